@@ -1,0 +1,85 @@
+"""The errors that Ripper raises on purpose, and the wording that they share."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+FailureKind = Literal[
+    "http", "network", "timeout", "too-large", "redirects", "robots", "not-text", "missing", "invalid", "node"
+]
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One thing wrong with a user's input: what it is, what to do, and where."""
+
+    cause: str
+    cure: str = ""
+    place: str = ""
+    file: str = ""
+
+    def within(self, place: str = "", file: str = "") -> Fault:
+        """The same fault as seen from further out."""
+        return replace(self, place=": ".join(filter(None, (place, self.place))), file=self.file or file)
+
+    def __str__(self) -> str:
+        line = ": ".join(filter(None, (self.file, self.place, self.cause)))
+        if not self.cure:
+            return line
+        return line + (" " if self.cure.startswith("Did you mean") else "\n  ") + self.cure
+
+
+class RipperError(Exception):
+    """An error whose message is enough: commands print it without a traceback."""
+
+
+class InputError(RipperError, ValueError):
+    """Bad documents, settings, plugins or arguments. Commands exit 2."""
+
+    def __init__(self, *faults: Fault) -> None:
+        super().__init__(*faults)
+        self.faults = faults
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.faults))
+
+
+class RunError(RipperError):
+    """The run cannot go on (a full disk, a lost cluster). No route catches it, and the run can resume."""
+
+
+class NodeError(RipperError):
+    """Raised in a node to take the `error` route with a cause for failures.json."""
+
+    def __init__(
+        self, message: str, *, kind: FailureKind = "node", status: int | None = None, attempts: int = 1
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.status = status
+        self.attempts = attempts
+
+
+def did_you_mean(word: str, options: Iterable[str]) -> str:
+    """A cure that names the nearest option, or "" when none is near."""
+    by_folded = {option.casefold(): option for option in options}
+    near = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return f'Did you mean "{by_folded[near[0]]}"?' if near else ""
+
+
+def missing_extra(extra: str, needed_by: str) -> InputError:
+    """The one-line error for a feature whose libraries are not installed."""
+    return InputError(
+        Fault(f'{needed_by} needs the "{extra}" extra: in Ripper\'s checkout, run pip install ".[{extra}]"')
+    )
+
+
+def printable(value: Any) -> str:
+    """Text with its control characters spelled out, so that a page cannot drive the terminal."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(value))

@@ -1,0 +1,61 @@
+"""Opening the versioned SQLite files that Ripper keeps, and naming what goes wrong with a disk."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ripper.errors import Fault, InputError, RunError
+
+
+def open_database(path: Path, migrations: Sequence[str], *, read_only: bool = False) -> sqlite3.Connection:
+    """Open `path` at format version `len(migrations)`, running the scripts that it has not had.
+
+    The first script makes the tables. A file from a later release is refused before anything is written.
+    Writes begin a transaction by themselves, and last once the caller commits.
+    """
+    connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
+    try:
+        version = _version(connection, path, len(migrations))
+        if not read_only:
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("PRAGMA synchronous = NORMAL")
+        for number, script in enumerate(migrations[version:], start=version + 1):
+            connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+        connection.execute(f"PRAGMA query_only = {int(read_only)}")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _version(connection: sqlite3.Connection, path: Path, newest: int) -> int:
+    try:
+        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    except sqlite3.OperationalError:
+        raise
+    except sqlite3.DatabaseError as error:
+        cure = "Move it away to start afresh, or restore it from a backup."
+        raise InputError(Fault(f"is damaged ({error}).", cure, file=str(path))) from error
+    if version > newest:
+        cause = f"was written by a newer Ripper (format {version}; this one reads up to {newest})."
+        raise InputError(Fault(cause, "Upgrade Ripper, or use another folder.", file=str(path)))
+    return version
+
+
+def cannot_write(path: Path, error: OSError | sqlite3.Error) -> RunError:
+    cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+    return RunError(
+        f"{path}: cannot write: {cause}.\n  Free some space or make the folder writable, then run again to resume."
+    )
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a disk fault into the error that ends the run."""
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise cannot_write(path, error) from error
