@@ -83,3 +83,10 @@ def missing_extra(extra: str, needed_by: str) -> InputError:
 def printable(value: Any) -> str:
     """Text with its control characters spelled out, so that a page cannot drive the terminal."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def leaves_of(error: BaseException) -> list[BaseException]:
+    """The errors inside the groups that task groups wrap them in."""
+    if isinstance(error, BaseExceptionGroup):
+        return [leaf for inner in error.exceptions for leaf in leaves_of(inner)]
+    return [error]

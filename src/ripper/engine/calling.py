@@ -1,0 +1,118 @@
+"""Calling a node: its tries, its time limit, and what becomes of anything it raises."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import time
+from collections.abc import Callable
+from types import FrameType
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import anyio
+
+from ripper.engine.context import Context
+from ripper.engine.deadline import queueing, time_limit
+from ripper.engine.state import State, adopt, fork
+from ripper.errors import NodeError, did_you_mean
+from ripper.graph.model import RETRY
+
+if TYPE_CHECKING:
+    from ripper.engine.engine import Engine
+    from ripper.engine.plan import Call
+
+T = TypeVar("T")
+
+BLOCKED_SECONDS = 0.5
+
+
+class Interrupted(BaseException):
+    """Raised by a signal handler into plain code that is holding up the event loop."""
+
+
+async def inline(function: Callable[..., T], *arguments: Any) -> T:
+    """Call a user's plain function on the event loop, where a signal handler can break it off."""
+    try:
+        return _users_code(function, arguments)
+    except Interrupted:
+        await anyio.sleep_forever()  # the handler has asked for the run to be cancelled
+        raise
+
+
+def _users_code(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    return function(*arguments)
+
+
+def can_interrupt(frame: FrameType | None) -> bool:
+    while frame is not None and frame.f_code is not _users_code.__code__:
+        frame = frame.f_back
+    return frame is not None
+
+
+async def call_node(engine: Engine, call: Call, state: State, context: Context) -> str:
+    """Run one entry of a placement, through its retries, and give its port."""
+    placement = call.placement
+    while True:
+        if placement.timeout_ms is None:
+            port = await _try(engine, call, state, context)
+        else:
+            with time_limit(placement.timeout_ms / 1000) as limit:
+                port = await _try(engine, call, state, context)
+            if limit.cancelled_caught:
+                raise NodeError(
+                    f"{placement.node} took more than timeoutMs ({placement.timeout_ms})", kind="timeout"
+                )
+        if not isinstance(port, str) or port not in call.ports:
+            ports = call.node.ports_for(call.config)
+            hint = did_you_mean(str(port), ports) or f"Its ports are: {', '.join(ports)}."
+            raise NodeError(f"{placement.node} returned {port!r:.80}, which is not one of its ports. {hint}")
+        if port != RETRY:
+            return port
+        if context.tries >= (placement.max_iterations or 1):
+            message = f"{placement.node} still asked to retry after maxIterations ({context.tries}) tries"
+            raise NodeError(message, attempts=context.tries)
+        await anyio.sleep((placement.interval_ms or 0) / 1000)
+        context.tries += 1
+
+
+async def _try(engine: Engine, call: Call, state: State, context: Context) -> Any:
+    node = call.node
+    try:
+        if node.is_async:
+            port = node.function(state, context)
+        elif node.blocking or call.placement.timeout_ms is not None:
+            port = await _in_thread(engine, call, state, context)
+        else:
+            started, computed = time.perf_counter(), time.thread_time()
+            port = await inline(node.function, state, context)
+            if (
+                (took := time.perf_counter() - started)
+                > BLOCKED_SECONDS
+                > 50 * (time.thread_time() - computed)
+            ):
+                advice = "Make it async, or declare it with @node(..., blocking=True)."
+                engine.warn_once(
+                    node.name, f"{node.name} held up every other item for {took:.1f} s. {advice}"
+                )
+        return await port if inspect.isawaitable(port) else port
+    except SystemExit as stop:
+        raise NodeError(f"{node.name} called exit({stop.code!r})") from None
+    except asyncio.CancelledError:
+        task = asyncio.current_task()
+        if task is None or task.cancelling():
+            raise
+        raise NodeError(f"{node.name} awaited something that was cancelled") from None
+
+
+async def _in_thread(engine: Engine, call: Call, state: State, context: Context) -> Any:
+    forked = fork(state)
+    with queueing():
+        await engine.threads.acquire()
+    try:
+        port = await anyio.to_thread.run_sync(
+            call.node.function, forked, context, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+        )
+    finally:
+        engine.threads.release()
+    adopt(state, forked)
+    return port

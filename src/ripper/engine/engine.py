@@ -1,0 +1,155 @@
+"""The engine: runs the entry DAG, or single items for a coordinator. It is also the in-process container."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import AsyncIterator, Hashable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ripper.engine.crossing import pack
+from ripper.engine.dispatcher import Dispatcher
+from ripper.engine.events import Event, Listener
+from ripper.engine.execution import Execution
+from ripper.engine.item import Item
+from ripper.engine.lifetime import Lifetime
+from ripper.engine.plan import Plans
+from ripper.engine.protocols import ROOT, Container, Failure, ItemTask, Journal, Outcome, Services
+from ripper.engine.state import State, isolate
+from ripper.errors import NodeError, RipperError, RunError, leaves_of
+
+if TYPE_CHECKING:
+    from ripper.settings import Settings
+
+THREADS = 64
+
+
+@dataclass
+class Limit:
+    """How many more innermost items may start."""
+
+    left: int
+    cut: bool = False  # whether it has stopped anything
+
+    def take(self) -> None:
+        self.left -= 1
+
+    def allows(self) -> bool:
+        self.cut = self.cut or self.left <= 0
+        return self.left > 0
+
+
+@dataclass(kw_only=True, eq=False)
+class Engine:
+    """Use it inside `async with engine.running()`. Its DAGs must have been validated."""
+
+    dispatcher: Dispatcher
+    settings: Settings
+    journal: Journal
+    services: Services
+    log: logging.LoggerAdapter[Any]
+    workers: Container | None = None  # for `container: "worker"`; None runs those items here
+    listeners: Sequence[Listener] = ()
+    limit: Limit | None = None
+    run_folder: str = ""
+    scratch: Path | None = None  # where long gathered lists go
+
+    memory: dict[str, Any] = field(default_factory=dict, init=False)
+    has_items: bool = field(default=True, init=False)
+    plans: Plans = field(init=False)
+    lifetime: Lifetime = field(init=False)
+    threads: anyio.Semaphore = field(init=False)
+    _group: TaskGroup = field(init=False)
+    _said: set[Hashable] = field(default_factory=set, init=False)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[Engine]:
+        self.plans = Plans(self.dispatcher)
+        self.threads = anyio.Semaphore(THREADS)
+        try:
+            async with anyio.create_task_group() as self._group:
+                self.lifetime = self.new_lifetime()
+                try:
+                    yield self
+                finally:
+                    await self.lifetime.close()
+        except ExceptionGroup as group:
+            errors = leaves_of(group)
+            raise next((error for error in errors if isinstance(error, RunError)), errors[0]) from None
+
+    async def run(self, dag: str, state: State) -> Outcome:
+        """Run the entry DAG from its start. Items that the journal has as finished are not run again."""
+        plan = self.plans.of_dag(dag)
+        self.has_items = plan.scatters
+        item = Item(ROOT, None, None)
+        execution = Execution(self, plan, state, item)
+        failure = await execution.run()
+        await self.lifetime.close()
+        if failure is None and self.lifetime.error:
+            failure = self.failure_from(self.lifetime.error, dag, logged=True)
+        # The entry DAG is no item: it counts only if it fails by itself.
+        outcome = Outcome(failure and execution.located(failure), outer=True)
+        await self.journal.commit(item.take(outcome))
+        return outcome
+
+    async def run_item(self, task: ItemTask) -> Outcome:
+        if outcome := await self.journal.finished(task.key):
+            return outcome
+        state = State(task.inherited)
+        item = Item(task.key, task.parent, task.value, task.referrer)
+        execution = Execution(self, self.plans.of_body(task.body, task.placement), state, item)
+        collected = None
+        try:
+            for path, value in task.inputs.items():
+                state[path] = isolate(value)
+            state[task.item_key] = isolate(task.value)
+            failure = await execution.run()
+            if failure is None and task.collect and (value := state.get(task.collect)) is not None:
+                collected = pack(value, f'the gathered field "{task.collect}"')
+        except NodeError as error:
+            failure = self.failure_from(error, task.placement)
+        outcome = Outcome(failure and execution.located(failure), collected, item.outer)
+        # An outer item that the limit cut short has not finished.
+        whole = not (item.outer and self.limit and self.limit.cut) or outcome.counted
+        await self.journal.commit(item.take(outcome if whole else None))
+        return outcome
+
+    def new_lifetime(self) -> Lifetime:
+        return Lifetime(self._group, self.log)
+
+    def emit(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+    def warn_once(self, key: Hashable, message: str, error: BaseException | None = None) -> None:
+        if key not in self._said:
+            self._said.add(key)
+            self.log.warning("%s", message, exc_info=error)
+
+    def failure_from(self, raised: Exception, placement: str, *, logged: bool = False) -> Failure:
+        """What a placement's exception means for its item. A `RunError` is raised again."""
+        errors = leaves_of(raised)
+        for error in errors:
+            if isinstance(error, RunError):
+                raise error
+        error = errors[0]
+        if isinstance(error, NodeError):
+            return Failure(None, placement, error.kind, str(error), error.status, error.attempts)
+        if isinstance(error, RipperError):
+            return Failure(None, placement, "node", str(error))
+        if not logged:
+            self.warn_once((placement, type(error)), f'placement "{placement}" raised:', _from_node(error))
+        return Failure(None, placement, "node", f"{type(error).__name__}: {error}")
+
+
+def _from_node(error: BaseException) -> BaseException:
+    """Drop the engine's own frames, which tell a plugin's author nothing."""
+    frames, here = error.__traceback__, Path(__file__).parent
+    while frames and frames.tb_next and Path(frames.tb_frame.f_code.co_filename).parent == here:
+        frames = frames.tb_next
+    return error.with_traceback(frames)

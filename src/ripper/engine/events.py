@@ -1,0 +1,35 @@
+"""What a listener hears. Items that run in workers give `ItemEnded` but no `StepEnded` here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ripper.engine.protocols import Outcome, Step
+
+
+@dataclass(frozen=True, slots=True)
+class ScatterStarted:
+    placement: str
+    parent: bytes
+    innermost: bool
+    expected: Callable[[], int | None]  # how many items its source is now known to hold
+
+
+@dataclass(frozen=True, slots=True)
+class ItemEnded:
+    placement: str
+    parent: bytes
+    value: Any
+    outcome: Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class StepEnded:
+    key: bytes
+    step: Step
+
+
+Event = ScatterStarted | ItemEnded | StepEnded
+Listener = Callable[[Event], None]

@@ -1,0 +1,184 @@
+"""One execution of a DAG: the loop that follows ports from the entrypoint to a terminal."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import anyio.lowlevel
+
+from ripper.engine.calling import call_node
+from ripper.engine.context import Context, hand_over
+from ripper.engine.events import StepEnded
+from ripper.engine.item import Item
+from ripper.engine.lifetime import Lifetime
+from ripper.engine.plan import Plan
+from ripper.engine.protocols import ROOT, Failure, Step
+from ripper.engine.scatter import Scatter
+from ripper.engine.state import State, isolate, shared_with_children
+from ripper.errors import NodeError
+from ripper.graph.model import (
+    DEFAULT_MAX_STEPS,
+    ERROR,
+    LIKE_SUCCESS,
+    SUCCESS,
+    EmbeddedDAGNode,
+    ScatterNode,
+    SingleNode,
+    TerminalNode,
+)
+
+if TYPE_CHECKING:
+    from ripper.engine.engine import Engine
+
+STEPS_BETWEEN_PAUSES = 32  # a loop of plain nodes must still let other items, and Ctrl-C, in
+LONGEST_TRACE = 1000
+
+Entered = tuple[str, Failure | None, dict[str, Any]]  # the port, its cause, the trace's detail
+
+
+class Execution:
+    __slots__ = ("_entries", "_lifetime", "_path", "cause", "engine", "item", "memory", "plan", "state")
+
+    def __init__(self, engine: Engine, plan: Plan, state: State, item: Item, path: str = "") -> None:
+        self.engine = engine
+        self.plan = plan
+        self.state = state
+        self.item = item
+        self.memory: dict[str, Any] = {}
+        self.cause: Failure | None = None
+        self._path = path
+        self._entries: dict[str, int] = {}
+        self._lifetime: Lifetime | None = None
+
+    def path_to(self, placement: str) -> str:
+        """A placement's path from its item, through the embeddings between them."""
+        return f"{self._path}/{placement.replace('/', '//')}"
+
+    def lifetime(self) -> Lifetime:
+        self._lifetime = self._lifetime or self.engine.new_lifetime()
+        return self._lifetime
+
+    async def run(self) -> Failure | None:
+        """Why the DAG failed, or None if it completed."""
+        try:
+            failure = await self._follow()
+        finally:
+            if self._lifetime:
+                await self._lifetime.close()
+        if failure is None and self._lifetime and self._lifetime.error:
+            return self.engine.failure_from(self._lifetime.error, self.plan.dag.name, logged=True)
+        return failure
+
+    async def _follow(self) -> Failure | None:
+        dag = self.plan.dag
+        name, came_from, port = dag.entrypoint, dag.entrypoint, SUCCESS
+        most = dag.max_steps or DEFAULT_MAX_STEPS
+        steps = 0
+        while not isinstance(placement := dag.placements[name], TerminalNode):
+            steps += 1
+            if steps > most:
+                return Failure(None, name, "node", f'DAG "{dag.name}" took more than maxSteps ({most}) steps')
+            if not steps % STEPS_BETWEEN_PAUSES:
+                await anyio.lowlevel.checkpoint()
+            port, cause = await self._step(placement)
+            target = placement.route(port)
+            leads_to_failure = target is None or _fails(dag.placements[target])
+            if cause is None and (
+                port == ERROR or (leads_to_failure and port not in (SUCCESS, *LIKE_SUCCESS))
+            ):
+                cause = Failure(None, name, "node", f'"{name}" ended at its port "{port}"')
+            self.cause = cause or self.cause
+            if target is None:
+                return self.cause
+            if (name, target) in self.plan.back_edges and not await self._turn():
+                return None
+            name, came_from = target, name
+        if placement.outcome == "completed":
+            return None
+        return self.cause or Failure(None, came_from, "node", f'"{came_from}" led to the terminal "{name}"')
+
+    async def _step(
+        self, placement: SingleNode | EmbeddedDAGNode | ScatterNode
+    ) -> tuple[str, Failure | None]:
+        started = time.perf_counter()
+        try:
+            if isinstance(placement, SingleNode):
+                port, cause, detail = await self._single(placement)
+            elif isinstance(placement, EmbeddedDAGNode):
+                port, cause, detail = await self._embedded(placement)
+            else:
+                port, cause = await Scatter(self, placement).run()
+                detail = {}
+        except Exception as error:
+            port, cause, detail = ERROR, self.engine.failure_from(error, placement.name), {}
+        if cause:
+            detail["error"] = cause.message
+        ms = round((time.perf_counter() - started) * 1000, 2)
+        step = Step(self.plan.dag.name, placement.name, port, ms, detail or None)
+        self.item.trace.append(step)
+        if self.engine.listeners:
+            self.engine.emit(StepEnded(self.item.key, step))
+        return port, cause
+
+    async def _single(self, placement: SingleNode) -> Entered:
+        name = placement.name
+        if placement.max_iterations is not None:
+            entries = self._entries[name] = self._entries.get(name, 0) + 1
+            if entries > placement.max_iterations:
+                raise NodeError(
+                    f'"{name}" was entered more than maxIterations ({placement.max_iterations}) times'
+                )
+        call = self.plan.calls[name]
+        context = Context(self, call)
+        output, raised = self.state.output, None
+        try:
+            port = await call_node(self.engine, call, self.state, context)
+        except Exception as error:
+            port, raised = ERROR, self.engine.failure_from(error, name)
+        if self.state.output is not output:
+            self.item.output_from = (self.plan.dag.name, name)
+        cause, detail = hand_over(context)
+        if context.tries > 1:
+            detail["tries"] = context.tries
+        return port, raised or cause, detail
+
+    async def _embedded(self, placement: EmbeddedDAGNode) -> Entered:
+        mapping = placement.state_mapping
+        child = State(shared_with_children(self.state))
+        for there, here in mapping.input.items():
+            if here in self.state:
+                child[there] = isolate(self.state[here], share_tree=True)
+        plan = self.engine.plans.of_dag(placement.dag)
+        failure = await Execution(self.engine, plan, child, self.item, self.path_to(placement.name)).run()
+        if failure:
+            return ERROR, failure, {}
+        for here, there in mapping.output.items():
+            # Unset becomes None, or a loop would go on with the value from its turn before.
+            self.state[here] = child.get(there)
+        return SUCCESS, None, {}
+
+    async def _turn(self) -> bool:
+        """Commit at a back-edge, and say whether `--limit` allows another turn."""
+        item, limit = self.item, self.engine.limit
+        wrote = bool(item.effects)
+        long = len(item.trace) >= LONGEST_TRACE
+        if wrote or long:
+            await self.engine.journal.commit(item.take(with_trace=long))
+        if limit is None:
+            return True
+        if wrote and item.key == ROOT and not self.engine.has_items:
+            limit.take()
+        return not (item.key == ROOT or item.outer) or limit.allows()
+
+    def located(self, failure: Failure) -> Failure:
+        """A failure with the item that it befell. The entry DAG is known by the page it was on."""
+        item = self.item
+        if item.key == ROOT:
+            return replace(failure, item=item.last_url or self.state.page.url or self.plan.dag.name)
+        return replace(failure, item=item.value, referrer=item.referrer)
+
+
+def _fails(placement: object) -> bool:
+    return isinstance(placement, TerminalNode) and placement.outcome == "failed"

@@ -1,0 +1,103 @@
+"""Gathering a scatter's results in source order, on disk when there are many."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import weakref
+from array import array
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any, overload
+
+from ripper.engine.crossing import pack, unpack
+from ripper.engine.protocols import Outcome
+from ripper.engine.state import State
+from ripper.errors import NodeError, RunError
+from ripper.graph.model import Gather
+from ripper.values import LongList
+
+KEPT_IN_MEMORY = 10_000
+
+
+class _Spilled(LongList[Any]):
+    """Values by their place in the source. Those past the first few thousand go to a nameless file."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._memory: dict[int, Any] = {}
+        self._offsets = array("q")  # by place; -1 where the file has nothing
+        self._file: IO[bytes] | None = None
+        self._size = 0
+        self._places = array("q")
+
+    def put(self, place: int, value: Any) -> None:
+        if len(self._memory) < KEPT_IN_MEMORY:
+            self._memory[place] = value
+            return
+        try:
+            self._write(place, pack(value, "it") + b"\n")
+        except NodeError:
+            self._memory[place] = value
+        except OSError as error:
+            raise RunError(
+                f"cannot keep a gathered list: {error}.\n  Free some space, then run again."
+            ) from error
+
+    def _write(self, place: int, line: bytes) -> None:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        self._file.write(line)
+        self._offsets.extend([-1] * (place + 1 - len(self._offsets)))
+        self._offsets[place] = self._size
+        self._size += len(line)
+
+    def sealed(self) -> Sequence[Any]:
+        if self._file is None:
+            return [self._memory[place] for place in sorted(self._memory)]
+        self._offsets.extend([-1] * (max(self._memory) + 1 - len(self._offsets)))
+        self._places.extend(n for n, offset in enumerate(self._offsets) if offset >= 0 or n in self._memory)
+        return self
+
+    def _at(self, place: int) -> Any:
+        if place in self._memory or self._file is None:
+            return self._memory[place]
+        self._file.seek(self._offsets[place], os.SEEK_SET)
+        return unpack(self._file.readline())
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._at, self._places)
+
+    @overload
+    def __getitem__(self, index: int) -> Any: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Any]: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return [self._at(place) for place in self._places[index]]
+        return self._at(self._places[index])
+
+
+class Gatherer:
+    def __init__(self, gather: Gather | None, folder: Path | None) -> None:
+        gather = gather or Gather()
+        self.collects = gather.field if gather.strategy == "collect" else None
+        self._target = gather.target or ""
+        self._partitions = gather.partitions if gather.strategy == "partition" else {}
+        paths = [self._target] if self.collects else self._partitions.values()
+        self._lists = {path: _Spilled(folder) for path in paths}
+
+    def add(self, place: int, value: Any, outcome: Outcome) -> None:
+        if self.collects:
+            if outcome.collected is not None:
+                self._lists[self._target].put(place, unpack(outcome.collected))
+        elif path := self._partitions.get("error" if outcome.failure else "success"):
+            self._lists[path].put(place, value)
+
+    def write(self, state: State) -> None:
+        for path, values in self._lists.items():
+            state[path] = values.sealed()

@@ -1,0 +1,119 @@
+"""Resources and background tasks that outlive a node, and are closed however their owner ends."""
+
+from __future__ import annotations
+
+import contextvars
+import logging
+import math
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
+from typing import Any, TypeVar
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ripper.errors import NodeError, RunError
+
+T = TypeVar("T")
+Factory = Callable[[], AbstractAsyncContextManager[T] | AbstractContextManager[T]]
+
+CLOSE_SECONDS = 30.0
+CLOSE_SECONDS_WHEN_CANCELLED = 1.0
+
+
+class _Held:
+    """A resource or a task. Each lives in a task of its own, because a cancel scope cannot change tasks."""
+
+    def __init__(self) -> None:
+        self.scope = anyio.CancelScope(shield=True)
+        self.ready = anyio.Event()
+        self.closing = anyio.Event()
+        self.ended = anyio.Event()
+        self.value: Any = None
+        self.error: Exception | None = None
+
+
+class Lifetime:
+    """What the run, or one execution of a DAG, holds."""
+
+    def __init__(self, group: TaskGroup, log: logging.LoggerAdapter[Any]) -> None:
+        self.error: Exception | None = None  # the first that a background task raised
+        self._group = group
+        self._log = log
+        self._resources: dict[Hashable, _Held] = {}
+        self._tasks: set[_Held] = set()
+
+    async def resource(self, key: Hashable, factory: Factory[T]) -> T:
+        held = self._resources.get(key)
+        if held is None:
+            held = self._resources[key] = _Held()
+            self._start(self._hold, key, held, factory)
+        if not held.ready.is_set():
+            await held.ready.wait()
+        if held.error:
+            raise held.error
+        value: T = held.value
+        return value
+
+    def spawn(self, task: Callable[[], Awaitable[object]]) -> None:
+        held = _Held()
+        self._tasks.add(held)
+        self._start(self._run, held, task)
+
+    def _start(self, *call: Any) -> None:
+        # An empty context, so that the task does not inherit the clock of the node that asked for it.
+        contextvars.Context().run(self._group.start_soon, *call)
+
+    async def _hold(self, key: Hashable, held: _Held, factory: Factory[Any]) -> None:
+        try:
+            with held.scope:
+                async with AsyncExitStack() as stack:
+                    made = factory()
+                    if isinstance(made, AbstractAsyncContextManager):
+                        held.value = await stack.enter_async_context(made)
+                    else:
+                        held.value = stack.enter_context(made)
+                    # What was opened while this was opening is needed by it, and so must close after it.
+                    self._resources[key] = self._resources.pop(key, held)
+                    held.ready.set()
+                    await held.closing.wait()
+        except Exception as error:
+            held.error = error
+            if held.ready.is_set():
+                self._failed(error, f"resource {key!r}")
+        finally:
+            if not held.ready.is_set():
+                held.error = held.error or NodeError(f"resource {key!r} was closed while it opened")
+            self._resources.pop(key, None)
+            held.ready.set()
+            held.ended.set()
+
+    async def _run(self, held: _Held, task: Callable[[], Awaitable[object]]) -> None:
+        try:
+            with held.scope:
+                await task()
+        except Exception as error:
+            self._failed(error, "a background task")
+        finally:
+            self._tasks.discard(held)
+            held.ended.set()
+
+    def _failed(self, error: Exception, what: str) -> None:
+        if isinstance(error, RunError):
+            raise error
+        self.error = self.error or error
+        self._log.error(
+            "%s failed: %s", what, error, exc_info=None if isinstance(error, NodeError) else error
+        )
+
+    async def close(self) -> None:
+        """Cancel the tasks, then close the resources, newest first."""
+        cancelled = anyio.current_effective_deadline() == -math.inf
+        deadline = anyio.current_time() + (CLOSE_SECONDS_WHEN_CANCELLED if cancelled else CLOSE_SECONDS)
+        for held in [*self._tasks, *reversed(self._resources.values())]:
+            held.closing.set()
+            if not held.ready.is_set():
+                held.scope.cancel()
+            with anyio.CancelScope(deadline=deadline, shield=True):
+                await held.ended.wait()
+            held.scope.cancel()

@@ -1,0 +1,103 @@
+"""`@node`: a function, its name, and what can be checked about it before a run."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ripper.errors import Fault, InputError
+
+if TYPE_CHECKING:
+    from ripper.engine.context import Context
+    from ripper.engine.state import State
+    from ripper.settings import Settings
+
+Config = Mapping[str, Any]
+NodeFunction = Callable[["State", "Context"], str | Awaitable[str]]
+
+NO_CONFIG: Config = {"type": "object", "additionalProperties": False, "properties": {}}
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """What `@node` returns. Calling it calls the function."""
+
+    name: str
+    function: NodeFunction
+    ports: tuple[str, ...] | Callable[[Config], Sequence[str]]
+    config_schema: Config | None = None
+    prepare: Callable[[Config], Any] | None = None
+    check: Callable[[Config, Settings], Iterable[Fault]] | None = None
+    blocking: bool = False
+
+    def __call__(self, state: State, context: Context) -> str | Awaitable[str]:
+        return self.function(state, context)
+
+    @cached_property
+    def is_async(self) -> bool:
+        return inspect.iscoroutinefunction(self.function)
+
+    @property
+    def description(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    def ports_for(self, config: Config) -> tuple[str, ...]:
+        return tuple(self.ports(config)) if callable(self.ports) else self.ports
+
+    def config_faults(self, config: Config) -> list[Fault]:
+        faults: list[Fault] = []
+        if self.config_schema is not None and (config or self.config_schema is not NO_CONFIG):
+            from ripper.schemacheck import schema_faults
+
+            faults = schema_faults(config, self.config_schema)
+        if faults or self.prepare is None:
+            return faults
+        try:
+            self.prepare(config)
+        except InputError as error:
+            return list(error.faults)
+        except Exception as error:
+            return [Fault(f"{self.name} rejects it: {error}")]
+        return []
+
+
+def node(
+    name: str,
+    *,
+    ports: Sequence[str] | Callable[[Config], Sequence[str]] = ("success", "error"),
+    config_schema: Config | None = None,
+    prepare: Callable[[Config], Any] | None = None,
+    check: Callable[[Config, Settings], Iterable[Fault]] | None = None,
+    blocking: bool = False,
+) -> Callable[[NodeFunction], Node]:
+    """Make a node of a function `(state, context) -> port`, plain or async.
+
+    ports: the ports that it can return, or a function of its config that gives them.
+    config_schema: a JSON Schema that a placement's `config` must meet.
+    prepare: turns the config into `context.prepared` once for each placement, and raises to reject it.
+    check: gives the faults of a config under a run's settings, such as a missing setting.
+    blocking: a plain function that waits (sleeps, uses a blocking client) runs in a thread.
+    """
+    if not isinstance(name, str) or not re.fullmatch(r"[^\s:]+:\S+", name):
+        cure = 'Write it as @node("shop:parse", ports=("success", "error")).'
+        raise InputError(Fault(f"a node's name must be namespace:name, not {name!r}.", cure))
+    if not callable(ports):
+        if isinstance(ports, str) or not ports or not all(isinstance(port, str) for port in ports):
+            cure = 'One port is written with a comma: ports=("success",).'
+            raise InputError(Fault("ports must be a tuple of names.", cure, f'node "{name}"'))
+        ports = tuple(ports)
+    declared = ports
+
+    def decorate(function: NodeFunction) -> Node:
+        try:
+            inspect.signature(function).bind(None, None)
+        except TypeError:
+            cure = "Define it as def parse(state, context)."
+            raise InputError(Fault("its function must take two arguments.", cure, f'node "{name}"')) from None
+        return Node(name, function, declared, config_schema, prepare, check, blocking)
+
+    return decorate

@@ -1,0 +1,142 @@
+"""The page that an item is working on."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ripper.errors import NodeError
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborHTMLParser
+
+_UNREAD: Any = object()
+
+
+class Headers(Mapping[str, str]):
+    """Response headers, found in any letter case. Repeated ones are joined with commas."""
+
+    __slots__ = ("_values",)
+
+    def __init__(self, pairs: Mapping[str, str] | Iterable[tuple[str, str]] = ()) -> None:
+        self._values: dict[str, str] = {}
+        for name, value in pairs.items() if isinstance(pairs, Mapping) else pairs:
+            name = name.lower()
+            self._values[name] = f"{self._values[name]}, {value}" if name in self._values else value
+
+    def __getitem__(self, name: str) -> str:
+        return self._values[name.lower()]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return f"Headers({self._values!r})"
+
+
+class Page:
+    """A fetched page, or the `url` or `title` of one that is still to be fetched.
+
+    `html` holds the decoded body of any text type. `tree` and `json` are parsed on first use, once.
+    """
+
+    __slots__ = ("_headers", "_html", "_json", "_title", "_tree", "status", "url", "wikitext")
+
+    FIELDS = ("url", "status", "headers", "html", "title", "wikitext")
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        status: int | None = None,
+        headers: Mapping[str, str] | Iterable[tuple[str, str]] = (),
+        html: str | None = None,
+        title: str | None = None,
+        wikitext: str | None = None,
+    ) -> None:
+        self.url = url
+        self.status = status
+        self.wikitext = wikitext
+        self._headers = headers
+        self._html = html
+        self._title = title
+        self._tree: LexborHTMLParser | None = None
+        self._json: Any = _UNREAD
+
+    @property
+    def headers(self) -> Headers:
+        if not isinstance(self._headers, Headers):
+            self._headers = Headers(self._headers)
+        return self._headers
+
+    @headers.setter
+    def headers(self, headers: Mapping[str, str]) -> None:
+        self._headers = headers
+
+    @property
+    def html(self) -> str | None:
+        return self._html
+
+    @html.setter
+    def html(self, html: str | None) -> None:
+        self._html, self._tree, self._json = html, None, _UNREAD
+
+    @property
+    def tree(self) -> LexborHTMLParser:
+        if self._tree is None:
+            from selectolax.lexbor import LexborHTMLParser
+
+            self._tree = LexborHTMLParser(self._text())
+        return self._tree
+
+    @property
+    def json(self) -> Any:
+        if self._json is _UNREAD:
+            try:
+                self._json = json.loads(self._text())
+            except (ValueError, RecursionError) as error:
+                raise NodeError(f"{self.url} is not JSON: {error}", kind="invalid") from None
+        return self._json
+
+    @property
+    def title(self) -> str | None:
+        """The title that was set (a wiki page's), else the text of `<title>`."""
+        if self._title is not None or self._html is None:
+            return self._title
+        element = self.tree.css_first("title:not(svg title)")
+        return " ".join(element.text().split()) if element else None
+
+    @title.setter
+    def title(self, title: str | None) -> None:
+        self._title = title
+
+    def _text(self) -> str:
+        if self._html is None:
+            raise NodeError(
+                "there is no page to read: place a fetch before this node, or map `page` into its DAG"
+            )
+        return self._html
+
+    def as_dict(self) -> dict[str, Any]:
+        """The arguments that make this page again."""
+        values = (self.url, self.status, dict(self.headers), self._html, self._title, self.wikitext)
+        return dict(zip(self.FIELDS, values, strict=True))
+
+    def copy(self, *, share_tree: bool = False) -> Page:
+        page = Page(**self.as_dict())
+        if share_tree:
+            page._tree = self._tree
+        return page
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.as_dict()
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        Page.__init__(self, **fields)
+
+    def __repr__(self) -> str:
+        return f"Page({self.url or self._title!r}, status={self.status})"

@@ -1,0 +1,75 @@
+"""What can be worked out about a DAG once, before any item runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ripper.engine.dispatcher import Dispatcher
+from ripper.engine.node import Node
+from ripper.graph.loops import back_edges
+from ripper.graph.model import DAG, ERROR, RETRY, Body, ScatterNode, SingleNode, TerminalNode
+
+# The ports by which a scatter's `{node}` body fails its item.
+FAILING_PORTS = (ERROR, "invalid")
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    placement: SingleNode
+    node: Node
+    config: Mapping[str, Any]
+    prepared: Any
+    ports: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    dag: DAG
+    calls: Mapping[str, Call]
+    back_edges: frozenset[tuple[str, str]]
+    scatters: bool  # here, or in a DAG that it embeds
+
+
+class Plans:
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+        self._plans: dict[tuple[str | None, str | None], Plan] = {}
+
+    def of_dag(self, name: str) -> Plan:
+        if (name, None) not in self._plans:
+            self._plans[name, None] = self._plan(self._dispatcher.dags[name])
+        return self._plans[name, None]
+
+    def of_body(self, body: Body, placement: str) -> Plan:
+        if body.node is None:
+            return self.of_dag(body.dag or "")
+        if (placement, body.node) not in self._plans:
+            self._plans[placement, body.node] = self._plan(self._around(body.node, placement))
+        return self._plans[placement, body.node]
+
+    def _around(self, node: str, name: str) -> DAG:
+        """The DAG that a `{node}` body stands for."""
+        done, failed = f"{name}:completed", f"{name}:failed"
+        ports = self._dispatcher.nodes[node].ports_for({})
+        outputs = {port: failed if port in FAILING_PORTS else done for port in ports if port != RETRY}
+        placements = (
+            SingleNode(name=name, node=node, outputs=outputs),
+            TerminalNode(name=done, outcome="completed"),
+            TerminalNode(name=failed, outcome="failed"),
+        )
+        return DAG(name=node, entrypoint=name, nodes=placements)
+
+    def _plan(self, dag: DAG) -> Plan:
+        calls = {each.name: self._call(each) for each in dag.nodes if isinstance(each, SingleNode)}
+        scatters = any(isinstance(each, ScatterNode) for each in dag.nodes) or any(
+            self.of_dag(name).scatters for name in dag.dags_used
+        )
+        return Plan(dag, calls, back_edges(dag), scatters)
+
+    def _call(self, placement: SingleNode) -> Call:
+        node = self._dispatcher.nodes[placement.node]
+        config = placement.config or {}
+        prepared = node.prepare(config) if node.prepare else None
+        return Call(placement, node, config, prepared, frozenset((*node.ports_for(config), RETRY, ERROR)))

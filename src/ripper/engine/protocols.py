@@ -1,0 +1,115 @@
+"""What the engine needs from outside, and the values that cross those seams. All of them pickle."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+
+from ripper.errors import FailureKind
+from ripper.graph.model import Body
+
+if TYPE_CHECKING:
+    import httpx
+
+T = TypeVar("T")
+
+ROOT = b""  # the key of the entry DAG's own execution, which is every item's ancestor
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    item: Any
+    placement: str
+    kind: FailureKind
+    message: str
+    status: int | None = None
+    attempts: int = 1
+    referrer: str | None = None
+    reported: bool = False  # it only passes on failures that are already listed, such as its children's
+
+
+class Step(NamedTuple):
+    """One entry of a placement. `detail` may hold `error`, `pages`, `tries` and what the node noted."""
+
+    dag: str
+    placement: str
+    port: str
+    ms: float
+    detail: dict[str, Any] | None
+
+
+class Staged(NamedTuple):
+    """An effect, and its key within its item."""
+
+    slot: str
+    effect: object
+    dag: str  # with `placement`: where `output` was last set, else the writer itself
+    placement: str
+    url: str | None  # of the page in hand
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How an item ended."""
+
+    failure: Failure | None = None
+    collected: bytes | None = None  # the packed value for a `collect` gather
+    outer: bool = False  # it entered a scatter of its own
+
+    @property
+    def counted(self) -> bool:
+        """Counts go by innermost items, plus outer items that fail by themselves."""
+        return not self.failure.reported if self.failure else not self.outer
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    """What an item has done since its last commit. `outcome` is None while it goes on."""
+
+    key: bytes
+    parent: bytes | None
+    value: Any
+    effects: Sequence[Staged] = ()
+    trace: Sequence[Step] = ()
+    outcome: Outcome | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ItemTask:
+    """All that is needed to run one item of a scatter, here or in another process."""
+
+    key: bytes
+    parent: bytes
+    placement: str
+    body: Body
+    value: Any
+    item_key: str
+    inherited: Mapping[str, Any]  # `crawler` and `input`
+    inputs: Mapping[str, Any]  # by path in the item's state
+    collect: str | None = None
+    referrer: str | None = None
+
+
+class Journal(Protocol):
+    async def finished(self, key: bytes) -> Outcome | None:
+        """The outcome that this run already holds for an item."""
+
+    async def commit(self, commit: Commit) -> None:
+        """Take all of it or none. Effects whose keys are already committed are skipped."""
+
+    async def observe(self, facts: Sequence[object]) -> None:
+        """Keep facts that belong to no item, and that can be told twice without harm."""
+
+
+class Container(Protocol):
+    async def run_item(self, task: ItemTask) -> Outcome:
+        """Run the item to its end and commit it, or give the outcome that the journal holds for it."""
+
+
+class Services(Protocol):
+    def get(self, kind: type[T]) -> T:
+        """The run's one instance of `kind`."""
+
+    def http_client(self, key: bytes) -> httpx.AsyncClient:
+        """A client whose requests are recorded under the item `key`."""

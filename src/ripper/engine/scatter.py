@@ -1,0 +1,219 @@
+"""A scatter: pull from the source only when a slot is free, and run the body for each item."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Generator, Iterable, Mapping, Sized
+from typing import TYPE_CHECKING, Any
+
+import anyio
+import anyio.lowlevel
+from anyio.abc import TaskGroup
+
+from ripper.engine.calling import inline
+from ripper.engine.crossing import crossed
+from ripper.engine.events import ItemEnded, ScatterStarted
+from ripper.engine.gather import Gatherer
+from ripper.engine.protocols import ROOT, Commit, Container, Failure, ItemTask, Outcome
+from ripper.engine.state import shared_with_children
+from ripper.errors import InputError, NodeError, RunError
+from ripper.graph.model import DEFAULT_IDLE_MS, DEFAULT_ITEM_KEY, ERROR, Reservoir, ScatterNode
+
+if TYPE_CHECKING:
+    from ripper.engine.execution import Execution
+
+# Default windows. An item that waits for its host costs a few kilobytes, but an outer item holds its page
+# while its children run, and nested windows multiply.
+TOP_WINDOW = 1024
+NESTED_WINDOW = 128
+OUTER_WINDOW = 32
+
+STARTS_BETWEEN_PAUSES = 8
+
+_END: Any = object()
+
+
+class Scatter:
+    """One entry of a scatter placement.
+
+    A source may have `known_length()`, for the time left, and `finite = True`, to be waited for without limit.
+    """
+
+    def __init__(self, execution: Execution, placement: ScatterNode) -> None:
+        self._execution = execution
+        self._engine = engine = execution.engine
+        self._placement = placement
+        self._reservoir = placement.reservoir or Reservoir()
+        self._innermost = not engine.plans.of_body(placement.body, placement.name).scatters
+        self._crosses = placement.container == "worker"
+        self._gatherer = Gatherer(placement.gather, engine.scratch)
+        self._slots = anyio.Semaphore(self._window(), fast_acquire=True)
+        self._idle = anyio.CancelScope()
+        self._may_idle = False
+        self._pulling = False
+        self._in_flight = self._succeeded = self._failed = 0
+
+    def _window(self) -> int:
+        if self._engine.limit and not self._innermost:
+            return 1  # or pages would be fetched for outer items whose children the limit leaves out
+        if cap := self._reservoir.capacity or self._placement.concurrency:
+            return cap
+        per_host = self._engine.settings.concurrency
+        if not self._innermost:
+            return max(OUTER_WINDOW, per_host)
+        return max(TOP_WINDOW if self._execution.item.key == ROOT else NESTED_WINDOW, 2 * per_host)
+
+    async def run(self) -> tuple[str, Failure | None]:
+        placement, item = self._placement, self._execution.item
+        item.outer = True
+        source = self._source()
+        inputs = self._inputs()
+        self._engine.emit(ScatterStarted(placement.name, item.key, self._innermost, lambda: _length(source)))
+        broke: Exception | None = None
+        async with anyio.create_task_group() as group:
+            try:
+                with self._idle:
+                    await self._pump(source, inputs, group)
+            except (RunError, InputError) as error:
+                # A bad line far down a list file: the user can mend it, and resume.
+                raise RunError(str(error)) from error
+            except Exception as error:
+                broke = error
+        if self._idle.cancelled_caught:
+            self._engine.log.warning(
+                'scatter "%s" ended because "%s" gave nothing for %s ms (reservoir.idleMs)',
+                *(placement.name, placement.source, self._idle_ms()),
+            )
+        self._gatherer.write(self._execution.state)
+        return (ERROR, self._engine.failure_from(broke, placement.name)) if broke else self._port()
+
+    def _source(self) -> Iterable[Any] | AsyncIterable[Any]:
+        path = self._placement.source
+        source = self._execution.state.get(path)
+        if source is None:
+            raise NodeError(
+                f'the source "{path}" is not set. Set it, or map it into this DAG, before the scatter'
+            )
+        if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable | AsyncIterable):
+            raise NodeError(f'the source "{path}" is a {type(source).__name__}, not a list or an iterator')
+        return source
+
+    def _inputs(self) -> dict[str, Any]:
+        state = self._execution.state
+        inputs = {
+            there: state[here] for there, here in self._placement.state_mapping.input.items() if here in state
+        }
+        return (
+            {path: crossed(value, f'the input "{path}"') for path, value in inputs.items()}
+            if self._crosses
+            else inputs
+        )
+
+    async def _pump(self, source: Any, inputs: dict[str, Any], group: TaskGroup) -> None:
+        execution, placement, limit = self._execution, self._placement, self._engine.limit
+        path, parent = execution.path_to(placement.name), execution.item
+        inherited, referrer = shared_with_children(execution.state), execution.state.get("page.url")
+        item_key, collect = placement.item_key or DEFAULT_ITEM_KEY, self._gatherer.collects
+        waits = isinstance(source, AsyncIterable)
+        self._may_idle = waits and not getattr(source, "finite", False)
+        values = aiter(source) if waits else iter(source)
+        try:
+            for place in range(2**62):
+                await self._slots.acquire()
+                if limit and not limit.allows():
+                    return
+                value = await (self._wait_for(values) if waits else inline(next, values, _END))
+                if value is _END:
+                    return
+                if limit and self._innermost:
+                    limit.take()
+                key = parent.child_key(path, value)
+                task = ItemTask(
+                    key,
+                    parent.key,
+                    placement.name,
+                    placement.body,
+                    value,
+                    item_key,
+                    inherited,
+                    inputs,
+                    collect,
+                    referrer,
+                )
+                self._in_flight += 1
+                group.start_soon(self._run_item, place, task)
+                if not place % STARTS_BETWEEN_PAUSES:
+                    await anyio.lowlevel.checkpoint()
+        finally:
+            await _close(values)
+
+    async def _wait_for(self, values: Any) -> Any:
+        self._pulling = True
+        self._watch_idleness()
+        try:
+            return await anext(values, _END)
+        finally:
+            self._pulling = False
+            self._watch_idleness()
+
+    def _idle_ms(self) -> int:
+        return DEFAULT_IDLE_MS if self._reservoir.idle_ms is None else self._reservoir.idle_ms
+
+    def _watch_idleness(self) -> None:
+        if self._may_idle:
+            dry = self._pulling and not self._in_flight
+            self._idle.deadline = anyio.current_time() + self._idle_ms() / 1000 if dry else math.inf
+
+    async def _run_item(self, place: int, task: ItemTask) -> None:
+        outcome = await self._refusal(task) or await self._container().run_item(task)
+        self._gatherer.add(place, task.value, outcome)
+        if outcome.failure:
+            self._failed += 1
+        else:
+            self._succeeded += 1
+        if self._engine.limit and outcome.counted and not self._innermost:
+            self._engine.limit.take()
+        self._engine.emit(ItemEnded(task.placement, task.parent, task.value, outcome))
+        self._in_flight -= 1
+        self._watch_idleness()
+        self._slots.release()
+
+    async def _refusal(self, task: ItemTask) -> Outcome | None:
+        """Fail an item that could not be sent to a worker, also when there are no workers."""
+        try:
+            if self._crosses:
+                crossed(task.value, 'an item of a "worker" scatter')
+        except NodeError as error:
+            outcome = Outcome(Failure(repr(task.value), task.placement, "node", str(error)))
+            await self._engine.journal.commit(
+                Commit(task.key, task.parent, repr(task.value), outcome=outcome)
+            )
+            return outcome
+        return None
+
+    def _container(self) -> Container:
+        # The limit is counted here, so under one only innermost items may leave this process.
+        leaves = self._crosses and (self._innermost or not self._engine.limit)
+        return self._engine.workers if leaves and self._engine.workers else self._engine
+
+    def _port(self) -> tuple[str, Failure | None]:
+        if not self._failed:
+            cut = self._engine.limit and self._engine.limit.cut
+            return "all-success" if self._succeeded or cut else "empty", None
+        message = f"{self._failed} of {self._failed + self._succeeded} items failed"
+        cause = Failure(None, self._placement.name, "node", message, reported=True)
+        return "partial" if self._succeeded else "all-error", cause
+
+
+def _length(source: Any) -> int | None:
+    if known := getattr(source, "known_length", None):
+        length: int | None = known()
+        return length
+    return len(source) if isinstance(source, Sized) else None
+
+
+async def _close(values: Iterable[Any] | AsyncIterator[Any]) -> None:
+    if isinstance(values, Generator):
+        values.close()
+    elif isinstance(values, AsyncGenerator):
+        await values.aclose()

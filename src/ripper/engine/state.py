@@ -1,0 +1,145 @@
+"""The state of one execution of a DAG, read and written by dotted paths."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, MutableMapping, Sequence
+from typing import Any
+
+from ripper.engine.page import Page
+from ripper.errors import NodeError
+
+_UNSET: Any = object()
+_PAGE_PATHS = (*Page.FIELDS, "tree", "json")
+
+
+def isolate(value: Any, *, share_tree: bool = False) -> Any:
+    """A copy of JSON containers and pages. Anything else (a long list, a stream, a handle) is shared."""
+    if isinstance(value, dict):
+        copy = value.copy()
+        for key, each in value.items():
+            copy[key] = isolate(each, share_tree=share_tree)
+        return copy
+    if isinstance(value, list):
+        return [isolate(each, share_tree=share_tree) for each in value]
+    if isinstance(value, set):
+        return set(value)
+    if isinstance(value, Page):
+        return value.copy(share_tree=share_tree)
+    return value
+
+
+class State:
+    """`state.page`, `state.output`, and any other value as `state["a.b"]`."""
+
+    __slots__ = ("_inherited", "_own")
+
+    def __init__(self, inherited: Mapping[str, Any] | None = None) -> None:
+        # Inherited values are copied on first use, so an item pays only for what it touches.
+        self._inherited = inherited or {}
+        self._own: dict[str, Any] = {}
+
+    @property
+    def page(self) -> Page:
+        page = self._top("page")
+        if isinstance(page, Page):
+            return page
+        blank = Page()
+        if page is _UNSET or page is None:
+            self._own["page"] = blank
+        return blank
+
+    @page.setter
+    def page(self, page: Page) -> None:
+        self["page"] = page
+
+    @property
+    def output(self) -> Any:
+        output = self._top("output")
+        return None if output is _UNSET else output
+
+    @output.setter
+    def output(self, output: Any) -> None:
+        self._own["output"] = output
+
+    def get(self, path: str, default: Any = None) -> Any:
+        """The value at `path`, or `default` if it is unset."""
+        first, *rest = path.split(".")
+        value = self._top(first)
+        for part in rest:
+            value = _child(value, part)
+        return default if value is _UNSET else value
+
+    def __getitem__(self, path: str) -> Any:
+        value = self.get(path, _UNSET)
+        if value is _UNSET:
+            raise KeyError(f"{path} is not set in this state; state.get(path, default) allows for that")
+        return value
+
+    def __contains__(self, path: str) -> bool:
+        return self.get(path, _UNSET) is not _UNSET
+
+    def __setitem__(self, path: str, value: Any) -> None:
+        first, *rest = path.split(".")
+        if not rest:
+            if first == "page" and isinstance(value, Mapping) and value.keys() <= set(Page.FIELDS):
+                value = Page(**value)
+            self._own[first] = value
+            return
+        holder = self._top(first)
+        if holder is _UNSET or holder is None:
+            holder = self._own[first] = Page() if first == "page" else {}
+        for part in rest[:-1]:
+            inner = _child(holder, part)
+            if inner is _UNSET or inner is None:
+                _put(holder, part, inner := {}, path)
+            holder = inner
+        _put(holder, rest[-1], value, path)
+
+    def _top(self, key: str) -> Any:
+        value = self._own.get(key, _UNSET)
+        if value is _UNSET and key in self._inherited:
+            value = self._own[key] = isolate(self._inherited[key])
+        return value
+
+    def __repr__(self) -> str:
+        return f"State({ {**self._inherited, **self._own}!r})"
+
+
+def fork(state: State) -> State:
+    """A state for a thread, which may go on writing after its node has timed out."""
+    copy = State(state._inherited)
+    copy._own = isolate(state._own, share_tree=True)
+    return copy
+
+
+def adopt(state: State, forked: State) -> None:
+    state._own = forked._own
+
+
+def shared_with_children(state: State) -> dict[str, Any]:
+    """`crawler` and `input` as they now stand in `state`, without copying them."""
+    return {key: state._own.get(key, state._inherited.get(key)) for key in ("crawler", "input")}
+
+
+def _child(holder: Any, part: str) -> Any:
+    if isinstance(holder, Mapping):
+        return holder.get(part, _UNSET)
+    if isinstance(holder, Page):
+        return getattr(holder, part) if part in _PAGE_PATHS else _UNSET
+    if isinstance(holder, Sequence) and not isinstance(holder, str) and part.isdecimal():
+        try:
+            return holder[int(part)]
+        except IndexError:
+            pass
+    return _UNSET
+
+
+def _put(holder: Any, part: str, value: Any, path: str) -> None:
+    if isinstance(holder, MutableMapping):
+        holder[part] = value
+    elif isinstance(holder, Page) and part in Page.FIELDS:
+        setattr(holder, part, value)
+    elif isinstance(holder, list) and part.isdecimal() and int(part) < len(holder):
+        holder[int(part)] = value
+    else:
+        raise NodeError(f'cannot set "{path}": a {type(holder).__name__} has no place for "{part}"')

@@ -1,0 +1,73 @@
+"""How values become JSON, and the read-only lists that may be too long for memory."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping, Sequence, Set
+from decimal import Decimal
+from pathlib import PurePath
+from typing import Any, TypeVar
+
+import orjson
+
+T = TypeVar("T")
+
+# Legal in a JSON string, but many line readers split at them.
+_LINE_BREAKS = tuple((char.encode(), b"\\u%04x" % ord(char)) for char in "\x85\u2028\u2029")
+
+
+class LongList(Sequence[T]):
+    """A read-only sequence that may live on disk. It is shared between items, never copied."""
+
+    def known_length(self) -> int | None:
+        """The length, or an estimate of it, if that is cheap to give."""
+        return len(self)
+
+
+def encode(value: Any, option: int = 0) -> bytes:
+    """`value` as one line of JSON (unless `option` indents it). Raises TypeError if it has no JSON form."""
+    option |= orjson.OPT_NON_STR_KEYS
+    try:
+        text = orjson.dumps(value, _plain, option)
+    except TypeError as error:
+        try:
+            text = orjson.dumps(_within_reach(value), _plain, option)
+        except (TypeError, RecursionError):
+            raise TypeError(str(error)) from None
+    if not text.isascii():
+        for raw, escaped in _LINE_BREAKS:
+            text = text.replace(raw, escaped)
+    return text
+
+
+def decode(text: bytes | str) -> Any:
+    """The inverse of `encode`. The standard parser is used because it keeps integers of any size exact."""
+    return json.loads(text)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set):
+        return sorted(value, key=repr)
+    if isinstance(value, Sequence) and not isinstance(value, bytes | bytearray | memoryview):
+        return list(value)
+    if isinstance(value, Decimal):
+        return orjson.Fragment(str(value)) if math.isfinite(value) else None
+    if isinstance(value, PurePath):
+        return str(value)
+    raise TypeError
+
+
+def _within_reach(value: Any) -> Any:
+    """Rewrite the two things that scraped JSON can hold and orjson refuses: huge integers, lone surrogates."""
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        return orjson.Fragment(str(value))
+    if isinstance(value, Mapping):
+        return {_within_reach(key): _within_reach(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_within_reach(each) for each in value]
+    return value
