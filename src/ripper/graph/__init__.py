@@ -1,0 +1,1 @@
+"""The graph: its model, builder, documents, validation, editing and drawing."""
