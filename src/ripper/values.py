@@ -25,16 +25,22 @@ class LongList(Sequence[T]):
         return len(self)
 
 
-def encode(value: Any, option: int = 0) -> bytes:
-    """`value` as one line of JSON (unless `option` indents it). Raises TypeError if it has no JSON form."""
+def encode(value: Any, option: int = 0, *, lenient: bool = False) -> bytes:
+    """`value` as one line of JSON, unless `option` indents it.
+
+    What has no JSON form raises TypeError or, if `lenient`, is written as its repr.
+    """
     option |= orjson.OPT_NON_STR_KEYS
+    default = _plain_or_repr if lenient else _plain
     try:
-        text = orjson.dumps(value, _plain, option)
+        text = orjson.dumps(value, default, option)
     except TypeError as error:
         try:
-            text = orjson.dumps(_within_reach(value), _plain, option)
+            text = orjson.dumps(_within_reach(value), default, option)
         except (TypeError, RecursionError):
-            raise TypeError(str(error)) from None
+            if not lenient:
+                raise TypeError(str(error)) from None
+            text = orjson.dumps(ascii(value))
     if not text.isascii():
         for raw, escaped in _LINE_BREAKS:
             text = text.replace(raw, escaped)
@@ -60,8 +66,15 @@ def _plain(value: Any) -> Any:
     raise TypeError
 
 
+def _plain_or_repr(value: Any) -> Any:
+    try:
+        return _plain(value)
+    except TypeError:
+        return repr(value)
+
+
 def _within_reach(value: Any) -> Any:
-    """Rewrite the two things that scraped JSON can hold and orjson refuses: huge integers, lone surrogates."""
+    """Rewrite what scraped JSON can hold and orjson refuses: huge integers, lone surrogates."""
     if isinstance(value, str):
         return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, int) and not -(2**63) <= value < 2**64:

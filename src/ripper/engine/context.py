@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from ripper.engine.lifetime import Factory, Lifetime
 from ripper.engine.page import Page
-from ripper.engine.protocols import Commit, Failure, Outcome, Staged
+from ripper.engine.protocols import Commit, Effect, Failure, Outcome, Staged
 from ripper.errors import FailureKind, NodeError
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Context:
         self.tries = 1  # counts up each time that the node returns "retry"
         self._execution = execution
         self._call = call
-        self._effects: list[object] = []
+        self._effects: list[Effect] = []
         self._detail: dict[str, Any] = {}
         self._cause: Failure | None = None
 
@@ -108,8 +108,10 @@ class Context:
     def service(self, kind: type[T]) -> T:
         return self._execution.engine.services.get(kind)
 
-    def stage(self, effect: object) -> None:
+    def stage(self, effect: Effect) -> None:
         """Ask for a write. It happens once, with the item's outcome or at the next back-edge."""
+        if not isinstance(effect, Effect):
+            raise TypeError(f"stage takes ripper.Records or ripper.File, not {type(effect).__name__}")
         self._effects.append(effect)
 
     def fail(

@@ -7,19 +7,13 @@ from typing import Any
 
 import orjson
 
-from ripper.engine.page import Page
 from ripper.engine.protocols import Commit, Outcome, Staged, Step
 from ripper.values import encode
 
 
 def canonical(value: Any) -> bytes:
     """Bytes that are equal for equal values, in any process."""
-    if isinstance(value, Page):
-        value = value.as_dict()
-    try:
-        return encode(value, orjson.OPT_SORT_KEYS)
-    except TypeError:
-        return repr(value).encode(errors="replace")
+    return encode(value, orjson.OPT_SORT_KEYS, lenient=True)
 
 
 class Item:
@@ -58,7 +52,7 @@ class Item:
         return blake2b(b"\0".join((self.key, path.encode(), canonical(value))), digest_size=16).digest()
 
     def child_key(self, path: str, value: Any) -> bytes:
-        """The key of the next item that has `value` at `path`: never its position, so that sources may change."""
+        """The key of the next item with `value` at `path`: never its position, so that sources may change."""
         key = self.key_for(path, value)
         # A million short integers fit where a million keys would not. A clash only renumbers an occurrence.
         short = int.from_bytes(key[:7])

@@ -39,11 +39,17 @@ class Step(NamedTuple):
     detail: dict[str, Any] | None
 
 
+class Effect:
+    """A write that a node asks for. The journal knows the kinds."""
+
+    __slots__ = ()
+
+
 class Staged(NamedTuple):
     """An effect, and its key within its item."""
 
     slot: str
-    effect: object
+    effect: Effect
     dag: str  # with `placement`: where `output` was last set, else the writer itself
     placement: str
     url: str | None  # of the page in hand

@@ -36,7 +36,7 @@ _END: Any = object()
 class Scatter:
     """One entry of a scatter placement.
 
-    A source may have `known_length()`, for the time left, and `finite = True`, to be waited for without limit.
+    A source may have `known_length()`, for the time left, and `finite = True`, to be exempt from idleMs.
     """
 
     def __init__(self, execution: Execution, placement: ScatterNode) -> None:

@@ -47,9 +47,8 @@ def _version(connection: sqlite3.Connection, path: Path, newest: int) -> int:
 
 def cannot_write(path: Path, error: OSError | sqlite3.Error) -> RunError:
     cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
-    return RunError(
-        f"{path}: cannot write: {cause}.\n  Free some space or make the folder writable, then run again to resume."
-    )
+    cure = "Free some space or make the folder writable, then run again to resume."
+    return RunError(f"{path}: cannot write: {cause}.\n  {cure}")
 
 
 @contextmanager

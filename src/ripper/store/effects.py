@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import orjson
 
+from ripper.engine.protocols import Effect
 from ripper.errors import NodeError
 from ripper.values import encode
 
 RecordFormat = Literal["jsonl", "csv", "json"]
+RECORDS_NAME = r"\w[\w-]{0,63}"
 
 
 @dataclass(frozen=True, slots=True)
-class Records:
+class Records(Effect):
     """Records for `<out>/<name>.<format>`, encoded when staged so that later edits cannot reach them."""
 
     lines: tuple[bytes, ...]
@@ -23,6 +26,10 @@ class Records:
     name: str = "records"
     identities: tuple[bytes, ...] | None = None  # for each line, the JSON list of its key fields' values
     changed_only: bool = False
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(RECORDS_NAME, self.name):
+            raise NodeError(f"{self.name!r} cannot name a file of records: use letters, digits, - and _")
 
     @classmethod
     def of(
@@ -35,7 +42,10 @@ class Records:
         changed_only: bool = False,
     ) -> Records:
         identities = tuple(_identity(record, key) for record in records) if key else None
-        return cls(tuple(map(encode, records)), format, name, identities, changed_only)
+        try:
+            return cls(tuple(map(encode, records)), format, name, identities, changed_only)
+        except TypeError as error:
+            raise NodeError(f"a record cannot be written as JSON: {error}", kind="invalid") from None
 
 
 def _identity(record: Any, key: Sequence[str]) -> bytes:
@@ -47,19 +57,35 @@ def _identity(record: Any, key: Sequence[str]) -> bytes:
 
 
 @dataclass(frozen=True, slots=True)
-class File:
+class File(Effect):
     """A whole file at `path` under `<out>`, which appears all at once."""
 
     path: str
     content: bytes
 
+    def __post_init__(self) -> None:
+        _check_inside(self.path)
+        if not isinstance(self.content, bytes):
+            raise TypeError(f"a File's content must be bytes, not {type(self.content).__name__}")
+
 
 @dataclass(frozen=True, slots=True)
-class Spooled:
+class Spooled(Effect):
     """A file that is already in the run's spool under `name`, to be renamed to `path` under `<out>`."""
 
     path: str
     name: str
+
+    def __post_init__(self) -> None:
+        _check_inside(self.path)
+
+
+def _check_inside(path: str) -> None:
+    parts = path.split("/")
+    if re.search(r"[\\:\0]", path) or any(
+        part in ("", ".", "..") or len(part.encode()) > 255 for part in parts
+    ):
+        raise NodeError(f"{path!r} is not a path inside the output folder")
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ def new_spool_name() -> str:
 
 
 class Spool:
-    """The coordinator's folder of unfinished files. It is on the disk of `<out>`, so a rename finishes one."""
+    """The coordinator's unfinished files. They are on the disk of `<out>`, so a rename finishes one."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -1,0 +1,69 @@
+"""`<out>`: where things are in it, who may use it, and how a file appears there whole."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from ripper.errors import Fault, InputError
+from ripper.store.database import writing
+from ripper.store.spool import Spool, new_spool_name
+
+RUNS = ".runs"
+
+
+def run_folder(run: int) -> str:
+    """The folder under `<out>` for files that last as long as the run is kept."""
+    return f"{RUNS}/{run}"
+
+
+class OutFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.journal = path / RUNS / "journal.sqlite"
+        self.spool = Spool(path / RUNS / "spool")
+
+    def pages(self, run: int) -> Path:
+        return self.path / RUNS / f"pages-{run}.sqlite"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs out. The system drops the lock when its holder dies, so none is ever stale."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.path / RUNS / "lock", thread_local=False)
+        with writing(self.path):
+            self.journal.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                cure = "Wait for it to end, or give this run another folder with --out."
+                raise InputError(
+                    Fault("another run is using this folder.", cure, file=str(self.path))
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def write(self, name: str, chunks: Iterable[bytes]) -> None:
+        """Write a file that no reader sees half of."""
+        spooled = self.spool.path(new_spool_name())
+        with writing(self.path / name):
+            try:
+                with spooled.open("wb") as file:
+                    file.writelines(chunks)
+                self.move_in(spooled, name)
+            except BaseException:
+                spooled.unlink(missing_ok=True)
+                raise
+
+    def move_in(self, spooled: Path, name: str) -> None:
+        target = self.path / PurePosixPath(name)
+        with writing(target):
+            try:
+                spooled.replace(target)
+            except FileNotFoundError:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                spooled.replace(target)

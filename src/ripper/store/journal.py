@@ -1,0 +1,210 @@
+"""One run's journal: items' outcomes and their effects, committed together."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ripper.engine.protocols import Commit, Failure, Outcome, Staged, Step
+from ripper.errors import RunError
+from ripper.redaction import Secrets
+from ripper.store.database import cannot_write
+from ripper.store.effects import File, Records, Sighting, Spooled
+from ripper.store.records import Output, RecordLog
+from ripper.store.runs import Run, Runs
+from ripper.values import decode, encode
+
+FAILURE_KEYS = ("item", "placement", "kind", "status", "message", "attempts", "referrer")
+
+
+class RunJournal:
+    """Commits gather in one transaction, which `flush` makes lasting. A crash loses whole commits only."""
+
+    def __init__(
+        self, runs: Runs, run: Run, secrets: Secrets, outputs: Iterable[Output] = (), *, append: bool = False
+    ) -> None:
+        self._db = runs.db
+        self._out = runs.out
+        self._run = run
+        self._secrets = secrets
+        self._broken: RunError | None = None
+        self._saved = (run.requests, run.files)
+        self.records = RecordLog(runs.db, runs.out, run.id, outputs, append=append)
+        self.requests, self.files = self._saved
+        self.succeeded, self.failed = self._counts()
+
+    async def finished(self, key: bytes) -> Outcome | None:
+        query = "SELECT failure, collected, is_outer FROM items WHERE run = ? AND key = ?"
+        if self._broken:
+            raise self._broken
+        if (row := self._db.execute(query, (self._run.id, key)).fetchone()) is None:
+            return None
+        failure, collected, outer = row
+        return Outcome(
+            failure and Failure(**decode(failure)),
+            collected and self._secrets.restore(collected).encode(),
+            bool(outer),
+        )
+
+    async def commit(self, commit: Commit) -> None:
+        if self._broken:
+            raise self._broken
+        try:
+            outcome = commit.outcome
+            if outcome is not None and not self._add_item(commit, outcome):
+                return
+            if outcome is None and commit.trace:
+                row = (self._run.id, commit.key, self._trace(commit.trace))
+                self._db.execute("INSERT INTO traces VALUES (?, ?, ?)", row)
+            may_run_again = outcome is None or outcome.outer or outcome.failure is not None
+            for staged in commit.effects:
+                self._apply(commit.key, staged, remember=may_run_again)
+        except Exception as error:
+            raise self._break(error) from error
+
+    async def observe(self, facts: Sequence[object]) -> None:
+        if self._broken:
+            raise self._broken
+        redact = self._secrets.redact
+        rows = [
+            (
+                self._run.id,
+                redact(fact.url),
+                fact.referrer and redact(fact.referrer),
+                fact.skipped,
+                fact.counted,
+            )
+            for fact in facts
+            if isinstance(fact, Sighting)
+        ]
+        try:
+            self._db.executemany(
+                """INSERT INTO sightings VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET skipped = excluded.skipped,
+                counted = excluded.counted, referrer = coalesce(referrer, excluded.referrer)""",
+                rows,
+            )
+        except sqlite3.Error as error:
+            raise self._break(error) from error
+
+    def flush(self, *, last: bool = False, replace_files: bool = False) -> None:
+        """Make the commits so far last, then show their records. `replace_files` does so even with none."""
+        if self._broken:
+            raise self._broken
+        try:
+            self.records.take_over_files(even_without_records=replace_files)
+            if self._saved != (self.requests, self.files):
+                self._saved = (self.requests, self.files)
+                self._db.execute(
+                    "UPDATE runs SET requests = ?, files = ? WHERE id = ?", (*self._saved, self._run.id)
+                )
+            self._db.commit()
+            self.records.write_files(rebuild=last)
+        except Exception as error:
+            raise self._break(error) from error
+
+    def failures(self) -> Iterator[dict[str, Any]]:
+        """The entries of failures.json. The crawl knows who linked to an item."""
+        query = "SELECT failure FROM items WHERE run = ? AND counted AND failure IS NOT NULL ORDER BY rowid"
+        linked = "SELECT referrer FROM sightings WHERE run = ? AND url = ?"
+        for (text,) in self._db.execute(query, (self._run.id,)):
+            failure = decode(text)
+            if isinstance(failure["item"], str):
+                row = self._db.execute(linked, (self._run.id, failure["item"])).fetchone()
+                failure["referrer"] = row[0] if row else failure["referrer"]
+            yield {key: failure[key] for key in FAILURE_KEYS}
+
+    def skipped(self) -> dict[str, int]:
+        query = "SELECT skipped, count(*) FROM sightings WHERE run = ? AND counted AND skipped NOT NULL GROUP BY 1"
+        return dict(self._db.execute(query, (self._run.id,)))
+
+    def _counts(self) -> tuple[int, int]:
+        query = "SELECT count(*) - count(failure), count(failure) FROM items WHERE run = ? AND counted"
+        succeeded, failed = self._db.execute(query, (self._run.id,)).fetchone()
+        return succeeded, failed
+
+    def _break(self, error: Exception) -> Exception:
+        """Drop the open transaction, which may hold half a commit, and take no more."""
+        self._db.rollback()
+        self.succeeded, self.failed = self._counts()
+        self.records.recount()
+        if isinstance(error, sqlite3.Error | OSError):
+            error = cannot_write(self._out.journal, error)
+        self._broken = error if isinstance(error, RunError) else RunError(f"the journal failed: {error!r}")
+        return self._broken
+
+    def _add_item(self, commit: Commit, outcome: Outcome) -> bool:
+        value = self._json(commit.value)
+        failure = outcome.failure and self._json(
+            {name: getattr(outcome.failure, name) for name in Failure.__slots__}
+        )
+        collected = outcome.collected and self._secrets.redact(outcome.collected.decode())
+        row = (
+            value,
+            time.time(),
+            outcome.outer,
+            outcome.counted,
+            failure,
+            collected,
+            self._trace(commit.trace),
+        )
+        query = "INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        if not self._db.execute(query, (self._run.id, commit.key, commit.parent, *row)).rowcount:
+            return False
+        if outcome.counted:
+            self.failed += failure is not None
+            self.succeeded += failure is None
+        return True
+
+    def _apply(self, item: bytes, staged: Staged, *, remember: bool) -> None:
+        effect, key = staged.effect, (self._run.id, item, staged.slot)
+        query = "SELECT round, first_record, last_record FROM effects WHERE run = ? AND item = ? AND slot = ?"
+        known = self._db.execute(query, key).fetchone()
+        if known and not self._supersedes(effect, *known):
+            if isinstance(effect, Spooled):
+                self._out.spool.path(effect.name).unlink(missing_ok=True)
+            return
+        rows: tuple[int | None, int | None] = (None, None)
+        if isinstance(effect, Records):
+            rows = self.records.add(item, staged, effect, staged.url and self._secrets.redact(staged.url))
+        elif isinstance(effect, File | Spooled):
+            if isinstance(effect, File):
+                self._out.write(effect.path, [effect.content])
+            else:
+                self._out.move_in(self._out.spool.path(effect.name), effect.path)
+            self.files += not known and not effect.path.startswith(".")
+        if remember:
+            self._db.execute(
+                "INSERT OR REPLACE INTO effects VALUES (?, ?, ?, ?, ?, ?)", (*key, self._run.round, *rows)
+            )
+
+    def _supersedes(self, effect: object, round: int, first: int | None, last: int | None) -> bool:
+        """A committed key is skipped, unless failures have been retried since and the effect may have gained by it.
+
+        What is written after a scatter from its gathered list is such an effect.
+        """
+        if round == self._run.round:
+            return False
+        if first is not None and last is not None:
+            if isinstance(effect, Records) and self.records.holds(first, last, effect):
+                return False
+            self.records.remove(first, last)
+        return True
+
+    def _trace(self, steps: Sequence[Step]) -> str:
+        return self._json([tuple(step) for step in steps])
+
+    def _json(self, value: Any) -> str:
+        """Readable JSON with no secret in it, for what is kept only to be shown."""
+        text = encode(value, lenient=True).decode()
+        if self._secrets.redact(text) == text:
+            return text
+        return encode(self._redacted(decode(text))).decode()
+
+    def _redacted(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: self._redacted(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self._redacted(each) for each in value]
+        return self._secrets.redact(value) if isinstance(value, str) else value

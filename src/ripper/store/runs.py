@@ -1,0 +1,151 @@
+"""The runs of one task: starting, reopening, ending and pruning them."""
+
+from __future__ import annotations
+
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from typing import Any
+
+from ripper.engine.protocols import ROOT
+from ripper.store.database import open_database, writing
+from ripper.store.folder import OutFolder, run_folder
+from ripper.store.schema import MIGRATIONS, TABLES_OF_RESULTS
+from ripper.values import decode, encode
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a run was made with."""
+
+    fingerprint: str
+    documents: Mapping[str, Any]
+    settings: Mapping[str, Any]
+
+    def row(self) -> tuple[str, str, str]:
+        return self.fingerprint, encode(self.documents).decode(), encode(self.settings).decode()
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    started: float
+    ended: float | None
+    fingerprint: str
+    pages: int
+    item_limit: int | None
+    round: int
+    requests: int
+    files: int
+    healthy: int
+
+    @property
+    def is_replay(self) -> bool:
+        return self.pages != self.id
+
+
+_SELECT = f"SELECT {', '.join(field.name for field in fields(Run))} FROM runs"
+
+
+class Runs:
+    """An open journal. Only the holder of the folder's lock may open it for writing."""
+
+    def __init__(self, out: OutFolder, *, read_only: bool = False) -> None:
+        self.out = out
+        with writing(out.journal):
+            self.db = open_database(out.journal, MIGRATIONS, read_only=read_only)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def all(self) -> list[Run]:
+        """Oldest first."""
+        return [Run(*row) for row in self.db.execute(f"{_SELECT} ORDER BY id")]
+
+    def get(self, run: int) -> Run:
+        return Run(*self.db.execute(f"{_SELECT} WHERE id = ?", (run,)).fetchone())
+
+    def last_live(self) -> Run | None:
+        """The last run that was not a replay."""
+        return next((run for run in reversed(self.all()) if not run.is_replay), None)
+
+    def recipe(self, run: int) -> Recipe:
+        query = "SELECT fingerprint, documents, settings FROM runs WHERE id = ?"
+        fingerprint, documents, settings = self.db.execute(query, (run,)).fetchone()
+        return Recipe(fingerprint, decode(documents), decode(settings))
+
+    def summary(self, run: int) -> dict[str, Any] | None:
+        (text,) = self.db.execute("SELECT summary FROM runs WHERE id = ?", (run,)).fetchone()
+        return decode(text) if text else None
+
+    def begin(self, recipe: Recipe, *, limit: int | None = None, pages: int | None = None) -> Run:
+        with self._transaction() as db:
+            (run,) = db.execute(
+                "INSERT INTO runs (started, fingerprint, documents, settings, pages, item_limit)"
+                " VALUES (?, ?, ?, ?, 0, ?) RETURNING id",
+                (time.time(), *recipe.row(), limit),
+            ).fetchone()
+            db.execute("UPDATE runs SET pages = ? WHERE id = ?", (pages or run, run))
+        return self.get(run)
+
+    def reopen(self, run: int, recipe: Recipe, *, from_scratch: bool, retry_failed: bool) -> Run:
+        """Make a run ready to go on. `from_scratch` forgets its results but not its pages."""
+        with self._transaction() as db:
+            db.execute(
+                "UPDATE runs SET fingerprint = ?, documents = ?, settings = ?, ended = NULL, healthy = 0,"
+                " round = round + ?, files = files * ? WHERE id = ?",
+                (*recipe.row(), retry_failed, not from_scratch, run),
+            )
+            if from_scratch:
+                self._delete(run, TABLES_OF_RESULTS)
+            if retry_failed:
+                db.execute(
+                    """WITH RECURSIVE again (key) AS (
+                        SELECT key FROM items WHERE run = :run AND failure IS NOT NULL
+                        UNION SELECT parent FROM items JOIN again USING (key) WHERE run = :run
+                    ) DELETE FROM items WHERE run = :run AND key IN again""",
+                    {"run": run},
+                )
+            db.execute("DELETE FROM items WHERE run = ? AND key = ?", (run, ROOT))
+            db.execute(
+                "DELETE FROM traces WHERE run = :run AND key NOT IN (SELECT key FROM items WHERE run = :run)",
+                {"run": run},
+            )
+        return self.get(run)
+
+    def end(self, run: int, summary: Mapping[str, Any], *, finished: bool, healthy: bool) -> None:
+        with self._transaction() as db:
+            db.execute(
+                "UPDATE runs SET summary = ?, ended = ?, healthy = ? WHERE id = ?",
+                (encode(summary).decode(), time.time() if finished else None, healthy, run),
+            )
+
+    def prune(self, keep: int) -> None:
+        """Keep the newest runs, the last healthy one and the last live one, and the pages that they read."""
+        runs = self.all()
+        healthy = [run for run in runs if run.healthy]
+        live = [run for run in runs if not run.is_replay]
+        kept = {*runs[-max(keep, 1) :], *healthy[-1:], *live[-1:]}
+        needed = {run.pages for run in kept}
+        for run in runs:
+            if run in kept:
+                continue
+            with self._transaction() as db:
+                self._delete(run.id, (*TABLES_OF_RESULTS, "outputs"))
+                db.execute("DELETE FROM runs WHERE id = ?", (run.id,))
+            shutil.rmtree(self.out.path / run_folder(run.id), ignore_errors=True)
+        for path in self.out.journal.parent.glob("pages-*.sqlite*"):
+            if not any(path.name.startswith(self.out.pages(run).name) for run in needed):
+                path.unlink(missing_ok=True)
+
+    def _delete(self, run: int, tables: tuple[str, ...]) -> None:
+        for table in tables:
+            self.db.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with writing(self.out.journal), self.db:
+            yield self.db
