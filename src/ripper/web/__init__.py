@@ -1,0 +1,1 @@
+"""Fetching and politeness. Nothing here knows of graphs."""

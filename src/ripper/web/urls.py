@@ -1,0 +1,84 @@
+"""URLs by the WHATWG rules. Every function but `absolute` and `checked` takes what those two return."""
+
+from __future__ import annotations
+
+import re
+from string import ascii_letters, digits
+
+from ada_url import join_url
+
+from ripper.web.messages import FetchError
+
+MAX_URL_LENGTH = 32_768
+
+_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_UNRESERVED = frozenset(ascii_letters + digits + "-._~")
+_WEB = ("http://", "https://")
+
+
+def absolute(url: str, base: str | None = None) -> str | None:
+    """`url` as a browser would request it, without its fragment. None if it is no http(s) URL, or too long."""
+    joined = _joined(url, base)
+    return joined if joined and joined.startswith(_WEB) and len(joined) <= MAX_URL_LENGTH else None
+
+
+def checked(url: str, base: str | None = None) -> str:
+    """As `absolute`, but raises a FetchError that says what is wrong."""
+    if found := absolute(url, base):
+        return found
+    joined, shown = _joined(url, base), url if len(url) <= 200 else url[:200] + "..."
+    if joined and joined.startswith(_WEB):
+        cause = f"is longer than {MAX_URL_LENGTH:,} characters"
+    elif joined:
+        cause = "is not fetched: only http:// and https:// URLs are"
+    elif base is None and "://" not in url:
+        cause = 'is not a whole URL: begin it with https://, or set "baseUrl"'
+    else:
+        cause = "is not a valid URL"
+    raise FetchError(f'"{shown}" {cause}', kind="invalid", attempts=0, url=url)
+
+
+def _joined(url: str, base: str | None) -> str | None:
+    try:
+        return join_url(base or "about:blank", url).partition("#")[0]
+    except ValueError:
+        return None
+
+
+def identity(url: str) -> str:
+    """One spelling for URLs that RFC 3986 6.2.2 makes equal. For comparing: request the URL as written."""
+    return _ESCAPE.sub(_plain_escape, url) if "%" in url else url
+
+
+def _plain_escape(match: re.Match[str]) -> str:
+    char = chr(int(match[0][1:], 16))
+    return char if char in _UNRESERVED else match[0].upper()
+
+
+def host_of(url: str) -> str:
+    """The host, with its port unless that is the scheme's own."""
+    return url.split("/", 3)[2].rpartition("@")[2]
+
+
+def hostname_of(url: str) -> str:
+    """The host without its port, and an IPv6 address without its brackets."""
+    host = host_of(url)
+    return host[1 : host.index("]")] if host[0] == "[" else host.partition(":")[0]
+
+
+def origin_of(url: str) -> str:
+    scheme, _, authority, _ = url.split("/", 3)
+    return f"{scheme}//{authority.rpartition('@')[2]}"
+
+
+def target_of(url: str) -> str:
+    """The path and the query."""
+    return url[url.index("/", 8) :]
+
+
+def path_of(url: str) -> str:
+    return target_of(url).partition("?")[0]
+
+
+def userinfo_of(url: str) -> str:
+    return url.split("/", 3)[2].rpartition("@")[0]
