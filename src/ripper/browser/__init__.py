@@ -1,0 +1,1 @@
+"""Chromium, its tabs, the script sandbox, and the step-graph format."""
