@@ -66,7 +66,7 @@ def is_secret_place(path: KeyPath) -> bool:
 
 @dataclass
 class Expansion:
-    """Fills in `${NAME}`, and notes the secrets and the unset names that it meets. `$${NAME}` stays as text."""
+    """Fills in `${NAME}`, noting secrets and unset names. `$${NAME}` stays as text."""
 
     environment: Mapping[str, str]
     schema: Schema

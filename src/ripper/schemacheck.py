@@ -113,7 +113,7 @@ def _dialect(schema: Schema) -> str:
 
 @cache
 def _validator_class(dialect: str) -> Any:
-    """The dialect's validator, taking tuples and mappings for the lists and objects that they are written as."""
+    """The dialect's validator, which also takes tuples for lists and mappings for objects."""
     from jsonschema import Draft202012Validator, validators
 
     base: Any = validators.validator_for({"$schema": dialect}, default=Draft202012Validator)

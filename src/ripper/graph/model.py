@@ -110,6 +110,8 @@ class DAG:
     max_steps: int | None = None
     meta: Mapping[str, Any] | None = None
     file: str = field(default="", compare=False)  # where it was loaded from, for messages
+    # (placement, key) of what a faulty document did not yield, so that validation does not blame it twice.
+    unread: frozenset[tuple[str, str]] = field(default=frozenset(), compare=False, repr=False)
 
     @cached_property
     def placements(self) -> Mapping[str, Placement]:

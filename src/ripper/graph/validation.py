@@ -1,0 +1,271 @@
+"""The rules that a DAG must keep before it may run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Protocol
+
+from ripper.errors import Fault, did_you_mean
+from ripper.graph.loops import closing_paths
+from ripper.graph.model import (
+    DAG,
+    DEFAULT_ITEM_KEY,
+    EMBEDDED_PORTS,
+    ERROR,
+    LIKE_SUCCESS,
+    RETRY,
+    SCATTER_PORTS,
+    SUCCESS,
+    EmbeddedDAGNode,
+    Gather,
+    Routed,
+    ScatterNode,
+    SingleNode,
+    TerminalNode,
+)
+from ripper.graph.reading import place_of
+from ripper.schemacheck import either, shown
+
+# Near matches compare a name with every other, so a huge broken graph gets them for its first faults only.
+_COMPARISONS = 20_000
+_GATHER_KEYS = {"partition": ("partitions",), "collect": ("field", "target"), "discard": ()}
+
+
+class NodeSpec(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def ports_for(self, config: Mapping[str, Any]) -> tuple[str, ...]: ...
+
+    def config_faults(self, config: Mapping[str, Any]) -> list[Fault]: ...
+
+
+class Catalog(Protocol):
+    """The nodes and DAGs that a document may name."""
+
+    @property
+    def nodes(self) -> Mapping[str, NodeSpec]: ...
+
+    @property
+    def dags(self) -> Mapping[str, DAG]: ...
+
+
+def validate(dag: DAG, catalog: Catalog | None = None) -> list[Fault]:
+    """Every fault of `dag`. Without a catalog, those that its structure alone shows."""
+    return _Check(dag, catalog.nodes if catalog is not None else {}, catalog).faults()
+
+
+def standalone_faults(dag: DAG, nodes: Mapping[str, NodeSpec]) -> list[Fault]:
+    """Every fault that shows without other documents, knowing only some of the nodes."""
+    return _Check(dag, nodes, None).faults() + embedding_faults([dag])
+
+
+def embedding_faults(dags: Mapping[str, DAG] | Iterable[DAG]) -> list[Fault]:
+    """A fault for each ring of DAGs that embed or scatter over each other."""
+    known = {dag.name: dag for dag in (dags.values() if isinstance(dags, Mapping) else dags)}
+    faults = []
+    for path, first in closing_paths(known, lambda name: (n for n in known[name].dags_used if n in known)):
+        dag, ring = known[path[-1]], [*path[path.index(first) :], first]
+        placement = next(each for each in dag.nodes if dag_run_by(each) == first)
+        chain = " -> ".join(map(shown, ring if len(ring) <= 12 else [*ring[:6], "...", *ring[-5:]]))
+        cause = (
+            f"the DAG {shown(first)} embeds itself." if len(ring) == 2 else f"DAGs embed each other: {chain}."
+        )
+        cure = "To repeat work, route back to an earlier placement instead."
+        faults.append(Fault(cause, cure, place_of(placement.name), dag.file))
+    return faults
+
+
+def dag_run_by(placement: object) -> str | None:
+    """The DAG that a placement embeds or scatters over."""
+    if isinstance(placement, ScatterNode):
+        return placement.body.dag
+    return placement.dag if isinstance(placement, EmbeddedDAGNode) else None
+
+
+class _Check:
+    def __init__(self, dag: DAG, nodes: Mapping[str, NodeSpec], catalog: Catalog | None) -> None:
+        self._dag, self._nodes, self._catalog = dag, nodes, catalog
+        self._comparisons = _COMPARISONS
+        # The routes as they were probably meant, so that one slip is reported once.
+        self._routes: dict[str, list[str]] = {name: [] for name in dag.placements}
+        self._exits = {each.name for each in dag.nodes if isinstance(each, TerminalNode)}
+        self._example = next((each.name for each in dag.nodes if isinstance(each, TerminalNode)), "done")
+
+    def faults(self) -> list[Fault]:
+        dag = self._dag
+        faults = [
+            Fault(f"{count} placements have this name.", "Give each its own.", place_of(name))
+            for name, count in Counter(each.name for each in dag.nodes).items()
+            if count > 1
+        ]
+        entry: str | None = dag.entrypoint
+        if entry not in dag.placements:
+            entry = self._nearest(dag.entrypoint, dag.placements)
+            if self._was_read("", "entrypoint", "nodes"):
+                cause = f"the entrypoint {shown(dag.entrypoint)} is not a placement."
+                faults.append(Fault(cause, _suggest(entry) or "Name the placement that runs first."))
+        for each in dag.nodes:
+            if not isinstance(each, TerminalNode):
+                found = [*self._placement(each), *self._targets(each)]
+                faults += [fault.within(place_of(each.name)) for fault in found]
+        faults += self._paths(entry)
+        return [fault.within(file=dag.file) for fault in faults]
+
+    def _was_read(self, name: str, *keys: str) -> bool:
+        return not any((name, key) in self._dag.unread for key in keys)
+
+    def _nearest(self, word: str, options: Collection[str]) -> str | None:
+        if self._comparisons <= 0:
+            return None
+        self._comparisons -= len(options)
+        cure = did_you_mean(word, options)
+        return cure.removeprefix('Did you mean "').removesuffix('"?') if cure else None
+
+    def _placement(self, placement: Routed) -> Iterator[Fault]:
+        if RETRY in placement.outputs:
+            cure = 'Remove it. "maxIterations" bounds the tries, and then the "error" route is taken.'
+            yield Fault('the port "retry" runs the node again, and takes no route.', cure)
+        if isinstance(placement, SingleNode):
+            yield from self._single(placement)
+            return
+        if isinstance(placement, ScatterNode):
+            yield from self._scatter(placement)
+        yield from self._known("DAG", dag_run_by(placement))
+        if isinstance(placement, ScatterNode):
+            yield from self._ports(placement, "a scatter", SCATTER_PORTS)
+        else:
+            yield from self._ports(placement, "an embedded DAG", EMBEDDED_PORTS)
+
+    def _known(self, kind: str, name: str | None) -> Iterator[Fault]:
+        if self._catalog is None or not name:
+            return
+        nodes, dags = self._catalog.nodes, self._catalog.dags
+        wanted, other = (nodes, dags) if kind == "node" else (dags, nodes)
+        if name in wanted:
+            return
+        if name in other:
+            cure = (
+                'It is a DAG: name it under "dag".'
+                if kind == "node"
+                else 'It is a node: name it under "node".'
+            )
+        elif kind == "node":
+            cure = _suggest(self._nearest(name, wanted))
+            cure = cure or "Register it in its namespace's plugin. `ripper nodes` lists the known ones."
+        else:
+            cure = _suggest(self._nearest(name, wanted))
+            cure = cure or "Put its document beside the entry document, or in its namespace's plugin folder."
+        yield Fault(f"unknown {kind} {shown(name)}.", cure)
+
+    def _single(self, placement: SingleNode) -> Iterator[Fault]:
+        yield from self._known("node", placement.node)
+        spec = self._nodes.get(placement.node)
+        if spec is None or not self._was_read(placement.name, "config"):
+            return
+        config = placement.config or {}
+        faults = spec.config_faults(config)
+        yield from (fault.within("config") for fault in faults)
+        ports: tuple[str, ...] = ()
+        if not faults:
+            ports = spec.ports_for(config)
+        else:
+            # Ports that do not depend on the config can still be checked; a node may refuse to give any.
+            with suppress(Exception):
+                ports = tuple(port for port in spec.ports_for({}) if port in spec.ports_for(config))
+        yield from self._ports(placement, spec.name, ports, complete=not faults)
+
+    def _ports(
+        self, placement: Routed, owner: str, ports: tuple[str, ...], *, complete: bool = True
+    ) -> Iterator[Fault]:
+        if not self._was_read(placement.name, "outputs"):
+            return
+        wirable = dict.fromkeys(port for port in (*ports, ERROR) if port != RETRY)
+        unwired = [port for port in wirable if port not in placement.outputs]
+        for port in placement.outputs:
+            if complete and port not in wirable and port != RETRY:
+                meant = self._nearest(port, unwired)
+                cure = _suggest(meant) or f"Its ports are {either(map(shown, wirable), 'and')}."
+                yield Fault(f"{owner} has no port {shown(port)}.", cure)
+                unwired = [each for each in unwired if each != meant]
+        for port in unwired:
+            if port != ERROR and not (port in LIKE_SUCCESS and SUCCESS in wirable):
+                self._exits.add(placement.name)
+                cure = f'Add it to "outputs", for example {shown(port)}: {shown(self._example)}.'
+                yield Fault(f"port {shown(port)} of {owner} has no route.", cure)
+
+    def _scatter(self, scatter: ScatterNode) -> Iterator[Fault]:
+        body = scatter.body
+        if body.dag and body.node:
+            yield Fault('names both a "dag" and a "node".', "Keep one.", "body")
+        yield from self._known("node", body.node)
+        if spec := self._nodes.get(body.node or ""):
+            cure = "A node that is a body has no config. Place it in a DAG, and scatter over that."
+            for fault in spec.config_faults({})[:1]:
+                yield Fault(f"{spec.name} needs a config: {fault.cause}", cure, "body")
+        key_field = scatter.reservoir.key_field if scatter.reservoir else None
+        item_key = scatter.item_key or DEFAULT_ITEM_KEY
+        if key_field not in (None, item_key) and self._was_read(scatter.name, "itemKey"):
+            cause = f"reservoir.keyField is {shown(key_field)}, but itemKey is {shown(item_key)}."
+            yield Fault(cause, "Make them the same, or leave keyField out.")
+        if scatter.gather and self._was_read(scatter.name, "gather"):
+            yield from _gather_faults(scatter.gather)
+
+    def _targets(self, placement: Routed) -> Iterator[Fault]:
+        if not self._was_read(placement.name, "outputs"):
+            self._exits.add(placement.name)
+        for port, target in placement.outputs.items():
+            meant = target if target in self._routes else self._nearest(target, self._routes)
+            if meant is not None:
+                self._routes[placement.name].append(meant)
+            if meant != target:
+                self._exits.add(placement.name)
+                if self._was_read("", "nodes"):
+                    cause = f"port {shown(port)} leads to {shown(target)}, which is not a placement."
+                    yield Fault(cause, _suggest(meant) or "Add that placement, or route to another.")
+
+    def _paths(self, entry: str | None) -> Iterator[Fault]:
+        reached = set(self._routes)
+        if entry is not None and not any(key in ("outputs", "nodes") for _, key in self._dag.unread):
+            reached = _reachable([entry], self._routes)
+            cause = f"cannot be reached from the entrypoint {shown(entry)}."
+            for name in self._routes:
+                if name not in reached:
+                    yield Fault(cause, "Route a port to it, or remove it.", place_of(name))
+        sources: dict[str, list[str]] = {name: [] for name in self._routes}
+        for name, targets in self._routes.items():
+            for target in targets:
+                sources[target].append(name)
+        ending = _reachable(self._exits, sources)
+        if trapped := [name for name in self._routes if name in reached and name not in ending]:
+            others = [*map(shown, trapped[1:6]), *([f"{len(trapped) - 6} more"] if trapped[6:] else [])]
+            cause = "no path leads from here to a terminal" + (
+                f", nor from {either(others)}." if others else "."
+            )
+            yield Fault(cause, "Route a port to a TerminalNode.", place_of(trapped[0]))
+
+
+def _suggest(name: str | None) -> str:
+    return "" if name is None else f"Did you mean {shown(name)}?"
+
+
+def _gather_faults(gather: Gather) -> Iterator[Fault]:
+    for strategy, keys in _GATHER_KEYS.items():
+        for key in keys:
+            if strategy == gather.strategy and not getattr(gather, key):
+                yield Fault(f'the strategy "{strategy}" needs "{key}".', "Add it.", "gather")
+            elif strategy != gather.strategy and getattr(gather, key):
+                cause = f'"{key}" has no effect with the strategy "{gather.strategy}".'
+                yield Fault(cause, f'Remove it, or write "strategy": "{strategy}".', "gather")
+
+
+def _reachable(starts: Iterable[str], edges: Mapping[str, list[str]]) -> set[str]:
+    reached = set(starts)
+    pending = list(reached)
+    while pending:
+        fresh = set(edges[pending.pop()]) - reached
+        reached |= fresh
+        pending += fresh
+    return reached
