@@ -65,7 +65,7 @@ class DAGBuilder:
         outputs: Mapping[str, str] | None = None,
         meta: Json | None = None,
     ) -> Self:
-        """Run another DAG once. `inputs` is {child path: parent path}, `outputs` {parent path: child path}."""
+        """Run another DAG once. `inputs` is {child path: parent path}; `outputs` is the other way round."""
         mapping = _given({"input": inputs, "output": outputs})
         keys = {"dag": self._name_of(dag), "stateMapping": mapping, "outputs": routes}
         return self._add("EmbeddedDAGNode", name, keys, meta)
