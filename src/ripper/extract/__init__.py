@@ -1,0 +1,1 @@
+"""Reading values out of pages: selectors as data, conversions and Markdown. It knows no graphs."""

@@ -1,0 +1,212 @@
+"""From an extraction config to its spec, with every fault that it has."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
+
+from ripper.errors import Fault, InputError, did_you_mean
+from ripper.extract.css import Css
+from ripper.extract.jsonquery import JsonQuery
+from ripper.extract.locales import find_locale
+from ripper.extract.spec import Conversion, Field, Selection, Spec
+
+if TYPE_CHECKING:
+    from ripper.extract.xpath import XPath
+
+T = TypeVar("T")
+
+SELECTION_KEYS = ("from", "jsonld", "css", "xpath", "attr", "jmespath")
+_FIELD_KEYS = (*SELECTION_KEYS, "regex", "as", "all", "required", "default", "locale", "each", "fields")
+_SPEC_KEYS = ("each", "fields", "into", "locale")
+_CONVERSIONS = get_args(Conversion)
+_CLASHES = (
+    ("css", "xpath"),
+    ("required", "default"),
+    *(("jsonld", other) for other in ("from", "css", "xpath", "attr")),
+    *(("each", other) for other in (*SELECTION_KEYS, "all")),
+    *(("fields", other) for other in ("regex", "as")),
+)
+# What other tools call the same things.
+_ELSEWHERE = {
+    "selector": "css",
+    "type": "as",
+    "attribute": "attr",
+    "multiple": "all",
+    "many": "all",
+    "pattern": "regex",
+    "path": "jmespath",
+    "float": "number",
+    "int": "integer",
+}
+
+
+def compile_spec(config: Mapping[str, Any]) -> Spec:
+    """The spec of an `html:extract` config. Raises InputError with every fault."""
+    checker = Checker()
+    checker.known_keys(config, _SPEC_KEYS, "")
+    each = checker.each(config["each"], "", None) if "each" in config else None
+    spec = Spec(
+        fields=checker.fields(config.get("fields"), "", each),
+        each=each,
+        into=checker.text(config, "into", "", state_path) or "output",
+        locale=checker.text(config, "locale", "", _locale),
+    )
+    return checker.passed(spec)
+
+
+def compile_field(config: str | Mapping[str, Any], name: str = "value") -> Field:
+    """One field on its own. Raises InputError with every fault."""
+    checker = Checker()
+    return checker.passed(checker.field(name, name, config, None))
+
+
+class Checker:
+    """Builds the parts of a spec, and keeps going past a fault so that all are reported at once."""
+
+    def __init__(self) -> None:
+        self._faults: list[Fault] = []
+
+    def fault(self, cause: str, cure: str, place: str) -> None:
+        self._faults.append(Fault(cause, cure, place))
+
+    def passed(self, result: T) -> T:
+        if self._faults:
+            raise InputError(*self._faults)
+        return result
+
+    def known_keys(self, config: Mapping[str, Any], keys: Collection[str], place: str) -> None:
+        for key in config:
+            if key not in keys:
+                self.fault(f'unknown option "{key}".', _near(key, keys), place)
+
+    def text(self, config: Mapping[str, Any], key: str, place: str, build: Callable[[str], T]) -> T | None:
+        """What `build` makes of a string option, if it is given."""
+        if key not in config:
+            return None
+        if not isinstance(config[key], str) or not config[key].strip():
+            self.fault(f'"{key}" must be a string that is not empty.', "", place)
+            return None
+        try:
+            return build(config[key])
+        except InputError as error:
+            self._faults += [fault.within(place or f'"{key}"') for fault in error.faults]
+            return None
+
+    def flag(self, config: Mapping[str, Any], key: str, place: str) -> bool:
+        if not isinstance(config.get(key, False), bool):
+            self.fault(f'"{key}" must be true or false.', "", place)
+        return config.get(key) is True
+
+    def selection(self, config: Mapping[str, Any], place: str, within: Selection | None) -> Selection:
+        given = {key for key, value in config.items() if value is not False or key == "default"}
+        for one, other in _CLASHES:
+            if one in given and other in given:
+                self.fault(f'"{one}" and "{other}" cannot be used together.', "Keep one of them.", place)
+        stays_within = not config.keys() & {"from", "css", "xpath", "attr"}
+        return Selection(
+            state_path=self.text(config, "from", place, state_path),
+            jsonld=self.text(config, "jsonld", place, str),
+            css=self.text(config, "css", place, Css.compile),
+            xpath=self.text(config, "xpath", place, _xpath),
+            attr=self.text(config, "attr", place, str.lower),
+            jmespath=self.text(config, "jmespath", place, JsonQuery.compile),
+            linked="jsonld" in config or (stays_within and within is not None and within.linked),
+        )
+
+    def each(self, config: Any, place: str, within: Selection | None) -> Selection:
+        place = f'{place}: "each"' if place else '"each"'
+        options = self._options(config, place, within)
+        self.known_keys(options, SELECTION_KEYS, place)
+        if config == {}:
+            self.fault(
+                "it selects nothing.", 'Give it "css", "xpath", "jmespath", "jsonld" or "from".', place
+            )
+        return self.selection({key: options[key] for key in SELECTION_KEYS if key in options}, place, within)
+
+    def fields(self, config: Any, path: str, within: Selection | None) -> tuple[Field, ...]:
+        if not isinstance(config, Mapping) or not config:
+            cure = 'For example "fields": {"name": "h1"}.'
+            if path:
+                cure += ' A list of plain values is written {"css": …, "all": true}.'
+            self.fault('"fields" must name at least one field.', cure, path and f'field "{path}"')
+            return ()
+        return tuple(
+            self.field(name, f"{path}.{name}" if path else name, each, within)
+            for name, each in config.items()
+        )
+
+    def field(self, name: str, path: str, config: Any, within: Selection | None) -> Field:
+        place = f'field "{path}"' if path else ""
+        options = self._options(config, place, within)
+        self.known_keys(options, _FIELD_KEYS, place)
+        selection = self.selection(options, place, within)
+        if "each" in options:
+            selection = self.each(options["each"], place, within)
+        nested = "each" in options or "fields" in options
+        inner = within if selection == Selection(linked=selection.linked) else selection
+        conversion = self.text(options, "as", place, _conversion)
+        if conversion == "table" and "regex" in options:
+            self.fault('"regex" cannot be used with "as": "table".', "Keep one of them.", place)
+        return Field(
+            name=name,
+            selection=selection,
+            regex=self.text(options, "regex", place, _regex),
+            conversion=conversion,
+            fields=self.fields(options.get("fields"), path, inner) if nested else None,
+            many=self.flag(options, "all", place) or "each" in options,
+            required=self.flag(options, "required", place),
+            default=options.get("default"),
+            locale=self.text(options, "locale", place, _locale),
+        )
+
+    def _options(self, config: Any, place: str, within: Selection | None) -> Mapping[str, Any]:
+        if isinstance(config, str):
+            in_json = within is not None and (within.jmespath or within.jsonld or within.state_path)
+            return {"jmespath" if in_json else "css": config}
+        if not isinstance(config, Mapping):
+            self.fault("it must be a selector or an object.", 'For example "h1" or {"css": "h1"}.', place)
+            return {}
+        return config
+
+
+def _near(word: str, options: Collection[str]) -> str:
+    meant = _ELSEWHERE.get(word, word)
+    return (
+        did_you_mean(meant if meant in options else str(word), options)
+        or f"Use one of: {', '.join(options)}."
+    )
+
+
+def state_path(path: str) -> str:
+    if not re.fullmatch(r"[^.{}\[\]]+(?:\.[^.{}\[\]]+)*", path):
+        raise InputError(Fault(f'"{path}" is not a state path.', 'Write it as "page.url" or "rows.0.name".'))
+    return path
+
+
+def _xpath(source: str) -> XPath:
+    from ripper.extract.xpath import XPath
+
+    return XPath.compile(source)
+
+
+def _regex(source: str) -> re.Pattern[str]:
+    try:
+        return re.compile(source)
+    except (re.error, OverflowError) as error:
+        raise InputError(Fault(f'"{source}" is not a valid regex: {error}.')) from None
+
+
+def _conversion(name: str) -> Conversion:
+    if name not in _CONVERSIONS:
+        cure = "Leave it out to get text." if name in ("text", "string") else _near(name, _CONVERSIONS)
+        raise InputError(Fault(f'"as" cannot be "{name}".', cure))
+    conversion: Conversion = _CONVERSIONS[_CONVERSIONS.index(name)]
+    return conversion
+
+
+def _locale(tag: str) -> str:
+    if find_locale(tag) is None:
+        raise InputError(Fault(f'"{tag}" is not a known locale.', 'Write it as "de" or "en-GB".'))
+    return tag

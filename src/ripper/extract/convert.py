@@ -1,0 +1,101 @@
+"""From what a selection found to a field's values: text, then `regex`, then `as`."""
+
+from __future__ import annotations
+
+import copy
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ripper.extract.document import Document, Element
+from ripper.extract.locales import ConversionError
+from ripper.extract.numbers import parse_integer, parse_number
+from ripper.extract.spec import Field
+from ripper.extract.text import text_of_figures, visible_text
+
+_FIGURES = ("number", "integer", "date")
+
+
+def values_of(found: Any, field: Field, document: Document, locale: str | None) -> Iterator[Any]:
+    """The values in one match: none if it is blank or `regex` fails, several if `regex` matches again."""
+    if isinstance(found, Document):
+        found = found.page.json if found.is_json else Element(found.root, found)
+    element = found if isinstance(found, Element) else None
+    if field.conversion in ("html", "markdown", "table"):
+        found = _from_markup(found, field, document)
+    elif element is not None:
+        found = _text(element, field)
+    for value in [found] if field.regex is None else _matches(field.regex, found):
+        if field.conversion not in _FIGURES:
+            yield value if isinstance(value, str) else copy.deepcopy(value)
+        elif not isinstance(value, str) or value.strip():
+            yield _figure(value, field, locale or _language(element, document))
+
+
+def _language(element: Element | None, document: Document) -> str | None:
+    own = element.document.language_at(element.node) if element else None
+    return own or document.language_at(None)
+
+
+def _text(element: Element, field: Field) -> str:
+    node = element.node
+    if field.conversion is None:
+        # Folding a script's white space would change its strings.
+        return node.text().strip() if node.tag == "script" else visible_text(node)
+    if field.conversion == "date":
+        stamp = node.attrs.get("datetime") if field.regex is None else None
+        return stamp if stamp and re.match(r"\s*\d{4}-\d\d-\d\d", stamp) else visible_text(node)
+    return visible_text(node) if field.regex else text_of_figures(node)
+
+
+def _matches(regex: re.Pattern[str], value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        raise ConversionError(value, 'is not text, so "regex" cannot search it.')
+    for match in regex.finditer(str(value)):
+        picked = (
+            next((group for group in match.groups() if group is not None), None) if regex.groups else match[0]
+        )
+        if picked:
+            yield picked
+
+
+def _figure(value: Any, field: Field, locale: str | None) -> Any:
+    if isinstance(value, list):
+        return [None if each is None else _figure(each, field, locale) for each in value]
+    if field.conversion == "date":
+        from ripper.extract.dates import parse_date
+
+        return parse_date(str(value), locale).isoformat()
+    if isinstance(value, str):
+        return (parse_integer if field.conversion == "integer" else parse_number)(value, locale)
+    if type(value) is int:
+        return value
+    if not isinstance(value, float) or not math.isfinite(value):
+        raise ConversionError(value, "is not a number.")
+    if field.conversion == "number":
+        return value
+    if not value.is_integer():
+        raise ConversionError(value, 'is not a whole number. Use "as": "number".')
+    return int(value)
+
+
+def _from_markup(found: Any, field: Field, document: Document) -> Any:
+    if isinstance(found, Element) and found.document.is_xml and next(found.node.iter(), None) is None:
+        found = found.node.text()  # a feed carries its HTML as text
+    if isinstance(found, str):
+        if field.conversion == "html":
+            return found.strip()
+        fragment = document.fragment(found)
+        found = Element(fragment.root, fragment)
+    if not isinstance(found, Element):
+        raise ConversionError(found, "is not HTML.")
+    if field.conversion == "html":
+        return (found.node.inner_html or "").strip()
+    if field.conversion == "table":
+        from ripper.extract.tables import table_records
+
+        return table_records(found.node)
+    from ripper.extract.markdown.render import element_markdown
+
+    return element_markdown(found.node, found.document.base).strip("\n")

@@ -1,0 +1,91 @@
+"""CSS selectors that search inside an element as a browser's `querySelectorAll` does."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ripper.errors import Fault, InputError
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+# lexbor has no `:scope`, so the element wears this attribute for the length of one search.
+_SCOPE = "data-ripper-scope"
+_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_TOKEN = re.compile(
+    rf""":contains\(\s*(?P<text>{_STRING}|[^()"']+?)\s*\)|:scope\b|{_STRING}|\\.|.""", re.DOTALL
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Css:
+    source: str
+    _query: str
+    _scoped: bool
+    _sideways: bool  # it starts at a sibling
+
+    @classmethod
+    def compile(cls, source: str) -> Css:
+        """Raises InputError for a selector that is not valid."""
+        from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+        query = ", ".join(
+            f"[{_SCOPE}] {part}" if part[:1] in (">", "+", "~") else part for part in _parts(source)
+        )
+        try:
+            LexborHTMLParser("").css(query)
+        except (SelectolaxError, UnicodeError):
+            raise InputError(Fault(f'"{source}" is not a valid CSS selector.', _cure(source))) from None
+        return cls(source, query, _SCOPE in query, bool(re.search(rf"{_SCOPE}\]\S*?\s*[+~]", query)))
+
+    def all(self, node: LexborNode, *, with_self: bool = False) -> list[LexborNode]:
+        """The matches inside `node`, each once and in document order."""
+        if not self._scoped:
+            found = node.css(self._query)
+            if found and not with_self and found[0].mem_id == node.mem_id:
+                found = [each for each in found if each.mem_id != node.mem_id]
+        else:
+            node.attrs[_SCOPE] = ""
+            try:
+                found = ((node.parent or node) if self._sideways else node).css(self._query)
+            finally:
+                del node.attrs[_SCOPE]
+        # lexbor gives an element once for each selector of a list that it matches.
+        return list({each.mem_id: each for each in found}.values()) if "," in self._query else found
+
+    def first(self, node: LexborNode, *, with_self: bool = False) -> LexborNode | None:
+        if not self._scoped:
+            found = node.css_first(self._query)
+            if found is None or with_self or found.mem_id != node.mem_id:
+                return found
+        return next(iter(self.all(node, with_self=with_self)), None)
+
+
+def _parts(source: str) -> list[str]:
+    """The selectors of a list, with `:scope` and `:contains()` in terms that lexbor has."""
+    parts, depth = [""], 0
+    for match in _TOKEN.finditer(source):
+        token = match[0]
+        depth += (token in ("(", "[")) - (token in (")", "]"))
+        if token == "," and not depth:
+            parts.append("")
+        elif token == ":scope":
+            parts[-1] += f"[{_SCOPE}]"
+        elif text := match["text"]:
+            own = f":lexbor-contains({text})" if text[0] in "\"'" else f':lexbor-contains("{text}")'
+            parts[-1] += f":is({own}, :has({own}))"
+        else:
+            parts[-1] += token
+    return [part.strip() for part in parts]
+
+
+def _cure(source: str) -> str:
+    if "::text" in source:
+        return "Leave out ::text: a field gives its element's text."
+    if source.startswith(("/", "./", "(/")):
+        return 'XPath is written as {"xpath": …}.'
+    if attribute := re.search(r"::attr\((.*?)\)|@([\w-]+)$", source):
+        return f'Name the attribute apart: {{"css": …, "attr": "{attribute[1] or attribute[2]}"}}.'
+    return ""

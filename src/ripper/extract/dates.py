@@ -1,0 +1,136 @@
+"""Dates as sites write them. Text with two readings is an error, never a guess."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+
+from ripper.extract.locales import ConversionError, find_locale, plain_digits
+from ripper.extract.months import MonthNames, month_names, simplified
+
+_TIME = re.compile(
+    r"(?:(?<=\d)t|(?<![\d:]))\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\b\.?)?"
+    r"(?: ?(?:z|utc?|gmt|[ecmp][sd]t|[cew]es?t|bst)\b)?(?: ?[-+]\d\d:?\d\d(?![\d/.-]))?"
+)
+_YEAR_FIRST = re.compile(
+    r"(?<!\d)(\d{4})(?: ?[年년] ?|(?P<mark>[-/.]) ?)(\d\d?)(?: ?[月월] ?|(?P=mark) ?)(\d\d?)(?!\d)"
+    r"|^((?:19|20)\d\d)(\d\d)(\d\d)(?:t\d{4,6}z?)?$"
+)
+_VIETNAMESE = re.compile(r"(?<!\d)(\d\d?) (?:thang|thg) (\d\d?)(?:,| nam)? (\d{4})(?!\d)")
+_FIGURES = re.compile(r"(?<!\d)(?<!\d[./])(\d\d?) ?([-/.]) ?(\d\d?) ?\2 ?(\d{4}|\d\d)(?!\d|\.\d)")
+
+_DAY = r"(?P<day>\d\d?)(?!\d)(?:st|nd|rd|th|er|ste|de|:?e|\.?[o°]|-?го)?"
+_YEAR = r"(?P<year>\d{4})(?!\d)"
+_SHORT_YEAR = r"\.?[-/ ]['’]?(?P<year>\d\d)(?! ?\w|[.:-]\d)"
+_GAP = r"[-/.,، ]{0,3}(?:(?:de|del|di|of|the|m\.|gada|г\.|ж\.) |d['’]|ב)?"
+# What stands before a month's name, and what after.
+_AROUND_MONTH = tuple(
+    (re.compile(rf"(?<!\d){before}{_GAP}$" if before else "$"), re.compile(after))
+    for before, after in (
+        (_DAY, _GAP + _YEAR),
+        ("", rf"{_GAP}{_DAY}{_GAP}{_YEAR}"),
+        (_YEAR, _GAP + _DAY),
+        (_YEAR + _GAP + _DAY, ""),
+        (_DAY, _SHORT_YEAR),
+    )
+)
+_RANGE_START = re.compile(
+    r"(?<![\d:])\d\d?(?:st|nd|rd|th|\.|[./]\d\d?\.?)? ?(?:[-–—&/]|to|and|bis|und|au|al|et) ?$"
+)
+_RANGE_END = re.compile(r"\.?日?(?:[–—~〜-]| [–~] | to )\d\d?(?![\d:h]|\.\d)")
+_REACH = 40  # how far from a month's name its day and year can be
+
+
+@dataclass(frozen=True)
+class _Mention:
+    start: int
+    end: int
+    readings: dict[str, date]  # by the order of day, month and year
+
+
+def parse_date(text: str, locale: str | None = None) -> date:
+    """The one date in `text`, as written: a time and its zone are ignored. Raises ConversionError."""
+    plain = " ".join(_TIME.sub(" ", simplified(plain_digits(text))).split())
+    names = month_names(locale)
+    mentions = [*_in_figures(plain), *_in_words(plain, names)]
+    if not mentions and re.search(r"\d", plain):
+        mentions = list(_in_words(plain, names := month_names(locale, every_language=True)))
+    if not mentions:
+        raise ConversionError(text, "is not a date with a day, a month and a year.")
+    dates = {_settle(mention, text, locale) for mention in mentions}
+    if len(dates) > 1 or _is_range(plain, mentions, names):
+        raise ConversionError(text, 'holds more than one date. Pick one with "regex" or a closer selector.')
+    found = dates.pop()
+    is_solar_hijri = found.year < 1500 and (locale or "")[:2] in ("fa", "ar", "ps")
+    if is_solar_hijri or 2400 < found.year < 2700:  # Thailand's years run 543 ahead
+        raise ConversionError(text, "is not a date of the Gregorian calendar.")
+    return found
+
+
+def _in_figures(text: str) -> Iterator[_Mention]:
+    for match in _YEAR_FIRST.finditer(text):
+        year, month, day = (part for part in match.groups() if part and part.isdecimal())
+        yield _mention(*match.span(), {"ymd": (year, month, day)})
+    for match in _VIETNAMESE.finditer(text):
+        yield _mention(*match.span(), {"dmy": (match[3], match[2], match[1])})
+    for match in _FIGURES.finditer(_YEAR_FIRST.sub(lambda found: "_" * len(found[0]), text)):
+        first, _, second, last = match.groups()
+        orders = {"dmy": (last, second, first), "mdy": (last, first, second)}
+        if len(first) == len(last):
+            orders["ymd"] = (first, second, last)
+        yield _mention(*match.span(), orders)
+
+
+def _in_words(text: str, names: MonthNames) -> Iterator[_Mention]:
+    for name in names.pattern.finditer(text):
+        for before, after in _AROUND_MONTH:
+            head = before.search(text, max(0, name.start() - _REACH), name.start())
+            if head and (tail := after.match(text, name.end())):
+                parts = head.groupdict() | tail.groupdict()
+                months = map(str, names.months[name[0]])
+                yield _mention(
+                    head.start(), tail.end(), {each: (parts["year"], each, parts["day"]) for each in months}
+                )
+                break
+
+
+def _mention(start: int, end: int, orders: dict[str, tuple[str, str, str]]) -> _Mention:
+    readings = {}
+    for order, (year, month, day) in orders.items():
+        century = 0 if len(year) > 2 else 1900 if int(year) >= 69 else 2000  # POSIX's rule
+        try:
+            readings[order] = date(century + int(year), int(month), int(day))
+        except ValueError:
+            continue
+    return _Mention(start, end, readings)
+
+
+def _settle(mention: _Mention, text: str, locale: str | None) -> date:
+    dates = sorted(set(mention.readings.values()))
+    if not dates:
+        raise ConversionError(text, "is not a date: the calendar has no such day.")
+    if len(dates) == 1:
+        return dates[0]
+    if (known := find_locale(locale)) is not None:
+        pattern = re.sub("'.*?'", "", known.date_formats["short"].pattern).lower()
+        order = "".join(dict.fromkeys(re.findall("[dmy]", pattern)))
+        if order in mention.readings:
+            return mention.readings[order]
+    reason = f'"{locale}" does not settle it' if locale else "the page names no language"
+    raise ConversionError(text, f'is ambiguous: {" or ".join(map(str, dates))}, and {reason}. Set "locale".')
+
+
+def _is_range(text: str, mentions: list[_Mention], names: MonthNames) -> bool:
+    """Whether a second date stands there in part, as in "3–5 March 2026" or "3 March to 5 April 2026"."""
+    before = text[: min(each.start for each in mentions)][-_REACH:]
+    after = text[max(each.end for each in mentions) :][:_REACH]
+    if _RANGE_START.search(before) or _RANGE_END.match(after):
+        return True
+    return any(
+        re.search(rf"(?<!\d){_DAY}{_GAP}$", side[: name.start()])
+        or re.match(rf"\.? {_DAY}", side[name.end() :])
+        for side in (before, after)
+        for name in names.pattern.finditer(side)
+    )

@@ -1,0 +1,155 @@
+"""A page as selectors see it: its tree, its base URL, its language and its embedded data."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ripper.engine.page import Page
+from ripper.errors import NodeError
+from ripper.extract.text import fold
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+    from ripper.extract.jsonld import LinkedData
+    from ripper.extract.twin import Twin
+    from ripper.extract.xpath import XPath
+
+URL_ATTRIBUTES = frozenset(("href", "src"))
+
+_FEED = re.compile(r"\ufeff?\s*(?:<\?.*?>\s*|<!--[^>]*-->\s*)*<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]")
+_DECLARED_XML = re.compile(r"\ufeff?\s*<\?xml\s")
+_HTML_ROOT = re.compile(r"<(?:!doctype\s+)?(?:html|head|body)[\s>]", re.IGNORECASE)
+
+
+def absolute_url(base: str | None, reference: str) -> str:
+    """`reference` as a browser resolves it, or as it is written if it is no URL."""
+    from ada_url import join_url
+
+    try:
+        return join_url(base, reference) if base else reference.strip()
+    except ValueError:
+        return reference.strip()
+
+
+def is_xml(page: Page) -> bool:
+    """Feeds are often served as text/html, and XHTML is read as HTML however it is served."""
+    start = (page.html or "")[:2048]
+    if _FEED.match(start):
+        return True
+    if _HTML_ROOT.search(start):
+        return False
+    media_type = _media_type(page)
+    return media_type.endswith("xml") or (media_type != "text/html" and bool(_DECLARED_XML.match(start)))
+
+
+def _media_type(page: Page) -> str:
+    return page.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+class Document:
+    """Each part is worked out on first use, so a JSON page is never parsed as HTML."""
+
+    __slots__ = ("_base", "_linked_data", "_root", "_twin", "is_xml", "page")
+
+    def __init__(self, page: Page) -> None:
+        self.page = page
+        self.is_xml = is_xml(page)
+        self._root: LexborNode | None = None
+        self._twin: Twin | None = None
+        self._base: str | None = None
+        self._linked_data: LinkedData | None = None
+
+    def fragment(self, html: str) -> Document:
+        """HTML that this page holds as a string, in JSON or in a feed."""
+        return Document(Page(self.base, html=html, headers={"content-type": "text/html"}))
+
+    @property
+    def is_json(self) -> bool:
+        return _media_type(self.page).endswith("json")
+
+    @property
+    def is_html(self) -> bool:
+        media_type = _media_type(self.page)
+        declared = not media_type or "html" in media_type
+        return not self.is_xml and (
+            declared or bool(_HTML_ROOT.match((self.page.html or "")[:2048].lstrip()))
+        )
+
+    @property
+    def root(self) -> LexborNode:
+        if self._root is None:
+            if self.is_xml and self.page.html is not None:
+                from ripper.extract.twin import twin_of_xml
+
+                self._root, self._twin = twin_of_xml(self.page.html)
+            elif self.is_json and (self.page.html or "").lstrip()[:1] in ("{", "["):
+                raise NodeError('the page is JSON: read it with {"jmespath": …}', kind="invalid")
+            else:
+                self._root = self.page.tree.root
+        assert self._root is not None
+        return self._root
+
+    @property
+    def base(self) -> str | None:
+        if self._base is None:
+            self._base = self.page.url
+            element = None if self.is_xml or self.is_json else self.root.css_first("base[href]")
+            if element is not None:
+                base = absolute_url(self.page.url, element.attrs.get("href") or "")
+                self._base = base if base.startswith(("http://", "https://")) else self.page.url
+        return self._base
+
+    def language_at(self, node: LexborNode | None) -> str | None:
+        """The `lang` in force at an element, or for the page."""
+        if node is None and (self.is_json or self.page.html is None):
+            return None
+        node = node or self.root
+        while node is not None and node.is_element_node:
+            if language := node.attrs.get("lang") or node.attrs.get("xml:lang"):
+                return language
+            node = node.parent
+        declared = self.root.css_first("channel > language") if self.is_xml else None
+        return fold(declared.text()) if declared else None
+
+    @property
+    def linked_data(self) -> LinkedData:
+        if self._linked_data is None:
+            from ripper.extract.jsonld import LinkedData
+
+            if self.is_json:
+                self._linked_data = LinkedData([self.page.html or ""])
+            else:
+                scripts = self.root.css('script[type*="ld+json" i]')
+                self._linked_data = LinkedData(script.text() for script in scripts)
+        return self._linked_data
+
+    def xpath(self, xpath: XPath, node: LexborNode) -> list[Any]:
+        """The elements, strings, number or truth value that `xpath` gives at `node`."""
+        if self._twin is None:
+            from ripper.extract.twin import twin_of_html
+
+            self._twin = twin_of_html(self.root)
+        results = xpath.search(self._twin.element_of(node), self._twin.namespaces)
+        return [value for each in results if (value := self._from_xpath(each, self._twin)) is not None]
+
+    def _from_xpath(self, result: Any, twin: Twin) -> Any:
+        if isinstance(result, str):
+            if (attribute := getattr(result, "attrname", None)) is None:
+                return fold(result) or None
+            return absolute_url(self.base, str(result)) if attribute in URL_ATTRIBUTES else result.strip()
+        if isinstance(result, bool):
+            return result
+        if isinstance(result, float):
+            return None if not math.isfinite(result) else int(result) if result.is_integer() else result
+        if isinstance(result, tuple):  # from the namespace axis
+            return result[1]
+        node = twin.node_of(result)
+        return Element(node, self) if node is not None else fold(result.text or "")
+
+
+class Element(NamedTuple):
+    node: LexborNode
+    document: Document

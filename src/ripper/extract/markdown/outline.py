@@ -1,0 +1,256 @@
+"""A page reduced to the blocks that Markdown has. It only reads the tree, and does not recurse into it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Set
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ripper.extract.document import absolute_url
+from ripper.extract.markdown.code import code_of, fenced, language_of
+from ripper.extract.markdown.inline import Span, Style, code_span, write_line
+from ripper.extract.tables import Grid, Row, grid_of, is_banner
+from ripper.extract.text import BLOCKS, UNSEEN, is_hidden, names
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+MAX_NESTING = 32  # lists, items and quotes within each other; deeper ones keep their text as paragraphs
+
+_HEADINGS = names("h1 h2 h3 h4 h5 h6")
+_CODE = names("code kbd samp tt")
+_STYLES = {
+    **dict.fromkeys(("b", "strong", "dt", "summary"), Style(strong=True)),
+    **dict.fromkeys(("i", "em", "cite", "dfn", "var"), Style(em=True)),
+    **dict.fromkeys(("s", "del", "strike"), Style(struck=True)),
+    **{tag: Style(raised=tag) for tag in ("sup", "sub")},
+}
+_CONTAINERS = {"ul": "ul", "menu": "ul", "dir": "ul", "ol": "ol", "li": "li", "blockquote": "blockquote"}
+_LINE_NUMBERS = names("linenos lineno linenodiv rouge-gutter lnt hljs-ln-numbers line-numbers-rows")
+_SCHEME = re.compile(r"([^/?#:]*):")
+_LINK_SCHEMES = names("http https ftp mailto tel")
+
+
+@dataclass
+class Block:
+    """`text` is finished Markdown, in a paragraph (`p`, `pre`), a heading or a cell."""
+
+    tag: str
+    text: str = ""
+    children: list[Block] = field(default_factory=list)
+    start: int = 1
+
+
+def outline_of(nodes: Iterable[LexborNode], base: str | None, dropped: Set[int] = frozenset()) -> list[Block]:
+    """`dropped` holds the `mem_id` of each element to leave out."""
+    return _Walk(base, dropped, Style(), flat=False).over(nodes)
+
+
+class _Walk:
+    """A `flat` walk is for a heading or a cell, where Markdown allows lines and nothing else."""
+
+    def __init__(self, base: str | None, dropped: Set[int], style: Style, *, flat: bool) -> None:
+        self._base = base
+        self._dropped = dropped
+        self._flat = flat
+        self._style = style
+        self._in_code = False
+        self._open = [Block("body")]
+        self._spans: list[Span] = []
+        self._lines: list[str] = []
+        self._pending: list[LexborNode | Callable[[], None]] = []
+
+    def over(self, nodes: Iterable[LexborNode]) -> list[Block]:
+        for top in nodes:
+            self._descend(top) if self._flat else self._enter(top)
+            while self._pending:
+                node = self._pending.pop()
+                if callable(node):
+                    node()
+                elif (text := node.text_content) is not None:
+                    self._spans.append(Span("code" if self._in_code else "text", text, self._style))
+                elif node.is_element_node and not self._left_out(node):
+                    self._enter(node)
+            self._end_paragraph()
+        return self._open[0].children
+
+    def _left_out(self, node: LexborNode) -> bool:
+        if node.tag in UNSEEN or node.mem_id in self._dropped or is_hidden(node):
+            return True
+        classes = node.attrs.get("class")
+        return bool(
+            classes
+            and not _LINE_NUMBERS.isdisjoint(classes.split())
+            and not re.search(r"[^\d\s]", node.text())
+        )
+
+    def _enter(self, node: LexborNode) -> None:
+        tag = node.tag or ""
+        if tag == "br":
+            self._break()
+        elif tag == "img":
+            self._image(node)
+        elif tag in BLOCKS:
+            self._end_paragraph()
+            if not self._whole_block(node, tag):
+                self._pending.append(self._end_paragraph if not self._opens(node, tag) else self._close)
+                self._descend(node)
+        elif tag != "a" or not _is_permalink(node):
+            self._descend(node)
+
+    def _descend(self, node: LexborNode) -> None:
+        tag = node.tag
+        if tag in _STYLES or tag in _CODE or tag == "a":
+            self._pending.append(partial(self._restyle, self._style, self._in_code))
+            if tag in _CODE:
+                self._in_code = True
+            elif tag == "a":
+                self._style = self._style._replace(link=self._url(node.attrs.get("href")) or self._style.link)
+            elif not self._in_code:
+                self._style = Style._make(
+                    new or old for new, old in zip(_STYLES[tag], self._style, strict=True)
+                )
+        self._pending += list(node.iter(include_text=True))[::-1]
+
+    def _restyle(self, style: Style, in_code: bool) -> None:
+        self._style, self._in_code = style, in_code
+
+    def _url(self, written: str | None) -> str:
+        """An absolute URL, or "" for one that could run code (`javascript:`, `data:`)."""
+        url = "" if written is None else absolute_url(self._base, written)
+        scheme = _SCHEME.match(url)
+        return "" if scheme and scheme[1].lower() not in _LINK_SCHEMES else url
+
+    def _image(self, node: LexborNode) -> None:
+        attributes = node.attributes
+        # Until a script runs, a lazy image's `src` is a stand-in.
+        written = (attributes.get(name) for name in ("data-src", "data-lazy-src", "src"))
+        source = self._url(next(filter(None, written), None))
+        self._spans.append(
+            Span("image" if source else "text", attributes.get("alt") or "", self._style, source)
+        )
+
+    def _break(self) -> None:
+        if self._style.link:
+            self._spans.append(Span("text", " ", self._style))
+        elif not self._end_line():
+            self._end_paragraph()
+
+    def _end_line(self) -> bool:
+        spans, self._spans = self._spans, []
+        has_content = any(span.source or span.text.strip() for span in spans)
+        if line := write_line(spans) if has_content else "":
+            self._lines.append(line)
+        return bool(line)
+
+    def _end_paragraph(self) -> None:
+        if self._spans:
+            self._end_line()
+        if self._lines:
+            self._add(Block("p", ("<br>" if self._flat else "  \n").join(self._lines)))
+            self._lines = []
+
+    def _add(self, block: Block) -> None:
+        parent = self._open[-1]
+        if parent.tag in ("ul", "ol") and block.tag != "li":
+            # A list put straight inside a list belongs to the item before it.
+            if not parent.children:
+                parent.children.append(Block("li"))
+            parent = parent.children[-1]
+        parent.children.append(block)
+
+    def _opens(self, node: LexborNode, tag: str) -> bool:
+        kind = _CONTAINERS.get(tag)
+        if kind is None or self._flat or (kind != "li" and len(self._open) > MAX_NESTING):
+            return False
+        if kind == "li" and self._open[-1].tag not in ("ul", "ol"):
+            return False
+        start = re.fullmatch("[0-9]{1,8}", node.attrs.get("start") or "") if kind == "ol" else None
+        self._open.append(Block(kind, start=int(start[0]) if start else 1))
+        return True
+
+    def _close(self) -> None:
+        self._end_paragraph()
+        if (block := self._open.pop()).children:
+            self._add(block)
+
+    def _whole_block(self, node: LexborNode, tag: str) -> bool:
+        if tag == "pre":
+            self._code_block(node)
+        elif self._flat:
+            return False
+        elif tag in _HEADINGS:
+            if text := self._flattened(node).replace("<br>", " "):
+                self._add(Block(tag, re.sub(r"(?<= )(?=#+$)", r"\\", text)))
+        elif tag == "hr":
+            # At the very top, it would read as the start of front matter.
+            if len(self._open) == 1 and self._open[0].children:
+                self._add(Block("p", "---"))
+        else:
+            return tag == "table" and self._table(node)
+        return True
+
+    def _code_block(self, node: LexborNode) -> None:
+        code = code_of(node, self._left_out)
+        if self._flat:
+            self._lines = [code_span(line) for line in code.split("\n") if line.strip()]
+            self._end_paragraph()
+        elif code.strip():
+            self._add(Block("pre", fenced(code, language_of(node))))
+
+    def _flattened(self, node: LexborNode) -> str:
+        blocks = _Walk(self._base, self._dropped, self._style, flat=True).over([node])
+        return "<br>".join(block.text for block in blocks)
+
+    def _table(self, node: LexborNode) -> bool:
+        grid = grid_of(node, self._left_out)
+        if _is_layout(node, grid):
+            return False
+        for caption in node.iter():
+            if (
+                caption.tag == "caption"
+                and not self._left_out(caption)
+                and (text := self._flattened(caption))
+            ):
+                self._add(Block("p", text))
+        written: dict[int, str] = {}
+
+        def text_of(cell: LexborNode | None) -> str:
+            if cell is not None and cell.mem_id not in written:
+                # GFM splits a row at pipes before it reads anything else, even in code.
+                written[cell.mem_id] = re.sub(
+                    r"(?:(?<=^)|(?<=<br>))\\(?=\|)", "", self._flattened(cell)
+                ).replace("|", "\\|")
+            return "" if cell is None else written[cell.mem_id]
+
+        def texts_of(row: Row) -> list[str]:
+            return [text_of(row[0]), *[""] * (len(row) - 1)] if is_banner(row) else list(map(text_of, row))
+
+        head = [row for row in grid.head if not is_banner(row)]
+        for title in (row[0] for row in grid.head if is_banner(row)):
+            if title is not None and (text := self._flattened(title)):
+                self._add(Block("p", text))
+        rows = [Grid(head, [], grid.width).headings(text_of), *filter(any, map(texts_of, grid.body))]
+        if any(map(any, rows)):
+            self._add(
+                Block(
+                    "table", children=[Block("tr", "", [Block("td", text) for text in row]) for row in rows]
+                )
+            )
+        return True
+
+
+def _is_layout(table: LexborNode, grid: Grid) -> bool:
+    """Whether a table only arranges its contents, which then read better one after another."""
+    if table.attrs.get("role") in ("presentation", "none") or not grid.width:
+        return True
+    if any(cell is not None and cell.tag == "th" for row in grid.body for cell in row) or grid.head:
+        return False
+    holds_blocks = table.css_first("h1, h2, h3") is not None or len(table.css("table")) > 1
+    return grid.width == 1 or holds_blocks or (len(grid.body) == 1 and table.css_first("pre") is not None)
+
+
+def _is_permalink(link: LexborNode) -> bool:
+    return (link.attrs.get("href") or "").startswith("#") and link.text().strip() in ("¶", "#", "§", "🔗")

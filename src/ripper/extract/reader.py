@@ -1,0 +1,107 @@
+"""Running a spec on a page. It needs no engine: `extract(compile_spec(config), Page(url, html=…))`."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from ripper.engine.page import Page
+from ripper.engine.state import State
+from ripper.errors import NodeError
+from ripper.extract.convert import values_of
+from ripper.extract.document import Document
+from ripper.extract.locales import ConversionError
+from ripper.extract.selecting import Lookup, select, spread
+from ripper.extract.spec import Field, Selection, Spec
+
+Record = dict[str, Any]
+
+
+def extract(
+    spec: Spec, page: Page, lookup: Lookup | None = None, locale: str | None = None
+) -> Record | list[Record]:
+    """One record, or with `each` a list of them. Raises NodeError, naming the field.
+
+    `lookup` gives the value at a state path, for `from`; without it only `page.…` is known.
+    """
+    reader = Reader(page, lookup, spec.locale or locale)
+    if spec.each is None:
+        return reader.record(spec.fields)
+    records: list[Record] = []
+    for scope in reader.scopes(spec.each):
+        try:
+            records.append(reader.record(spec.fields, scope))
+        except NodeError as error:
+            raise NodeError(f"record {len(records) + 1}: {error}", kind=error.kind) from None
+    return records
+
+
+class Reader:
+    """Reads fields from one page. A `scope` is one of `scopes()`, or None for the whole page."""
+
+    def __init__(self, page: Page, lookup: Lookup | None = None, locale: str | None = None) -> None:
+        self.document = Document(page)
+        self._lookup = lookup or State({"page": page}).get
+        self._locale = locale
+
+    def scopes(self, each: Selection, scope: Any = None) -> list[Any]:
+        """What `each` matches: `Element`s, or JSON values."""
+        return spread(select(each, self.document if scope is None else scope, self.document, self._lookup))
+
+    def record(self, fields: tuple[Field, ...], scope: Any = None) -> Record:
+        return {field.name: self.value(field, scope) for field in fields}
+
+    def value(self, field: Field, scope: Any = None) -> Any:
+        """One field's value. Raises NodeError if it is required and missing, or cannot be converted."""
+        try:
+            values = self._values(field, self.document if scope is None else scope)
+            value = list(values) if field.many else next(values, None)
+        except _FieldError as error:
+            raise _FieldError(f"{field.name}.{error.path}", error.problem, error) from None
+        except (NodeError, ConversionError) as error:
+            raise _FieldError(field.name, f": {error}", error) from None
+        if field.required and value in (None, "", []):
+            problem = f" is required, but {self._why_missing(field, value)}"
+            raise _FieldError(field.name, problem, NodeError("", kind="missing"))
+        if field.default is not None and (value is None or (field.many and not value)):
+            return copy.deepcopy(field.default)
+        return value
+
+    def _values(self, field: Field, scope: Any) -> Iterator[Any]:
+        first = not field.many and field.regex is None
+        found = select(field.selection, scope, self.document, self._lookup, first=first)
+        if field.many or field.fields is not None or field.regex is not None:
+            found = spread(found)
+        for each in found[:1] if first else found:
+            if field.fields is not None:
+                yield self.record(field.fields, each)
+            else:
+                yield from values_of(each, field, self.document, field.locale or self._locale)
+
+    def _why_missing(self, field: Field, value: Any) -> str:
+        selection = field.selection
+        if value == "":
+            return "it is blank"
+        if selection.jsonld and self.document.linked_data.broken:
+            return f'it is not in "{selection.jsonld}", and the page has JSON-LD that is not valid JSON'
+        steps = {
+            "from": selection.state_path,
+            "jsonld": selection.jsonld,
+            "css": selection.css and selection.css.source,
+            "xpath": selection.xpath and selection.xpath.source,
+            "attr": selection.attr,
+            "jmespath": selection.jmespath and selection.jmespath.source,
+            "regex": field.regex and field.regex.pattern,
+        }
+        tried = ", ".join(f'{key} "{source}"' for key, source in steps.items() if source)
+        return f"there is no value for {tried}" if tried else "it is blank"
+
+
+class _FieldError(NodeError):
+    def __init__(self, path: str, problem: str, cause: Exception) -> None:
+        super().__init__(
+            f'field "{path}"{problem}', kind=cause.kind if isinstance(cause, NodeError) else "invalid"
+        )
+        self.path = path
+        self.problem = problem

@@ -1,0 +1,95 @@
+"""Finding what a selection names. What it finds is a whole document, an element, or a JSON value."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ripper.errors import NodeError
+from ripper.extract.document import URL_ATTRIBUTES, Document, Element, absolute_url
+from ripper.extract.spec import Selection
+
+Lookup = Callable[[str], Any]
+
+
+def select(
+    selection: Selection, scope: Any, document: Document, lookup: Lookup, *, first: bool = False
+) -> list[Any]:
+    """The matches of `selection` in `scope`. `first` allows it to stop at one."""
+    if selection.state_path is not None:
+        found = [lookup(selection.state_path)]
+    elif selection.jsonld is not None:
+        found = list(document.linked_data.of_type(selection.jsonld))
+    else:
+        found = [scope]
+    if selection.css or selection.xpath:
+        alone = first and selection.attr is None and selection.jmespath is None
+        found = _elements(selection, found[0], document, alone) if found[0] is not None else []
+    if selection.attr is not None:
+        found = [_attribute(each, selection.attr) for each in found if each is not None]
+    if (query := selection.jmespath) is not None:
+        if selection.linked:
+            found = [result for each in found for result in document.linked_data.search(query, each)]
+        else:
+            embedded = bool(selection.css or selection.xpath or selection.attr)
+            found = [query.search(_data(each, embedded)) for each in found if each is not None]
+    return [each for each in found if each is not None]
+
+
+def spread(found: list[Any]) -> list[Any]:
+    """Matches with each JSON list replaced by its elements."""
+    return [each for one in found for each in (one if isinstance(one, list) else [one]) if each is not None]
+
+
+def _elements(selection: Selection, scope: Any, document: Document, first: bool) -> list[Any]:
+    if isinstance(scope, str):
+        scope = document.fragment(scope)
+    if whole := isinstance(scope, Document):
+        node, owner = scope.root, scope
+    elif isinstance(scope, Element):
+        node, owner = scope
+    else:
+        raise NodeError('"css" and "xpath" cannot search a JSON value: use "jmespath"', kind="invalid")
+    if selection.xpath is not None:
+        return owner.xpath(selection.xpath, node)
+    assert selection.css is not None
+    if first:
+        match = selection.css.first(node, with_self=whole)
+        return [] if match is None else [Element(match, owner)]
+    return [Element(match, owner) for match in selection.css.all(node, with_self=whole)]
+
+
+def _attribute(found: Any, name: str) -> str | None:
+    if isinstance(found, Document):
+        found = Element(found.root, found)
+    if not isinstance(found, Element):
+        raise NodeError(f'only an element has attributes, so "attr": "{name}" cannot be read', kind="invalid")
+    for key, value in found.node.attributes.items():
+        if key.lower() == name:  # SVG's and XML's keep their capitals
+            text = value or ""
+            return absolute_url(found.document.base, text) if name in URL_ATTRIBUTES else text.strip()
+    return None
+
+
+def _data(found: Any, embedded: bool) -> Any:
+    if isinstance(found, Document):
+        return found.page.json
+    if isinstance(found, Element):
+        return _embedded_json(found.node.text())
+    return _embedded_json(found) if embedded and isinstance(found, str) else found
+
+
+def _embedded_json(text: str) -> Any:
+    """The JSON that an element or attribute holds, alone or assigned as in `window.data = {…};`."""
+    text = text.strip()
+    if not text:
+        return None
+    assigned = None if text[0] in "{[" else re.search(r"=\s*(?=[{\[])", text)
+    try:
+        if assigned:
+            return json.JSONDecoder(strict=False).raw_decode(text, assigned.end())[0]
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise NodeError(f"what it selects is not JSON: {error}", kind="invalid") from None

@@ -1,0 +1,20 @@
+"""`markdown:write`."""
+
+from __future__ import annotations
+
+from ripper.engine.context import Context
+from ripper.engine.node import node
+from ripper.engine.state import State
+from ripper.extract.markdown.render import compile_options, page_markdown
+from ripper.store.effects import File
+from ripper.store.slugs import page_slug
+
+
+@node("markdown:write", ports=("success", "skipped"), prepare=compile_options)
+def write_markdown(state: State, context: Context) -> str:
+    """Write the page as GitHub Flavored Markdown to markdown/<slug>.md."""
+    if state.page.html is None:
+        return "skipped"
+    text = page_markdown(state.page, context.prepared)
+    context.stage(File(f"markdown/{page_slug(state.page)}.md", text.encode(errors="replace")))
+    return "success"

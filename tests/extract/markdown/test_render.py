@@ -1,0 +1,331 @@
+"""Both engines, judged by what an independent parser makes of their Markdown."""
+
+import html
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from selectolax.lexbor import LexborHTMLParser
+
+from ripper.engine.page import Page
+from ripper.errors import InputError, NodeError
+from ripper.extract.markdown import render
+from ripper.extract.markdown.render import compile_options, page_markdown
+from ripper.extract.text import visible_text
+
+URL = "https://site.test/docs/page.html"
+PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+PARSER.validateLink = lambda url: True  # so that a dangerous link would show
+
+
+@pytest.fixture(params=["markdownify", "fast"], scope="module")
+def convert(request):
+    def convert(source, **config):
+        return page_markdown(Page(URL, html=source), compile_options({"engine": request.param, **config}))
+
+    return convert
+
+
+def parsed(markdown):
+    return LexborHTMLParser(PARSER.render(markdown)).body
+
+
+def texts(node, selector):
+    return [visible_text(each) for each in node.css(selector)]
+
+
+def rows(node):
+    return [texts(row, "th, td") for row in node.css("tr")]
+
+
+def test_a_page_reads_as_ordinary_markdown(convert):
+    source = """<title>Tab</title><h1>Tea <a href="#tea">¶</a></h1><script>x()</script>
+    <p>Some <b>strong</b>, <i>soft </i>and <del>old</del> snake_case<br>in 2<sup>31</sup> <code>cups</code>.
+    <ul><li>one<li>two</ul><hr><blockquote>Said</blockquote><p hidden>no</p>"""
+    assert convert(source) == (
+        "# Tea\n\nSome **strong**, *soft* and ~~old~~ snake_case  \nin 2<sup>31</sup> `cups`.\n\n"
+        "- one\n- two\n\n---\n\n> Said\n"
+    )
+
+
+def test_pipes_and_paragraphs_stay_in_their_cells(convert):
+    source = r"""<table><tr><th>a|b<th>c<tr><td><code>x || y</code><td><p>one<p>two<ul><li>three</ul>
+    <tr><td>| back\<td><a href="/a|b">l|k</a><tr><td><pre>p | q
+  r</pre><td><table><tr><td>in<td>ner</table></table>"""
+    assert rows(parsed(convert(source))) == [
+        ["a|b", "c"],
+        ["x || y", "one two three"],
+        ["| back\\", "l|k"],
+        ["p | q r", "in ner"],
+    ]
+
+
+def test_spans_keep_each_value_under_its_heading(convert):
+    source = """<table><caption>Prices</caption>
+    <thead><tr><th rowspan=2>Tea<th colspan=2>Price<tr><th>Min<th>Max</thead>
+    <tr><td rowspan=2>Green<td>1<td>2<tr><td colspan=2>3<tr><td colspan=3>Sold out<tr><td>Black</table>"""
+    body = parsed(convert(source))
+    assert texts(body, "p") == ["Prices"]
+    assert rows(body) == [
+        ["Tea", "Price / Min", "Price / Max"],
+        ["Green", "1", "2"],
+        ["Green", "3", "3"],
+        ["Sold out", "", ""],
+        ["Black", "", ""],
+    ]
+
+
+def test_a_table_with_no_header_does_not_lose_a_row_to_one(convert):
+    assert rows(parsed(convert("<table><tr><td>a<td>b<tr><td>c<td>d</table>"))) == [
+        ["", ""],
+        ["a", "b"],
+        ["c", "d"],
+    ]
+
+
+def test_a_layout_table_gives_way_to_its_contents(convert):
+    body = parsed(
+        convert("<table><tr><td>Menu<td><h1>Title</h1><table><tr><th>k<th>l<tr><td>v<td>w</table></table>")
+    )
+    assert (texts(body, "h1"), rows(body)) == (["Title"], [["k", "l"], ["v", "w"]])
+
+
+CODE = "\n  def f(*a, _b):\t# <b> & \\ |  \n\n\n````\n   \n\treturn '```'"
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        "{}",
+        "<ul><li>{}</ul>",
+        "<ol start=9><li>a<li>b<ul><li>c{}d</ul></ol>",
+        "<blockquote><ul><li>a{}</ul></blockquote>",
+    ],
+)
+def test_code_is_kept_exactly_wherever_it_stands(convert, around):
+    markdown = convert(
+        around.format(f'<pre><code class="language-python">{html.escape(CODE)}\n</code></pre>')
+    )
+    assert [(each.info, each.content) for each in PARSER.parse(markdown) if each.type == "fence"] == [
+        ("python", CODE + "\n")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "language"),
+    [
+        (
+            '<div class="highlight-c++ notranslate"><div class=highlight><pre><b>a</b>\nb</pre>',
+            "c++",
+        ),
+        ('<pre class="brush: js">a<br>b</pre>', "js"),
+        ("<pre data-lang=go><div>a</div><div>b</div><button>Copy</button></pre>", "go"),
+        ('<pre class="language-`x">a\nb</pre>', ""),
+        ("<table><tr><td class=linenos><pre>1\n2</pre><td><pre>a\nb</pre></table>", ""),
+    ],
+)
+def test_code_is_read_as_highlighters_write_it(convert, source, language):
+    assert convert(source) == f"```{language}\na\nb\n```\n"
+
+
+@pytest.mark.parametrize("code", ["a`b", "`", "``a", "*x* <b> \\", "&amp;"])
+def test_inline_code_is_kept(convert, code):
+    assert texts(parsed(convert(f"<p>Use <code>{html.escape(code)}</code>.")), "code") == [code]
+
+
+def test_lists_keep_their_nesting_and_numbers(convert):
+    body = parsed(
+        convert(
+            "<ol start=9><li>a<li>b<ul><li>c<ol start=3><li>d</ol></li><ul><li>e</ul></ul></ol><ol><li>f</ol>"
+        )
+    )
+    assert texts(body, "ol > li > ul > li > ol > li") == ["d"]
+    assert texts(body, "ol > li > ul > li > ul > li") == ["e"]
+    assert [each.attrs.get("start") for each in body.css("ol")] == ["9", "3", None]
+
+
+@pytest.mark.parametrize(
+    ("href", "url"),
+    [
+        ("a b.html", "https://site.test/docs/a%20b.html"),
+        ("/wiki/Tea_(meal)", "https://site.test/wiki/Tea_(meal)"),
+        ("../x)y((", "https://site.test/x)y(("),
+        ("?a=1&amp;copy;=2", URL + "?a=1&copy;=2"),
+        ("#part", URL + "#part"),
+        ("mailto:a b@site.test", "mailto:a%20b@site.test"),
+    ],
+)
+def test_links_and_images_are_absolute(convert, href, url):
+    body = parsed(convert(f'<p>See!<a href="{href}">a [b]</a> <img src="{href}" alt="x]y">'))
+    assert [(each.attrs["href"], each.text()) for each in body.css("a")] == [(url, "a [b]")]
+    assert [each.attrs["src"] for each in body.css("img")] == [url]
+
+
+def test_base_lazy_images_and_links_around_blocks(convert):
+    source = '<base href="/v2/"><a href=card><h2>Name</h2><img src="data:," data-src=i.png alt=I></a>'
+    card = "(https://site.test/v2/card)"
+    assert convert(source) == f"## [Name]{card}\n\n[![I](https://site.test/v2/i.png)]{card}\n"
+
+
+@pytest.mark.parametrize(
+    "href", ["javascript:alert(1)", " JaVa\nScript:x", "data:text/html,x", "vbscript:x", "javascript://[x"]
+)
+def test_a_link_that_could_run_code_becomes_its_text(convert, href):
+    assert convert(f'<a href="{href}">go</a> <img src="{href}" alt=pic>') == "go pic\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            "<script>alert(1)</script>",
+            "<https://a.test>",
+            "[a](javascript:x)",
+            "![a](b)",
+            "[a]: /b",
+            "&copy; &#35;",
+        ),
+        *(
+            "# no",
+            "no #",
+            "> no",
+            "- no",
+            "+ no",
+            "* no",
+            "1. no",
+            "2026) no",
+            "---",
+            "===",
+            "***",
+            "___",
+            ":-:",
+        ),
+        *("```", "~~~", "*a* _b_ __c__ ~~d~~ `e`", "a\\", "| a | b |", "-|-", "x0x"),
+    ],
+)
+def test_text_that_looks_like_markup_stays_text(convert, text):
+    quoted = html.escape(text)
+    body = parsed(convert(f"<h2>{quoted}</h2><p>{quoted}<br>{quoted}</p><ul><li>{quoted}</ul>"))
+    assert [each.tag for each in body.css("*")] == ["body", "h2", "p", "br", "ul", "li"]
+    assert texts(body, "h2, p, li") == [text, f"{text} {text}", text]
+
+
+def test_emphasis_survives_punctuation_at_its_edge(convert):
+    body = parsed(convert("<p><b>Note:</b>text <b><i>both</i></b> <i>a</i><i>b</i> 的<b>「重」</b>的"))
+    assert (texts(body, "strong"), texts(body, "em")) == (["Note", "both", "重"], ["both", "ab"])
+
+
+@pytest.mark.parametrize(
+    ("tag", "depth"),
+    [
+        ("<div>", 600),
+        ("<div>", 3000),
+        ("<b><span>", 600),
+        ("<blockquote>", 600),
+        ("<ul><li>", 600),
+        ("<table><tr><td>", 200),
+    ],
+)
+def test_deep_nesting_keeps_its_text(convert, tag, depth):
+    assert visible_text(parsed(convert(f"<p>top</p>{tag * depth}deep", main=True))) == "top deep"
+
+
+def _wrapped(tags, inner):
+    return st.builds(
+        lambda tag, parts: f"<{tag}>{''.join(parts)}</{tag.split()[0]}>",
+        st.sampled_from(tags),
+        st.lists(inner, min_size=1, max_size=4),
+    )
+
+
+_WORDS = st.text('ab1 *_`~[]()!<>&;#|\\-.:"€', min_size=1, max_size=4).map(html.escape) | st.just("<br>")
+_INLINE = st.recursive(
+    _WORDS, lambda inner: _wrapped(["b", "i", "s", "code", "sup", "span", "a href=x"], inner), max_leaves=8
+)
+_BLOCKS = st.recursive(
+    _INLINE,
+    lambda inner: (
+        _wrapped(["p", "h2", "blockquote", "pre", "div"], inner)
+        | _wrapped(["ul", "ol", "ol start=3"], _wrapped(["li"], inner))
+        | st.builds("<table><tr><th>h<th>{}<tr><td>{}<td>d</table>".format, inner, inner)
+    ),
+    max_leaves=8,
+)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(st.lists(_BLOCKS, min_size=1, max_size=3).map("".join))
+def test_any_markup_reads_back_as_the_same_characters(convert, source):
+    expected = visible_text(LexborHTMLParser(source).body)
+    assert visible_text(parsed(convert(source))).replace(" ", "") == expected.replace(" ", "")
+
+
+ARTICLE = (
+    "<h1>Title</h1><p>The body of the article, which goes on for rather longer than all the rest of it.</p>"
+)
+LINKS = "<a href=/>Home</a> | <a href=/shop>Shop</a>"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"<header>Site</header><nav>{LINKS}</nav><main>{ARTICLE}<nav>Next</nav></main><footer>Legal</footer>",
+        f"Site<article><header>{ARTICLE}</header><aside>Ad</aside></article><article>More</article>",
+        f"<div id=header>Site</div><div id=content>{ARTICLE}<div class=share>Share</div></div><p>Legal",
+        f"<header><h1><a href=/>Site</a></h1></header>{ARTICLE}<p class=cookie-banner>Ok?<footer>c",
+        f"<div class=x1>{LINKS}</div><div class=x2><div>{LINKS}</div><div>{ARTICLE}</div></div>",
+        f"<table><tr><td>{LINKS}<td>{ARTICLE}</table>",
+        f"<main></main><div class=sidebar>{ARTICLE}</div><div class=menu>Home</div>",
+        f"<nav>{LINKS}</nav>{ARTICLE.replace('<p>', '<main><p>')}</main>",
+    ],
+)
+def test_main_keeps_the_article_and_drops_menus_and_footers(convert, source):
+    assert convert(source, main=True) == convert(ARTICLE) != convert(source)
+
+
+def test_main_keeps_every_article_of_a_listing_and_the_footnotes(convert):
+    source = "<article>First post</article><article>Second post</article><aside class=footnote>Note</aside>"
+    assert convert(f"<nav>{LINKS}</nav>{source}", main=True) == "First post\n\nSecond post\n\nNote\n"
+
+
+def test_select_and_drop_leave_the_tree_for_later_nodes():
+    page = Page(URL, html="<p>out</p><div class=k>a<div class=k>b</div><i>x</i><u>y</u></div><p class=k>c")
+    before = page.tree.html
+    assert (
+        page_markdown(page, compile_options({"select": ".k", "drop": ["i", "u"], "main": True}))
+        == "a\n\nb\n\nc\n"
+    )
+    assert page.tree.html == before
+
+
+def test_a_select_that_matches_nothing_is_a_failure(convert):
+    with pytest.raises(NodeError, match=r"\.gone") as caught:
+        convert("<p>a", select=".gone")
+    assert caught.value.kind == "missing"
+
+
+def test_front_matter_holds_any_title_as_one_quoted_line(convert):
+    lines = convert('<title>a: "b"\n---\n\\ #é\x7f</title><hr><p>x', frontMatter=True).split("\n")
+    assert lines[:2] + lines[3:] == ["---", f'url: "{URL}"', "---", "", "x", ""]
+    assert json.loads(lines[2].removeprefix("title: ")) == 'a: "b" --- \\ #é\x7f'
+    assert lines[2].isprintable()
+
+
+def test_a_page_that_is_not_html_becomes_one_code_block():
+    page = Page(URL, html="a <b>\n  c\n", headers={"Content-Type": "text/plain"})
+    assert page_markdown(page, compile_options({})) == "```\na <b>\n  c\n```\n"
+
+
+def test_every_fault_of_a_config_is_reported():
+    with pytest.raises(InputError) as caught:
+        compile_options({"select": "a[", "frontmatter": True, "main": "yes", "engine": "slow"})
+    assert len(caught.value.faults) == 4
+    assert 'Did you mean "frontMatter"?' in str(caught.value)
+
+
+def test_the_fast_engine_names_its_extra_when_missing(monkeypatch):
+    monkeypatch.setattr(render, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r'pip install ".\[fast\]"'):
+        compile_options({"engine": "fast"})
