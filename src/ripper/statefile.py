@@ -42,14 +42,19 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def load_settings(
-    source: Path | str | Mapping[str, Any], *, overrides: Sequence[str] = (), folder: Path | None = None
+    source: Path | str | Mapping[str, Any],
+    *,
+    overrides: Sequence[str] = (),
+    folder: Path | None = None,
+    file: str = "settings",
 ) -> Settings:
     """The settings in a file or a mapping, changed by `--set` strings.
 
     Paths are relative to `folder`: by default the file's own, or the current one for a mapping.
+    `file` stands for a mapping in messages.
     """
     if isinstance(source, Mapping):
-        file, folder, data = "settings", folder or Path(), as_json(source)
+        folder, data = folder or Path(), as_json(source)
     else:
         path = Path(source)
         file, folder, data = shown_path(path), folder or path.parent, read_json(path)

@@ -9,9 +9,11 @@ from typing import Any
 from ripper.errors import Fault, InputError
 from ripper.graph.model import DAG
 from ripper.graph.reading import read_document, read_value
-from ripper.graph.validation import NodeSpec, standalone_faults
+from ripper.graph.validation import Catalog, NodeSpec, embedding_faults, standalone_faults, validate
 from ripper.graph.writing import document_json, document_text
 from ripper.jsonfile import as_json, parse_json
+
+__all__ = ["DAGDocument", "accepted", "checked", "read_document"]
 
 
 class DAGDocument:
@@ -48,3 +50,14 @@ def accepted(dag: DAG | None, faults: list[Fault], nodes: Mapping[str, NodeSpec]
     if dag is None or faults:
         raise InputError(*faults)
     return dag
+
+
+def checked(dag: DAG, catalog: Catalog | None = None) -> DAG:
+    """A DAG that was put together in code, under the checks that its document would meet."""
+    read, faults = read_value(document_json(dag), dag.file)
+    if read is not None:
+        others = catalog.dags if catalog is not None else {}
+        faults += validate(read, catalog) + embedding_faults({**others, read.name: read})
+    if read is None or faults:
+        raise InputError(*faults)
+    return read

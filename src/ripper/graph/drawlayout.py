@@ -1,0 +1,184 @@
+"""A layered layout (Sugiyama's method): boxes on even rows, and the labels of routes on the rows between."""
+
+from __future__ import annotations
+
+from bisect import bisect_right, insort
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from itertools import pairwise
+
+Size = tuple[float, float]
+Edge = tuple[str, str]
+
+_GAP_X, _GAP_Y = 18, 20
+_SWEEPS = 12
+
+
+@dataclass(eq=False)
+class Cell:
+    """A box, a label, or a point that a long route passes. `x` and `y` are its centre."""
+
+    row: int
+    width: float = 0
+    height: float = 0
+    margin: float = 0  # room to keep free on its right
+    x: float = 0
+    y: float = 0
+    reach: float = 0  # half the height of its row
+    above: dict[Cell, float] = field(default_factory=dict)  # neighbour -> how hard it pulls
+    below: dict[Cell, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Layout:
+    boxes: Mapping[str, Cell]
+    labels: Mapping[Edge, Cell]
+    # Top to bottom. Routes to one target merge, and a path stops where it joins one that is already there.
+    paths: Mapping[Edge, Sequence[Cell]]
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Route:
+    label: Size
+    is_back: bool
+    weight: float
+
+
+def layout(sizes: Mapping[str, Size], margins: Mapping[str, float], routes: Mapping[Edge, Route]) -> Layout:
+    """Place boxes and routes. Turned round, the routes marked `is_back` must leave no cycle."""
+    ranks = _ranks(sizes, [edge[::-1] if route.is_back else edge for edge, route in routes.items()])
+    boxes = {name: Cell(2 * ranks[name], *size, margins.get(name, 0)) for name, size in sizes.items()}
+    labels, paths = {}, {}
+    trunks: dict[tuple[str, int], Cell] = {}
+    for edge, route in routes.items():
+        source, target = boxes[edge[0]], boxes[edge[1]]
+        label = labels[edge] = Cell(source.row + (-1 if route.is_back else 1), *route.label)
+        if route.is_back:
+            path = [target, *map(Cell, range(target.row + 1, label.row)), label, source]
+        else:
+            path = [source, label]
+            for row in range(label.row + 1, target.row):
+                joins = (edge[1], row) in trunks
+                path.append(trunks.setdefault((edge[1], row), Cell(row)))
+                if joins:
+                    break
+            else:
+                path.append(target)
+        for upper, lower in pairwise(path):
+            # Long routes are kept straight before anything else.
+            upper.below[lower] = lower.above[upper] = route.weight if upper.width or lower.width else 8
+        paths[edge] = path
+    rows = _rows(list(boxes.values()))
+    _untangle(rows)
+    return Layout(boxes, labels, paths, _spread(rows), _stack(rows))
+
+
+def _ranks(names: Mapping[str, Size], edges: Sequence[Edge]) -> dict[str, int]:
+    sources: dict[str, list[str]] = {name: [] for name in names}
+    for source, target in edges:
+        sources[target].append(source)
+    ranks: dict[str, int] = {}
+    for name in TopologicalSorter(sources).static_order():
+        ranks[name] = max((ranks[source] + 1 for source in sources[name]), default=0)
+    return ranks
+
+
+def _rows(boxes: Sequence[Cell]) -> list[list[Cell]]:
+    """Each row in depth-first order, which is already free of crossings for a tree."""
+    rows: list[list[Cell]] = [[] for _ in range(max(box.row for box in boxes) + 1)]
+    pending, seen = [box for box in reversed(boxes) if not box.above], set()
+    while pending:
+        if (cell := pending.pop()) not in seen:
+            seen.add(cell)
+            rows[cell.row].append(cell)
+            pending += reversed(cell.below)
+    return rows
+
+
+def _untangle(rows: list[list[Cell]]) -> None:
+    """Sort each row by where its neighbours are, down and up, and keep the order with the fewest crossings."""
+    places = {cell: index for row in rows for index, cell in enumerate(row)}
+    best, fewest = [list(row) for row in rows], _crossings(rows, places)
+    for sweep in range(_SWEEPS):
+        if not fewest:
+            break
+        for row in rows if sweep % 2 else reversed(rows):
+            centres = {}
+            for cell in row:
+                near = cell.above if sweep % 2 else cell.below
+                centres[cell] = sum(places[each] for each in near) / len(near) if near else places[cell]
+            if sweep % 4 > 1:
+                row.reverse()  # so that ties fall the other way
+            row.sort(key=centres.__getitem__)
+            places.update((cell, index) for index, cell in enumerate(row))
+        if (count := _crossings(rows, places)) < fewest:
+            best, fewest = [list(row) for row in rows], count
+    rows[:] = best
+
+
+def _crossings(rows: Sequence[Sequence[Cell]], places: Mapping[Cell, int]) -> int:
+    count = 0
+    for row in rows:
+        ends: list[int] = []
+        for cell in row:
+            for end in sorted(places[each] for each in cell.below):
+                count += len(ends) - bisect_right(ends, end)
+                insort(ends, end)
+    return count
+
+
+def _spread(rows: Sequence[Sequence[Cell]]) -> float:
+    """Set each `x`, and give the whole width."""
+    for sweep in range(4 * _SWEEPS):
+        for row in reversed(rows) if sweep % 2 else rows:
+            _settle(row, [_pull(cell, first=not sweep) for cell in row])
+    cells = [cell for row in rows for cell in row]
+    left = min(cell.x - cell.width / 2 for cell in cells)
+    for cell in cells:
+        cell.x -= left
+    return max(cell.x + cell.width / 2 + cell.margin for cell in cells)
+
+
+def _pull(cell: Cell, *, first: bool) -> tuple[float, float]:
+    """Where the cell's neighbours would have it, and how strongly. Near ones count more, which lines them up."""
+    near = cell.above if first else cell.above | cell.below
+    pulls = {each: weight / (abs(each.x - cell.x) + 4) for each, weight in near.items()}
+    total = sum(pulls.values())
+    return (sum(each.x * weight for each, weight in pulls.items()) / total, total) if near else (cell.x, 1e-3)
+
+
+def _settle(row: Sequence[Cell], pulls: Sequence[tuple[float, float]]) -> None:
+    """As near to their wishes as cells can be without overlapping: isotonic regression, by pooling."""
+    offsets = [0.0]
+    for left, right in pairwise(row):
+        offsets.append(offsets[-1] + (left.width + right.width) / 2 + left.margin + _GAP_X)
+    pools: list[tuple[float, float, int]] = []
+    for (wish, weight), offset in zip(pulls, offsets, strict=True):
+        mean, size = wish - offset, 1
+        while pools and pools[-1][0] > mean:
+            other, heavier, more = pools.pop()
+            mean, weight, size = (
+                (mean * weight + other * heavier) / (weight + heavier),
+                weight + heavier,
+                size + more,
+            )
+        pools.append((mean, weight, size))
+    means = (mean for mean, _, size in pools for _ in range(size))
+    for cell, mean, offset in zip(row, means, offsets, strict=True):
+        cell.x = mean + offset
+
+
+def _stack(rows: Sequence[Sequence[Cell]]) -> float:
+    """Set each `y`, and give the whole height."""
+    top = 0.0
+    for row in rows:
+        reach = max(cell.height for cell in row) / 2
+        for cell in row:
+            cell.y, cell.reach = top + reach, reach
+        # A route that goes far sideways needs more room to bend in.
+        sideways = max((abs(cell.x - each.x) for cell in row for each in cell.below), default=0)
+        top += 2 * reach + _GAP_Y + min(sideways / 8, 40)
+    return top - _GAP_Y

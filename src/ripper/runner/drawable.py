@@ -1,0 +1,39 @@
+"""Finds the graph that a file stands for. Drawing needs no secrets, input files or working plugins."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from ripper.errors import Fault, InputError
+from ripper.graph.model import DAG
+from ripper.graph.validation import validate
+from ripper.jsonfile import read_json, shown_path
+from ripper.runner.loader import PluginLoader, read_dags
+from ripper.statefile import load_settings
+
+
+def drawable(file: Path) -> tuple[DAG, Mapping[str, DAG], list[Fault]]:
+    """The entry DAG, the DAGs that it may name, and the faults that would stop a run but not a drawing."""
+    data = read_json(file)
+    entry, folder = file, _project_folder(file)
+    is_document = file.name.endswith((".jsonld", ".steps.json"))
+    if isinstance(data, dict) and not is_document and not data.keys() & {"@type", "@context", "nodes"}:
+        named = load_settings({"dag": data.get("dag")}, folder=file.parent, file=shown_path(file)).dag
+        if named is None:
+            cure = "Name the entry document there, or give the document itself."
+            raise InputError(Fault('"dag" is not set.', cure, file=shown_path(file)))
+        entry, folder = named, file.parent
+    dispatcher, dag, faults = PluginLoader(folder).try_load(entry)
+    if dag is None or read_dags(entry)[1] or validate(dag):
+        raise InputError(*faults)
+    return dag, dispatcher.dags, faults
+
+
+def _project_folder(document: Path) -> Path:
+    """The nearest folder above a document that has `plugins/`, looking no higher than its state file."""
+    for folder in Path(os.path.realpath(document)).parents[:3]:
+        if (folder / "plugins").is_dir() or (folder / "state.json").is_file():
+            return folder
+    return document.parent
