@@ -1,5 +1,5 @@
 """Pages as GitHub Flavored Markdown.
 
-An engine lays out headings, lists, quotes and tables. Neither engine escapes text safely, so the page is
-first reduced to an outline whose text and code are already written, and the engine sees only stand-ins.
+An engine lays out headings, paragraphs, lists and quotes. Neither writes text, code or tables so that they
+always read back the same, so those are written here, and the engine gets an outline with stand-ins for them.
 """

@@ -63,7 +63,8 @@ def _looks_like_chrome(node: LexborNode, root: LexborNode) -> bool:
     attributes = node.attributes
     labels = f"{attributes.get('class') or ''} {attributes.get('id') or ''}".split()
     if node.tag == "aside":
-        return not _NOTE.search(" ".join([*labels, attributes.get("role") or ""]))
+        is_note = _NOTE.search(" ".join([*labels, attributes.get("role") or ""]))
+        return not is_note and (_is_menu(node) or not _is_inside(node, ("section",)))
     if node.tag == "header" or "header" in labels or "site-header" in labels:
         # An article's own header holds its title and byline.
         is_the_sites = root.tag == "body" and not _is_inside(node, ("article", "section", "table"))
@@ -123,7 +124,10 @@ def _menus_around_prose(body: LexborNode) -> Iterator[LexborNode]:
             return
         if any(child.css_first(_HEADING) and not _is_menu(child) for child in beside):
             return
-        yield from filter(_is_menu, beside)
+        # Below a title, a longer list of links is what the page is for: an index or a table of contents.
+        size, at = len(visible_text(core)), [child is core for child in children].index(True)
+        below = (child for child in children[at + 1 :] if len(visible_text(child)) < size)
+        yield from filter(_is_menu, (*children[:at], *below))
         node = core
 
 

@@ -11,6 +11,7 @@ from ripper.extract.markdown.outline import Block
 Engine = Literal["markdownify", "fast"]
 
 _STAND_IN = re.compile(r"x(\d+)x")
+_GAP = re.compile(r"(?:^[> ]*\n)?^([> ]*?) *gap\n(?:[> ]*\n)?", re.MULTILINE)
 
 
 def lay_out(blocks: Sequence[Block], engine: Engine) -> str:
@@ -29,8 +30,10 @@ def _markdownify(html: str) -> str:
 def _fast(html: str) -> str:
     from html_to_markdown import ConversionOptions, convert
 
-    text = convert(html, ConversionOptions(bullets="-", compact_tables=True, extract_metadata=False)).content
-    return text or ""
+    # It leaves no blank line before a quote or after a quoted list, so blocks would run together.
+    html = re.sub(r"(</\w+>(?=<blockquote>)|</[ou]l>(?=<\w))", r"\1<p>gap</p>", html)
+    text = convert(html, ConversionOptions(bullets="-", extract_metadata=False)).content or ""
+    return _GAP.sub(r"\1\n", text)
 
 
 def _html(blocks: Sequence[Block], texts: list[str], *, in_item: bool = False) -> str:
@@ -48,13 +51,7 @@ def _html(blocks: Sequence[Block], texts: list[str], *, in_item: bool = False) -
     for at, block in enumerate(blocks):
         if at and block.tag == blocks[at - 1].tag == "ol":
             parts.append(f"<p>{stand_in('<!-- -->')}</p>")  # else the second list goes on counting
-        if block.tag == "table":
-            head, *body = ([stand_in(cell.text) for cell in row.children] for row in block.children)
-            rows = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in body)
-            parts.append(
-                f"<table><thead><tr><th>{'</th><th>'.join(head)}</th></tr></thead><tbody>{rows}</tbody></table>"
-            )
-        elif block.children:
+        if block.children:
             start = f' start="{block.start}"' if block.tag == "ol" else ""
             parts.append(
                 f"<{block.tag}{start}>{_html(block.children, texts, in_item=block.tag == 'li')}</{block.tag}>"

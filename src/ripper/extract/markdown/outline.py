@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from ripper.extract.document import absolute_url
 from ripper.extract.markdown.code import code_of, fenced, language_of
 from ripper.extract.markdown.inline import Span, Style, code_span, write_line
-from ripper.extract.tables import Grid, Row, grid_of, is_banner
+from ripper.extract.markdown.table import is_layout, write_table
+from ripper.extract.tables import grid_of
 from ripper.extract.text import BLOCKS, UNSEEN, is_hidden, names
 
 if TYPE_CHECKING:
@@ -22,12 +23,20 @@ MAX_NESTING = 32  # lists, items and quotes within each other; deeper ones keep 
 _HEADINGS = names("h1 h2 h3 h4 h5 h6")
 _CODE = names("code kbd samp tt")
 _STYLES = {
-    **dict.fromkeys(("b", "strong", "dt", "summary"), Style(strong=True)),
+    **dict.fromkeys(("b", "strong", "summary"), Style(strong=True)),
     **dict.fromkeys(("i", "em", "cite", "dfn", "var"), Style(em=True)),
     **dict.fromkeys(("s", "del", "strike"), Style(struck=True)),
     **{tag: Style(raised=tag) for tag in ("sup", "sub")},
 }
-_CONTAINERS = {"ul": "ul", "menu": "ul", "dir": "ul", "ol": "ol", "li": "li", "blockquote": "blockquote"}
+_CONTAINERS = {
+    "ul": "ul",
+    "menu": "ul",
+    "dir": "ul",
+    "ol": "ol",
+    "li": "li",
+    "dt": "li",
+    "blockquote": "blockquote",
+}
 _LINE_NUMBERS = names("linenos lineno linenodiv rouge-gutter lnt hljs-ln-numbers line-numbers-rows")
 _SCHEME = re.compile(r"([^/?#:]*):")
 _LINK_SCHEMES = names("http https ftp mailto tel")
@@ -35,7 +44,7 @@ _LINK_SCHEMES = names("http https ftp mailto tel")
 
 @dataclass
 class Block:
-    """`text` is finished Markdown, in a paragraph (`p`, `pre`), a heading or a cell."""
+    """`text` is finished Markdown, in a paragraph (`p`), a heading, or a code block or table (`pre`)."""
 
     tag: str
     text: str = ""
@@ -162,7 +171,7 @@ class _Walk:
         parent.children.append(block)
 
     def _opens(self, node: LexborNode, tag: str) -> bool:
-        kind = _CONTAINERS.get(tag)
+        kind = "ul" if tag == "dl" and _is_only_terms(node) else _CONTAINERS.get(tag)
         if kind is None or self._flat or (kind != "li" and len(self._open) > MAX_NESTING):
             return False
         if kind == "li" and self._open[-1].tag not in ("ul", "ol"):
@@ -206,50 +215,18 @@ class _Walk:
 
     def _table(self, node: LexborNode) -> bool:
         grid = grid_of(node, self._left_out)
-        if _is_layout(node, grid):
+        if is_layout(node, grid):
             return False
-        for caption in node.iter():
-            if (
-                caption.tag == "caption"
-                and not self._left_out(caption)
-                and (text := self._flattened(caption))
-            ):
-                self._add(Block("p", text))
-        written: dict[int, str] = {}
-
-        def text_of(cell: LexborNode | None) -> str:
-            if cell is not None and cell.mem_id not in written:
-                # GFM splits a row at pipes before it reads anything else, even in code.
-                written[cell.mem_id] = re.sub(
-                    r"(?:(?<=^)|(?<=<br>))\\(?=\|)", "", self._flattened(cell)
-                ).replace("|", "\\|")
-            return "" if cell is None else written[cell.mem_id]
-
-        def texts_of(row: Row) -> list[str]:
-            return [text_of(row[0]), *[""] * (len(row) - 1)] if is_banner(row) else list(map(text_of, row))
-
-        head = [row for row in grid.head if not is_banner(row)]
-        for title in (row[0] for row in grid.head if is_banner(row)):
-            if title is not None and (text := self._flattened(title)):
-                self._add(Block("p", text))
-        rows = [Grid(head, [], grid.width).headings(text_of), *filter(any, map(texts_of, grid.body))]
-        if any(map(any, rows)):
-            self._add(
-                Block(
-                    "table", children=[Block("tr", "", [Block("td", text) for text in row]) for row in rows]
-                )
-            )
+        captions = [each for each in node.iter() if each.tag == "caption" and not self._left_out(each)]
+        for text in filter(None, [*map(self._flattened, captions), *write_table(grid, self._flattened)]):
+            self._add(Block("pre", text))
         return True
 
 
-def _is_layout(table: LexborNode, grid: Grid) -> bool:
-    """Whether a table only arranges its contents, which then read better one after another."""
-    if table.attrs.get("role") in ("presentation", "none") or not grid.width:
-        return True
-    if any(cell is not None and cell.tag == "th" for row in grid.body for cell in row) or grid.head:
-        return False
-    holds_blocks = table.css_first("h1, h2, h3") is not None or len(table.css("table")) > 1
-    return grid.width == 1 or holds_blocks or (len(grid.body) == 1 and table.css_first("pre") is not None)
+def _is_only_terms(definitions: LexborNode) -> bool:
+    """A `dl` that defines nothing is a list, as in DocBook's tables of contents."""
+    parts = [part for part in definitions.iter() if part.is_element_node and part.tag != "dt"]
+    return all(part.tag == "dd" and [each.tag for each in part.iter()] == ["dl"] for part in parts)
 
 
 def _is_permalink(link: LexborNode) -> bool:
