@@ -1,0 +1,52 @@
+"""`ripper export`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ripper.cli import flags
+from ripper.cli.terminal import counted, result, say
+from ripper.errors import Fault, InputError
+
+Format = Annotated[
+    str | None,
+    typer.Option(
+        "--format", metavar="FORMAT", help="json, csv, sqlite, parquet or xlsx. Default: by --to, else json."
+    ),
+]
+Name = Annotated[
+    str | None, typer.Option("--name", metavar="NAME", help="Which records, by their writer's name.")
+]
+Run = Annotated[int | None, typer.Option("--run", metavar="N", help="Which run. Default: the last.")]
+To = Annotated[
+    Path | None,
+    typer.Option("--to", metavar="FILE", help="The file to write. Default: <out>/exports/<name>.<format>."),
+]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(export)
+
+
+def export(
+    state: flags.StateFile = flags.DEFAULT_STATE,
+    format: Format = None,
+    name: Name = None,
+    run: Run = None,
+    out: flags.Out = None,
+    to: To = None,
+) -> None:
+    """Write a run's records as JSON, CSV, SQLite, Parquet or Excel."""
+    from ripper.runner.export import export_records
+    from ripper.runner.project import load_project
+
+    if to and to.resolve() == state.resolve():
+        raise InputError(Fault("is the state file.", "Give --to another name.", file=str(to)))
+    exported = export_records(out or load_project(state).out, format, name=name, run=run, to=to)
+    for note in exported.notes:
+        say(f"note: {note}")
+    say(f"Exported {counted(exported.records, 'record')} of run {exported.run}.")
+    result(exported.path)
