@@ -1,0 +1,203 @@
+"""The cases. Each yields rows: a figure, and its target if it has one."""
+
+from __future__ import annotations
+
+import statistics
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from benchmarks.speed.measure import BenchmarkError, Measured, measure, median
+from benchmarks.speed.scrapers import CHECKOUT, PEERS, RIPPER, Run, peers_versions, run_peer, run_ripper
+from benchmarks.speed.servers import MANUAL, Traffic, delayed_site
+
+STREAM, DISCOVER = "Ripper, crawl:stream", "Ripper, crawl:discover"
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    value: float
+    unit: str
+    target: tuple[Literal["at least", "at most"], float] | None = None
+    note: str = ""
+
+    @property
+    def met(self) -> bool:
+        if self.target is None:
+            return True
+        side, bound = self.target
+        return self.value >= bound if side == "at least" else self.value <= bound
+
+
+@dataclass
+class Bench:
+    origin: str  # of the manual
+    folder: Path
+    repeats: int
+    copies: int  # of the manual
+    urls: int  # in the long list
+    slow_pages: int
+    stream_seconds: float | None = field(default=None, init=False)  # kept for the case that compares with it
+
+    def starts(self, copies: int) -> list[str]:
+        return [f"{self.origin}/copy{copy}/index.html" for copy in range(copies)]
+
+    def crawl(self, copies: int) -> dict[str, object]:
+        return {"crawler": {"startUrls": self.starts(copies), "delimiter": r"\.html$", "target": r"\.html$"}}
+
+    def pages(self, copies: int) -> list[str]:
+        names = sorted(file.name for file in MANUAL.glob("*.html"))
+        return [f"{self.origin}/copy{copy}/{name}" for copy in range(copies) for name in names]
+
+    def race(self, scrapers: Mapping[str, Callable[[], Run]]) -> tuple[dict[str, Measured], int]:
+        """Each scraper's medians, and how much they all wrote. They take turns, so noise hits all alike."""
+        runs: dict[str, list[Measured]] = {name: [] for name in scrapers}
+        first = None
+        for _ in range(self.repeats):
+            for name, scraper in scrapers.items():
+                measured, written = scraper()
+                print(f"  {name}: {measured.seconds:.1f} s", file=sys.stderr)
+                first = first or written
+                if written != first or not written.count:
+                    raise BenchmarkError(
+                        f"{name} did not write what the first run did: {written.count} against {first.count}."
+                    )
+                runs[name].append(measured)
+        return {name: median(each) for name, each in runs.items()}, first.count if first else 0
+
+
+def job(bench: Bench) -> Iterator[Row]:
+    """Crawl the manual and write each page's URL, title and headings: Ripper and its peers."""
+    versions, crawl = peers_versions(), bench.crawl(bench.copies)
+    ours = {STREAM: partial(run_ripper, "stream", crawl), DISCOVER: partial(run_ripper, "discover", crawl)}
+    took, count = bench.race(
+        ours | {name: partial(run_peer, name, bench.starts(bench.copies)) for name in PEERS}
+    )
+    yield Row("Records, the same from all", count, "", note=versions)
+    yield from _times(took)
+    stream = bench.stream_seconds = took[STREAM].seconds
+    yield Row("crawl:stream, speed against Scrapy", took["Scrapy"].seconds / stream, "x", ("at least", 4.5))
+    yield Row("crawl:stream, speed against Crawlee", took["Crawlee"].seconds / stream, "x", ("at least", 2))
+    yield Row(
+        "crawl:stream, time against the bare loop", stream / took["bare loop"].seconds, "x", ("at most", 2)
+    )
+    ratio = took["Scrapy"].seconds / took[DISCOVER].seconds
+    yield Row("crawl:discover, speed against Scrapy", ratio, "x", ("at least", 4))
+
+
+def ripper(bench: Bench) -> Iterator[Row]:
+    """The same job without the peers, for tuning."""
+    crawl = bench.crawl(bench.copies)
+    took, count = bench.race(
+        {STREAM: partial(run_ripper, "stream", crawl), DISCOVER: partial(run_ripper, "discover", crawl)}
+    )
+    bench.stream_seconds = took[STREAM].seconds
+    yield Row("Records", count, "")
+    yield from _times(took)
+
+
+def markdown(bench: Bench) -> Iterator[Row]:
+    """A CPU-heavy job: one copy of the manual to Markdown, with markdownify."""
+    urls = {"urls": bench.pages(1)}
+    took, count = bench.race(
+        {
+            "One process": partial(run_ripper, "markdown", urls),
+            "2 workers": partial(run_ripper, "markdown", urls | {"parallelWorkers": 2}),
+        }
+    )
+    yield Row("Files, the same from both", count, "")
+    yield from _times(took)
+    ratio = took["One process"].seconds / took["2 workers"].seconds
+    yield Row("2 workers, speed against one process", ratio, "x", ("at least", 1.6))
+
+
+def tenfold(bench: Bench) -> Iterator[Row]:
+    """Ten times the job, run once."""
+    if bench.stream_seconds is None:
+        took, _ = bench.race({STREAM: partial(run_ripper, "stream", bench.crawl(bench.copies))})
+        bench.stream_seconds = took[STREAM].seconds
+    measured, written = run_ripper("stream", bench.crawl(10 * bench.copies))
+    _expect(written.count, 10 * bench.copies * len(bench.pages(1)))
+    yield Row(f"{written.count:,} pages", measured.seconds, "s")
+    yield Row("Time against the job", measured.seconds / bench.stream_seconds, "x", ("at most", 11))
+    yield Row("Peak memory", measured.megabytes, "MB", ("at most", 200))
+
+
+def long_list(bench: Bench) -> Iterator[Row]:
+    """A long urlsFile of small pages, run once to its end."""
+    measured, traffic = _delayed(bench, 0, bench.urls, {})
+    yield Row(f"{bench.urls:,} URLs", measured.seconds, "s")
+    yield Row("First request for a page", traffic.first_request - measured.started, "s", ("at most", 2))
+    yield Row("Peak memory", measured.megabytes, "MB", ("at most", 300))
+
+
+def slow_server(bench: Bench) -> Iterator[Row]:
+    """256 at once against a server that takes 200 ms, from its first request to its last answer."""
+    for label, settings in (("One process", {}), ("2 workers", {"parallelWorkers": 2})):
+        rates = []
+        for _ in range(bench.repeats):
+            _, traffic = _delayed(bench, 0.2, bench.slow_pages, {"concurrency": 256, **settings})
+            rates.append(bench.slow_pages / (traffic.last_answer - traffic.first_request))
+        rate = statistics.median(rates)
+        note = f"{rate:,.0f} pages a second"
+        yield Row(f"{label}, share of 1,280 pages a second", rate / 12.8, "%", ("at least", 85), note)
+
+
+def startup(bench: Bench) -> Iterator[Row]:
+    """Commands that should feel instant."""
+    for arguments, bound in ((["--help"], 0.3), (["validate", "state.json"], 0.7)):
+        runs = [measure([RIPPER, *arguments], CHECKOUT) for _ in range(3 * bench.repeats)]
+        yield Row(f"ripper {' '.join(arguments)}", median(runs).seconds, "s", ("at most", bound))
+
+
+def coordinator(bench: Bench) -> Iterator[Row]:
+    """The coordinator's own CPU for each page, start-up included. This is what limits a cluster."""
+    from tests.support.cluster import dask_cluster
+
+    jobs = {"list": {"urls": bench.pages(bench.copies)}, "stream": bench.crawl(bench.copies)}
+    with dask_cluster(bench.folder, workers=2) as cluster:
+        ways = {
+            "one process": {},
+            "2 workers": {"parallelWorkers": 2},
+            "cluster": {"cluster": cluster.setting},
+        }
+        for dag, settings in jobs.items():
+            label = "A list of URLs" if dag == "list" else "crawl:stream"
+            took, count = bench.race(
+                {f"{label}, {way}": partial(run_ripper, dag, settings | more) for way, more in ways.items()}
+            )
+            for name, measured in took.items():
+                note = f"at most {count / measured.cpu_seconds:,.0f} pages a second"
+                yield Row(name, 1000 * measured.cpu_seconds / count, "ms", note=note)
+
+
+def _times(took: Mapping[str, Measured]) -> Iterator[Row]:
+    for name, measured in took.items():
+        yield Row(name, measured.seconds, "s", note=f"peak memory {measured.megabytes:.0f} MB")
+
+
+def _delayed(
+    bench: Bench, delay: float, pages: int, settings: Mapping[str, object]
+) -> tuple[Measured, Traffic]:
+    listed = bench.folder / "urls.txt"
+    with delayed_site(delay) as traffic:
+        with listed.open("w") as file:
+            file.writelines(f"{traffic.origin}/page/{number}\n" for number in range(pages))
+        measured, written = run_ripper("list", {"urlsFile": str(listed), **settings})
+    _expect(written.count, pages)
+    return measured, traffic
+
+
+def _expect(records: int, pages: int) -> None:
+    if records != pages:
+        raise BenchmarkError(f"Ripper wrote {records:,} records for {pages:,} pages.")
+
+
+CASES = {
+    case.__name__.replace("_", "-"): case
+    for case in (job, ripper, markdown, tenfold, long_list, slow_server, startup, coordinator)
+}
