@@ -1,0 +1,186 @@
+"""Worker processes on a Dask cluster: one for each thread of each Dask worker.
+
+Dask's tasks cannot hold a conversation, and a killed one is run again unasked. So a Dask worker only starts
+the same child process as a local pool does, and passes its frames on over Dask's own connections, through the
+scheduler. Only the scheduler has to be reachable, and a plugin that crashes takes no Dask worker with it.
+"""
+
+# mypy: allow-untyped-calls
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import tempfile
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+from distributed import Client, Security
+from distributed.comm.core import connect
+
+from ripper.containers.processes import ChildProcess
+from ripper.errors import RunError
+from ripper.settings import ClusterSettings
+
+CONNECT_SECONDS = 10
+ANSWER_SECONDS = 60
+CLOSE_SECONDS = 0.3
+GRACE_SECONDS = 2.0
+
+# Dask's handlers are named so that another version of Ripper on the same cluster does not meet these.
+_RELAY, _HOST = "ripper_relay_1", "ripper_host_1"
+
+
+@asynccontextmanager
+async def open_cluster(settings: ClusterSettings) -> AsyncIterator[ClusterLauncher]:
+    client = None
+    try:
+        try:
+            security = _security(settings)
+            client = Client(
+                settings.address,
+                security=security,
+                asynchronous=True,
+                set_as_default=False,
+                timeout=CONNECT_SECONDS,
+            )
+            await client
+            await client.run_on_scheduler(_relay_installer(), _RELAY, _HOST)
+        except Exception as error:
+            raise RunError(
+                f"cannot use the Dask scheduler at {settings.address}: {error.__cause__ or error}\n"
+                '  Check that it is running, and the address and TLS files under "cluster".'
+            ) from error
+        yield ClusterLauncher(client, settings.address, security.get_connection_args("client"))
+    finally:
+        if client is not None:
+            with anyio.move_on_after(CLOSE_SECONDS, shield=True), suppress(OSError):
+                await client.close()
+
+
+def _security(settings: ClusterSettings) -> Any:
+    """Files that the settings leave out come from Dask's own configuration."""
+    files = {
+        "tls_ca_file": settings.tls_ca_file,
+        "tls_client_cert": settings.tls_cert,
+        "tls_client_key": settings.tls_key,
+    }
+    given = {name: str(path) for name, path in files.items() if path}
+    return Security(require_encryption=True, **given) if given else Security()
+
+
+class ClusterLauncher:
+    def __init__(self, client: Any, address: str, connection_args: dict[str, Any]) -> None:
+        self._client = client
+        self._address = address
+        self._connection_args = connection_args
+        self._hosts: dict[str, str] = {}
+
+    async def places(self) -> Collection[str]:
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                threads = await self._client.nthreads()
+        except Exception as error:
+            raise RunError(f"the Dask scheduler at {self._address} was lost. Run again to resume.") from error
+        self._hosts = {
+            f"worker {number + 1} on {host}": host
+            for host, count in threads.items()
+            for number in range(count)
+        }
+        return self._hosts.keys()
+
+    async def launch(self, place: str) -> CommChannel:
+        host = self._hosts[place]
+        try:
+            await self._client.run(_install_host, workers=[host])
+        except ImportError as error:
+            raise RunError(f"{error}. Install the same version of Ripper on {host}") from error
+        except Exception as error:
+            raise ConnectionError(f"{host} did not answer: {error}") from error
+        comm = await connect(self._address, timeout=CONNECT_SECONDS, **self._connection_args)
+        await comm.write({"op": _RELAY, "host": host, "reply": False})
+        return CommChannel(comm)
+
+
+class CommChannel:
+    """Frames over one of Dask's connections. The last message, if it is text, says how the worker ended."""
+
+    def __init__(self, comm: Any) -> None:
+        self._comm = comm
+        self._fate = "was lost"
+
+    async def send(self, frame: bytes) -> None:
+        await self._comm.write(frame)
+
+    async def receive(self) -> bytes:
+        message: bytes | str = await self._comm.read()
+        if isinstance(message, str):
+            self._fate = message
+            raise EOFError
+        return message
+
+    async def stop(self, grace: float) -> str:
+        self._comm.abort()  # the Dask worker then stops its child
+        return self._fate
+
+
+def _relay_installer() -> Any:
+    """Nested functions are pickled whole, so the scheduler needs no Ripper."""
+
+    def install(relay_name: str, host_name: str, dask_scheduler: Any) -> None:
+        import asyncio
+
+        from distributed.comm.core import connect
+
+        async def copy(source: Any, target: Any) -> None:
+            try:
+                while True:
+                    await target.write(await source.read())
+            except OSError:
+                await target.close()
+
+        async def relay(comm: Any, host: str) -> None:
+            try:
+                if host in dask_scheduler.workers:
+                    far = await connect(host, **dask_scheduler.connection_args)
+                    await far.write({"op": host_name, "reply": False})
+                    await asyncio.gather(copy(comm, far), copy(far, comm), return_exceptions=True)
+            finally:
+                comm.abort()
+
+        dask_scheduler.handlers[relay_name] = relay
+
+    return install
+
+
+def _install_host(dask_worker: Any) -> None:
+    async def host(comm: Any) -> None:
+        try:
+            with tempfile.TemporaryDirectory(prefix="ripper-", dir=dask_worker.local_directory) as folder:
+                await _host_child(CommChannel(comm), comm, folder)
+        except (OSError, RunError) as error:
+            logging.getLogger("distributed.worker").info("A Ripper worker ended: %s", error)
+        finally:
+            await comm.close()
+
+    dask_worker.handlers[_HOST] = host
+
+
+async def _host_child(coordinator: CommChannel, comm: Any, folder: str) -> None:
+    async def copy(source: Any, target: Any) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                await target.send(await source.receive())
+
+    child = await ChildProcess.start(folder)
+    copies = [asyncio.create_task(copy(coordinator, child)), asyncio.create_task(copy(child, coordinator))]
+    try:
+        await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in copies:
+            task.cancel()
+        fate = await child.stop(GRACE_SECONDS)
+    if not comm.closed():
+        await comm.write(fate)

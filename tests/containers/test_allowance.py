@@ -1,0 +1,31 @@
+import pytest
+
+from ripper.containers.allowance import FEWEST, TICK_SECONDS, next_allowance
+
+
+def settled(allowance, *, wanted, late, cpu):
+    """The allowance after many like ticks, with `wanted` items to be had."""
+    for _ in range(30):
+        seconds = TICK_SECONDS + late
+        allowance = next_allowance(
+            allowance, held=min(wanted, allowance), seconds=seconds, cpu_seconds=cpu * seconds
+        )
+    return allowance
+
+
+def test_a_worker_whose_items_wait_takes_them_all():
+    assert 256 <= settled(FEWEST, wanted=256, late=0.001, cpu=0.3) <= 512
+
+
+@pytest.mark.parametrize("cpu", [0, 1])
+def test_a_worker_whose_loop_is_held_up_takes_the_fewest(cpu):
+    assert settled(512, wanted=1000, late=0.3, cpu=cpu) == FEWEST
+    assert settled(FEWEST, wanted=1000, late=0.06, cpu=cpu) == FEWEST
+
+
+def test_a_worker_that_is_busy_with_short_steps_takes_a_batch():
+    assert 32 <= settled(FEWEST, wanted=1000, late=0.001, cpu=1) <= 40
+
+
+def test_an_allowance_that_is_not_used_shrinks():
+    assert settled(512, wanted=1, late=0, cpu=0) <= 4
