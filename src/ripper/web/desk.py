@@ -40,6 +40,7 @@ class Ask:
     renew: bool = False
     max_age: float | None = None
     arrival: Arrival = "first"
+    turn: bool = True  # false: only claim the URL and variant, for a reply that the caller makes itself
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +52,8 @@ class Turn:
 
 
 class Desk(Protocol):
+    replaying: bool  # in a replay no turn is ever given
+
     async def begin(self, ticket: bytes, ask: Ask, /) -> Reply | Turn:
         """A stored reply, a refusal (`Reply.failure`), or the host's turn once it has come.
 
@@ -65,6 +68,15 @@ class Desk(Protocol):
 
     async def abandon(self, ticket: bytes, /) -> None:
         """Give back whatever the ticket holds or waits for, if anything."""
+
+    async def check(self, ask: Ask, /) -> Reply | Turn:
+        """As `begin` with nothing stored and no wait, for what a browser loads beside a page."""
+
+    async def recall(self, url: str, variant: str = "", /) -> Reply | None:
+        """The page store's or the cache's reply, a "missing" failure if the network is off, else None."""
+
+    async def keep(self, url: str, reply: Reply, variant: str = "", /) -> None:
+        """Store a reply that the caller made itself. The cache takes it too if its status is 200."""
 
     async def sitemaps(self, url: str, /) -> list[str]:
         """The `Sitemap:` lines in the robots.txt of the URL's origin, made absolute."""

@@ -51,6 +51,7 @@ class Request:
     repeatable: bool = True  # false: sent again only if the server cannot have acted on it
     renew: bool = False  # take nothing, page or cookie, from before the run last started
     max_age: float | None = None  # take no stored failure, and no stored page older than these seconds
+    store: bool = True  # false: always sent, never stored, cached or recorded, and so refused in a replay
     variant: str = ""  # keeps its replies apart from other requests' for the same URL
 
 

@@ -17,7 +17,7 @@ _WEB = ("http://", "https://")
 
 
 def absolute(url: str, base: str | None = None) -> str | None:
-    """`url` as a browser would request it, without its fragment. None if it is no http(s) URL, or too long."""
+    """`url` as a browser would request it, without its fragment. None if not http(s), or too long."""
     joined = _joined(url, base)
     return joined if joined and joined.startswith(_WEB) and len(joined) <= MAX_URL_LENGTH else None
 

@@ -1,0 +1,59 @@
+"""What the nodes that fetch have in common."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ripper.engine.context import Context
+from ripper.engine.page import Page
+from ripper.web.messages import FetchError, Live, Request, Response, Sink
+
+if TYPE_CHECKING:
+    from ripper.store.replies import Source
+
+_VISIT = "fetch.visit"
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    """How an item came by its latest page."""
+
+    request: Request
+    url: str
+    source: Source
+    encoding: str
+
+
+def page_of(response: Response) -> Page:
+    return Page(response.url, status=response.status, headers=response.headers, html=response.text)
+
+
+def live_requests(context: Context) -> Live:
+    if "fetch.live" not in context.item_memory:
+        context.item_memory["fetch.live"] = Live(context.key)
+    live: Live = context.item_memory["fetch.live"]
+    return live
+
+
+def last_visit(context: Context) -> Visit | None:
+    return context.item_memory.get(_VISIT)
+
+
+async def fetch(context: Context, request: Request, sink: Sink | None = None) -> Response:
+    from ripper.web.fetcher import Fetcher
+
+    return await context.service(Fetcher).fetch(request, sink)
+
+
+async def visit(context: Context, request: Request) -> Response:
+    """Fetch the item's next page, and put it in the item's trace whether or not it comes."""
+    try:
+        response = await fetch(context, request)
+    except FetchError:
+        context.visited(request.url)
+        raise
+    context.visited(response.url)
+    context.item_memory[_VISIT] = Visit(request, response.url, response.source, response.encoding)
+    context.item_memory["sent"] = request.body is not None
+    return response

@@ -1,0 +1,105 @@
+"""Replies in SQLite, compressed and without secrets. The page store and the cache share this form."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import orjson
+import zstandard
+
+from ripper.redaction import Secrets
+from ripper.store.database import cannot_write
+from ripper.store.replies import Reply
+
+SCHEMA = """
+CREATE TABLE replies (
+    url TEXT NOT NULL,
+    variant TEXT NOT NULL,
+    final_url TEXT,
+    status INTEGER NOT NULL,
+    failure TEXT,
+    message TEXT NOT NULL,
+    attempts INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    fetched_at REAL NOT NULL,
+    headers BLOB NOT NULL,
+    body BLOB,
+    UNIQUE (url, variant)
+)"""
+_SELECT = (
+    "SELECT final_url, status, failure, message, attempts, cached, fetched_at, headers, body FROM replies"
+)
+_ONE = f"{_SELECT} WHERE url = ? AND variant = ?"
+_EVERY = f"{_SELECT} WHERE url = ? ORDER BY fetched_at DESC"
+
+
+def keep_private(path: Path) -> None:
+    """Make the file if it is new, readable by its owner alone: replies carry session cookies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        path.touch(mode=0o600, exist_ok=False)
+
+
+class ReplyTable:
+    def __init__(self, connection: sqlite3.Connection, path: Path, secrets: Secrets) -> None:
+        self._connection = connection
+        self._path = path
+        self._secrets = secrets if secrets else None
+        self._compressor = zstandard.ZstdCompressor(level=1)
+        self._decompressor = zstandard.ZstdDecompressor()
+        self._opened_at = time.time()
+
+    def get(self, url: str, variant: str) -> Reply | None:
+        key = self._secrets.redact(url) if self._secrets else url
+        row = self._connection.execute(_ONE, (key, variant)).fetchone()
+        return self._reply(url, row) if row else None
+
+    def every(self, url: str) -> list[Reply]:
+        """The replies of all variants, the latest first."""
+        key = self._secrets.redact(url) if self._secrets else url
+        return [self._reply(url, row) for row in self._connection.execute(_EVERY, (key,))]
+
+    def put(self, url: str, variant: str, reply: Reply, fetched_at: float) -> None:
+        final_url, headers, message = reply.url, reply.headers, reply.message
+        if secrets := self._secrets:
+            url, final_url, message = secrets.redact(url), secrets.redact(final_url), secrets.redact(message)
+            headers = tuple((name, secrets.redact(value)) for name, value in headers)
+        row = (
+            url,
+            variant,
+            None if final_url == url else final_url,
+            reply.status,
+            reply.failure,
+            message,
+            reply.attempts,
+            reply.source == "cache",
+            fetched_at,
+            orjson.dumps(headers),
+            None if reply.body is None else self._compressor.compress(reply.body),
+        )
+        try:
+            self._connection.execute("INSERT OR REPLACE INTO replies VALUES (?,?,?,?,?,?,?,?,?,?,?)", row)
+        except sqlite3.Error as error:
+            raise cannot_write(self._path, error) from error
+
+    def _reply(self, url: str, row: tuple[Any, ...]) -> Reply:
+        final_url, status, failure, message, attempts, cached, fetched_at, packed, body = row
+        headers = tuple(map(tuple, orjson.loads(packed)))
+        if secrets := self._secrets:
+            final_url, message = final_url and secrets.restore(final_url), secrets.restore(message)
+            headers = tuple((name, secrets.restore(value)) for name, value in headers)
+        return Reply(
+            final_url or url,
+            status,
+            headers,
+            None if body is None else self._decompressor.decompress(body),
+            failure,
+            message,
+            attempts,
+            "cache" if cached else "store" if fetched_at >= self._opened_at else "resumed",
+            fetched_at,
+        )
