@@ -46,7 +46,7 @@ def evident_addresses(hostname: str) -> list[str] | None:
 
 
 def may_be_private(*, named: bool, referrer_is_private: bool | None, read_public: bool) -> bool:
-    """`referrer_is_private` is None for a URL of unknown descent, which any page read so far may have given."""
+    """`referrer_is_private` is None when any page read so far may have given the URL."""
     return named or (not read_public if referrer_is_private is None else referrer_is_private)
 
 

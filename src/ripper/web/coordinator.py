@@ -171,7 +171,7 @@ class CoordinatorDesk:
     async def _claim(self, hold: _Hold) -> Reply | None:
         """Become the one who fetches this page, or get the reply of whoever is.
 
-        A claim covers one hop and is never held while another page's is awaited, so redirects cannot deadlock.
+        A claim covers one hop and ends before the next is asked for, so redirects cannot deadlock.
         """
         ask, claims = hold.ask, self._shared.claims
         if ask.variant is None or ask.live:

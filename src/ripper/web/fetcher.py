@@ -1,4 +1,4 @@
-"""Fetching a URL to the end of its redirects. It runs in any process, and asks the desk before each request."""
+"""Fetching a URL to the end of its redirects. It runs in any process, and asks the desk at each hop."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Fetcher:
         self._unowned = Live(b"")  # numbers the live requests that belong to no item
 
     async def fetch(self, request: Request, sink: Sink | None = None) -> Response:
-        """The response, or a FetchError. With a `sink` the body goes there, and `Response.body` may be empty."""
+        """The response, or a FetchError. With a `sink` the body goes there instead."""
         hop = Hop(checked(request.url), request.method, request.headers, request.body)
         for name, value in request.headers:
             if fault := header_fault(name, value):

@@ -1,0 +1,225 @@
+"""A form as a browser would send it, by the HTML standard's "constructing the entry list"."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode
+
+from ripper.extract.document import Document, absolute_url
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+Entries = list[tuple[str, str | None]]  # None is a file input with no file chosen
+
+_NEWLINE = re.compile(r"\r\n|\r|\n")
+_MULTIPART, _PLAIN, _URLENCODED = "multipart/form-data", "text/plain", "application/x-www-form-urlencoded"
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    url: str
+    method: str
+    enctype: str
+    charsets: tuple[str, ...]  # the labels in accept-charset
+    entries: Entries
+
+
+def form_at(element: LexborNode) -> LexborNode | None:
+    """The form that `element` is, is in, or holds."""
+    return element if element.tag == "form" else _ancestor(element, "form") or element.css_first("form")
+
+
+def read_form(document: Document, form: LexborNode, fields: Mapping[str, Sequence[str]]) -> Submission:
+    """`fields` replace the form's own values of those names, and one that names a button presses it."""
+    controls = [each for each in _controls_of(form, document.root) if not _is_disabled(each)]
+    submitter = _submitter([each for each in controls if _kind(each) in ("submit", "image")], fields)
+    entries: Entries = []
+    waiting = dict(fields)
+    for control in controls:
+        name = _attribute(control, "name")
+        if name in fields and _kind(control) != "image":
+            entries += [(name, value) for value in _chosen(control, controls, waiting.pop(name, ()))]
+        elif _kind(control) not in ("submit", "image") or (submitter and control.mem_id == submitter.mem_id):
+            entries += _entries_of(control, controls)
+    entries += [(name, value) for name, values in waiting.items() for value in values]
+
+    def setting(name: str) -> str:
+        overridden = submitter is not None and f"form{name}" in submitter.attributes
+        return (
+            _attribute(submitter, f"form{name}") if submitter and overridden else _attribute(form, name)
+        ).strip()
+
+    action, enctype = setting("action"), setting("enctype").lower()
+    return Submission(
+        absolute_url(document.base, action) if action else document.page.url or "",
+        "POST" if setting("method").lower() == "post" else "GET",
+        enctype if enctype in (_MULTIPART, _PLAIN) else _URLENCODED,
+        tuple(_attribute(form, "accept-charset").replace(",", " ").split()),
+        entries,
+    )
+
+
+def encode_form(submission: Submission, codec: str) -> tuple[str, str | None, bytes | None]:
+    """The URL, the content type and the body."""
+
+    def encoded(text: str | None) -> bytes:
+        return _NEWLINE.sub("\r\n", text or "").encode(codec, "xmlcharrefreplace")
+
+    pairs = [(encoded(name), encoded(value)) for name, value in submission.entries]
+    url = submission.url.partition("#")[0]
+    if submission.method == "GET":
+        return f"{url.partition('?')[0]}?{urlencode(pairs, safe='*')}", None, None
+    if submission.enctype == _URLENCODED:
+        return url, _URLENCODED, urlencode(pairs, safe="*").encode()
+    if submission.enctype == _PLAIN:
+        return url, _PLAIN, b"".join(b"%b=%b\r\n" % pair for pair in pairs)
+    # The same for the same fields, or a replay would not know the request.
+    boundary = b"----RipperFormBoundary7d1c0f5a9e"
+    while any(boundary in name or boundary in value for name, value in pairs):
+        boundary += b"x"
+    body = b""
+    for (name, value), (_, given) in zip(pairs, submission.entries, strict=True):
+        name = name.replace(b'"', b"%22").replace(b"\r", b"%0D").replace(b"\n", b"%0A")
+        file = b'; filename=""\r\nContent-Type: application/octet-stream' if given is None else b""
+        body += b'--%b\r\nContent-Disposition: form-data; name="%b"%b\r\n\r\n%b\r\n' % (
+            boundary,
+            name,
+            file,
+            value,
+        )
+    return url, f"{_MULTIPART}; boundary={boundary.decode()}", body + b"--%b--\r\n" % boundary
+
+
+def _attribute(element: LexborNode, name: str) -> str:
+    return element.attributes.get(name) or ""
+
+
+def _kind(control: LexborNode) -> str:
+    written = _attribute(control, "type").lower()
+    if control.tag == "button":
+        return written if written in ("button", "reset") else "submit"
+    return written if control.tag == "input" else control.tag or ""
+
+
+def _ancestors(element: LexborNode) -> Iterator[LexborNode]:
+    parent = element.parent
+    while parent is not None:
+        yield parent
+        parent = parent.parent
+
+
+def _ancestor(element: LexborNode, tag: str) -> LexborNode | None:
+    return next((each for each in _ancestors(element) if each.tag == tag), None)
+
+
+def _controls_of(form: LexborNode, root: LexborNode) -> Iterator[LexborNode]:
+    # A <form> between a table's rows is parsed as empty, yet owns the controls that follow it there.
+    table = (
+        _ancestor(form, "table")
+        if form.parent and form.parent.tag in ("table", "tbody", "thead", "tr")
+        else None
+    )
+    latest = None
+    for element in root.css("form, input, button, select, textarea"):
+        if element.tag == "form":
+            latest = element.mem_id
+        elif "form" in element.attributes:
+            if _attribute(element, "form") == (_attribute(form, "id") or None):
+                yield element
+        elif owner := _ancestor(element, "form"):
+            if owner.mem_id == form.mem_id:
+                yield element
+        elif (
+            table and latest == form.mem_id and table.mem_id in (each.mem_id for each in _ancestors(element))
+        ):
+            yield element
+
+
+def _is_disabled(control: LexborNode) -> bool:
+    inner = control
+    for outer in _ancestors(control):
+        if outer.tag == "datalist":
+            return True
+        if outer.tag == "fieldset" and "disabled" in outer.attributes:
+            legend = next((child for child in outer.iter() if child.tag == "legend"), None)
+            if legend is None or legend.mem_id != inner.mem_id:
+                return True
+        inner = outer
+    return "disabled" in control.attributes
+
+
+def _submitter(buttons: list[LexborNode], fields: Mapping[str, Sequence[str]]) -> LexborNode | None:
+    """The button that `fields` names, else the one that Enter presses."""
+    named = [each for each in buttons if fields.get(_attribute(each, "name"))]
+    exact = [each for each in named if _attribute(each, "value") in fields[_attribute(each, "name")]]
+    return next(iter(exact or named or buttons), None)
+
+
+def _chosen(control: LexborNode, controls: list[LexborNode], values: Sequence[str]) -> list[str]:
+    """What a user means by `values`: true ticks a box, false clears it, and an option may go by its text."""
+    name = _attribute(control, "name")
+    boxes = [each for each in controls if _attribute(each, "name") == name and _kind(each) == "checkbox"]
+    if len(boxes) == 1 and list(values) in (["true"], ["false"]):
+        # A hidden field of the same name is how some frameworks send "not ticked".
+        hidden = [_attribute(control, "value")] if _kind(control) == "hidden" else []
+        return [*hidden, _box_value(boxes[0])] if values[0] == "true" else hidden
+    if control.tag == "select":
+        options = control.css("option")
+        meant = {_option_text(each): _option_value(each) for each in reversed(options)}
+        meant |= {_option_value(each): _option_value(each) for each in options}
+        return [meant.get(value, value) for value in values]
+    return list(values)
+
+
+def _entries_of(control: LexborNode, controls: list[LexborNode]) -> Entries:
+    name, kind, value = _attribute(control, "name"), _kind(control), _attribute(control, "value")
+    if kind == "image":
+        return [(f"{name}.{axis}" if name else axis, "0") for axis in "xy"]
+    if not name or kind in ("button", "reset"):
+        return []
+    if kind in ("checkbox", "radio"):
+        return [(name, _box_value(control))] if _is_checked(control, controls) else []
+    if kind == "select":
+        return [(name, _option_value(option)) for option in _selected(control)]
+    if kind == "textarea":
+        return [(name, control.text())]
+    if kind == "file":
+        return [(name, None)]
+    return [(name, value if kind in ("hidden", "submit") else _NEWLINE.sub("", value))]
+
+
+def _is_checked(control: LexborNode, controls: list[LexborNode]) -> bool:
+    if "checked" not in control.attributes or _kind(control) == "checkbox":
+        return "checked" in control.attributes
+    name = _attribute(control, "name")
+    group = [each for each in controls if _kind(each) == "radio" and _attribute(each, "name") == name]
+    return [each for each in group if "checked" in each.attributes][-1].mem_id == control.mem_id
+
+
+def _box_value(control: LexborNode) -> str:
+    return _attribute(control, "value") if "value" in control.attributes else "on"
+
+
+def _selected(select: LexborNode) -> list[LexborNode]:
+    def is_enabled(option: LexborNode) -> bool:
+        group = _ancestor(option, "optgroup")
+        return "disabled" not in option.attributes and not (group and "disabled" in group.attributes)
+
+    options = select.css("option")
+    selected = [each for each in options if "selected" in each.attributes]
+    if "multiple" not in select.attributes:
+        is_drop_down = _attribute(select, "size").strip() in ("", "0", "1")
+        selected = selected[-1:] or (list(filter(is_enabled, options))[:1] if is_drop_down else [])
+    return list(filter(is_enabled, selected))
+
+
+def _option_text(option: LexborNode) -> str:
+    return re.sub(r"[\t\n\f\r ]+", " ", option.text()).strip(" ")
+
+
+def _option_value(option: LexborNode) -> str:
+    return _attribute(option, "value") if "value" in option.attributes else _option_text(option)

@@ -1,0 +1,135 @@
+"""`file:download`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import anyio
+
+from ripper.engine.context import Context
+from ripper.engine.node import node
+from ripper.engine.state import State
+from ripper.errors import NodeError, leaves_of
+from ripper.nodes.fetching import fetch
+from ripper.store.effects import Spooled
+from ripper.store.slugs import url_slug
+from ripper.store.spool import Spool, new_spool_name
+from ripper.web.filenames import extension_of
+from ripper.web.messages import Request
+from ripper.web.urls import checked, identity
+
+MAX_BYTES = 1024**3
+_AT_ONCE = 8  # of one item's files; each host's own limit holds as well
+_CHUNK = 256 * 1024
+
+_CONFIG = {
+    "type": "object",
+    "additionalProperties": False,
+    "required": ["from"],
+    "properties": {
+        "from": {
+            "type": "string",
+            "minLength": 1,
+            "description": "The state path of a URL or a list of them.",
+        },
+        "into": {"type": "string", "minLength": 1, "description": "The state path for the files' paths."},
+        "maxBytes": {"type": "integer", "minimum": 1, "description": "The largest file: 1 GiB unless given."},
+    },
+}
+
+
+class _SpoolFile:
+    """A `Sink` that writes in large pieces, since in a worker each one is a message to the coordinator."""
+
+    def __init__(self, spool: Spool) -> None:
+        self.name = new_spool_name()
+        self._spool = spool
+        self._held = bytearray()
+
+    async def write(self, chunk: bytes) -> None:
+        self._held += chunk
+        if len(self._held) >= _CHUNK:
+            await self.flush()
+
+    async def flush(self) -> None:
+        held, self._held = self._held, bytearray()
+        await self._spool.append(self.name, bytes(held))
+
+    async def restart(self) -> None:
+        self._held.clear()
+        await self._spool.discard(self.name)
+
+
+@node("file:download", ports=("success", "skipped", "error"), config_schema=_CONFIG)
+async def download(state: State, context: Context) -> str:
+    """Stream the URL or URLs at `config.from` to files/, and put their paths at `config.into`."""
+    found = state.get(context.config["from"])
+    is_list = isinstance(found, Sequence) and not isinstance(found, str)
+    written = [_written(each, context) for each in (found if is_list else [found])]
+    results = await _download_all(list(filter(None, written)), state, context)
+    paths = [path if isinstance(path := results.get(each), str) else None for each in written]
+    if "into" in context.config:
+        state[context.config["into"]] = paths if is_list else paths[0]
+    for each in written:
+        if isinstance(error := results.get(each), NodeError):
+            raise error
+    return "success" if results else "skipped"
+
+
+def _written(value: Any, context: Context) -> str:
+    if value is not None and not isinstance(value, str):
+        cause = f"{context.config['from']} must hold a URL or a list of URLs, not {type(value).__name__}"
+        raise NodeError(cause, kind="invalid")
+    return (value or "").strip()
+
+
+async def _download_all(urls: list[str], state: State, context: Context) -> dict[str, str | NodeError]:
+    """Each URL's path or failure. One dead link does not cost the item its other files."""
+    results: dict[str, Spooled | NodeError] = {}
+    waiting = iter(dict.fromkeys(urls))
+
+    async def work() -> None:
+        for url in waiting:
+            try:
+                results[url] = await _download(url, state, context)
+            except NodeError as error:
+                results[url] = error
+
+    try:
+        async with anyio.create_task_group() as group:
+            for _ in urls[:_AT_ONCE]:
+                group.start_soon(work)
+    except ExceptionGroup as errors:
+        raise leaves_of(errors)[0] from None
+    # In the list's order, since an effect's key is its place, and must be the same on resume.
+    for url in dict.fromkeys(urls):
+        if isinstance(effect := results[url], Spooled):
+            context.stage(effect)
+    return {url: each.path if isinstance(each, Spooled) else each for url, each in results.items()}
+
+
+async def _download(written: str, state: State, context: Context) -> Spooled:
+    url = checked(written, state.page.url or context.settings.base_url)
+    limit = context.config.get("maxBytes", MAX_BYTES)
+    request = Request(
+        url,
+        headers=(("Accept", "*/*"),),
+        referrer=state.page.url,
+        binary=True,
+        max_bytes=limit,
+        variant=f"file:{limit}",
+    )
+    file = _SpoolFile(context.service(Spool))
+    try:
+        response = await fetch(context, request, file)
+        await file.flush()
+    except NodeError:
+        await file.restart()
+        raise
+    extension = extension_of(url, response)
+    slug = re.sub(
+        f"-{re.escape(extension[1:].replace('.', '-'))}(?=-[0-9a-f]+$)", "", url_slug(identity(url))
+    )
+    return Spooled(f"files/{slug}{extension}", file.name)
