@@ -1,1 +1,77 @@
-"""Ripper."""
+"""Ripper: a scraping framework in which a scraper is a graph, committed as a JSON-LD document.
+
+The names here and in `ripper.testing` are the public surface. Each is imported on first use.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ripper.engine.context import Context
+    from ripper.engine.dispatcher import Dispatcher
+    from ripper.engine.node import node
+    from ripper.engine.page import Page
+    from ripper.engine.state import State
+    from ripper.errors import InputError, NodeError, RipperError, RunError
+    from ripper.graph.builder import DAGBuilder
+    from ripper.graph.document import DAGDocument
+    from ripper.graph.model import DAG
+    from ripper.nodes import BUILTIN_PREFIXES
+    from ripper.runner.api import arun, run
+    from ripper.runner.loader import PluginLoader
+    from ripper.runner.options import Summary
+    from ripper.store.effects import File, Records
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BUILTIN_PREFIXES",
+    "DAG",
+    "Context",
+    "DAGBuilder",
+    "DAGDocument",
+    "Dispatcher",
+    "File",
+    "InputError",
+    "NodeError",
+    "Page",
+    "PluginLoader",
+    "Records",
+    "RipperError",
+    "RunError",
+    "State",
+    "Summary",
+    "arun",
+    "node",
+    "run",
+]
+
+_HOMES = {
+    "engine.context": ("Context",),
+    "engine.dispatcher": ("Dispatcher",),
+    "engine.node": ("node",),
+    "engine.page": ("Page",),
+    "engine.state": ("State",),
+    "errors": ("InputError", "NodeError", "RipperError", "RunError"),
+    "graph.builder": ("DAGBuilder",),
+    "graph.document": ("DAGDocument",),
+    "graph.model": ("DAG",),
+    "nodes": ("BUILTIN_PREFIXES",),
+    "runner.api": ("arun", "run"),
+    "runner.loader": ("PluginLoader",),
+    "runner.options": ("Summary",),
+    "store.effects": ("File", "Records"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"ripper.{home}"), name)
+    raise AttributeError(f"module 'ripper' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

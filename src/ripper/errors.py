@@ -90,3 +90,9 @@ def leaves_of(error: BaseException) -> list[BaseException]:
     if isinstance(error, BaseExceptionGroup):
         return [leaf for inner in error.exceptions for leaf in leaves_of(inner)]
     return [error]
+
+
+def chief_of(group: BaseException) -> BaseException:
+    """The one error to tell of those that ended a task group."""
+    errors = leaves_of(group)
+    return next((error for error in errors if isinstance(error, RipperError)), errors[0])

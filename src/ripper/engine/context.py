@@ -130,6 +130,14 @@ class Context:
         self._cause = Failure(None, self.placement, kind, message, status, self.tries, reported=reported)
         return port
 
+    def end_failed(self) -> None:
+        """If this node takes `error`, fail the DAG there, whatever the port is wired to."""
+        self._execution.after_step = "fail"
+
+    def start_over(self) -> None:
+        """After this node, go back to the DAG's entrypoint with its loop bounds reset. The node bounds how often."""
+        self._execution.after_step = "restart"
+
     async def report_failure(self, item: Any, error: NodeError, referrer: str | None = None) -> None:
         """List in failures.json something that is no scatter's item, such as a page that a crawl lost."""
         owner = self._execution.item

@@ -21,7 +21,7 @@ from ripper.engine.lifetime import Lifetime
 from ripper.engine.plan import Plans
 from ripper.engine.protocols import ROOT, Container, Failure, ItemTask, Journal, Outcome, Services
 from ripper.engine.state import State, isolate
-from ripper.errors import NodeError, RipperError, RunError, leaves_of
+from ripper.errors import NodeError, RipperError, RunError, chief_of, leaves_of
 
 if TYPE_CHECKING:
     from ripper.settings import Settings
@@ -79,8 +79,7 @@ class Engine:
                 finally:
                     await self.lifetime.close()
         except ExceptionGroup as group:
-            errors = leaves_of(group)
-            raise next((error for error in errors if isinstance(error, RunError)), errors[0]) from None
+            raise chief_of(group) from None
 
     async def run(self, dag: str, state: State) -> Outcome:
         """Run the entry DAG from its start. Items that the journal has as finished are not run again."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import anyio.lowlevel
 
@@ -39,7 +39,18 @@ Entered = tuple[str, Failure | None, dict[str, Any]]  # the port, its cause, the
 
 
 class Execution:
-    __slots__ = ("_entries", "_lifetime", "_path", "cause", "engine", "item", "memory", "plan", "state")
+    __slots__ = (
+        "_entries",
+        "_lifetime",
+        "_path",
+        "after_step",
+        "cause",
+        "engine",
+        "item",
+        "memory",
+        "plan",
+        "state",
+    )
 
     def __init__(self, engine: Engine, plan: Plan, state: State, item: Item, path: str = "") -> None:
         self.engine = engine
@@ -48,6 +59,7 @@ class Execution:
         self.item = item
         self.memory: dict[str, Any] = {}
         self.cause: Failure | None = None
+        self.after_step: Literal["fail", "restart"] | None = None
         self._path = path
         self._entries: dict[str, int] = {}
         self._lifetime: Lifetime | None = None
@@ -83,7 +95,11 @@ class Execution:
             if not steps % STEPS_BETWEEN_PAUSES:
                 await anyio.lowlevel.checkpoint()
             port, cause = await self._step(placement)
-            target = placement.route(port)
+            asked, self.after_step = self.after_step, None
+            if asked == "restart":
+                name, steps, self._entries = dag.entrypoint, 0, {}
+                continue
+            target = None if asked == "fail" and port == ERROR else placement.route(port)
             leads_to_failure = target is None or _fails(dag.placements[target])
             if cause is None and (
                 port == ERROR or (leads_to_failure and port not in (SUCCESS, *LIKE_SUCCESS))

@@ -31,12 +31,13 @@ def isolate(value: Any, *, share_tree: bool = False) -> Any:
 class State:
     """`state.page`, `state.output`, and any other value as `state["a.b"]`."""
 
-    __slots__ = ("_inherited", "_own")
+    __slots__ = ("_given", "_inherited", "_own")
 
     def __init__(self, inherited: Mapping[str, Any] | None = None) -> None:
         # Inherited values are copied on first use, so an item pays only for what it touches.
         self._inherited = inherited or {}
         self._own: dict[str, Any] = {}
+        self._given: set[str] = set()
 
     @property
     def page(self) -> Page:
@@ -80,6 +81,7 @@ class State:
 
     def __setitem__(self, path: str, value: Any) -> None:
         first, *rest = path.split(".")
+        self._given.add(first)
         if not rest:
             if first == "page" and isinstance(value, Mapping) and value.keys() <= set(Page.FIELDS):
                 value = Page(**value)
@@ -110,6 +112,11 @@ def fork(state: State) -> State:
     copy = State(state._inherited)
     copy._own = isolate(state._own, share_tree=True)
     return copy
+
+
+def was_given(state: State, key: str) -> bool:
+    """Whether `key`, or a path under it, was mapped into this state or set in it, not only inherited."""
+    return key in state._given
 
 
 def adopt(state: State, forked: State) -> None:

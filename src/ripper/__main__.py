@@ -1,0 +1,3 @@
+from ripper.cli import main
+
+main()

@@ -1,0 +1,76 @@
+"""`ripper run` and `ripper validate`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ripper.cli import flags
+from ripper.cli.running import run_and_exit
+from ripper.cli.terminal import counted, result, say
+from ripper.errors import Fault, InputError
+
+if TYPE_CHECKING:
+    from ripper.runner.project import Project
+
+Target = Annotated[Path, typer.Argument(metavar="[FILE]", help="A state file, or an entry document.")]
+State = Annotated[Path | None, typer.Option("--state", metavar="FILE", help="The settings for a document.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(run)
+    app.command()(validate)
+
+
+def run(
+    file: Target = flags.DEFAULT_STATE,
+    state: State = None,
+    out: flags.Out = None,
+    limit: flags.Limit = None,
+    overrides: flags.Set = None,
+    fresh: flags.Fresh = False,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Run the last run's failures again.")
+    ] = False,
+    strict: flags.Strict = False,
+) -> None:
+    """Run a scraper, or resume its unfinished run."""
+    from ripper.runner.options import Options
+
+    project = _load(file, state, overrides, out)
+    run_and_exit(project, Options(limit=limit, fresh=fresh, retry_failed=retry_failed, strict=strict))
+
+
+def validate(file: Target = flags.DEFAULT_STATE, state: State = None, overrides: flags.Set = None) -> None:
+    """Check settings, documents and plugins, with no request."""
+    from ripper.runner.lists import list_faults
+    from ripper.runner.loader import PluginLoader
+
+    if _is_document(file) and state is None:
+        folder = next((each for each in file.absolute().parents if (each / "plugins").is_dir()), Path())
+        dag = PluginLoader(folder).load(file)[1]
+        result(f"{file} is valid: {dag.name}, {counted(len(dag.nodes), 'placement')}.")
+        return
+    project = _load(file, state, overrides, None)
+    if faults := list_faults(project.settings):
+        raise InputError(*faults)
+    for warning in project.warnings():
+        say(f"warning: {warning}")
+    result(f"{file} is valid: {', '.join(dag.name for dag in reversed(project.dags))}.")
+
+
+def _is_document(file: Path) -> bool:
+    return file.name.endswith((".jsonld", ".steps.json"))
+
+
+def _load(file: Path, state: Path | None, overrides: list[str] | None, out: Path | None) -> Project:
+    from ripper.runner.project import load_project
+
+    if _is_document(file):
+        return load_project(state or {}, dag=file, overrides=overrides or (), out=out)
+    if state is not None:
+        cure = "Write: ripper run X.dag.jsonld --state state.json"
+        raise InputError(Fault("is not a document, so --state does not go with it.", cure, file=str(file)))
+    return load_project(file, overrides=overrides or (), out=out)

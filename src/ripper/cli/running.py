@@ -1,0 +1,90 @@
+"""Running a project in front of a person: progress, Ctrl-C, and how it ended."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+import typer
+
+from ripper.cli.progress import showing_progress
+from ripper.cli.terminal import counted, result, say
+
+if TYPE_CHECKING:
+    from ripper.runner.options import Options, Summary
+    from ripper.runner.project import Project
+
+FAILURES_SHOWN = 5
+INTERRUPT_SECONDS = 1.7
+INTERRUPTED = "Interrupted. Run the same command again to resume."
+
+
+def run_and_exit(project: Project, options: Options) -> NoReturn:
+    from ripper.runner.blocking import run_blocking
+    from ripper.runner.run import execute
+
+    # The journal is safe against any kill, so a plugin that will not stop is not waited for.
+    last_resort = threading.Timer(INTERRUPT_SECONDS, _leave_now)
+    last_resort.daemon = True
+
+    def on_interrupt() -> None:
+        if last_resort.ident is None:
+            last_resort.start()
+
+    try:
+        with showing_progress() as show:
+            ended = run_blocking(lambda: execute(project, replace(options, on_progress=show)), on_interrupt)
+    except KeyboardInterrupt:
+        say(INTERRUPTED)
+        raise typer.Exit(130) from None
+    finally:
+        last_resort.cancel()
+    _tell(ended.summary)
+    raise typer.Exit(ended.exit_code)
+
+
+def _leave_now() -> None:
+    show_cursor = "\x1b[?25h\n" if sys.stderr.isatty() else ""
+    os.write(2, f"{show_cursor}{INTERRUPTED}\n".encode())
+    os._exit(130)
+
+
+def _tell(summary: Summary) -> None:
+    from ripper.runner.importing import shown
+    from ripper.runner.resuming import duration
+
+    out = Path(shown(summary.out))
+    if summary.failed:
+        _tell_failures(out / "failures.json", summary.failed)
+    for drift in summary.drift:
+        say("drift: " + ": ".join(filter(None, (drift["placement"], drift["field"], drift["reason"]))))
+    if summary.drift:
+        say("  `ripper repair` tries to mend it; `ripper runs --accept` takes this run as the new normal.")
+    if summary.error:
+        say(f"error: {summary.error}")
+    counts = [
+        f"{summary.succeeded:,} succeeded",
+        f"{summary.failed:,} failed",
+        counted(summary.records, "record"),
+    ]
+    counts += [counted(summary.files, "file")] * bool(summary.files) + [counted(summary.requests, "request")]
+    counts += [f"{count:,} skipped ({reason})" for reason, count in summary.skipped.items()]
+    result(f"Run {summary.run} {summary.outcome} in {duration(summary.seconds)}: {', '.join(counts)}.")
+    result(f"Output: {out}")
+
+
+def _tell_failures(path: Path, failed: int) -> None:
+    import json
+    from itertools import islice
+
+    with path.open(encoding="utf-8") as file:  # one failure a line, after the opening bracket
+        for line in islice(file, 1, min(failed, FAILURES_SHOWN) + 1):
+            failure = json.loads(line.rstrip(",\n"))
+            item, message = str(failure["item"])[:200], failure["message"][:400]
+            say(f"failed: {message}" if item in message else f"failed: {item}: {message}")
+    if failed > FAILURES_SHOWN:
+        say(f"  and {failed - FAILURES_SHOWN:,} more in {path}")

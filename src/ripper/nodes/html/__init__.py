@@ -1,0 +1,1 @@
+"""The `html:` nodes, one module each."""

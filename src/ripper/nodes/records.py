@@ -1,0 +1,110 @@
+"""`json:write`, `jsonl:append` and `csv:append`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import orjson
+
+from ripper.engine.context import Context
+from ripper.engine.item import canonical
+from ripper.engine.node import NO_CONFIG, Config, node
+from ripper.engine.state import State
+from ripper.errors import Fault, InputError
+from ripper.graph.model import DAG, ScatterNode, SingleNode
+from ripper.store.effects import RECORDS_NAME, File, RecordFormat, Records
+from ripper.store.slugs import page_slug, title_slug
+from ripper.values import encode
+
+_FORMATS: dict[str | None, RecordFormat] = {"jsonl:append": "jsonl", "csv:append": "csv"}
+
+_APPEND_CONFIG = {
+    "type": "object",
+    "additionalProperties": False,
+    "properties": {
+        "name": {
+            "type": "string",
+            "pattern": f"^{RECORDS_NAME}$",
+            "description": 'The file\'s name, without its ending: "records" unless given.',
+        },
+        "key": {
+            "type": ["string", "array"],
+            "items": {"type": "string"},
+            "minItems": 1,
+            "minLength": 1,
+            "description": "The fields that identify a record. Repeats are dropped.",
+        },
+        "changedOnly": {
+            "type": "boolean",
+            "description": "Write only what differs from that key's last value in any run.",
+        },
+    },
+}
+
+
+def records_of(output: Any) -> Sequence[Any]:
+    return output if isinstance(output, Sequence) and not isinstance(output, str | bytes) else [output]
+
+
+def _key_fields(config: Config) -> Sequence[str]:
+    if config.get("changedOnly") and "key" not in config:
+        raise InputError(Fault('"changedOnly" needs "key".', 'Name the identifying fields: "key": ["url"].'))
+    return records_of(config.get("key", ()))
+
+
+def _append(state: State, context: Context, format: RecordFormat) -> str:
+    if state.output is None:
+        return "skipped"
+    name, changed_only = context.config.get("name", "records"), context.config.get("changedOnly", False)
+    records = records_of(state.output)
+    context.stage(
+        Records.of(records, format=format, name=name, key=context.prepared, changed_only=changed_only)
+    )
+    return "success"
+
+
+@node("jsonl:append", ports=("success", "skipped"), config_schema=_APPEND_CONFIG, prepare=_key_fields)
+def append_jsonl(state: State, context: Context) -> str:
+    """Add `output` to records.jsonl; a list gives a line for each element."""
+    return _append(state, context, "jsonl")
+
+
+@node("csv:append", ports=("success", "skipped"), config_schema=_APPEND_CONFIG, prepare=_key_fields)
+def append_csv(state: State, context: Context) -> str:
+    """Add `output` to records.csv; a list gives a row for each element."""
+    return _append(state, context, "csv")
+
+
+@node("json:write", ports=("success", "skipped"), config_schema=NO_CONFIG)
+def write_json(state: State, context: Context) -> str:
+    """Save `output` as json/<slug>.json."""
+    if state.output is None:
+        return "skipped"
+    context.stage(Records.of(records_of(state.output), format="json"))
+    text = encode(state.output, orjson.OPT_INDENT_2 if context.settings.output.pretty else 0)
+    context.stage(File(f"json/{_file_slug(state, context)}.json", text + b"\n"))
+    return "success"
+
+
+def _file_slug(state: State, context: Context) -> str:
+    """By the page, unless it was asked for with a body or there is none: then by the item."""
+    page = state.page
+    if (page.url or page.title) and not (context.item is not None and context.item_memory.get("sent")):
+        slug = page_slug(page)
+    else:
+        item = context.dag.name if context.item is None else context.item
+        slug = title_slug(item if isinstance(item, str) else canonical(item).decode())
+    # A loop's turns may share a URL, and must not overwrite each other.
+    turns = context.item_memory.setdefault("json:write", {})
+    turns[slug] = turns.get(slug, 0) + 1
+    return slug if turns[slug] == 1 else f"{slug}-{turns[slug]}"
+
+
+def record_files(dags: Iterable[DAG]) -> Iterator[tuple[str, str]]:
+    """The name and format of each file of records that these documents write."""
+    for placement in (each for dag in dags for each in dag.nodes):
+        if isinstance(placement, SingleNode) and placement.node in _FORMATS:
+            yield (placement.config or {}).get("name", "records"), _FORMATS[placement.node]
+        elif isinstance(placement, ScatterNode) and placement.body.node in _FORMATS:
+            yield "records", _FORMATS[placement.body.node]

@@ -1,0 +1,63 @@
+"""`validate:schema`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ripper.engine.context import Context
+from ripper.engine.node import Config, node
+from ripper.engine.state import State
+from ripper.errors import Fault, InputError
+from ripper.schemacheck import schema_faults, schema_problems
+from ripper.settings import Settings
+from ripper.values import decode, encode
+
+FAULTS_SHOWN = 5
+
+_CONFIG = {
+    "type": "object",
+    "additionalProperties": False,
+    "properties": {
+        "schema": {"type": "object", "description": "A JSON Schema; else the outputSchema setting."}
+    },
+}
+
+
+def _checked_schema(config: Config) -> Mapping[str, Any] | None:
+    if "schema" in config and (faults := schema_problems(config["schema"])):
+        raise InputError(*(fault.within("schema") for fault in faults))
+    return config.get("schema")
+
+
+def _needs_a_schema(config: Config, settings: Settings) -> Iterator[Fault]:
+    if "schema" not in config and settings.output_schema is None:
+        yield Fault(
+            "there is no schema to check against.", 'Give "schema" in its config, or set "outputSchema".'
+        )
+
+
+@node(
+    "validate:schema",
+    ports=("valid", "invalid"),
+    config_schema=_CONFIG,
+    prepare=_checked_schema,
+    check=_needs_a_schema,
+)
+def validate_schema(state: State, context: Context) -> str:
+    """Check `output` against a JSON Schema. A list is checked record by record if the schema is an object's."""
+    schema = context.settings.output_schema if context.prepared is None else context.prepared
+    output = decode(encode(state.output, lenient=True))
+    if (
+        isinstance(output, list)
+        and schema.get("type", "object" if "properties" in schema else None) == "object"
+    ):
+        faults = [
+            f.within(f"record {n}") for n, each in enumerate(output, 1) for f in schema_faults(each, schema)
+        ]
+    else:
+        faults = schema_faults(output, schema)
+    if not faults:
+        return "valid"
+    causes = [": ".join(filter(None, (fault.place, fault.cause))) for fault in faults[:FAULTS_SHOWN]]
+    return context.fail(" ".join(causes), kind="invalid", port="invalid")

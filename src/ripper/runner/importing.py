@@ -1,0 +1,87 @@
+"""Importing a user's Python so that two projects in one process never share a module."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+from pathlib import Path
+from types import ModuleType
+
+import ripper
+from ripper.errors import Fault, InputError
+
+_IMPORT_LOCK = threading.RLock()  # sys.path and sys.modules belong to the whole process
+
+
+def private_package(folder: Path) -> str:
+    """A new package, under a name of its own, whose modules are the files in `folder`."""
+    spec = ModuleSpec(f"_ripper_{os.urandom(6).hex()}", None, is_package=True)
+    spec.submodule_search_locations = [str(folder)]
+    sys.modules[spec.name] = module_from_spec(spec)
+    return spec.name
+
+
+def import_users_module(name: str, *roots: Path) -> ModuleType:
+    """Import with `roots` on the path, so that the module can import what lies beside it."""
+    with _IMPORT_LOCK, _on_path([root.resolve() for root in roots]):
+        importlib.invalidate_caches()
+        return importlib.import_module(name)
+
+
+@contextmanager
+def _on_path(roots: list[Path]) -> Iterator[None]:
+    before, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode
+    # Bytecode goes by the second of a file's last change, so it can hide a quick edit.
+    sys.dont_write_bytecode = True
+    # Last on the path: a plugin called "email" must not hide the standard library's.
+    sys.path.extend(map(str, roots))
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = wrote_bytecode
+        added = set(sys.modules) - before
+        own = {name for name in added if "." not in name and _lies_in(sys.modules[name], roots)}
+        for name in added:
+            if name.partition(".")[0] in own:
+                del sys.modules[name]
+        for root in roots:
+            sys.path.remove(str(root))
+
+
+def _lies_in(module: ModuleType, roots: list[Path]) -> bool:
+    places = [*getattr(module, "__path__", ()), getattr(module, "__file__", None)]
+    return any(place and Path(place).parent in roots for place in places)
+
+
+def faults_of(error: BaseException, file: Path | str) -> list[Fault]:
+    """What a user's module raised, at the innermost line of the user's own code."""
+    own = (str(Path(ripper.__file__).parent), "<frozen", sys.prefix, sys.base_prefix)
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(own)]
+    name, line, code = (
+        (frames[-1].filename, frames[-1].lineno, frames[-1].line) if frames else (file, None, "")
+    )
+    cause = f"{type(error).__name__}: {error}"
+    if isinstance(error, SyntaxError) and error.filename:
+        name, line, code, cause = error.filename, error.lineno, error.text, f"SyntaxError: {error.msg}"
+    place = f"line {line}" if line else ""
+    if isinstance(error, InputError):
+        return [fault.within(place, shown(name)) for fault in error.faults]
+    cure = f"Mend this line: {code.strip()}" if code else "Mend the module, so that it can be imported."
+    if isinstance(error, ModuleNotFoundError):
+        cure = "Install it where Ripper is installed, or mend the import."
+    return [Fault(cause, cure, place, shown(name))]
+
+
+def shown(path: Path | str) -> str:
+    """A path as the user would type it from here."""
+    try:
+        return str(Path(path).relative_to(Path.cwd()))
+    except ValueError:
+        return str(path)

@@ -1,0 +1,61 @@
+"""What a caller can ask of one run, and what it gets back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ripper.engine.events import Listener
+from ripper.engine.state import State
+
+
+@dataclass(frozen=True)
+class Progress:
+    succeeded: int
+    failed: int
+    records: int
+    requests: int
+    # The outermost items, which are the only ones whose number is known ahead.
+    outer_done: int = 0
+    outer_total: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    limit: int | None = None
+    fresh: bool = False
+    retry_failed: bool = False
+    strict: bool = False
+    replay_of: int | None = None  # the run whose pages to read, with no network
+    listeners: Sequence[Listener] = ()
+    on_progress: Callable[[Progress], None] | None = None
+
+
+class Summary(dict[str, Any]):
+    """What summary.json holds. Its keys can be read as attributes too."""
+
+    run: int
+    outcome: str  # completed, failed or interrupted
+    succeeded: int
+    failed: int
+    records: int
+    files: int
+    requests: int
+    skipped: dict[str, int]
+    drift: list[dict[str, Any]]
+    error: str | None
+    seconds: float
+    out: str
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+@dataclass(frozen=True)
+class Result:
+    summary: Summary
+    exit_code: int
+    state: State  # the entry DAG's, as it ended

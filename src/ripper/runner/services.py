@@ -1,0 +1,62 @@
+"""What nodes reach through `context`, in the coordinator and in workers alike."""
+
+from __future__ import annotations
+
+import logging
+import traceback
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from ripper.errors import NodeError, printable
+from ripper.settings import Settings
+from ripper.store.spool import Spool
+from ripper.web.desk import Desk
+from ripper.web.fetcher import Fetcher, open_fetcher
+
+if TYPE_CHECKING:
+    import httpx
+
+T = TypeVar("T")
+
+
+class RunServices:
+    def __init__(self, fetcher: Fetcher, spool: Spool) -> None:
+        self._fetcher = fetcher
+        self._by_kind: dict[type[Any], object] = {Fetcher: fetcher, Spool: spool}
+
+    def get(self, kind: type[T]) -> T:
+        if kind not in self._by_kind:
+            raise NodeError(f"the run has no service of the kind {kind.__name__}")
+        return cast(T, self._by_kind[kind])
+
+    def http_client(self, key: bytes) -> httpx.AsyncClient:
+        return self._fetcher.http_client(key)
+
+
+@asynccontextmanager
+async def open_services(settings: Settings, desk: Desk, spool: Spool) -> AsyncIterator[RunServices]:
+    """In a worker, `desk` and `spool` stand for the coordinator's."""
+    async with open_fetcher(settings, desk) as fetcher:
+        yield RunServices(fetcher, spool)
+
+
+class RunLog(logging.LoggerAdapter[logging.Logger]):
+    """The `ripper` logger, less secrets and the control characters that scraped text may hold."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(logging.getLogger("ripper"))
+        self._secrets = settings.secrets
+
+    def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
+        if not self.isEnabledFor(level):
+            return
+        text = logging.LogRecord("", level, "", 0, msg, args, None).getMessage()
+        if raised := kwargs.pop("exc_info", None):
+            lines = (
+                traceback.format_exception(raised)
+                if isinstance(raised, BaseException)
+                else [traceback.format_exc()]
+            )
+            text += "\n" + "".join(lines).rstrip()
+        self.logger.log(level, "%s", printable(self._secrets.redact(text)), **kwargs)
