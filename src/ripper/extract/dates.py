@@ -16,6 +16,7 @@ _TIME = re.compile(
 )
 _YEAR_FIRST = re.compile(
     r"(?<!\d)(\d{4})(?: ?[年년] ?|(?P<mark>[-/.]) ?)(\d\d?)(?: ?[月월] ?|(?P=mark) ?)(\d\d?)(?!\d)"
+    r"|(?<![\d.])(?<!\. )(\d\d)\. (\d\d?)\. (\d)\."  # Korean, where the day has one digit
     r"|^((?:19|20)\d\d)(\d\d)(\d\d)(?:t\d{4,6}z?)?$"
 )
 _VIETNAMESE = re.compile(r"(?<!\d)(\d\d?) (?:thang|thg) (\d\d?)(?:,| nam)? (\d{4})(?!\d)")
@@ -126,7 +127,8 @@ def _is_range(text: str, mentions: list[_Mention], names: MonthNames) -> bool:
     """Whether a second date stands there in part, as in "3–5 March 2026" or "3 March to 5 April 2026"."""
     before = text[: min(each.start for each in mentions)][-_REACH:]
     after = text[max(each.end for each in mentions) :][:_REACH]
-    if _RANGE_START.search(before) or _RANGE_END.match(after):
+    starts_with_figure = text[min(each.start for each in mentions)].isdecimal()
+    if (starts_with_figure and _RANGE_START.search(before)) or _RANGE_END.match(after):
         return True
     return any(
         re.search(rf"(?<!\d){_DAY}{_GAP}$", side[: name.start()])

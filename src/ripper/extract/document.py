@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 URL_ATTRIBUTES = frozenset(("href", "src"))
 
-_FEED = re.compile(r"\ufeff?\s*(?:<\?.*?>\s*|<!--[^>]*-->\s*)*<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]")
+_FEED = re.compile(
+    r"\ufeff?\s*(?:<\?[^>]*>\s*|<!--[^>]*-->\s*)*<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]"
+)
 _DECLARED_XML = re.compile(r"\ufeff?\s*<\?xml\s")
 _HTML_ROOT = re.compile(r"<(?:!doctype\s+)?(?:html|head|body)[\s>]", re.IGNORECASE)
 

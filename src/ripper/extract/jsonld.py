@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from jmespath.visitor import TreeInterpreter
@@ -75,8 +76,8 @@ class _Interpreter(TreeInterpreter):
 
     def visit_field(self, node: Any, value: Any) -> Any:
         if isinstance(value, list):
-            found = (self.visit_field(node, self._data.resolve(each)) for each in value)
-            return _Branches(each for one in found for each in _listed(one)) or None
+            inner = (self.visit_field(node, self._data.resolve(each)) for each in value)
+            return _Branches(each for one in inner for each in _listed(one)) or None
         found = value.get(node["value"]) if isinstance(value, dict) else None
         return list(map(self._data.resolve, found)) if isinstance(found, list) else self._data.resolve(found)
 
@@ -105,6 +106,8 @@ def _listed(value: Any) -> list[Any]:
 def _values_in(block: str) -> list[Any]:
     """Allows what templates leave behind: raw line breaks, comments, last commas, values end to end."""
     decoder = json.JSONDecoder(strict=False)
+    with suppress(ValueError):
+        return [decoder.decode(block)]
     text = _WRAPPING.sub("", _STRING_OR_SLIP.sub(lambda match: match[1] or "", block))
     values: list[Any] = []
     while text and (not values or text[0] in "{["):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from babel import Locale
 
-_DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+_NO_WIDTH = re.compile("[\u00ad\u200b\u2060\ufeff\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
@@ -44,5 +44,5 @@ def plain_digits(text: str) -> str:
     """`text` with the digits of any script, and full-width punctuation, in ASCII."""
     if text.isascii():
         return text
-    text = _DIRECTION_MARKS.sub("", text).translate(_FULL_WIDTH)
+    text = _NO_WIDTH.sub("", text).translate(_FULL_WIDTH)
     return re.sub(r"\d", lambda digit: str(unicodedata.decimal(digit[0])), text)

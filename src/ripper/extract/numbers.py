@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import unicodedata
 from decimal import Decimal
@@ -29,27 +28,28 @@ _SIGN = re.compile(
 )
 _TRAILING_MINUS = re.compile(rf"[−{re.escape(_DASHES)}](?: ?¤)?$")
 
-_SCALES = {
-    **dict.fromkeys(("thousand", "tsd", "tausend", "тыс", "千", "천"), 3),
-    **dict.fromkeys(("万", "萬", "만"), 4),
-    **dict.fromkeys(("lakh", "lakhs"), 5),
-    **dict.fromkeys(("million", "millions", "millionen", "millón", "millones", "milione", "milioni"), 6),
-    **dict.fromkeys(("milhão", "milhões", "miljoen", "mio", "mln", "млн", "百万"), 6),
-    **dict.fromkeys(("crore", "crores", "千万"), 7),
-    **dict.fromkeys(("億", "亿", "억"), 8),
-    **dict.fromkeys(("milliard", "milliards", "milliarde", "milliarden", "mrd", "mld", "млрд"), 9),
+_POWERS = {
+    3: "thousand tausend tsd mille tys tis тыс тис ribu rb 千 천",
+    4: "万 萬 만",
+    5: "lakh lakhs",
+    6: "million millions millionen millón millones milione milioni milhão milhões miljoen miljoner milyon "
+    "mio mln млн juta jt 百万",
+    7: "crore crores 千万",
+    8: "億 亿 억",
+    9: "milliard milliards milliarde milliarden miliardo miliardi miljard milyar mrd mld mds млрд",
 }
+_SCALES = {word: power for power, words in _POWERS.items() for word in words.split()}
+_ENGLISH_SCALES = {"billion": 9, "bn": 9, "trillion": 12}  # elsewhere a billion can be a million millions
+_MONEY_SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9}
 _SCALE = re.compile(r" ?([百千]?[万萬億亿]|[천만억]|千(?![克米瓦卡])|[^\W\d]+)")
-# K is also kelvin, M molar, B bytes and "mil" a length; a billion has two sizes.
-_UNSURE_SCALE = re.compile(r"k|K|M|MM|B|[Bb]n|mn|mil|Cr|(?i:(?:bi|tri)ll?i?[oó]n\w*)")
+# K is also kelvin, M molar, B bytes and "mil" a length.
+_UNSURE_SCALE = re.compile(r"k|K|M|MM|B|[Bb]n|mn|mil|Cr|(?i:(?:bi|tri)l[lh]?i?[oóõã]\w*)")
 
 
 def parse_number(text: str, locale: str | None = None) -> int | float:
     """The one number in `text`: an int unless it is written with a fraction. Raises ConversionError."""
     exact = _read(text, locale)
     exponent = exact.as_tuple().exponent
-    if not math.isfinite(float(exact)):
-        raise ConversionError(text, "is too large for a number.")
     return int(exact) if isinstance(exponent, int) and exponent >= 0 else float(exact)
 
 
@@ -72,9 +72,11 @@ def _read(text: str, locale: str | None) -> Decimal:
     before, after = _mark_currency(plain[: match.start()]), _mark_currency(plain[match.end() :])
     digits = _without_groups(match["figures"], text, locale)
     value = Decimal(digits + (match["exponent"] or "").replace("−", "-"))
+    if value.adjusted() > 290:
+        raise ConversionError(text, "is too large for a number.")
     if match["fraction"]:
         value += Decimal(str(unicodedata.numeric(match["fraction"])))
-    if power := _scale(before, after, text):
+    if power := _scale(before, after, text, locale):
         value = value.scaleb(power)
     return value.copy_negate() if value and _is_negative(before, digits, after, text) else value
 
@@ -112,12 +114,19 @@ def _ends_in_fraction(figures: str, marks: list[str], text: str, locale: str | N
     )
 
 
-def _scale(before: str, after: str, text: str) -> int:
-    match = _SCALE.match(after)
-    word = match[1] if match else ""
-    if _UNSURE_SCALE.fullmatch(word) or (word in ("m", "b") and before.rstrip().endswith("¤")):
-        raise ConversionError(text, f'is ambiguous: "{word}" may multiply it. Pick the digits with "regex".')
-    return _SCALES.get(word.lower(), 0)
+def _scale(before: str, after: str, text: str, locale: str | None) -> int:
+    if (match := _SCALE.match(after)) is None:
+        return 0
+    word = match[1].lower()
+    is_money = before.rstrip().endswith("¤") or after[match.end() :].lstrip().startswith("¤")
+    if word in _MONEY_SCALES and (match[0] == "k" or (is_money and match[0] != " m")):
+        return _MONEY_SCALES[word]
+    if word in _ENGLISH_SCALES and re.match(r"en(?![a-z])", locale or "", re.IGNORECASE):
+        return _ENGLISH_SCALES[word]
+    if _UNSURE_SCALE.fullmatch(match[1]) or (is_money and word == "m"):
+        cure = 'If it is a unit, pick the digits with "regex".'
+        raise ConversionError(text, f'is ambiguous: "{match[1]}" may multiply it. {cure}')
+    return _SCALES.get(word, 0)
 
 
 def _is_negative(before: str, digits: str, after: str, text: str) -> bool:

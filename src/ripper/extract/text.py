@@ -24,15 +24,14 @@ UNSEEN = names(
 )
 
 _NO_DISPLAY = re.compile(r"(?:^|;)\s*display\s*:\s*none", re.IGNORECASE)
-_NO_WIDTH = re.compile("[\u00ad\u200b\ufeff]")
 # A parser never leaves NUL in text, so it can mark where an element's edge was.
 _EDGE = "\0"
 _EDGE_IN_DIGITS = re.compile(r"(?<=\d)\s*\0[\s\0]*(?=\d)")
 
 
 def fold(text: str) -> str:
-    """`text` with each run of white space as one space, and without characters that have no width."""
-    return " ".join((text if text.isascii() else _NO_WIDTH.sub("", text)).split())
+    """`text` with each run of white space as one space."""
+    return " ".join(text.split())
 
 
 def is_hidden(node: LexborNode) -> bool:

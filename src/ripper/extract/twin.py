@@ -88,7 +88,7 @@ def twin_of_xml(text: str) -> tuple[LexborNode, Twin]:
         for name, value in element.items():
             uri, _, local = name.lstrip("{").rpartition("}")
             node.attrs[f"{prefixes[uri]}:{local}" if uri in prefixes else local] = value
-        if element.prefix is None and element.tag.startswith("{"):
+        if element.prefix is None and str(element.tag).startswith("{"):
             element.tag = _written_name(element)
         if element.text:
             node.insert_child(element.text)

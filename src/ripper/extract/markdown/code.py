@@ -21,7 +21,7 @@ _ANY_CLASS = re.compile(rf"(?:^|\s)(?:language-|(?:mw-)?highlight-(?:source-|lan
 def code_of(pre: LexborNode, left_out: Callable[[LexborNode], bool]) -> str:
     """The text of a `pre`, in which highlighters may end lines with `<br>` or make each one a block."""
     pieces: list[str] = []
-    pending: list[LexborNode | None] = list(pre.iter(include_text=True))[::-1]
+    pending: list[LexborNode | None] = [*reversed(list(pre.iter(include_text=True)))]
     while pending:
         node = pending.pop()
         if node is None:  # a block's edge

@@ -12,7 +12,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<~]|&(?=#?\w*(?:;|$))|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^(?:[#>|+=-]|:(?=-))")
 _LIST_NUMBER = re.compile(r"^(\d{1,9})(?=[.)](?: |$))")
 _SPACES = re.compile(r"\s+")
-_UNPRINTED = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u00ad\u200b\ufeff]")
+_UNPRINTED = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]")
 _IN_DESTINATION = re.compile(r"[()\\]|&(?=#?\w+;)")
 _NOT_IN_DESTINATION = re.compile(r"[\x00-\x20\x7f<>|`]")
 _MOVABLE = "\"',.:;?%/«»“”‘’„—–…、。，：；！？「」『』（）《》【】"

@@ -23,7 +23,7 @@ MAX_NESTING = 32  # lists, items and quotes within each other; deeper ones keep 
 _HEADINGS = names("h1 h2 h3 h4 h5 h6")
 _CODE = names("code kbd samp tt")
 _STYLES = {
-    **dict.fromkeys(("b", "strong", "summary"), Style(strong=True)),
+    **dict.fromkeys(("b", "strong", "dt", "summary"), Style(strong=True)),
     **dict.fromkeys(("i", "em", "cite", "dfn", "var"), Style(em=True)),
     **dict.fromkeys(("s", "del", "strike"), Style(struck=True)),
     **{tag: Style(raised=tag) for tag in ("sup", "sub")},
@@ -38,6 +38,7 @@ _CONTAINERS = {
     "blockquote": "blockquote",
 }
 _LINE_NUMBERS = names("linenos lineno linenodiv rouge-gutter lnt hljs-ln-numbers line-numbers-rows")
+_PERMALINKS = names("¶ # § 🔗 \u200b")
 _SCHEME = re.compile(r"([^/?#:]*):")
 _LINK_SCHEMES = names("http https ftp mailto tel")
 
@@ -104,20 +105,21 @@ class _Walk:
         elif tag in BLOCKS:
             self._end_paragraph()
             if not self._whole_block(node, tag):
-                self._pending.append(self._end_paragraph if not self._opens(node, tag) else self._close)
-                self._descend(node)
+                opened = self._opens(node, tag)
+                self._pending.append(self._close if opened else self._end_paragraph)
+                self._descend(node, None if opened else tag)
         elif tag != "a" or not _is_permalink(node):
-            self._descend(node)
+            self._descend(node, tag)
 
-    def _descend(self, node: LexborNode) -> None:
-        tag = node.tag
+    def _descend(self, node: LexborNode, tag: str | None = None) -> None:
+        """Go through the children of `node`, in the style of `tag`."""
         if tag in _STYLES or tag in _CODE or tag == "a":
             self._pending.append(partial(self._restyle, self._style, self._in_code))
             if tag in _CODE:
                 self._in_code = True
             elif tag == "a":
                 self._style = self._style._replace(link=self._url(node.attrs.get("href")) or self._style.link)
-            elif not self._in_code:
+            elif tag in _STYLES and not self._in_code:
                 self._style = Style._make(
                     new or old for new, old in zip(_STYLES[tag], self._style, strict=True)
                 )
@@ -230,4 +232,4 @@ def _is_only_terms(definitions: LexborNode) -> bool:
 
 
 def _is_permalink(link: LexborNode) -> bool:
-    return (link.attrs.get("href") or "").startswith("#") and link.text().strip() in ("¶", "#", "§", "🔗")
+    return (link.attrs.get("href") or "").startswith("#") and link.text().strip() in _PERMALINKS

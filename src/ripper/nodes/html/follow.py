@@ -19,9 +19,13 @@ def follow_next(state: State, context: Context) -> str:
     follow: Follow = context.prepared
     page = state.page
     value = next_value(follow, page, state.get)
-    current = state.get(follow.into) if follow.into else absolute_url(page.url, "")
     seen: set[bytes] = context.memory.setdefault(f"html:follow {follow.into or ''}", set())
-    seen.add(encode(current, orjson.OPT_SORT_KEYS))
+    if follow.into:
+        seen.add(encode(state.get(follow.into), orjson.OPT_SORT_KEYS))
+    else:
+        seen.add(encode(absolute_url(page.url, "")))
+        if isinstance(context.item, str) and context.item.startswith(("/", "http://", "https://")):
+            seen.add(encode(absolute_url(page.url, context.item)))  # where it started, before any redirect
     if value is None or (mark := encode(value, orjson.OPT_SORT_KEYS)) in seen:
         return "end"
     seen.add(mark)
