@@ -1,0 +1,136 @@
+"""`parallelWorkers` and `cluster`: what the coordinator lends to workers, and how a worker boots."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, cast
+
+from ripper.containers.link import Handlers, Link
+from ripper.containers.processes import LocalLauncher, usable_cores
+from ripper.containers.roster import Assignment, CannotStart, open_pool
+from ripper.engine.dispatcher import Dispatcher
+from ripper.engine.engine import Engine
+from ripper.engine.protocols import Container, Journal
+from ripper.errors import InputError, RunError, missing_extra
+from ripper.graph.model import DAG, ScatterNode
+from ripper.runner.loader import PluginLoader
+from ripper.runner.services import open_services
+from ripper.runner.shipping import pack_plugins, unpack_plugins
+from ripper.settings import Settings
+from ripper.store.spool import Spool
+from ripper.web.desk import Desk
+
+if TYPE_CHECKING:
+    from ripper.runner.project import Project
+    from ripper.web.coordinator import CoordinatorDesk
+
+DESK_CALLS = tuple(name for name, member in vars(Desk).items() if inspect.iscoroutinefunction(member))
+SPOOL_CALLS = ("append", "discard")
+
+
+@asynccontextmanager
+async def open_workers(
+    project: Project, engine: Engine, desk: CoordinatorDesk, spool: Spool
+) -> AsyncIterator[Container | None]:
+    """The container for "worker" scatters, or None if they should run in this process."""
+    settings, log = project.settings, engine.log
+    scatters = [each for dag in project.dags for each in dag.nodes if isinstance(each, ScatterNode)]
+    if not any(scatter.container == "worker" for scatter in scatters):
+        key = "cluster" if settings.cluster else "parallelWorkers"
+        log.warning('"%s" does nothing, because no scatter has "container": "worker".', key)
+        yield None
+        return
+    boot = _Boot(
+        version=version("ripper-dag"),
+        settings=replace(settings, folder=settings.folder.absolute()),
+        dags=project.dags,
+        files=None,
+        desk_facts={name: getattr(desk, name) for name in inspect.get_annotations(Desk)},
+        run_folder=engine.run_folder,
+        log_level=log.getEffectiveLevel(),
+    )
+    assignment = Assignment(boot=boot, journal=engine.journal, services=partial(_lend, desk, spool), log=log)
+    async with AsyncExitStack() as stack:
+        pool = None
+        if settings.cluster:
+            if not find_spec("distributed"):
+                raise missing_extra("cluster", '"cluster"')
+            from ripper.containers.cluster import open_cluster
+
+            boot = replace(boot, files=pack_plugins(settings.folder, project.out) if project.sources else {})
+            launcher = await stack.enter_async_context(open_cluster(settings.cluster))
+            pool = await stack.enter_async_context(open_pool(launcher, replace(assignment, boot=boot)))
+        else:
+            count = usable_cores() if settings.parallel_workers is True else settings.parallel_workers
+            try:
+                pool = await stack.enter_async_context(open_pool(LocalLauncher(count), assignment))
+            except CannotStart as error:
+                log.warning("%s\n  Running every item in this process instead.", error)
+        yield pool
+
+
+@contextmanager
+def _lend(desk: CoordinatorDesk, spool: Spool) -> Iterator[Handlers]:
+    with closing(desk.client()) as client:
+        yield {
+            **{f"desk.{name}": getattr(client, name) for name in DESK_CALLS},
+            **{f"spool.{name}": getattr(spool, name) for name in SPOOL_CALLS},
+        }
+
+
+def _proxy(link: Link, service: str, calls: tuple[str, ...], **facts: Any) -> Any:
+    return SimpleNamespace(**{name: partial(link.call, f"{service}.{name}") for name in calls}, **facts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Boot:
+    """Pickled to each worker, and called there."""
+
+    version: str
+    settings: Settings
+    dags: tuple[DAG, ...]  # the entry is last
+    files: Mapping[str, bytes] | None  # the plugins, for a worker that has a scratch folder to work in
+    desk_facts: Mapping[str, Any]
+    run_folder: str
+    log_level: int
+
+    @asynccontextmanager
+    async def __call__(self, link: Link, journal: Journal) -> AsyncIterator[Engine]:
+        if (here := version("ripper-dag")) != self.version:
+            raise RunError(f"it has Ripper {here}, and the coordinator has {self.version}")
+        settings = self.settings
+        if self.files is not None:
+            settings = replace(settings, folder=Path.cwd())
+            unpack_plugins(self.files, settings.folder)
+        logger = logging.getLogger("ripper")
+        logger.setLevel(self.log_level)
+        dispatcher = self._load(settings.folder)
+        desk = cast(Desk, _proxy(link, "desk", DESK_CALLS, **self.desk_facts))
+        async with open_services(settings, desk, cast(Spool, _proxy(link, "spool", SPOOL_CALLS))) as services:
+            engine = Engine(
+                dispatcher=dispatcher,
+                settings=settings,
+                journal=journal,
+                services=services,
+                log=logging.LoggerAdapter(logger),  # the coordinator takes the secrets out
+                run_folder=self.run_folder,
+            )
+            async with engine.running():
+                yield engine
+
+    def _load(self, folder: Path) -> Dispatcher:
+        """The plugins' nodes, and the coordinator's documents, even if the files have been edited since."""
+        dispatcher, _, faults = PluginLoader(folder).try_load(self.dags[-1], self.dags[:-1])
+        if missing := {name for dag in self.dags for name in dag.nodes_used} - dispatcher.nodes.keys():
+            raise InputError(*faults) if faults else RunError(f"it has no node {min(missing)}")
+        dispatcher.dags.update({dag.name: dag for dag in self.dags})
+        return dispatcher
