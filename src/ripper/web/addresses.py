@@ -82,7 +82,7 @@ class Guard:
 
     def has_read(self, url: str) -> None:
         """Note that a reply came from the host of an admitted URL."""
-        if not self._read_public and self._kinds.get(hostname_of(url)) != {True}:
+        if not self._read_public and self._kinds.get(hostname_of(url)) != frozenset({True}):
             self._read_public = True
             self._pages.mark(_READ_PUBLIC)
 

@@ -78,7 +78,11 @@ def codec_of(name: str) -> str:
     """Python's codec for an encoding that text is to be sent in."""
     if name in ("utf-16le", "utf-16be", "replacement", "x-user-defined"):
         return "utf-8"
-    return _CODECS.get(name) or str(webencodings.lookup(name).codec_info.name)
+    return _CODECS.get(name) or _codec_info(name).name
+
+
+def _codec_info(name: str) -> codecs.CodecInfo:
+    return (webencodings.lookup(name) or webencodings.UTF8).codec_info
 
 
 def _last_charset(text: str) -> str | None:
@@ -145,7 +149,7 @@ def _decoded(body: bytes, name: str) -> str:
         return codecs.charmap_decode(body, "replace", _windows_table(name))[0]
     if name in _CODECS:
         return body.decode(_CODECS[name], "replace")
-    return str(webencodings.lookup(name).codec_info.decode(body, "replace")[0])
+    return _codec_info(name).decode(body, "replace")[0]
 
 
 @cache

@@ -6,6 +6,8 @@ import zlib
 from collections.abc import Iterator
 from typing import Protocol
 
+from ripper.web.mediatypes import has_binary_bytes
+
 _PIECE = 256 * 1024
 _GZIP = b"\x1f\x8b"
 MAX_CODINGS = 4
@@ -65,7 +67,7 @@ class _Zlib:
             self._ended = True  # padding or a stray line after the last member, which browsers ignore too
         elif data[0] & 0x8F == 8 and int.from_bytes(data[:2]) % 31 == 0:
             self._inflater = zlib.decompressobj(15)
-        elif self._gzip:
+        elif self._gzip and not has_binary_bytes(data):
             self._plain = True  # something on the way has undone the coding and left the header
         else:
             self._inflater = zlib.decompressobj(-15)

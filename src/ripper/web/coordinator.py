@@ -119,10 +119,19 @@ class CoordinatorDesk:
                 self._release(ticket)
 
     async def retry(self, ticket: bytes, reply: Reply, delay: float, /) -> Reply | Turn:
+        self._hear(self._holds[ticket], reply)
+        return await self._turn_again(ticket, delay)
+
+    async def defer(self, ticket: bytes, /) -> Reply | Turn:
+        """Give back a turn that came too late to use, and wait at the front of the line for another."""
+        self._shared.requests -= 1
+        self._holds[ticket].starts.pop()
+        return await self._turn_again(ticket, 0)
+
+    async def _turn_again(self, ticket: bytes, delay: float) -> Reply | Turn:
         hold = self._holds[ticket]
         answer: Reply | Turn | None = None
         try:
-            self._hear(hold, reply)
             _end_turn(hold)
             await asyncio.sleep(delay)
             answer = await self._turn(hold)
@@ -150,6 +159,9 @@ class CoordinatorDesk:
     async def check(self, ask: Ask, /) -> Reply | Turn:
         hold = _Hold(replace(ask, variant=None, turn=True))
         return await self._settle(hold) or self._leave(hold)
+
+    async def refusal(self, ask: Ask, /) -> Reply | None:
+        return await self._refusal(_Hold(ask))
 
     async def recall(self, url: str, variant: str = "", /) -> Reply | None:
         ask = Ask(url, variant, turn=False)
@@ -216,7 +228,7 @@ class CoordinatorDesk:
         hold.public_only = public_only
         if not (ask.robots and shared.settings.robots) or ask.url.partition("?")[0] == shared.api_url:
             return None
-        rules = await shared.robots.rules(ask.url)
+        rules = await shared.robots.rules(ask.url, vouched=not public_only)
         if rules.crawl_delay * 1000 > shared.settings.max_retry_after_ms:
             cause = f"robots.txt asks for {rules.crawl_delay:g} s between requests, more than maxRetryAfterMs"
             return Reply(ask.url, 200, failure="robots", message=cause, attempts=0)
@@ -229,9 +241,9 @@ class CoordinatorDesk:
         shared, ask = self._shared, hold.ask
         if hold.abandoned or not ask.turn:
             return _gone(hold) or self._leave(hold)
+        first = hold.host is not None or ask.arrival != "first"  # these have stood in line once already
         hold.host = shared.host(ask.url)
-        # Retries and redirects go first: their items have queued once already.
-        hold.turn = hold.host.take(shared.limits[ask.pace], first=bool(hold.starts) or ask.arrival != "first")
+        hold.turn = hold.host.take(shared.limits[ask.pace], first=first)
         if last := await hold.turn:
             cause = f"{host_of(ask.url)} was given up after failing again and again: {cause_of(last)}"
             reply = Reply(ask.url, last.status, (), None, last.failure or "http", cause, len(hold.starts))
@@ -247,7 +259,8 @@ class CoordinatorDesk:
             shared.jar.end_restored_login(ask.url)
         own: HeaderPairs = ask.headers + validators_of(hold.stale) if hold.stale else ask.headers
         cookies = shared.jar.header(ask.url, restored=not ask.renew)
-        return Turn(shared.headers.make(ask.url, own, cookies), hold.public_only)
+        gap = hold.host.gap(shared.limits[ask.pace]) if hold.host else 0.0
+        return Turn(shared.headers.make(ask.url, own, cookies), hold.public_only, gap)
 
     def _hear(self, hold: _Hold, reply: Reply) -> None:
         if hold.host is None:

@@ -49,6 +49,7 @@ class Turn:
 
     headers: dict[str, str]  # all to send: the defaults, the settings', the ask's, cookies and validators
     public_only: bool  # no connection may be made to a private address
+    gap: float = 0.0  # the seconds now kept between this host's requests
 
 
 class Desk(Protocol):
@@ -71,6 +72,9 @@ class Desk(Protocol):
 
     async def check(self, ask: Ask, /) -> Reply | Turn:
         """As `begin` with nothing stored and no wait, for what a browser loads beside a page."""
+
+    async def refusal(self, ask: Ask, /) -> Reply | None:
+        """The failure that robots.txt or the private-address rule would give. The URL is not requested."""
 
     async def recall(self, url: str, variant: str = "", /) -> Reply | None:
         """The page store's or the cache's reply, a "missing" failure if the network is off, else None."""

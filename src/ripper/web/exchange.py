@@ -49,7 +49,8 @@ class _Body:
         if self._declared is not None and self._size >= SNIFFED_BYTES:
             head, declared, self._declared = b"".join(self._pieces), self._declared, None
             if not is_text(media_type_of(declared, head)):
-                self.limit = SNIFFED_BYTES  # enough for each reader of the stored reply to see what it is
+                # Enough for each reader of the stored reply to see what it is.
+                self.limit, self.truncate = SNIFFED_BYTES, True
         return self._size <= self.limit
 
     def whole(self) -> bytes | None:

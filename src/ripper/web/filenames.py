@@ -29,7 +29,7 @@ _USUAL = {
 
 
 def extension_of(url: str, response: Response) -> str:
-    """That of the name the server suggests, else of the URL, else of the media type; ".bin" if none has one."""
+    """From the name that the server suggests, else the URL, else the media type, else ".bin"."""
     suggested = ["".join(each) for each in _FILENAME.findall(response.header("content-disposition") or "")]
     by_type = _USUAL.get(response.media_type) or _types().guess_extension(response.media_type)
     for name in (*reversed(suggested), path_of(response.url), path_of(url)):

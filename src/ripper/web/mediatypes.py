@@ -63,4 +63,8 @@ def media_type_of(declared: str, body: bytes) -> str:
         return "text/html"
     if head.startswith(b"<?xml"):
         return "application/xhtml+xml" if b"<html" in head else "text/xml"
-    return "application/octet-stream" if _BINARY_BYTE.search(head) else "text/plain"
+    return "application/octet-stream" if has_binary_bytes(head) else "text/plain"
+
+
+def has_binary_bytes(body: bytes) -> bool:
+    return _BINARY_BYTE.search(body, 0, SNIFFED_BYTES) is not None

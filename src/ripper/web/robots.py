@@ -84,20 +84,20 @@ class Robots:
         self._known: dict[str, Rules] = {}
         self._loading: dict[str, asyncio.Task[Rules]] = {}
 
-    async def rules(self, url: str) -> Rules:
-        """The caller has checked that the address of `url` may be reached."""
+    async def rules(self, url: str, *, vouched: bool = False) -> Rules:
         origin = origin_of(url)
         rules = self._known.get(origin)
         if rules and time.monotonic() - rules.read_at < (UNREACHABLE_FOR if rules.unreachable else MAX_AGE):
             return rules
         if origin not in self._loading:
             # A task of its own, so that the first asker's cancellation does not fail the others.
-            self._loading[origin] = asyncio.create_task(self._load(origin, url))
+            self._loading[origin] = asyncio.create_task(self._load(origin, url, vouched))
         return await asyncio.shield(self._loading[origin])
 
-    async def _load(self, origin: str, page: str) -> Rules:
+    async def _load(self, origin: str, page: str, vouched: bool) -> Rules:
         request = Request(
             "/".join((*page.split("/", 3)[:3], "robots.txt")),
+            vouched=vouched,
             robots=False,
             binary=True,
             max_bytes=MAX_BYTES,

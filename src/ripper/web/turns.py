@@ -71,6 +71,9 @@ class Host:
         self._serve()
         return future
 
+    def gap(self, limits: Limits) -> float:
+        return max(limits.gap, self.crawl_delay, self._slowdown)
+
     def give_back(self) -> None:
         self._active -= 1
         self._serve()
@@ -119,7 +122,7 @@ class Host:
             if not future.done():
                 if self._active >= limits.concurrency or self._active + 1 > self._window:
                     return
-                gap = max(limits.gap, self.crawl_delay, self._slowdown) + limits.jitter * self._chance
+                gap = self.gap(limits) + limits.jitter * self._chance
                 now, due = time.monotonic(), max(self._last_start + gap, self._paused_until)
                 if now < due:
                     self._timer = future.get_loop().call_later(max(due - now, 0.001), self._serve)
