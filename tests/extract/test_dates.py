@@ -22,6 +22,7 @@ from ripper.extract.locales import ConversionError
         ),
         *("Sat, 14 Mar 2026 10:00:00 +0100", "Sat Mar 14 10:00:00 UTC 2026", "Sat, 14 Mar 26 10:00 GMT"),
         *("Posted by May on March 14, 2026 at 5:30 pm | 12 comments", "14 March 2026 - 10:30", "3/14/26"),
+        *("March 14, 2026 – 5 min read", "/2026/03/14/post"),
         *("14. März 2026", "14 MARS 2026", "14 de marzo de 2026", "14 марта 2026 г.", "2026. március 14."),
         *("14 March 2026 (2026-03-14)", "١٤/٠٣/٢٠٢٦", "10:30, 14 March 2026", "Issue 12 - March 14, 2026"),
     ],

@@ -90,7 +90,10 @@ def test_the_locale_settles_a_lone_mark_before_three_digits(text, locale, number
     [
         *((text, None, "ambiguous") for text in ("1,234", "1.234 €")),
         *(("1.234", locale, "does not settle") for locale in ("fr", "nonsense", "und", "../x")),
-        *((text, "en", "ambiguous") for text in ("300K", "3 M", "2 mil", "($5.00)", "(1,234.50)", "12,50-")),
+        *(
+            (text, "en", "ambiguous")
+            for text in ("300K", "3 M", "2 mil", "€ 5 B-Ware", "($5.00)", "(1,234.50)", "12,50-")
+        ),
         *(
             (text, "en", "more than one")
             for text in ("$20 $15", "4.5 out of 5", "10-20", "1/2", "3 4", "12:30")

@@ -125,10 +125,11 @@ def _settle(mention: _Mention, text: str, locale: str | None) -> date:
 
 def _is_range(text: str, mentions: list[_Mention], names: MonthNames) -> bool:
     """Whether a second date stands there in part, as in "3–5 March 2026" or "3 March to 5 April 2026"."""
-    before = text[: min(each.start for each in mentions)][-_REACH:]
-    after = text[max(each.end for each in mentions) :][:_REACH]
-    starts_with_figure = text[min(each.start for each in mentions)].isdecimal()
-    if (starts_with_figure and _RANGE_START.search(before)) or _RANGE_END.match(after):
+    start, end = min(each.start for each in mentions), max(each.end for each in mentions)
+    before, after = text[:start][-_REACH:], text[end:][:_REACH]
+    if text[start].isdecimal() and _RANGE_START.search(before):
+        return True
+    if not text[end - 4 : end].isdecimal() and _RANGE_END.match(after):  # after a year, a dash is punctuation
         return True
     return any(
         re.search(rf"(?<!\d){_DAY}{_GAP}$", side[: name.start()])

@@ -141,7 +141,8 @@ class Document:
         if isinstance(result, str):
             if (attribute := getattr(result, "attrname", None)) is None:
                 return fold(result) or None
-            return absolute_url(self.base, str(result)) if attribute in URL_ATTRIBUTES else result.strip()
+            text = str(result).strip()
+            return absolute_url(self.base, text) if text and attribute in URL_ATTRIBUTES else text
         if isinstance(result, bool):
             return result
         if isinstance(result, float):

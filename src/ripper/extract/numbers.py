@@ -65,7 +65,7 @@ def _read(text: str, locale: str | None) -> Decimal:
     plain = _LONE_FRACTION.sub("0", _NOT_QUANTITIES.sub("", fold(plain_digits(text))))
     found = list(_NUMBER.finditer(plain))
     if not found:
-        raise ConversionError(text, 'is not a number. A "regex" such as "\\\\d.*" makes such text null.')
+        raise ConversionError(text, 'is not a number. A "regex" such as ".*\\\\d.*" makes such text null.')
     if len(found) > 1:
         raise ConversionError(text, 'holds more than one number. Pick one with "regex" or a closer selector.')
     match = found[0]
@@ -118,12 +118,12 @@ def _scale(before: str, after: str, text: str, locale: str | None) -> int:
     if (match := _SCALE.match(after)) is None:
         return 0
     word = match[1].lower()
-    is_money = before.rstrip().endswith("¤") or after[match.end() :].lstrip().startswith("¤")
-    if word in _MONEY_SCALES and (match[0] == "k" or (is_money and match[0] != " m")):
+    sign_before, sign_after = before.rstrip().endswith("¤"), after[match.end() :].lstrip().startswith("¤")
+    if word in _MONEY_SCALES and (match[0] == "k" or sign_after or (sign_before and after[0] != " ")):
         return _MONEY_SCALES[word]
     if word in _ENGLISH_SCALES and re.match(r"en(?![a-z])", locale or "", re.IGNORECASE):
         return _ENGLISH_SCALES[word]
-    if _UNSURE_SCALE.fullmatch(match[1]) or (is_money and word == "m"):
+    if _UNSURE_SCALE.fullmatch(match[1]) or (sign_before and word == "m"):
         cure = 'If it is a unit, pick the digits with "regex".'
         raise ConversionError(text, f'is ambiguous: "{match[1]}" may multiply it. {cure}')
     return _SCALES.get(word, 0)

@@ -68,8 +68,8 @@ def _attribute(found: Any, name: str) -> str | None:
         raise NodeError(f'only an element has attributes, so "attr": "{name}" cannot be read', kind="invalid")
     for key, value in found.node.attributes.items():
         if key.lower() == name:  # SVG's and XML's keep their capitals
-            text = value or ""
-            return absolute_url(found.document.base, text) if name in URL_ATTRIBUTES else text.strip()
+            text = (value or "").strip()
+            return absolute_url(found.document.base, text) if text and name in URL_ATTRIBUTES else text
     return None
 
 

@@ -59,7 +59,7 @@ def grid_of(table: LexborNode, left_out: Callable[[LexborNode], bool] = is_hidde
 
 def table_records(node: LexborNode) -> list[dict[str, str | None]]:
     """The rows of the table that `node` is or holds, keyed by their columns' headings."""
-    table = node.css_first("table")
+    table = node.parent if node.tag == "tbody" else node.css_first("table")
     if table is None:
         raise NodeError(f"<{node.tag}> is not a table and holds none", kind="invalid")
     grid = grid_of(table)

@@ -43,10 +43,10 @@ def rows(node):
 def test_a_page_reads_as_ordinary_markdown(convert):
     source = """<title>Tab</title><h1>Tea <a href="#tea">¶</a></h1><script>x()</script>
     <p>Some <b>strong</b>, <i>soft </i>and <del>old</del> snake_case<br>in 2<sup>31</sup> <code>cups</code>.
-    <ul><li>one<li>two</ul><hr><blockquote>Said</blockquote><p hidden>no</p>"""
+    <ul><li>one<li><input type=checkbox checked>two</ul><hr><blockquote>Said</blockquote><p hidden>no</p>"""
     assert convert(source) == (
         "# Tea\n\nSome **strong**, *soft* and ~~old~~ snake_case  \nin 2<sup>31</sup> `cups`.\n\n"
-        "- one\n- two\n\n---\n\n> Said\n"
+        "- one\n- [x] two\n\n---\n\n> Said\n"
     )
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ripper.extract.text import is_hidden, visible_text
+from ripper.extract.text import UNSEEN, is_hidden
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
@@ -31,57 +32,105 @@ _CHROME_NAME = re.compile(
     re.IGNORECASE,
 )
 _NOTE = re.compile("footnote|admonition|callout|note|warning|caution|tip|topic", re.IGNORECASE)
+_MAYBE_CHROME = "aside, header, footer, :is(div, ul, ol, table, td, p, span, a, form):is([class], [id])"
+_WRAPPERS = ("div", "section", "center", "form", "table", "tbody", "tr", "td")
 _HEADING = "h1, h2, h3"
 
 
-def find_article(body: LexborNode) -> tuple[list[LexborNode], list[LexborNode]]:
-    """The elements to keep, and those inside them to leave out."""
-    article = _landmark(body)
-    if article is None:
-        return [body], [*chrome_in(body), *_menus_around_prose(body)]
-    titles = [] if article.css_first("h1") else body.css("h1:not(header h1, nav h1, footer h1, aside h1)")
-    return [*(titles if len(titles) == 1 else ()), article], chrome_in(article)
+class Article:
+    """Judges the parts of one page by how much text each holds."""
 
+    def __init__(self, body: LexborNode) -> None:
+        self._body = body
+        self._letters: Counter[int] = Counter()
+        self._unlinked: Counter[int] = Counter()
+        nodes = [(body, 0)]
+        for node, _ in nodes:
+            for child in node.iter(include_text=True):
+                if text := child.text_content:
+                    self._letters[node.mem_id] += (size := len("".join(text.split())))
+                    self._unlinked[node.mem_id] += size
+                elif child.is_element_node and child.tag not in UNSEEN and not is_hidden(child):
+                    nodes.append((child, node.mem_id))
+        for node, parent in reversed(nodes):
+            self._letters[parent] += self._letters[node.mem_id]
+            self._unlinked[parent] += 0 if node.tag == "a" and "href" in node.attrs else self._prose(node)
 
-def chrome_in(root: LexborNode) -> list[LexborNode]:
-    """What is marked or named as not being content. Nothing that holds most of the prose counts."""
-    suspects = root.css(_CHROME)
-    for node in root.css(
-        "aside, header, footer, :is(div, ul, ol, table, td, p, span, a, form):is([class], [id])"
-    ):
-        if _looks_like_chrome(node, root):
-            suspects.append(node)
-    limit = _prose(root) / 2 if suspects else 0
-    return [
-        node
-        for node in suspects
-        if node.mem_id != root.mem_id and (node.tag == "nav" or _prose(node) <= limit)
-    ]
+    def find(self) -> tuple[list[LexborNode], list[LexborNode]]:
+        """The elements to keep, and those inside them to leave out."""
+        body, article = self._body, self._landmark()
+        if article is None:
+            return [body], [*self.chrome_in(body), *self._menus_around_prose()]
+        titles = [] if article.css_first("h1") else body.css("h1:not(header h1, nav h1, footer h1, aside h1)")
+        return [*(titles if len(titles) == 1 else ()), article], self.chrome_in(article)
 
+    def chrome_in(self, root: LexborNode) -> list[LexborNode]:
+        """What is marked or named as not being content. Nothing that holds most of the prose counts."""
+        named = [node for node in root.css(_MAYBE_CHROME) if self._looks_like_chrome(node, root)]
+        return [
+            node
+            for node in (*root.css(_CHROME), *named)
+            if node.mem_id != root.mem_id
+            and (node.tag == "nav" or self._prose(node) * 2 <= self._prose(root))
+        ]
 
-def _looks_like_chrome(node: LexborNode, root: LexborNode) -> bool:
-    attributes = node.attributes
-    labels = f"{attributes.get('class') or ''} {attributes.get('id') or ''}".split()
-    if node.tag == "aside":
-        is_note = _NOTE.search(" ".join([*labels, attributes.get("role") or ""]))
-        return not is_note and (_is_menu(node) or not _is_inside(node, ("section",)))
-    if node.tag == "header" or "header" in labels or "site-header" in labels:
-        # An article's own header holds its title and byline.
-        is_the_sites = root.tag == "body" and not _is_inside(node, ("article", "section", "table"))
-        return is_the_sites and not _holds_only_title(node, root)
-    if node.tag != "footer" and not any(map(_CHROME_NAME.fullmatch, labels)):
-        return False
-    if node.tag in ("span", "a") and not any(
-        label.startswith(("mw-", "skip", "noprint")) for label in labels
-    ):
-        return False
-    return not _is_inside(node, ("blockquote", "figure", "pre")) and not _holds_only_title(node, root)
+    def _looks_like_chrome(self, node: LexborNode, root: LexborNode) -> bool:
+        attributes = node.attributes
+        labels = f"{attributes.get('class') or ''} {attributes.get('id') or ''}".split()
+        if node.tag == "aside":
+            is_note = _NOTE.search(" ".join([*labels, attributes.get("role") or ""]))
+            return not is_note and (self._is_menu(node) or not _is_inside(node, ("section",)))
+        if node.tag == "header" or "header" in labels or "site-header" in labels:
+            # An article's own header holds its title and byline.
+            is_the_sites = root.tag == "body" and not _is_inside(node, ("article", "section", "table"))
+            return is_the_sites and not self._holds_the_title(node, root)
+        if node.tag != "footer" and not any(map(_CHROME_NAME.fullmatch, labels)):
+            return False
+        if node.tag in ("span", "a") and not any(
+            each.startswith(("mw-", "skip", "noprint")) for each in labels
+        ):
+            return False
+        return not _is_inside(node, ("blockquote", "figure", "pre")) and not self._holds_the_title(node, root)
 
+    def _holds_the_title(self, node: LexborNode, root: LexborNode) -> bool:
+        """A heading that is a link is the site's name."""
+        title = node.css_first("h1")
+        return title is not None and self._prose(title) > 0 and len(root.css("h1")) == len(node.css("h1"))
 
-def _holds_only_title(node: LexborNode, root: LexborNode) -> bool:
-    """A heading that is a link is the site's name."""
-    title = node.css_first("h1")
-    return title is not None and _prose(title) > 0 and len(root.css("h1")) == len(node.css("h1"))
+    def _landmark(self) -> LexborNode | None:
+        for selector, share in _LANDMARKS:
+            found = [node for node in self._body.css(selector) if self._letters[node.mem_id]]
+            if (best := max(found, key=self._prose, default=None)) is None:
+                continue
+            size, inside = self._prose(best), {node.mem_id for node in best.css(selector)}
+            # Several of a size are a listing, and each is content.
+            rivals = any(self._prose(node) * 3 > size and node.mem_id not in inside for node in found)
+            if not share or (not rivals and size >= share * self._prose(self._body)):
+                return best
+        return None
+
+    def _menus_around_prose(self) -> Iterator[LexborNode]:
+        """On a page with no landmarks: blocks that are mostly links, beside the one that holds the prose."""
+        node = self._body
+        while children := [child for child in node.iter() if self._letters[child.mem_id]]:
+            node = max(children, key=self._prose)
+            if node.tag not in _WRAPPERS or self._prose(node) < 0.6 * self._prose(self._body):
+                return
+            at = [child is node for child in children].index(True)
+            above, below = children[:at], children[at + 1 :]
+            titled = any(child.css_first(_HEADING) and not self._is_menu(child) for child in above + below)
+            if titled or node.css_first(_HEADING) is None:
+                return
+            # Below a title, a longer list of links is what the page is for: an index or a table of contents.
+            below = [child for child in below if self._letters[child.mem_id] < self._letters[node.mem_id]]
+            yield from filter(self._is_menu, above + below)
+
+    def _is_menu(self, node: LexborNode) -> bool:
+        return self._prose(node) * 2 < self._letters[node.mem_id] and len(node.css("a[href]")) > 1
+
+    def _prose(self, node: LexborNode) -> int:
+        """How many characters are not in links."""
+        return self._unlinked[node.mem_id]
 
 
 def _is_inside(node: LexborNode, tags: tuple[str, ...]) -> bool:
@@ -89,53 +138,3 @@ def _is_inside(node: LexborNode, tags: tuple[str, ...]) -> bool:
     while parent is not None and parent.tag not in tags:
         parent = parent.parent
     return parent is not None
-
-
-def _landmark(body: LexborNode) -> LexborNode | None:
-    whole: int | None = None
-    for selector, share in _LANDMARKS:
-        found = [node for node in body.css(selector) if not is_hidden(node) and visible_text(node)]
-        sizes = sorted(((_prose(node), -at) for at, node in enumerate(found)), reverse=True)
-        if not sizes:
-            continue
-        size, best = sizes[0][0], found[-sizes[0][1]]
-        if share:
-            whole = _prose(body) if whole is None else whole
-            inside = {node.mem_id for node in best.css(selector)}
-            # Several of a size are a listing, and each is content.
-            rivals = any(other * 3 > size and found[-at].mem_id not in inside for other, at in sizes)
-            if rivals or size < share * whole:
-                continue
-        return best
-    return None
-
-
-def _menus_around_prose(body: LexborNode) -> Iterator[LexborNode]:
-    """On a page with no landmarks: blocks that are mostly links, beside the block that holds the prose."""
-    node, whole = body, _prose(body)
-    for _ in range(12):
-        children = [child for child in node.iter() if child.tag not in ("script", "style", "-comment")]
-        core = max(children, key=_prose, default=None)
-        if core is None or core.tag not in ("div", "section", "center", "form", "table", "tbody", "tr", "td"):
-            return
-        beside = [child for child in children if child is not core]
-        titled = core.css_first(_HEADING) is not None
-        if _prose(core) < 0.6 * whole or not titled:
-            return
-        if any(child.css_first(_HEADING) and not _is_menu(child) for child in beside):
-            return
-        # Below a title, a longer list of links is what the page is for: an index or a table of contents.
-        size, at = len(visible_text(core)), [child is core for child in children].index(True)
-        below = (child for child in children[at + 1 :] if len(visible_text(child)) < size)
-        yield from filter(_is_menu, (*children[:at], *below))
-        node = core
-
-
-def _is_menu(node: LexborNode) -> bool:
-    return len(node.css("a[href]")) > 1 and _prose(node) * 2 < len(visible_text(node).replace(" ", ""))
-
-
-def _prose(node: LexborNode) -> int:
-    """How many characters are not in links."""
-    texts = [visible_text(each).replace(" ", "") for each in (node, *node.css("a[href]"))]
-    return max(0, 2 * len(texts[0]) - sum(map(len, texts)))

@@ -102,6 +102,8 @@ class _Walk:
             self._break()
         elif tag == "img":
             self._image(node)
+        elif tag == "input":
+            self._checkbox(node)
         elif tag in BLOCKS:
             self._end_paragraph()
             if not self._whole_block(node, tag):
@@ -142,6 +144,12 @@ class _Walk:
         self._spans.append(
             Span("image" if source else "text", attributes.get("alt") or "", self._style, source)
         )
+
+    def _checkbox(self, node: LexborNode) -> None:
+        item = self._open[-1]
+        is_first = not (item.children or self._lines or any(span.text.strip() for span in self._spans))
+        if item.tag == "li" and is_first and node.attrs.get("type") == "checkbox":
+            item.text = "[x] " if "checked" in node.attrs else "[ ] "
 
     def _break(self) -> None:
         if self._style.link:
@@ -185,6 +193,8 @@ class _Walk:
     def _close(self) -> None:
         self._end_paragraph()
         if (block := self._open.pop()).children:
+            if block.children[0].tag == "p":
+                block.children[0].text = block.text + block.children[0].text  # a task's box
             self._add(block)
 
     def _whole_block(self, node: LexborNode, tag: str) -> bool:

@@ -14,7 +14,7 @@ from ripper.errors import NodeError, missing_extra
 from ripper.extract.compiler import Checker
 from ripper.extract.css import Css
 from ripper.extract.document import Document
-from ripper.extract.markdown.article import chrome_in, find_article
+from ripper.extract.markdown.article import Article
 from ripper.extract.markdown.code import fenced
 from ripper.extract.markdown.layout import Engine, lay_out
 from ripper.extract.markdown.outline import outline_of
@@ -89,9 +89,9 @@ def _content(root: LexborNode, options: MarkdownOptions) -> tuple[list[LexborNod
         if not matches:
             raise NodeError(f'nothing matches "select": {options.select.source}', kind="missing")
         nodes = _outermost(matches, dropped)
-        chrome = [each for node in nodes for each in chrome_in(node)] if options.main else []
+        chrome = [each for node in nodes for each in Article(node).chrome_in(node)] if options.main else []
     else:
-        nodes, chrome = find_article(body) if options.main else ([body], [])
+        nodes, chrome = Article(body).find() if options.main else ([body], [])
         nodes = _outermost(nodes, dropped)
     return nodes, {node.mem_id for node in dropped + chrome}
 
