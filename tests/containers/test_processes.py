@@ -115,6 +115,21 @@ def test_four_workers_are_no_ruder_than_one_and_share_cookies(trial):
         assert hit.cookies == {"last": before.path[1:]}
 
 
+def test_turns_that_reach_a_busy_worker_are_not_used_in_one_burst(trial):
+    def answer(hit):
+        (trial.marks / "go").touch()
+        return page("A")
+
+    with Site({"*": answer}) as site:
+        items = [{"id": number, "url": site.url(f"/{number}")} for number in range(6)]
+        items[-1]["do"] = "compute"
+        summary = trial.run(items, dag="met-pages", rateLimitMs=150, parallelWorkers=1)
+
+    assert (summary.succeeded, summary.requests) == (6, 7)
+    # A loaded machine can bring two requests together, but hardly three.
+    assert min(third.at - first.at for first, third in zip(site.hits, site.hits[2:], strict=False)) > 0.05
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_a_stuck_worker_and_its_children_end_with_the_coordinator(trial, number):
     with trial.start(numbered(1, do="stick"), parallelWorkers=1) as coordinator:

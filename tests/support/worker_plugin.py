@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -79,6 +80,12 @@ async def stick(marks, item, context):
     grandchild = subprocess.Popen(["sleep", "120"])
     (marks / f"stuck-{os.getpid()}-{grandchild.pid}").touch()
     re.match(r"(a+)+b", "a" * 60)  # holds the interpreter's lock for years
+
+
+async def compute(marks, item, context):
+    """Holds up the worker while the other items wait for their turns."""
+    await until((marks / "go").exists)
+    time.sleep(0.7)
 
 
 async def talk(marks, item, context):

@@ -1,20 +1,19 @@
-"""`parallelWorkers` and `cluster`: what the coordinator lends to workers, and how a worker boots."""
+"""`parallelWorkers` and `cluster`: which container a run gets, and how its workers boot."""
 
 from __future__ import annotations
 
-import inspect
 import logging
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
-from ripper.containers.link import Handlers, Link
+from ripper.containers.link import Link
 from ripper.containers.processes import LocalLauncher, usable_cores
 from ripper.containers.roster import Assignment, CannotStart, open_pool
 from ripper.engine.dispatcher import Dispatcher
@@ -22,19 +21,16 @@ from ripper.engine.engine import Engine
 from ripper.engine.protocols import Container, Journal
 from ripper.errors import InputError, RunError, missing_extra
 from ripper.graph.model import DAG, ScatterNode
+from ripper.runner.lending import borrow_desk, borrow_spool, lend
 from ripper.runner.loader import PluginLoader
 from ripper.runner.services import open_services
 from ripper.runner.shipping import pack_plugins, unpack_plugins
 from ripper.settings import Settings
 from ripper.store.spool import Spool
-from ripper.web.desk import Desk
 
 if TYPE_CHECKING:
     from ripper.runner.project import Project
     from ripper.web.coordinator import CoordinatorDesk
-
-DESK_CALLS = tuple(name for name, member in vars(Desk).items() if inspect.iscoroutinefunction(member))
-SPOOL_CALLS = ("append", "discard")
 
 
 @asynccontextmanager
@@ -54,11 +50,10 @@ async def open_workers(
         settings=replace(settings, folder=settings.folder.absolute()),
         dags=project.dags,
         files=None,
-        desk_facts={name: getattr(desk, name) for name in inspect.get_annotations(Desk)},
         run_folder=engine.run_folder,
         log_level=log.getEffectiveLevel(),
     )
-    assignment = Assignment(boot=boot, journal=engine.journal, services=partial(_lend, desk, spool), log=log)
+    assignment = Assignment(boot=boot, journal=engine.journal, services=partial(lend, desk, spool), log=log)
     async with AsyncExitStack() as stack:
         pool = None
         if settings.cluster:
@@ -78,19 +73,6 @@ async def open_workers(
         yield pool
 
 
-@contextmanager
-def _lend(desk: CoordinatorDesk, spool: Spool) -> Iterator[Handlers]:
-    with closing(desk.client()) as client:
-        yield {
-            **{f"desk.{name}": getattr(client, name) for name in DESK_CALLS},
-            **{f"spool.{name}": getattr(spool, name) for name in SPOOL_CALLS},
-        }
-
-
-def _proxy(link: Link, service: str, calls: tuple[str, ...], **facts: Any) -> Any:
-    return SimpleNamespace(**{name: partial(link.call, f"{service}.{name}") for name in calls}, **facts)
-
-
 @dataclass(frozen=True, kw_only=True)
 class _Boot:
     """Pickled to each worker, and called there."""
@@ -99,7 +81,6 @@ class _Boot:
     settings: Settings
     dags: tuple[DAG, ...]  # the entry is last
     files: Mapping[str, bytes] | None  # the plugins, for a worker that has a scratch folder to work in
-    desk_facts: Mapping[str, Any]
     run_folder: str
     log_level: int
 
@@ -114,8 +95,9 @@ class _Boot:
         logger = logging.getLogger("ripper")
         logger.setLevel(self.log_level)
         dispatcher = self._load(settings.folder)
-        desk = cast(Desk, _proxy(link, "desk", DESK_CALLS, **self.desk_facts))
-        async with open_services(settings, desk, cast(Spool, _proxy(link, "spool", SPOOL_CALLS))) as services:
+        # Now, or it would hold back this worker's first request until the next turn at that host is due.
+        import_module("ripper.web.wire_aiohttp")
+        async with open_services(settings, await borrow_desk(link), borrow_spool(link)) as services:
             engine = Engine(
                 dispatcher=dispatcher,
                 settings=settings,
