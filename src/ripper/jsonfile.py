@@ -213,6 +213,8 @@ def _foreign_syntax(rest: str) -> tuple[str, str] | None:
     """The cause and cure for what other languages and word processors put where JSON should be."""
     if rest.startswith(("//", "/*", "#")):
         return "a comment, which JSON does not allow.", "Remove it."
+    if rest.startswith("```"):
+        return "a Markdown code fence.", "Remove the ``` lines around the JSON."
     if rest[0] in "'`":
         return "single quotes, which JSON does not allow.", 'Use double quotes: "text".'
     if rest[0] in "“”„‘’«»":

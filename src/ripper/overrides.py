@@ -32,7 +32,7 @@ def apply_override(data: dict[str, Any], override: str, schema: Schema) -> None:
         if not isinstance(data, dict):
             cause = f"cannot set {shown(key)}: {shown(dotted(path[:depth]))} is not an object."
             raise InputError(Fault(cause, "Give its whole value, as JSON.", file="--set"))
-    data[path[-1]] = _typed(text, _types_at(schema, path))
+    data[path[-1]] = _typed(text, schema, path)
 
 
 def _types_at(schema: Schema, path: KeyPath) -> tuple[str, ...]:
@@ -44,19 +44,20 @@ def _types_at(schema: Schema, path: KeyPath) -> tuple[str, ...]:
     return (types,) if isinstance(types, str) else tuple(types)
 
 
-def _typed(text: str, types: tuple[str, ...]) -> Any:
+def _typed(text: str, schema: Schema, path: KeyPath) -> Any:
     """Text from a command line or the environment, as the value that its key takes."""
     try:
         value = parse_json(text)
     except InputError:
         value = text
+    types = _types_at(schema, path)
     fits = (isinstance(value, list) and "array" in types) or (isinstance(value, dict) and "object" in types)
     if value is None or fits:
         return value
     if "string" in types:
         return value if isinstance(value, str) else text
     if "array" in types and not (isinstance(value, bool) and "boolean" in types):
-        return [value]
+        return [_typed(text, schema, (*path, 0))]
     return value
 
 
@@ -86,7 +87,7 @@ class Expansion:
             return value
         text = self._fill(value, path)
         types = _types_at(self.schema, path)
-        return _typed(text, types) if types and "string" not in types and not secret else text
+        return _typed(text, self.schema, path) if types and "string" not in types and not secret else text
 
     def _key(self, key: str, path: KeyPath, secret: bool) -> str:
         return self._fill(key, (*path, key)) if path == ("mirror",) and not secret else key

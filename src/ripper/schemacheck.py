@@ -154,7 +154,10 @@ def _explain_all(errors: Iterable[ValidationError]) -> Iterator[tuple[KeyPath, F
         elif error.validator in ("anyOf", "oneOf") and error.context:
             yield from _no_alternative(error, path)
         elif "propertyNames" in error.schema_path:
-            yield (*path, error.instance), Fault(f"a key {_complaint(error)}.", _cure(error), dotted(path))
+            yield (
+                (*path, str(error.instance)),
+                Fault(f"a key {_complaint(error)}.", _cure(error), dotted(path)),
+            )
         else:
             yield path, Fault(f"{_complaint(error)}.", _cure(error), dotted(path))
 
@@ -213,7 +216,8 @@ def _no_alternative(error: ValidationError, path: KeyPath) -> Iterator[tuple[Key
         keys: list[Any] = [errors[0].validator_value for errors in possible]
         yield path, Fault(f"needs the key {either(shown(key[0]) for key in keys)}.", "", dotted(path))
     else:
-        yield from _explain_all(min(possible, key=len))
+        nearest = min(possible, key=len)
+        yield from _explain_all(nearest)
 
 
 def _only_lacks_a_key(errors: Sequence[ValidationError]) -> bool:

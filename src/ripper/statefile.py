@@ -65,7 +65,8 @@ def load_settings(
         cure = 'Name it under "dag" in a state file, and give that file instead.'
         raise InputError(Fault("this is a DAG document, not a state file.", cure, file=file))
 
-    schema, faults = shipped_schema("settings"), []
+    schema = shipped_schema("settings")
+    faults: list[Fault] = []
     for override in overrides:
         try:
             apply_override(data, override, schema)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from itertools import pairwise
+from math import inf
 
 Size = tuple[float, float]
 Edge = tuple[str, str]
@@ -99,7 +100,7 @@ def _rows(boxes: Sequence[Cell]) -> list[list[Cell]]:
 
 
 def _untangle(rows: list[list[Cell]]) -> None:
-    """Sort each row by where its neighbours are, down and up, and keep the order with the fewest crossings."""
+    """Sort each row by where its neighbours are, down and up, and keep the order that crosses least."""
     places = {cell: index for row in rows for index, cell in enumerate(row)}
     best, fewest = [list(row) for row in rows], _crossings(rows, places)
     for sweep in range(_SWEEPS):
@@ -134,7 +135,8 @@ def _spread(rows: Sequence[Sequence[Cell]]) -> float:
     """Set each `x`, and give the whole width."""
     for sweep in range(4 * _SWEEPS):
         for row in reversed(rows) if sweep % 2 else rows:
-            _settle(row, [_pull(cell, first=not sweep) for cell in row])
+            _settle(row, [_pull(cell) if sweep else _first_pull(cell) for cell in row])
+    _straighten(rows)
     cells = [cell for row in rows for cell in row]
     left = min(cell.x - cell.width / 2 for cell in cells)
     for cell in cells:
@@ -142,9 +144,54 @@ def _spread(rows: Sequence[Sequence[Cell]]) -> float:
     return max(cell.x + cell.width / 2 + cell.margin for cell in cells)
 
 
-def _pull(cell: Cell, *, first: bool) -> tuple[float, float]:
-    """Where the cell's neighbours would have it, and how strongly. Near ones count more, which lines them up."""
-    near = cell.above if first else cell.above | cell.below
+def _clearance(left: Cell, right: Cell) -> float:
+    return (left.width + right.width) / 2 + left.margin + _GAP_X
+
+
+def _straighten(rows: Sequence[Sequence[Cell]]) -> None:
+    """Put each long route on one vertical line for as far as its neighbours leave room, outer ones first."""
+    lefts = {right: left for row in rows for left, right in pairwise(row)}
+    rights = {left: right for right, left in lefts.items()}
+    points = dict.fromkeys(cell for row in rows for cell in row if not cell.width)
+    lines = []
+    for cell in list(points):
+        line = []
+        while cell in points:
+            del points[cell]
+            line.append(cell)
+            cell = next(iter(cell.below))
+        lines.append(line)
+    for line in sorted(filter(None, lines), key=lambda line: -abs(line[0].x - rows[0][0].x)):
+        run: list[Cell] = []
+        low, high = -inf, inf
+        for cell in line:
+            least = lefts[cell].x + _clearance(lefts[cell], cell) if cell in lefts else -inf
+            most = rights[cell].x - _clearance(cell, rights[cell]) if cell in rights else inf
+            if max(low, least) > min(high, most) + 0.5:
+                _align(run, low, high)
+                run, low, high = [], -inf, inf
+            run.append(cell)
+            low, high = max(low, least), min(high, most)
+        _align(run, low, high)
+
+
+def _align(run: Sequence[Cell], low: float, high: float) -> None:
+    x = min(max(run[len(run) // 2].x, low), high) if run else 0
+    for cell in run:
+        cell.x = x
+
+
+def _first_pull(cell: Cell) -> tuple[float, float]:
+    """Right under the strongest neighbour above, with the main line so heavy that nothing shifts it."""
+    if not cell.above:
+        return 0, 1
+    strongest = max(cell.above, key=lambda each: cell.above[each] if each.width else 0)
+    return strongest.x, cell.above[strongest] ** 6 if cell.width and strongest.width else 1e-3
+
+
+def _pull(cell: Cell) -> tuple[float, float]:
+    """Where its neighbours would have a cell, and how strongly. Near ones count more, to line them up."""
+    near = cell.above | cell.below
     pulls = {each: weight / (abs(each.x - cell.x) + 4) for each, weight in near.items()}
     total = sum(pulls.values())
     return (sum(each.x * weight for each, weight in pulls.items()) / total, total) if near else (cell.x, 1e-3)
@@ -154,7 +201,7 @@ def _settle(row: Sequence[Cell], pulls: Sequence[tuple[float, float]]) -> None:
     """As near to their wishes as cells can be without overlapping: isotonic regression, by pooling."""
     offsets = [0.0]
     for left, right in pairwise(row):
-        offsets.append(offsets[-1] + (left.width + right.width) / 2 + left.margin + _GAP_X)
+        offsets.append(offsets[-1] + _clearance(left, right))
     pools: list[tuple[float, float, int]] = []
     for (wish, weight), offset in zip(pulls, offsets, strict=True):
         mean, size = wish - offset, 1

@@ -1,4 +1,4 @@
-"""Draws a DAG as SVG that stands alone: no script, style sheet, id or font file, so any page can hold several."""
+"""Draws a DAG as SVG with no script, style sheet, id or font file, so that any page can hold several."""
 
 from __future__ import annotations
 
@@ -53,7 +53,8 @@ def svg(
         left += panel.width + 12
     size = f'width="{left - 12:.0f}" height="{height:.0f}" viewBox="0 0 {left - 12:.0f} {height:.0f}"'
     name = escape(plain(dag.name))
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} role="img" aria-label="{name}" font-family="{_FONT}">'
+    about = f'role="img" aria-label="{name}" font-family="{_FONT}"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {about}>'
     return "\n".join([opening, *parts, "</svg>"]) + "\n"
 
 
@@ -104,7 +105,8 @@ class _Panel:
     def shapes(self, height: float) -> Iterator[str]:
         yield _rect(0.5, 0.5, self.width - 1, height - 1, 10, "#ffffff", "#e2e8f0")
         yield _text(_PADDING, 22, _short(plain(self._dag.name)), _NAME_SIZE, _SOFT, 'font-weight="600"')
-        yield f'<g transform="translate({(self.width - self._layout.width) / 2:.1f} {_HEADER})" text-anchor="middle">'
+        left = (self.width - self._layout.width) / 2
+        yield f'<g transform="translate({left:.1f} {_HEADER})" text-anchor="middle">'
         if entry := self._layout.boxes.get(self._dag.entrypoint):
             top = entry.y - entry.height / 2
             yield f'<circle cx="{entry.x:.1f}" cy="{top - 17:.1f}" r="3.5" fill="{_SOFT}"/>'
@@ -119,7 +121,7 @@ class _Panel:
         yield "</g>"
 
     def _routes(self) -> Iterator[str]:
-        """Piece by piece, because routes share pieces: a shared one takes the colour of one that was taken."""
+        """Piece by piece, because routes share them. A shared piece is faint only if all its routes are."""
         boxes = set(self._layout.boxes.values())
         colours: dict[tuple[Cell, Cell], str] = {}
         order = sorted(
@@ -167,7 +169,7 @@ class _Panel:
 
 
 def _dock(box: Cell, other: Cell, neighbours: Collection[Cell]) -> float:
-    """Where a route meets a box: side by side with the others, and in the middle for one that runs straight."""
+    """Where a route meets a box: beside the others, and in the middle if it runs straight."""
     order = sorted(neighbours, key=lambda cell: cell.x)
     straight = next(
         (index for index, cell in enumerate(order) if abs(cell.x - box.x) < 6), (len(order) - 1) / 2

@@ -35,7 +35,8 @@ def _tree(dag: DAG, fork: str, corner: str, bar: str, arrow: str) -> Iterator[st
             if isinstance(placement, TerminalNode):
                 yield f"{start}{plain(name)}  (ends {placement.outcome})"
             elif name in seen:
-                yield f"{start}{plain(name)}  ({'loops back' if (source, name) in loops else 'drawn elsewhere'})"
+                note = "loops back" if (source, name) in loops else "drawn elsewhere"
+                yield f"{start}{plain(name)}  ({note})"
             elif len(indent) > _MAX_INDENT:
                 roots.append(name)
                 yield f"{start}{plain(name)}  (continued below)"

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from ripper.errors import Fault, InputError, did_you_mean
 from ripper.graph.document import checked
-from ripper.graph.model import DAG, ERROR, SUCCESS, Placement, Routed, ScatterNode, TerminalNode
+from ripper.graph.model import DAG, ERROR, LIKE_SUCCESS, SUCCESS, Placement, Routed, ScatterNode, TerminalNode
 from ripper.graph.reading import place_of
 from ripper.graph.saving import save
 from ripper.graph.validation import Catalog
@@ -17,6 +17,10 @@ __all__ = ["NEXT", "delete", "insert", "move", "replace", "rewire", "save"]
 
 # As the target of a port of a placement that is being inserted: whatever comes next at that place.
 NEXT = ""
+
+# Each kind's main port, and those that go along with it when they lead the same way.
+_SCATTER_ONWARD = ("all-success", "partial", "empty")
+_ONWARD = ((SUCCESS, *LIKE_SUCCESS), _SCATTER_ONWARD, ("valid",))
 
 
 def insert(
@@ -60,8 +64,7 @@ def move(
     if name in (after, before):
         raise _refusal(dag, name, "cannot be moved next to itself.", "Name another placement.")
     onward = _onward_ports(dag, placement)
-    assert isinstance(placement, Routed)
-    rest = _unlinked(dag, name, placement.outputs[onward[0]])
+    rest = _unlinked(dag, name, _target(placement, onward[0]) or name)
     return checked(_linked(rest, _routed(placement, onward, NEXT), after, before, port), catalog)
 
 
@@ -69,9 +72,7 @@ def delete(dag: DAG, name: str, *, to: str | None = None, catalog: Catalog | Non
     """Remove `name`. Routes into it lead to `to`, by default where its success led."""
     placement = _find(dag, name)
     if to is None:
-        onward = _onward_ports(dag, placement)
-        assert isinstance(placement, Routed)
-        to = placement.outputs[onward[0]]
+        to = _target(placement, _onward_ports(dag, placement)[0]) or name
     elif _find(dag, to) is placement:
         raise _refusal(dag, name, "cannot take over its own routes.", "Name another placement.")
     return checked(_tidied(_unlinked(dag, name, to)), catalog)
@@ -91,7 +92,7 @@ def _linked(dag: DAG, new: Placement, after: str | None, before: str | None, por
     if after is not None and before is None:
         anchor = _find(dag, after)
         ports = _onward_ports(dag, anchor) if port is None else [port]
-        following = anchor.route(ports[0]) if isinstance(anchor, Routed) else None
+        following = _target(anchor, ports[0])
         position = dag.nodes.index(anchor) + 1
         nodes = [_routed(each, ports, new.name) if each is anchor else each for each in dag.nodes]
     elif before is not None and after is None and port is None:
@@ -120,16 +121,17 @@ def _onward_ports(dag: DAG, placement: Placement) -> list[str]:
         cure = "Name the placement to use instead, or insert before it."
         raise _refusal(dag, placement.name, "nothing follows a terminal.", cure)
     routes = {port: to for port, to in placement.outputs.items() if port != ERROR and to != placement.name}
-    main = next((port for port in (SUCCESS, "all-success", "valid") if port in routes), None)
-    if main is None and len(set(routes.values())) != 1:
-        ports = either(map(shown, placement.outputs))
-        cure = f"Say which port is meant ({ports}), or which placement."
+    for ports in _ONWARD:
+        if ports[0] in routes:
+            return [port for port in ports if routes.get(port) == routes[ports[0]]]
+    if len(set(routes.values())) != 1:
+        cure = f"Say which port is meant ({either(map(shown, placement.outputs))}), or which placement."
         raise _refusal(dag, placement.name, "it has no one way onward.", cure)
-    target = routes[main or next(iter(routes))]
-    # A step's failure may lead where its success does, and must not start leading to the next step.
-    return [
-        port for port, to in routes.items() if to == target and port not in ("all-error", "invalid", "unmet")
-    ]
+    return list(routes)
+
+
+def _target(placement: Placement, port: str) -> str | None:
+    return placement.route(port) if isinstance(placement, Routed) else None
 
 
 def _loose_ports(placement: Placement) -> list[str]:
@@ -138,7 +140,7 @@ def _loose_ports(placement: Placement) -> list[str]:
     loose = [port for port, target in placement.outputs.items() if target == NEXT]
     if loose or placement.outputs.keys() - {ERROR, "all-error", "unmet"}:
         return loose
-    return ["all-success", "partial", "empty"] if isinstance(placement, ScatterNode) else [SUCCESS]
+    return list(_SCATTER_ONWARD) if isinstance(placement, ScatterNode) else [SUCCESS]
 
 
 def _routed(placement: Placement, ports: Iterable[str], target: str) -> Placement:

@@ -17,7 +17,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def document_json(dag: DAG) -> dict[str, Any]:
-    head = {"@context": context(), "@id": dag_iri(dag.name), "@type": "DAG", "name": dag.name}
+    head: dict[str, Any] = {"@context": context(), "@id": dag_iri(dag.name), "@type": "DAG", "name": dag.name}
     head |= {
         "version": dag.version,
         "entrypoint": dag.entrypoint,
@@ -34,7 +34,7 @@ def placement_json(placement: Placement) -> dict[str, Any]:
     members = _members(placement)
     if members.get("stateMapping") == {}:
         del members["stateMapping"]
-    last = {key: members.pop(key) for key in ("outputs", "meta") if key in members}
+    last: dict[str, Any] = {key: members.pop(key) for key in ("outputs", "meta") if key in members}
     return {"@type": type(placement).__name__, **members, **last}
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -32,8 +31,12 @@ def drawable(file: Path) -> tuple[DAG, Mapping[str, DAG], list[Fault]]:
 
 
 def _project_folder(document: Path) -> Path:
-    """The nearest folder above a document that has `plugins/`, looking no higher than its state file."""
-    for folder in Path(os.path.realpath(document)).parents[:3]:
-        if (folder / "plugins").is_dir() or (folder / "state.json").is_file():
-            return folder
+    """Where a document's `plugins/` is: beside it, beside its `dags/`, or around its own plugin."""
+    folder = document.absolute().parent
+    if folder.parent.name == "plugins":
+        return folder.parent.parent
+    if not (folder / "plugins").is_dir() and (
+        folder.name == "dags" or (folder.parent / "state.json").is_file()
+    ):
+        return folder.parent
     return document.parent

@@ -30,12 +30,12 @@ Entries = Iterator[Any]
 
 def url_list(settings: Settings) -> Sequence[str]:
     """`urls`, then the URLs of `urlsFile`, each once."""
-    return InputList(settings.urls, settings.urls_file and _source(settings.urls_file, urls=True))
+    return InputList(settings.urls, _source(settings.urls_file, urls=True) if settings.urls_file else None)
 
 
 def item_list(settings: Settings) -> Sequence[Any]:
     """The lines, rows or JSON values of `itemsFile`, each once."""
-    return InputList((), settings.items_file and _source(settings.items_file, urls=False))
+    return InputList((), _source(settings.items_file, urls=False) if settings.items_file else None)
 
 
 def list_faults(settings: Settings) -> list[Fault]:
@@ -163,7 +163,7 @@ def _form(file: TextFile, head: Sequence[Line], urls: bool) -> Table | str:
     suffix, first = file.path.suffix.lower(), trimmed(head[0][1])
     is_csv = suffix in (".csv", ".tsv", ".tab")
     if suffix in (".json", ".jsonl", ".ndjson") or (first[0] in "{[" and _is_json(first)):
-        is_alone = not any(trimmed(text) for _, text in head[1:])
+        is_alone = suffix not in (".jsonl", ".ndjson") and not any(trimmed(text) for _, text in head[1:])
         return "json-list" if first[0] == "[" and (is_alone or not _is_json(first)) else "json-lines"
     return (url_table if urls else item_table)(file, head, is_csv=is_csv) or "lines"
 
@@ -255,7 +255,7 @@ class InputList(LongList[Any]):
         raise IndexError("list index out of range")
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self))
+        yield from reversed(list(self))
 
     def __repr__(self) -> str:
         return f"<list from {self._source.file.path}>" if self._source else repr(list(self._given))

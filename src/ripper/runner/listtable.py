@@ -36,17 +36,16 @@ class Table:
 
     def rows(self, file: TextFile) -> Iterator[Row]:
         """The rows under the header that hold anything, each as wide as the header."""
-        width, header = len(self.header), list(self.header)
-        for number, cells in _rows(
-            file, islice(file.lines(), max(self.header_line - 1, 0), None), self.separator
-        ):
+        width, header = len(self.header), [name.lower() for name in self.header]
+        rows = _rows(file, islice(file.lines(), max(self.header_line - 1, 0), None), self.separator)
+        for number, cells in rows:
             if any(cells[width:]):
-                cause = f"this row has {_width(cells)} cells, but the header on line {self.header_line} has {width}."
+                cause = f"this row has {_width(cells)} cells, but the header on line {self.header_line}"
                 cure = f"Put quotes around values that hold {SEPARATORS.get(self.separator, 'separators')}."
-                raise file.error(number, cause, cure + " If that line is a title, remove it.")
+                raise file.error(number, f"{cause} has {width}.", cure + " If that is a title, remove it.")
             cells = cells[:width] + [""] * (width - len(cells))
             # Files that were joined end to end repeat their header.
-            if any(cells) and cells != header:
+            if any(cells) and number != self.header_line and [cell.lower() for cell in cells] != header:
                 yield number, cells
 
 
@@ -70,7 +69,7 @@ def url_table(file: TextFile, head: Sequence[Line], *, is_csv: bool) -> Table | 
         return Table(separator, 0, ("url",))
     number, cells = next(row for row in rows if _width(row[1]) > 1)
     if any(_WEB_URL.match(cell) for cell in cells):
-        cause = f"no header says which column holds the URLs, or whether the {SEPARATORS[separator]} are part of them."
+        cause = f"no header says whether the {SEPARATORS[separator]} are part of the URLs or divide columns."
         raise file.error(number, cause, 'Add a first line that names the columns, one of them "url".')
     columns = either((shown(cell) for cell in cells[:12] if cell), "and")
     raise file.error(
@@ -81,15 +80,21 @@ def url_table(file: TextFile, head: Sequence[Line], *, is_csv: bool) -> Table | 
 def item_table(file: TextFile, head: Sequence[Line], *, is_csv: bool) -> Table | None:
     """The table, or None for a file that is one item to a line."""
     parses = _parses(file, head, SEPARATORS if is_csv else "\t")
-    separator = _separator(file, parses)
+    lone = [_url_header(rows) for rows in parses.values()]
+    is_lone = all(row and len(row[1]) == 1 for row in lone)
+    separator = ONE_COLUMN if is_lone else _separator(file, parses)
     rows = parses.get(separator) or _parses(file, head, ONE_COLUMN).get(ONE_COLUMN, [])
-    is_wide = any(sum(map(bool, cells)) > 1 for _, cells in rows)
+    is_wide = any(_is_wide(cells) for _, cells in rows)
     if not any(any(cells) for _, cells in rows) or not (is_csv or is_wide):
         return None
     number, cells = _wide_header(rows) if is_wide else _url_header(rows) or _lone_header(file, rows)
     if any(_WEB_URL.match(cell) for cell in cells):
         cure = 'Add a line above it that names the columns, such as "url".'
         raise file.error(number, "this should be the header, but it holds a URL.", cure)
+    for index in range(1, len(cells)):  # the first column may be a nameless index, as pandas writes it
+        if not cells[index] and any(below > number and any(row[index : index + 1]) for below, row in rows):
+            cure = "Name it. If the header takes two rows, remove the upper one."
+            raise file.error(number, f"column {index + 1} holds values but has no name.", cure)
     table = Table(separator, number, tuple(file.decoded(number, cell) for cell in cells))
     for key, count in Counter(table.keys).items():
         if count > 1:
@@ -113,7 +118,7 @@ def _rows(file: TextFile, lines: Iterable[Line], separator: str) -> Iterator[Row
         for cells in csv.reader(texts(), delimiter=separator, skipinitialspace=True):
             if len(taken) > 1 or (cells and cells[-1].endswith("\n")):
                 # The lenient reader forgives padding, but lets a stray quote swallow the rows below it.
-                texts_taken = (text for _, text in taken)
+                texts_taken = (re.sub('" +', '"', text) for _, text in taken)
                 list(csv.reader(texts_taken, delimiter=separator, skipinitialspace=True, strict=True))
             yield taken[0][0], [trimmed(cell) for cell in cells]
             taken.clear()
@@ -146,15 +151,9 @@ def _separator(file: TextFile, parses: dict[str, list[Row]]) -> str:
     for separator, rows in parses.items():
         filled = [cells for _, cells in rows if any(cells)]
         widths = Counter(len(cells) for cells in filled if len(cells) > 1)
-        # Rows may be ragged below a header, and titles may outnumber the rows below them.
-        if widths and (len(filled[0]) > 1 or len(filled[-1]) > 1 or 2 * widths.total() > len(filled)):
+        if widths and (2 * widths.total() > len(filled) or _is_table(filled, widths)):
             width, count = widths.most_common(1)[0]
-            if (
-                2 * widths.total() > len(filled)
-                or ((count > 1 or len(filled[0]) > 1)
-                and not _holds_urls(filled))
-            ):
-                scores[separator] = (count, separator == "\t", width)
+            scores[separator] = (count, separator == "\t", width)
     best = [separator for separator, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
         cause = f"the columns could be separated by {either(SEPARATORS[each] for each in best)}."
@@ -162,9 +161,16 @@ def _separator(file: TextFile, parses: dict[str, list[Row]]) -> str:
     return best[0] if best else ONE_COLUMN
 
 
-def _holds_urls(rows: Iterable[list[str]]) -> bool:
-    """Whether some row is a URL and nothing else, which marks a file of one column."""
-    return any(len(cells) == 1 and _WEB_URL.match(cells[0]) for cells in rows)
+def _is_table(rows: Sequence[list[str]], widths: Counter[int]) -> bool:
+    """For rows of which most are one cell: are those titles and short rows, or is it all one column?"""
+    if any(len(cells) == 1 and _WEB_URL.match(cells[0]) for cells in rows):
+        return False
+    return len(rows[0]) > 1 or (len(rows[-1]) > 1 and len(rows[-2]) > 1 and max(widths.values()) > 1)
+
+
+def _is_wide(cells: Sequence[str]) -> bool:
+    """Whether a row is more than a title. Over an index and one column, a header lacks its first cell."""
+    return sum(map(bool, cells)) > 1 or len(cells) == _width(cells) == 2
 
 
 def _width(cells: Sequence[str]) -> int:
@@ -186,15 +192,16 @@ def _url_header(rows: Sequence[Row]) -> Row | None:
 
 
 def _wide_header(rows: Sequence[Row]) -> Row:
-    """The first row of several cells; or, when that is a note narrower than the table, the first after a gap."""
-    wide = [row for row in rows if sum(map(bool, row[1])) > 1]
+    """The first row of several cells, unless that is a note, narrower than the table and set apart."""
+    wide = [row for row in rows if _is_wide(row[1])]
     width = Counter(_width(cells) for _, cells in reversed(wide)).most_common(1)[0][0]
     if _width(wide[0][1]) < width:
         gaps = {number for number, cells in rows if not any(cells)}
         number, cells = next(row for row in wide if _width(row[1]) >= width)
         if number - 1 in gaps or "url" in map(str.lower, cells):
             return number, cells
-    return wide[0]
+    named = next((row for row in wide[1:2] if "url" in map(str.lower, row[1])), None)
+    return named if named and not all(wide[0][1][1 : _width(named[1])]) else wide[0]
 
 
 def _lone_header(file: TextFile, rows: Sequence[Row]) -> Row:

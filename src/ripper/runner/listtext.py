@@ -23,6 +23,7 @@ _OTHER_FORMATS = (
     ((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), "a spreadsheet or archive", 'Save the sheet as "CSV UTF-8".'),
     ((b"{\\rtf",), "rich text (RTF)", "Save it as plain text."),
     ((b"\x1f\x8b", b"\x28\xb5\x2f\xfd"), "compressed", "Unpack it first."),
+    ((b"```",), "a Markdown code block", "Remove the ``` lines around the list."),
     ((b"%PDF-",), "a PDF", "Save the list as text or CSV."),
     ((b"<?xml", b"<!doctype", b"<html"), "XML or HTML", 'A sitemap\'s URL goes in "crawler.sitemaps".'),
 )
