@@ -54,10 +54,10 @@ def _leave_now() -> None:
 
 
 def _tell(summary: Summary) -> None:
-    from ripper.runner.importing import shown
+    from ripper.jsonfile import shown_path
     from ripper.runner.resuming import duration
 
-    out = Path(shown(summary.out))
+    out = Path(shown_path(Path(summary.out)))
     if summary.failed:
         _tell_failures(out / "failures.json", summary.failed)
     for drift in summary.drift:

@@ -16,6 +16,7 @@ from types import ModuleType
 
 import ripper
 from ripper.errors import Fault, InputError
+from ripper.jsonfile import shown_path
 
 _IMPORT_LOCK = threading.RLock()  # sys.path and sys.modules belong to the whole process
 
@@ -26,6 +27,11 @@ def private_package(folder: Path) -> str:
     spec.submodule_search_locations = [str(folder)]
     sys.modules[spec.name] = module_from_spec(spec)
     return spec.name
+
+
+def forget_package(package: str) -> None:
+    for name in [name for name in list(sys.modules) if name.partition(".")[0] == package]:
+        sys.modules.pop(name, None)
 
 
 def import_users_module(name: str, *roots: Path) -> ModuleType:
@@ -72,16 +78,8 @@ def faults_of(error: BaseException, file: Path | str) -> list[Fault]:
         name, line, code, cause = error.filename, error.lineno, error.text, f"SyntaxError: {error.msg}"
     place = f"line {line}" if line else ""
     if isinstance(error, InputError):
-        return [fault.within(place, shown(name)) for fault in error.faults]
+        return [fault.within(place, shown_path(Path(name))) for fault in error.faults]
     cure = f"Mend this line: {code.strip()}" if code else "Mend the module, so that it can be imported."
     if isinstance(error, ModuleNotFoundError):
         cure = "Install it where Ripper is installed, or mend the import."
-    return [Fault(cause, cure, place, shown(name))]
-
-
-def shown(path: Path | str) -> str:
-    """A path as the user would type it from here."""
-    try:
-        return str(Path(path).relative_to(Path.cwd()))
-    except ValueError:
-        return str(path)
+    return [Fault(cause, cure, place, shown_path(Path(name)))]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import graphlib
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +15,9 @@ from ripper.errors import Fault, InputError, did_you_mean
 from ripper.graph.document import read_document
 from ripper.graph.model import DAG
 from ripper.graph.validation import embedding_faults, validate
+from ripper.jsonfile import shown_path
 from ripper.nodes import BUILTIN_PREFIXES, builtin_dags, builtin_nodes
-from ripper.runner.importing import faults_of, import_users_module, private_package, shown
+from ripper.runner.importing import faults_of, forget_package, import_users_module, private_package
 
 ENTRY_POINTS = "ripper.plugins"
 
@@ -28,7 +30,7 @@ def namespace_of(name: str) -> str:
 
 def read_dags(path: Path) -> Read:
     """As much of a document or a file of step graphs as can be made out, and what is wrong with it."""
-    path = Path(shown(path))
+    path = Path(shown_path(path))
     if not path.name.endswith(".steps.json"):
         dag, faults = read_document(path)
         return [dag] if dag else [], faults
@@ -140,7 +142,7 @@ class PluginLoader:
         if namespace in BUILTIN_PREFIXES:
             if local:
                 cause = f'"{namespace}" is a built-in prefix, which a plugin cannot take.'
-                self._faults.append(Fault(cause, "Rename the plugin and its nodes.", file=shown(folder)))
+                self._faults.append(Fault(cause, "Rename the plugin and its nodes.", file=shown_path(folder)))
         elif local:
             if (folder / "__init__.py").is_file() or file.is_file():
                 self._run_register(namespace, lambda: self._import(namespace), folder)
@@ -149,7 +151,9 @@ class PluginLoader:
             self._load_installed(namespace)
 
     def _import(self, namespace: str) -> ModuleType:
-        self._package = self._package or private_package(self._plugins)
+        if self._package is None:
+            self._package = private_package(self._plugins)
+            weakref.finalize(self._dispatcher, forget_package, self._package)
         return import_users_module(f"{self._package}.{namespace}", self._plugins.parent, self._plugins)
 
     def _load_installed(self, namespace: str) -> None:
@@ -225,5 +229,7 @@ class PluginLoader:
             return None
         if self._loaded.get(namespace, True) or did_you_mean(namespace, BUILTIN_PREFIXES) or ":" not in name:
             return fault
-        cure = f"There is no plugin for it: put one in {shown(self._plugins / namespace)}/, or install one."
+        cure = (
+            f"There is no plugin for it: put one in {shown_path(self._plugins / namespace)}/, or install one."
+        )
         return replace(fault, cure=cure)

@@ -15,9 +15,10 @@ from ripper.engine.engine import Engine, Limit
 from ripper.engine.events import Event, ItemEnded, ScatterStarted
 from ripper.engine.protocols import ROOT, Outcome
 from ripper.engine.state import State
-from ripper.errors import Fault, InputError, RunError, chief_of
+from ripper.errors import Fault, InputError, RunError, chief_of, missing_extra
 from ripper.graph.model import ScatterNode
 from ripper.nodes.records import record_files
+from ripper.runner.drift import find_drift
 from ripper.runner.lists import item_list, list_faults, url_list
 from ripper.runner.options import Options, Progress, Result, Summary
 from ripper.runner.project import Project
@@ -64,6 +65,8 @@ def _first_state(project: Project, options: Options) -> State:
         raise InputError(Fault("--fresh and --retry-failed contradict each other.", "Give one of them."))
     if options.limit is not None and options.limit < 1:
         raise InputError(Fault("the limit must be 1 or more.", "Leave it out to run every item.", "--limit"))
+    if settings.cluster and not find_spec("distributed"):
+        raise missing_extra("cluster", '"cluster"')
     size = sum(path.stat().st_size for path in (settings.urls_file, settings.items_file) if path)
     if size < LIST_BYTES_CHECKED_FIRST and (faults := list_faults(settings)):
         raise InputError(*faults)
@@ -112,7 +115,7 @@ class _Running:
         self._flush()
         async with AsyncExitStack() as stack:
             desk = await stack.enter_async_context(
-                open_desk(settings, self._pages, replay=self._run.is_replay)
+                open_desk(settings, self._pages, replay=self._run.is_replay, log=self._log)
             )
             self._requests = lambda: desk.requests
             engine = Engine(
@@ -172,10 +175,7 @@ class _Running:
             error = error or "every item failed"
         cut = bool(self._limit and self._limit.cut)
         summary = self._summary("failed" if error else "completed", error)
-        if find_spec("ripper.runner.drift"):
-            from ripper.runner.drift import find_drift
-
-            summary["drift"] = [asdict(each) for each in find_drift(self._runs, self._run)]
+        summary["drift"] = [asdict(each) for each in find_drift(self._runs, self._run)]
         exit_code = 1 if error or (strict and journal.failed) else 3 if strict and summary.drift else 0
         self._flush(last=True, replace_files=exit_code == 0)
         finished = self._limit_ends_run or not cut

@@ -4,28 +4,17 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable
-from typing import Protocol
 
 import anyio
 from anyio.abc import TaskGroup
 
 from ripper.web.crawl.frontier import Frontier, Link, News, Visit
-from ripper.web.crawl.sitemaps import Sitemap
+from ripper.web.crawl.site import Site
 from ripper.web.messages import FetchError
 from ripper.web.urls import host_of, origin_of
 
 MAX_IN_FLIGHT = 1024
 MAX_SITEMAPS = 50_000
-
-
-class Site(Protocol):
-    """The crawl's way to the web."""
-
-    async def visit(self, link: Link) -> Visit: ...
-
-    async def listed_sitemaps(self, origin: str) -> list[str]: ...
-
-    async def sitemap(self, url: str, referrer: str | None, *, guessed: bool) -> Sitemap: ...
 
 
 class Crawler:
@@ -62,6 +51,11 @@ class Crawler:
 
     def wake(self) -> None:
         self._woken.set()
+
+    def expected(self) -> int:
+        """How many URLs the crawl will collect if it finds no more."""
+        frontier = self.frontier
+        return min(frontier.collected + frontier.targets_ahead, frontier.max_pages or 2**62)
 
     async def sweep(self, *, one_level: bool) -> None:
         """Visit the links that are waiting and, unless `one_level`, all that they lead to."""
@@ -101,7 +95,9 @@ class Crawler:
         for name, lane in list(self._lanes.items()):
             while lane and self._busy[name] < width and self._may_launch(lane[0]):
                 link = lane.popleft()
-                if not self.frontier.is_settled(link):
+                if self.frontier.is_settled(link):
+                    self.frontier.targets_ahead -= link.target
+                else:
                     self._busy[name] += 1
                     self._targets_out += link.target
                     group.start_soon(self._visit, self._launched, name, link)
@@ -160,7 +156,7 @@ class Crawler:
             self._add_sitemaps(self._wants_sitemaps, None)
         elif self._wants_sitemaps:
             for origin in dict.fromkeys(map(origin_of, urls)):
-                listed = await self._site.listed_sitemaps(f"{origin}/")
+                listed = await self._site.fetcher.desk.sitemaps(f"{origin}/")
                 self._add_sitemaps(
                     listed or [f"{origin}/sitemap.xml"], f"{origin}/robots.txt", guessed=not listed
                 )

@@ -49,6 +49,7 @@ class Frontier:
         self.max_depth: int | None = crawler.get("maxDepth")
         self.waiting: deque[Link] = deque()
         self.collected = 0
+        self.targets_ahead = 0
         self.too_deep = False  # whether maxDepth has kept a link out
         self.news = News()
         self._settled: dict[str, bool] = {}  # every URL seen, and whether its page has been dealt with
@@ -95,11 +96,13 @@ class Frontier:
     def _queue(self, link: Link) -> None:
         self._settled[identity(link.url)] = False
         self.waiting.append(link)
+        self.targets_ahead += link.target
         self.news.sightings.append(Sighting(link.url, link.referrer))
 
     def settle(self, visit: Visit) -> list[str]:
         """Collect, skip or report a visit, and give the links to go on with."""
         link, url, error, scope = visit.link, visit.url, visit.error, self.scope
+        self.targets_ahead -= link.target
         if isinstance(error, RedirectDeclined):
             return self._skip(link, "redirect")
         if error and error.kind == "robots" and error.status is None:

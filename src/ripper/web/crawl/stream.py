@@ -21,7 +21,7 @@ class UrlStream:
         self._urls: deque[str] = deque()
         self._changed = anyio.Event()
         self._ended = False
-        self._error: Exception | None = None
+        self._error: BaseException | None = None
 
     def has_room(self) -> bool:
         return len(self._urls) < BACKLOG
@@ -30,7 +30,7 @@ class UrlStream:
         self._urls.append(url)
         self._changed.set()
 
-    def end(self, error: Exception | None = None) -> None:
+    def end(self, error: BaseException | None = None) -> None:
         self._ended, self._error = True, error
         self._changed.set()
 

@@ -1,0 +1,154 @@
+"""The `crawl:` nodes. Four make `crawl:discover`, a level at each turn; `crawl:stream` is the same crawl, live."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ripper.engine.context import Context
+from ripper.engine.node import NO_CONFIG, node
+from ripper.engine.page import Page
+from ripper.engine.state import State
+from ripper.errors import NodeError, chief_of
+from ripper.nodes.fetching import page_of
+from ripper.store.effects import Sighting
+
+if TYPE_CHECKING:
+    from ripper.web.crawl.crawler import Crawler
+    from ripper.web.crawl.frontier import News
+
+PARSED_PAGES_KEPT = 128
+
+_NO_START = 'there is no URL to start from: set "crawler": {"startUrls": [...]}, and do not exclude them'
+
+
+def _crawler(
+    state: State, context: Context, collect: Callable[[str, Page | None], None], *, keep_pages: bool
+) -> Crawler:
+    from ripper.web.crawl.crawler import Crawler
+    from ripper.web.crawl.frontier import Frontier
+    from ripper.web.crawl.site import Site
+    from ripper.web.fetcher import Fetcher
+
+    async def tell(news: News) -> None:
+        if news.sightings:
+            await context.observe(*news.sightings)
+        for link, error in news.lost:
+            await context.report_failure(link.url, error, link.referrer)
+        for url, page in news.collected:
+            collect(url, page)
+
+    async def unread(url: str, referrer: str | None, fault: str) -> None:
+        context.log.warning("the sitemap %s was not read: %s", url, fault)
+        await context.observe(Sighting(url, referrer, "sitemap"))
+
+    crawler = state.get("crawler") or {}
+    render = None
+    if crawler.get("render"):
+        from ripper.nodes.browser import render_page
+
+        render = partial(render_page, context)
+    frontier = Frontier(crawler)
+    site = Site(context.service(Fetcher), frontier.scope, page_of, render, unread, keep_pages)
+    per_host = context.settings.crawler.concurrency or context.settings.concurrency
+    return Crawler(frontier, site, tell, per_host=per_host, sitemaps=crawler.get("sitemaps", False))
+
+
+def _current(state: State) -> Crawler:
+    crawler: Crawler | None = state.get("crawl.frontier")
+    if crawler is None:
+        raise NodeError("there is no crawl here: place crawl:init-frontier before this node")
+    return crawler
+
+
+async def _no_start(crawler: Crawler, context: Context, port: str) -> str:
+    errors = crawler.start_errors or []
+    for link, error in errors:
+        await context.report_failure(link.url, error)
+    return context.fail(f"no start URL could be fetched: {errors[0][1]}", port=port, reported=True)
+
+
+@node("crawl:init-frontier", ports=("ready", "empty"), config_schema=NO_CONFIG)
+def init_frontier(state: State, context: Context) -> str:
+    """Begin a crawl at `crawler.startUrls`."""
+    collected: list[str] = []
+    crawler = _crawler(state, context, lambda url, _: collected.append(url), keep_pages=False)
+    state["crawl"] = {"frontier": crawler, "collected": collected}
+    return "ready" if crawler.frontier.waiting else context.fail(_NO_START, kind="invalid", port="empty")
+
+
+@node("crawl:fetch-and-extract", ports=("success", "empty", "error", "permanent"), config_schema=NO_CONFIG)
+async def fetch_and_extract(state: State, context: Context) -> str:
+    """Fetch one level and read its links. If no start URL answers: `error`, or `permanent` after a refusal."""
+    crawler = _current(state)
+    await crawler.sweep(one_level=True)
+    if crawler.start_errors:
+        refused = all(e.kind == "robots" or (e.status or 500) < 500 for _, e in crawler.start_errors)
+        return await _no_start(crawler, context, "permanent" if refused else "error")
+    return "success" if crawler.frontier.waiting else "empty"
+
+
+@node(
+    "crawl:dedupe-and-enqueue",
+    ports=("frontier-ready", "frontier-empty", "budget-exhausted"),
+    config_schema=NO_CONFIG,
+)
+async def dedupe_and_enqueue(state: State, context: Context) -> str:
+    """Promote the next level, within `maxPages` and `maxDepth`."""
+    crawler = _current(state)
+    if await crawler.refill():
+        return "frontier-ready"
+    return "budget-exhausted" if crawler.frontier.is_full or crawler.frontier.too_deep else "frontier-empty"
+
+
+@node("crawl:exhausted", ports=("success",), config_schema=NO_CONFIG)
+def exhausted(state: State, context: Context) -> str:
+    """Set `crawl.discovered` to the collected URLs, in natural order."""
+    from ripper.web.crawl.scope import natural_order
+
+    state["crawl"] = {"discovered": sorted(state.get("crawl.collected", ()), key=natural_order)}
+    return "success"
+
+
+@node("crawl:stream", ports=("success",), config_schema=NO_CONFIG)
+async def stream(state: State, context: Context) -> str:
+    """Set `urls` to a live stream from the crawl, so that records flow while it runs."""
+    from ripper.web.crawl.stream import UrlStream
+
+    # html:fetch takes pages from here, so that each is parsed once. Workers cannot, and parse their own.
+    parsed: dict[str, Page] = context.run_memory.setdefault("crawl.parsed", {})
+
+    def collect(url: str, page: Page | None) -> None:
+        if page is not None:
+            if len(parsed) >= PARSED_PAGES_KEPT:
+                del parsed[next(iter(parsed))]
+            parsed[url] = page
+        urls.put(url)
+
+    async def crawl() -> None:
+        try:
+            await crawler.sweep(one_level=True)
+            while await crawler.refill():
+                await crawler.sweep(one_level=False)
+        except Exception as group:
+            urls.end(chief_of(group))
+            raise chief_of(group) from None
+        finally:
+            crawler.started.set()
+        urls.end()
+
+    settings = context.settings
+    crawler = _crawler(
+        state, context, collect, keep_pages=not (settings.parallel_workers or settings.cluster)
+    )
+    if not crawler.frontier.waiting:
+        return context.fail(_NO_START, kind="invalid")
+    urls = UrlStream(crawler.expected, crawler.wake)
+    crawler.has_room = urls.has_room
+    context.spawn(crawl)
+    await crawler.started.wait()
+    if crawler.start_errors:
+        return await _no_start(crawler, context, "error")
+    state["urls"] = urls
+    return "success"

@@ -1,0 +1,79 @@
+"""The crawl's requests."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from ripper.engine.page import Page
+from ripper.store.replies import Reply
+from ripper.web.crawl.frontier import Link, Visit
+from ripper.web.crawl.links import LinkReader
+from ripper.web.crawl.scope import Scope
+from ripper.web.crawl.sitemaps import MAX_SITEMAP_BYTES, Sitemap, read_sitemap
+from ripper.web.desk import Ask
+from ripper.web.fetcher import Fetcher
+from ripper.web.messages import FetchError, RedirectDeclined, Request, Response
+
+
+@dataclass
+class Site:
+    fetcher: Fetcher
+    scope: Scope
+    page_of: Callable[[Response], Page]
+    render: Callable[[str], Awaitable[Page]] | None  # for `crawler.render`
+    unread: Callable[[str, str | None, str], Awaitable[None]]  # told a sitemap's URL, referrer and fault
+    keep_pages: bool  # whether anyone wants the parsed pages
+    _reader: LinkReader = field(default_factory=LinkReader)
+
+    async def visit(self, link: Link) -> Visit:
+        try:
+            if not link.followed:
+                return await self._unfetched(link)
+            return await (self._rendered(link, self.render) if self.render else self._fetched(link))
+        except FetchError as error:
+            return Visit(link, error.url if error.kind == "not-text" and error.url else link.url, error=error)
+
+    async def _unfetched(self, link: Link) -> Visit:
+        answer = await self.fetcher.desk.check(Ask(link.url, None, referrer=link.referrer))
+        if isinstance(answer, Reply) and answer.failure:
+            raise FetchError(answer.message or "", kind=answer.failure, status=answer.status or None)
+        return Visit(link, link.url)
+
+    async def _fetched(self, link: Link) -> Visit:
+        may_redirect = self._in_scope if link.referrer else self._not_excluded
+        request = Request(link.url, referrer=link.referrer, pace="crawler", may_redirect=may_redirect)
+        response = await self.fetcher.fetch(request)
+        if not response.is_html:
+            return Visit(link, response.url)
+        page = self.page_of(response)
+        # A page from the cache is left for html:fetch to find there, so that it takes the port "cached".
+        kept = page if self.keep_pages and response.source != "cache" else None
+        return Visit(link, response.url, self._reader.links(page, response.encoding), kept)
+
+    async def _rendered(self, link: Link, render: Callable[[str], Awaitable[Page]]) -> Visit:
+        page = await render(link.url)
+        url = (page.url or link.url).partition("#")[0]
+        if link.referrer and not self._in_scope(url):
+            raise RedirectDeclined(f"{link.url} redirects to {url}", kind="redirects", url=url)
+        is_html = "html" in page.headers.get("content-type", "html")
+        return Visit(link, url, self._reader.links(page) if is_html else None)
+
+    def _in_scope(self, url: str) -> bool:
+        return self.scope.refusal(url) is None
+
+    def _not_excluded(self, url: str) -> bool:
+        return not self.scope.excludes(url)
+
+    async def sitemap(self, url: str, referrer: str | None, *, guessed: bool) -> Sitemap:
+        request = Request(url, referrer=referrer, pace="crawler", binary=True, max_bytes=MAX_SITEMAP_BYTES)
+        try:
+            response = await self.fetcher.fetch(request)
+            return read_sitemap(response.body, response.url)
+        except (FetchError, ValueError) as error:
+            absent = not isinstance(error, FetchError) or error.status in (404, 410)
+            fault = (
+                "robots.txt names no sitemap, and there is none here" if guessed and absent else str(error)
+            )
+            await self.unread(url, referrer, fault.removeprefix(f"{url}: "))
+            return Sitemap()
