@@ -152,7 +152,9 @@ def why_unavailable():
 @contextmanager
 def serve_wiki(pages=PAGES, port=0):
     """Install a wiki that holds `pages` (title: wikitext), serve it, and remove every trace afterwards."""
-    with tempfile.TemporaryDirectory(prefix="ripper-wiki-") as name:
+    # The installer syncs its database hundreds of times, which is slow on a busy disk.
+    memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix="ripper-wiki-", dir=memory) as name:
         folder = Path(name)
         environment = {**os.environ, "MW_CONFIG_FILE": str(folder / "LocalSettings.php")}
         _install(folder, environment, pages)

@@ -51,7 +51,7 @@ def export_records(
     run: int | None = None,
     to: Path | None = None,
 ) -> Exported:
-    """Write the records called `name` of a run in the folder `out`. It takes no lock: a run may be going on."""
+    """Write the records called `name` of a run in `out`. It takes no lock: a run may be going on."""
     format = _format(format, to)
     folder = OutFolder(out)
     if not folder.journal.is_file():
@@ -126,7 +126,7 @@ def _check_target(path: Path, folder: OutFolder, names: list[str]) -> None:
 def _lines(db: sqlite3.Connection, run: int, name: str) -> Iterator[bytes]:
     where = {"run": run, "name": name}
     query = "SELECT DISTINCT format FROM records WHERE run = :run AND name = :name"
-    # What json:write made counts only when it is all there is: it knows no `key`, and would bring repeats back.
+    # json:write counts only when it is all there is: it knows no `key`, and would bring repeats back.
     formats = {format for (format,) in db.execute(query, where)} - {"json"} or {"json"}
     query = (
         _FROM_BOTH_FILES if len(formats) > 1 else f"SELECT line {_OF_NAME} AND format = :format ORDER BY id"

@@ -36,7 +36,7 @@ class Column:
 
 
 class Table:
-    """Reads the records once to find the columns and again for the rows, so they never have to fit in memory."""
+    """Reads the records once to find the columns and again for the rows, so they need not fit in memory."""
 
     def __init__(self, name: str, lines: Callable[[], Iterable[bytes]]) -> None:
         self.name = name

@@ -1,0 +1,1 @@
+"""MediaWiki: listing, batched fetching, and wikitext as data. It knows no graphs."""

@@ -1,0 +1,169 @@
+"""Queries to one wiki's API: logged in if need be, and patient with a database that lags."""
+
+from __future__ import annotations
+
+import random
+import re
+from collections.abc import Mapping
+from html import unescape
+from typing import Any
+
+import anyio
+
+from ripper.errors import FailureKind, NodeError
+from ripper.settings import Settings
+from ripper.web import urls
+from ripper.web.fetcher import Fetcher
+from ripper.web.messages import FetchError, Request, Response
+from ripper.wiki.bridge import call_api
+
+Reply = dict[str, Any]
+
+MAX_LAG_SECONDS = 5  # what MediaWiki's manual asks of a client that nobody is waiting for
+LONGEST_URL = 4000  # half of what common servers accept; a longer query is sent by POST
+LOGINS_FOR_A_QUERY = 4
+
+_PASSING = ("maxlag", "ratelimited", "readonly", "internal_api_error_DB")
+_NOT_LOGGED_IN = ("assertuserfailed", "readapidenied")
+# Workers share one cookie jar, so one's login can end the session that another's token belongs to.
+_LOST_SESSION = re.compile("NeedToken|WrongToken|session|cannot-login-continue")
+_FORM = (("content-type", "application/x-www-form-urlencoded"),)
+_QUERY = re.compile(r"\?\S*format=json")
+_ADVERTISED = re.compile(r'<link rel="EditURI"[^>]* href="([^"?]+)')
+
+
+class ApiError(NodeError):
+    """The API said no."""
+
+    def __init__(self, code: str, message: str, kind: FailureKind = "http", attempts: int = 1) -> None:
+        super().__init__(message, kind=kind, attempts=attempts)
+        self.code = code
+
+
+class Api:
+    def __init__(self, url: str, settings: Settings, fetcher: Fetcher) -> None:
+        self.url = url
+        self._settings = settings
+        self._fetcher = fetcher
+        self._login_lock = anyio.Lock()
+        self._logins = 0
+        self._refused: str | None = None  # a password is not tried again: that would lock the account
+
+    def address(self, encoded: str) -> str:
+        return f"{self.url}{'&' if '?' in self.url else '?'}{encoded}"
+
+    async def query(self, parameters: Mapping[str, str]) -> Reply:
+        if not self._settings.wiki.username:
+            return await self._patiently("query", parameters)
+        # Asserting first costs one request, and notices both another process's login and a session's end.
+        for attempt in range(LOGINS_FOR_A_QUERY + 1):
+            logins = self._logins
+            try:
+                return await self._patiently("query", {**parameters, "assert": "user"})
+            except ApiError as error:
+                if error.code not in _NOT_LOGGED_IN:
+                    raise
+            if attempt < LOGINS_FOR_A_QUERY:
+                await anyio.sleep(random.uniform(0, attempt * self._settings.retry_base_delay_ms / 1000))
+                await self._log_in(logins)
+        user = self._settings.wiki.username
+        self._refused = f'{self.url} did not keep "{user}" logged in, or does not let that user read'
+        raise ApiError("login", self._refused)
+
+    async def _log_in(self, logins_seen: int) -> None:
+        async with self._login_lock:
+            if self._refused:
+                raise ApiError("login", self._refused)
+            if self._logins != logins_seen:
+                return
+            user, password = self._settings.wiki.username or "", self._settings.wiki.password or ""
+            tokens = await self._patiently("query", {"meta": "tokens", "type": "login"})
+            token = tokens.get("query", {}).get("tokens", {}).get("logintoken", "")
+            form = {"lgname": user, "lgpassword": password, "lgtoken": token, "errorformat": "plaintext"}
+            login = (await self._patiently("login", form)).get("login", {})
+            self._logins += 1
+            result, reason = login.get("result", "no result"), login.get("reason") or {}
+            code, text = (
+                (reason.get("code"), reason.get("text")) if isinstance(reason, dict) else ("", reason)
+            )
+            if result != "Success" and not _LOST_SESSION.search(f"{result} {code}"):
+                self._refused = (
+                    f'{self.url} refused the login of "{user}": {" ".join((text or result).split())}'
+                    " Check wiki.username and wiki.password; many wikis want those of Special:BotPasswords"
+                )
+                raise ApiError("login", self._refused)
+
+    async def _patiently(self, action: str, parameters: Mapping[str, str]) -> Reply:
+        settings, attempts = self._settings, 0
+        while True:
+            attempts += 1
+            reply, response = await self._call(action, parameters)
+            error = reply.get("error") or next(iter(reply.get("errors", ())), None)
+            if error is None:
+                return reply
+            code = error["code"]
+            message = f"{self.url} answered {code}: {error.get('info') or error.get('text')}"
+            if code == "readapidenied":
+                message += " The wiki is private: set wiki.username and wiki.password"
+            if not code.startswith(_PASSING) or attempts > settings.max_retries:
+                raise ApiError(code, message, "invalid" if code.startswith("invalid") else "http", attempts)
+            asked = response.header("retry-after") or ""
+            asked_ms = 1000 * int(asked) if asked.isdecimal() else 0
+            if asked_ms > settings.max_retry_after_ms:
+                message += f" It asks for a wait of {asked} s, which is over maxRetryAfterMs"
+                raise ApiError(code, message, attempts=attempts)
+            backoff_ms = min(settings.retry_base_delay_ms * 2 ** (attempts - 1), settings.retry_max_delay_ms)
+            await anyio.sleep(max(asked_ms, backoff_ms) / 1000)
+
+    async def _call(self, action: str, parameters: Mapping[str, str]) -> tuple[Reply, Response]:
+        responses: list[Response] = []
+
+        async def send(encoded: str) -> str:
+            responses.append(await self._send(encoded, post=action == "login"))
+            return responses[0].text
+
+        common = {"formatversion": "2", "maxlag": str(MAX_LAG_SECONDS)}
+        reply = await call_api(send, action, {**common, **parameters})
+        if not _is_from_mediawiki(reply):
+            raise NodeError(self._not_a_wiki(responses[0]), kind="invalid", status=responses[0].status)
+        assert isinstance(reply, dict)
+        return reply, responses[0]
+
+    async def _send(self, encoded: str, *, post: bool) -> Response:
+        post = post or len(self.address(encoded)) > LONGEST_URL
+        request = Request(
+            self.url if post else self.address(encoded),
+            "POST" if post else "GET",
+            _FORM if post else (),
+            encoded.encode() if post else None,
+            vouched=True,
+            robots=False,
+            follow=not post,  # a redirect would drop the form, or take the password somewhere else
+            store=False,
+        )
+        try:
+            return await self._fetcher.fetch(request)
+        except FetchError as error:
+            # The whole address holds other items' titles, and would bury the cause.
+            message = _QUERY.sub("", str(error))
+            if error.status == 404:
+                message += '. Check "apiUrl": it usually ends in /w/api.php or /api.php'
+            elif post and error.status and 300 <= error.status < 400:
+                message += '. Set "apiUrl" to the address that it redirects to'
+            raise NodeError(message, kind=error.kind, status=error.status, attempts=error.attempts) from None
+
+    def _not_a_wiki(self, response: Response) -> str:
+        advertised = _ADVERTISED.search(response.text)
+        found = advertised and urls.absolute(unescape(advertised[1]), response.url)
+        cure = f'Set "apiUrl" to {found}' if found else '"apiUrl" usually ends in /w/api.php or /api.php'
+        return f"{self.url} is not a MediaWiki API: it sent some other {response.media_type}. {cure}"
+
+
+def _is_from_mediawiki(reply: object) -> bool:
+    if not isinstance(reply, dict):
+        return False
+    errors = reply.get("errors", [reply["error"]] if "error" in reply else None)
+    if errors is not None:
+        first = errors[0] if isinstance(errors, list) and errors else None
+        return isinstance(first, dict) and isinstance(first.get("code"), str)
+    return "batchcomplete" in reply or any(isinstance(reply.get(key), dict) for key in ("query", "login"))

@@ -1,0 +1,113 @@
+"""A page's wikitext as records."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import TypedDict
+
+import mwparserfromhell
+from mwparserfromhell import nodes
+
+from ripper.wiki.names import CATEGORY, FILE, MAIN, TEMPLATE, Names, Title
+from ripper.wiki.plaintext import PlainText, called, is_function
+
+TITLE_PARAMETER = "title_param"  # `title` is the page's, so that it can serve as the record's key
+
+
+class TemplateCall(TypedDict):
+    name: str
+    params: dict[str, str]
+
+
+class Section(TypedDict):
+    title: str
+    level: int
+    text: str
+
+
+class Outline(TypedDict):
+    title: str
+    templates: list[TemplateCall]
+    sections: list[Section]
+    categories: list[str]
+    links: list[str]
+    text: str
+
+
+class Article:
+    def __init__(self, title: str, wikitext: str, names: Names) -> None:
+        self._title = title
+        self._names = names
+        self._plain = PlainText(names, title)
+        # With style tags on, one unclosed '' in a field makes the parser give up on the whole infobox.
+        self._code = mwparserfromhell.parse(wikitext, skip_style_tags=True)
+        for tag in self._code.filter_tags(matches=lambda tag: str(tag.tag).lower() == "includeonly"):
+            tag.contents = ""
+
+    def fields(self, template: Collection[Title]) -> dict[str, str] | None:
+        """The first call of a template that goes by any of these titles, or None if there is none."""
+        for title, call in self._calls():
+            if title in template:
+                params = self._params(call).items()
+                return {"title": self._title} | {
+                    TITLE_PARAMETER if key == "title" else key: value for key, value in params
+                }
+        return None
+
+    def outline(self) -> Outline:
+        categories, links = self._links()
+        return {
+            "title": self._title,
+            "templates": [
+                {"name": self._template_name(title), "params": self._params(call)}
+                for title, call in self._calls()
+            ],
+            "sections": self._sections(),
+            "categories": categories,
+            "links": links,
+            "text": self._plain.prose(self._code.nodes),
+        }
+
+    def _calls(self) -> Iterator[tuple[Title, nodes.Template]]:
+        for call in self._code.ifilter_templates():
+            if not is_function(name := called(call)):
+                yield self._names.template(name), call
+
+    def _template_name(self, title: Title) -> str:
+        if title.namespace == TEMPLATE:
+            return title.name
+        return f":{title.name}" if title.namespace == MAIN else self._names.full(title)
+
+    def _params(self, call: nodes.Template) -> dict[str, str]:
+        # As in MediaWiki, the last of a repeated parameter counts.
+        return {_key(each): self._plain.value(each.value) for each in call.params}
+
+    def _sections(self) -> list[Section]:
+        parts = self._code.nodes
+        starts = [place for place, part in enumerate(parts) if isinstance(part, nodes.Heading)]
+        return [
+            {
+                "title": self._plain.value(parts[start].title),
+                "level": parts[start].level,
+                "text": self._plain.prose(parts[start + 1 : end]),
+            }
+            for start, end in zip(starts, [*starts[1:], len(parts)], strict=False)
+        ]
+
+    def _links(self) -> tuple[list[str], list[str]]:
+        categories: dict[str, None] = {}
+        links: dict[str, None] = {}
+        for link in self._code.ifilter_wikilinks():
+            target = str(link.title).strip()
+            title = self._names.title(target)
+            if not title.name or "{{" in target or self._names.interwiki(target):
+                continue
+            if target.startswith(":") or title.namespace not in (CATEGORY, FILE):
+                links[self._names.full(title)] = None
+            elif title.namespace == CATEGORY:
+                categories[title.name] = None
+        return list(categories), list(links)
+
+
+def _key(parameter: nodes.extras.Parameter) -> str:
+    return "".join(str(part) for part in parameter.name.nodes if not isinstance(part, nodes.Comment)).strip()

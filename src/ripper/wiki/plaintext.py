@@ -1,0 +1,170 @@
+"""Wikitext as a reader sees it, as far as that can be told without the wiki's templates."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from mwparserfromhell import nodes
+from mwparserfromhell.wikicode import Wikicode
+
+from ripper.wiki.names import CATEGORY, FILE, Names
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(word.strip() for word in text.split(","))
+
+
+_UNSEEN_TAGS = _words(
+    "ref, references, gallery, imagemap, includeonly, indicator, templatedata, templatestyles, timeline,"
+    "graph, mapframe, categorytree, inputbox, score, script, style"
+)
+_LITERAL_TAGS = _words("nowiki, pre, source, syntaxhighlight, math, chem")
+_LINE_TAGS = _words(
+    "div, p, center, blockquote, poem, pre, ul, ol, dl, table, caption, h1, h2, h3, h4, h5, h6"
+)
+_BREAK_TAGS = _words("br, hr, li, dt, dd, tr")
+
+# Templates that most wikis have copied from Wikipedia, whose parameters are not simply words of the text.
+_NOTES = _words(
+    "citation needed, cn, fact, clarify, efn, refn, sfn, sfnp, rp, r, ref, note, reflist, anchor, clear, -"
+)
+_LISTS = _words("ubl, unbulleted list, bulleted list, ordered list, hlist, collapsible list")
+_SIGNS = {"!": "|", "=": "=", "'": "'", "nbsp": " ", "br": "\n", "ndash": "–", "mdash": "—", "snd": " – "}
+_SIGNS |= {"·": " · ", "•": " • ", "dot": " · "}
+
+_FUNCTION = re.compile(r"\s*(#\w+|[A-Z]{4,}|formatnum|lc|uc|lcfirst|ucfirst|int|ns|\w*url\w*)\s*:(.*)", re.S)
+_STYLE = re.compile(r"'{5}|'{2,3}(?!')|__[A-Z]+__")
+_BULLET = re.compile(r"^[ \t]*[*#]+ ", re.MULTILINE)
+_SPACES = re.compile(r"[^\S\n]+")
+_LINE_END = re.compile(r" ?\n ?")
+_BREAK = "\x00"  # ends a line, unless it has ended already. MediaWiki never stores this character.
+_BREAKS = re.compile(r"[ \n]*\x00[ \n\x00]*")
+
+
+def called(template: nodes.Template) -> str:
+    """A call's name, without the comments that editors put after it."""
+    return "".join(str(each) for each in template.name.nodes if not isinstance(each, nodes.Comment)).strip()
+
+
+def is_function(name: str) -> bool:
+    """Whether `{{name}}` is built into MediaWiki, as `{{#if:…}}` and `{{DEFAULTSORT:…}}` are."""
+    return name in ("!", "=", "PAGENAME", "FULLPAGENAME") or (
+        _FUNCTION.match(name) is not None and not name.upper().startswith(("TEMPLATE:", "SUBST:"))
+    )
+
+
+class PlainText:
+    def __init__(self, names: Names, title: str) -> None:
+        self._names = names
+        self._title = title
+
+    def prose(self, parts: Sequence[nodes.Node]) -> str:
+        """Running text. A template on lines of its own is a box or a banner, and is left out."""
+        kept = [each for place, each in enumerate(parts) if not _stands_alone(parts, place)]
+        return re.sub(r"\n{3,}", "\n\n", _tidy("".join(self._node(each, False) for each in kept)))
+
+    def value(self, code: Wikicode) -> str:
+        """A parameter's value. One that is only a picture gives the file's name."""
+        text = re.sub(r"\n+", "\n", _tidy(_BULLET.sub("", self._text(code, True))))
+        if text:
+            return text
+        links = (self._names.title(str(link.title)) for link in code.ifilter_wikilinks(recursive=False))
+        return "\n".join(link.name for link in links if link.namespace == FILE)
+
+    def _text(self, code: Wikicode | None, in_field: bool) -> str:
+        return "".join(self._node(each, in_field) for each in code.nodes) if code is not None else ""
+
+    def _node(self, part: nodes.Node, in_field: bool) -> str:
+        match part:
+            case nodes.Text():
+                return _STYLE.sub("", part.value)
+            case nodes.HTMLEntity():
+                return str(part.normalize())
+            case nodes.Wikilink():
+                return self._link(part, in_field)
+            case nodes.ExternalLink():
+                return self._text(part.title, in_field).strip() or str(part.url)
+            case nodes.Tag():
+                return self._tag(part, in_field)
+            case nodes.Template():
+                return self._template(part, in_field)
+            case nodes.Heading():
+                return self._text(part.title, in_field)
+            case nodes.Argument():
+                return self._text(part.default, in_field)
+        return ""
+
+    def _link(self, link: nodes.Wikilink, in_field: bool) -> str:
+        target = str(link.title).strip()
+        if not target.startswith(":") and (
+            self._names.title(target).namespace in (FILE, CATEGORY)
+            or self._names.interwiki(target) in self._names.languages
+        ):
+            return ""
+        return self._text(link.text, in_field) or self._text(link.title, in_field).strip().removeprefix(":")
+
+    def _tag(self, tag: nodes.Tag, in_field: bool) -> str:
+        name = str(tag.tag).strip().lower()
+        if name in _UNSEEN_TAGS:
+            return ""
+        inside = str(tag.contents or "") if name in _LITERAL_TAGS else self._text(tag.contents, in_field)
+        if name in ("td", "th"):
+            return f" {inside.strip()} "
+        if name in _LINE_TAGS:
+            return f"{_BREAK}{inside}{_BREAK}"
+        return f"{_BREAK}{inside}" if name in _BREAK_TAGS else inside
+
+    def _template(self, template: nodes.Template, in_field: bool) -> str:
+        call = called(template)
+        name = self._names.template(call).name.lower()
+        if name in _SIGNS:
+            return _SIGNS[name]
+        if is_function(call):
+            return self._function(call)
+        if name in _NOTES or name.startswith("cite "):
+            return ""
+        values = {
+            str(each.name).strip(): self._text(each.value, in_field).strip() for each in template.params
+        }
+        unnamed = [value for key, value in values.items() if key.isdecimal() and value]
+        if unnamed:
+            words = unnamed[-1:] if name == "lang" else unnamed
+            return (_BREAK if name in _LISTS else " ").join(words)
+        if not in_field:
+            return ""
+        # In a field, {{Fire}} and {{Stats|hp=4}} are the data.
+        return ", ".join(f"{key}: {value}" for key, value in values.items() if value) or call
+
+    def _function(self, call: str) -> str:
+        if call == "PAGENAME":
+            return self._names.title(self._title).name
+        if call == "FULLPAGENAME":
+            return self._title
+        function, _, argument = call.partition(":")
+        return argument if function.strip().lower() == "formatnum" else ""
+
+
+def _stands_alone(parts: Sequence[nodes.Node], place: int) -> bool:
+    part = parts[place]
+    if not isinstance(part, nodes.Template) or is_function(called(part)):
+        return False
+    return _ends_line(parts, range(place - 1, -1, -1), -1) and _ends_line(
+        parts, range(place + 1, len(parts)), 0
+    )
+
+
+def _ends_line(parts: Sequence[nodes.Node], places: range, near_end: int) -> bool:
+    for place in places:
+        part = parts[place]
+        if isinstance(part, nodes.Text):
+            if text := part.value.strip(" \t"):
+                return bool(text[near_end] == "\n")
+        elif not isinstance(part, nodes.Template | nodes.Comment):
+            return False
+    return True
+
+
+def _tidy(text: str) -> str:
+    text = _LINE_END.sub("\n", _SPACES.sub(" ", text))
+    return _BREAKS.sub(lambda gap: "\n\n" if "\n\n" in gap[0] else "\n", text).strip()
