@@ -13,8 +13,9 @@ from ripper.cli import invoke
 from ripper.engine.protocols import Commit, Outcome, Staged
 from ripper.errors import InputError, RipperError
 from ripper.redaction import Secrets
-from ripper.runner import export_formats, export_table, export_xlsx
-from ripper.runner.export import WRITERS, export_records
+from ripper.runner.export import formats, xlsx
+from ripper.runner.export.records import WRITERS, export_records
+from ripper.runner.export.table import Table
 from ripper.store.effects import Records
 from ripper.store.folder import OutFolder
 from ripper.store.journal import RunJournal
@@ -92,7 +93,7 @@ def test_sqlite_has_a_column_for_every_awkward_key(tmp_path):
 
 
 def test_parquet_has_one_schema_for_all_its_row_groups(tmp_path, monkeypatch):
-    monkeypatch.setattr(export_formats, "ROW_GROUP_ROWS", 2)
+    monkeypatch.setattr(formats, "ROW_GROUP_ROWS", 2)
     file = pyarrow.parquet.ParquetFile(exported(tmp_path, MIXED, "parquet").path)
     assert file.num_row_groups == 2
     assert file.read().to_pydict() == {
@@ -137,7 +138,7 @@ def test_xlsx_carries_long_text_on_in_further_columns(tmp_path):
 
 
 def test_xlsx_carries_rows_on_in_further_sheets(tmp_path, monkeypatch):
-    monkeypatch.setattr(export_xlsx, "SHEET_ROWS", 3)
+    monkeypatch.setattr(xlsx, "SHEET_ROWS", 3)
     result = exported(tmp_path, [{"n": n} for n in range(4)], "xlsx")
     assert sheets(result.path) == [[("n",), (0,), (1,)], [("n",), (2,), (3,)]]
     assert "fill 2" in result.notes[0]
@@ -165,7 +166,7 @@ def test_a_failed_export_leaves_the_earlier_file(tmp_path, monkeypatch, format):
         yield [None] * len(table.columns)
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(export_table.Table, "rows", one_row_then_a_full_disk)
+    monkeypatch.setattr(Table, "rows", one_row_then_a_full_disk)
     with pytest.raises(RipperError, match="No space left"):
         export_records(tmp_path, format)
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)

@@ -40,7 +40,7 @@ def export(
     to: To = None,
 ) -> None:
     """Write a run's records as JSON, CSV, SQLite, Parquet or Excel."""
-    from ripper.runner.export import export_records
+    from ripper.runner.export.records import export_records
     from ripper.runner.project import load_project
 
     if to and to.resolve() == state.resolve():

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ripper.errors import missing_extra
-from ripper.runner.export_formats import too_wide
-from ripper.runner.export_table import Table, as_text
+from ripper.runner.export.formats import too_wide
+from ripper.runner.export.table import Table, as_text
 
 SHEET_ROWS = 1_048_576
 SHEET_COLUMNS = 16_384

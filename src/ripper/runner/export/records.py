@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 
 from ripper.errors import Fault, InputError, RipperError, did_you_mean
-from ripper.runner.export_formats import write_csv, write_json, write_parquet, write_sqlite
-from ripper.runner.export_table import Table
-from ripper.runner.export_xlsx import write_xlsx
+from ripper.runner.export.formats import write_csv, write_json, write_parquet, write_sqlite
+from ripper.runner.export.table import Table
+from ripper.runner.export.xlsx import write_xlsx
 from ripper.store.folder import OutFolder
 from ripper.store.runs import Run, Runs
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ripper.errors import Fault, InputError, missing_extra
-from ripper.runner.export_table import Column, Table, as_text, kind_of
+from ripper.runner.export.table import Column, Table, as_text, kind_of
 from ripper.store.cells import csv_cell
 
 ROW_GROUP_ROWS = 50_000

@@ -1,0 +1,1 @@
+"""`ripper export`: a run's records in other formats."""
