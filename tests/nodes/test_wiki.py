@@ -152,7 +152,7 @@ def test_long_titles_do_not_overflow_a_url(scraper):
 
 def test_a_batch_too_big_for_one_reply_is_continued(scraper):
     scraper.ask_for(NUMBERED[:50])
-    with scraper.wiki.configured("$wgAPIMaxResultSize = 14000; $wgMaxArticleSize = 1;"):
+    with scraper.wiki.configured("$wgAPIMaxResultSize = 8000;"):
         assert (scraper.run().failed, scraper.titles) == (0, NUMBERED[:50])
     assert any("rvcontinue" in each for each in scraper.requests)
 
@@ -239,6 +239,16 @@ def test_a_replay_needs_no_network_even_for_another_template(scraper):
     page.write_text(page.read_text().replace("Infobox monster", "Beast"))
     replayed = scraper.run(replay_of=first.run)
     assert (replayed.records, replayed.failed, scraper.requests) == (1, 0, [])
+
+
+def test_workers_log_in_and_share_the_page_store(scraper):
+    scraper.ask_for(MONSTERS)
+    scraper.set(parallelWorkers=2, wiki=LOGIN)
+    with scraper.wiki.private():
+        first = scraper.run()
+    assert (first.failed, scraper.titles) == (0, sorted(MONSTERS))
+    scraper.set(parallelWorkers=False)
+    assert (scraper.run(replay_of=first.run).records, scraper.requests) == (len(MONSTERS), [])
 
 
 def test_an_interrupted_run_resumes_without_asking_twice(scraper):

@@ -84,14 +84,14 @@ class Article:
 
     def _sections(self) -> list[Section]:
         parts = self._code.nodes
-        starts = [place for place, part in enumerate(parts) if isinstance(part, nodes.Heading)]
+        headings = {place: part for place, part in enumerate(parts) if isinstance(part, nodes.Heading)}
         return [
             {
-                "title": self._plain.value(parts[start].title),
-                "level": parts[start].level,
+                "title": self._plain.value(heading.title),
+                "level": heading.level,
                 "text": self._plain.prose(parts[start + 1 : end]),
             }
-            for start, end in zip(starts, [*starts[1:], len(parts)], strict=False)
+            for (start, heading), end in zip(headings.items(), [*headings, len(parts)][1:], strict=True)
         ]
 
     def _links(self) -> tuple[list[str], list[str]]:
