@@ -29,6 +29,7 @@ class CrawlerSettings:
     max_depth: int | None = None
     sitemaps: bool | tuple[str, ...] = False  # true: find them; a tuple: their URLs
     render: bool = False
+    under_start: bool = False
     # None means the run's own value.
     concurrency: int | None = None
     rate_limit_ms: int | None = None

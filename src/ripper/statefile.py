@@ -85,6 +85,8 @@ def load_settings(
     faults += [fault for _, fault in located] + reader.faults
     if faults:
         raise InputError(*(fault.within(file=file) for fault in faults))
+    if settings.wiki.password and stored["wiki"]["password"] == settings.wiki.password:
+        stored = {**stored, "wiki": {**stored["wiki"], "password": "(not stored)"}}
     return replace(settings, file=file, secrets=Secrets(expansion.secrets), stored=stored)
 
 

@@ -20,6 +20,7 @@ Set = Annotated[
 ]
 Limit = Annotated[int | None, typer.Option("--limit", metavar="N", min=1, help="Stop after N items.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Start a new run even if the last one is unfinished.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Run the last run's failures again.")]
 Strict = Annotated[
     bool, typer.Option("--strict", help="Exit 1 if any item failed, and 3 if the records drifted.")
 ]

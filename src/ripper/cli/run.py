@@ -31,9 +31,7 @@ def run(
     limit: flags.Limit = None,
     overrides: flags.Set = None,
     fresh: flags.Fresh = False,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Run the last run's failures again.")
-    ] = False,
+    retry_failed: flags.RetryFailed = False,
     strict: flags.Strict = False,
 ) -> None:
     """Run a scraper, or resume its unfinished run."""

@@ -64,6 +64,8 @@ def _tell(summary: Summary) -> None:
         say("drift: " + ": ".join(filter(None, (drift["placement"], drift["field"], drift["reason"]))))
     if summary.drift:
         say("  `ripper repair` tries to mend it; `ripper runs --accept` takes this run as the new normal.")
+    if summary.hint:
+        say(f"No records: {summary.hint}")
     if summary.error:
         say(f"error: {summary.error}")
     counts = [

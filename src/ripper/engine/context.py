@@ -135,7 +135,7 @@ class Context:
         self._execution.after_step = "fail"
 
     def start_over(self) -> None:
-        """After this node, go back to the DAG's entrypoint with its loop bounds reset. The node bounds how often."""
+        """Go back to the DAG's entrypoint next, with its loop bounds reset. The node must bound how often."""
         self._execution.after_step = "restart"
 
     async def report_failure(self, item: Any, error: NodeError, referrer: str | None = None) -> None:

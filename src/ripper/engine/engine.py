@@ -81,11 +81,11 @@ class Engine:
         except ExceptionGroup as group:
             raise chief_of(group) from None
 
-    async def run(self, dag: str, state: State) -> Outcome:
+    async def run(self, dag: str, state: State, value: Any = None) -> Outcome:
         """Run the entry DAG from its start. Items that the journal has as finished are not run again."""
         plan = self.plans.of_dag(dag)
         self.has_items = plan.scatters
-        item = Item(ROOT, None, None)
+        item = Item(ROOT, None, value)
         execution = Execution(self, plan, state, item)
         failure = await execution.run()
         await self.lifetime.close()
@@ -142,7 +142,9 @@ class Engine:
         if isinstance(error, RipperError):
             return Failure(None, placement, "node", str(error))
         if not logged:
-            self.warn_once((placement, type(error)), f'placement "{placement}" raised:', _from_node(error))
+            self.warn_once(
+                (placement, type(error).__name__), f'placement "{placement}" raised:', _from_node(error)
+            )
         return Failure(None, placement, "node", f"{type(error).__name__}: {error}")
 
 

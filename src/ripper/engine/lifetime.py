@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import logging
 import math
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
 from typing import Any, TypeVar
 
@@ -60,9 +60,9 @@ class Lifetime:
         self._tasks.add(held)
         self._start(self._run, held, task)
 
-    def _start(self, *call: Any) -> None:
+    def _start(self, function: Callable[..., Coroutine[Any, Any, None]], *arguments: Any) -> None:
         # An empty context, so that the task does not inherit the clock of the node that asked for it.
-        contextvars.Context().run(self._group.start_soon, *call)
+        contextvars.Context().run(lambda: self._group.start_soon(function, *arguments))
 
     async def _hold(self, key: Hashable, held: _Held, factory: Factory[Any]) -> None:
         try:

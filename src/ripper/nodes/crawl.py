@@ -1,4 +1,4 @@
-"""The `crawl:` nodes. Four make `crawl:discover`, a level at each turn; `crawl:stream` is the same crawl, live."""
+"""The `crawl:` nodes. Four make `crawl:discover`; `crawl:stream` is the same crawl, live."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def init_frontier(state: State, context: Context) -> str:
 
 @node("crawl:fetch-and-extract", ports=("success", "empty", "error", "permanent"), config_schema=NO_CONFIG)
 async def fetch_and_extract(state: State, context: Context) -> str:
-    """Fetch one level and read its links. If no start URL answers: `error`, or `permanent` after a refusal."""
+    """Fetch one level and read its links. With no start page: `error`, or `permanent` if refused."""
     crawler = _current(state)
     await crawler.sweep(one_level=True)
     if crawler.start_errors:

@@ -45,8 +45,8 @@ def _needs_a_schema(config: Config, settings: Settings) -> Iterator[Fault]:
     check=_needs_a_schema,
 )
 def validate_schema(state: State, context: Context) -> str:
-    """Check `output` against a JSON Schema. A list is checked record by record if the schema is an object's."""
-    schema = context.settings.output_schema if context.prepared is None else context.prepared
+    """Check `output` against a JSON Schema. An object's schema checks each record of a list."""
+    schema: Any = context.settings.output_schema if context.prepared is None else context.prepared
     output = decode(encode(state.output, lenient=True))
     if (
         isinstance(output, list)

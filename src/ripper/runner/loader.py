@@ -52,7 +52,8 @@ class PluginLoader:
 
     BUILTIN_PREFIXES = BUILTIN_PREFIXES
 
-    def __init__(self, folder: Path | str = ".") -> None:
+    def __init__(self, folder: Path | str = ".", *, nodes: Iterable[Node] = ()) -> None:
+        """`nodes` stand in for the plugins of their namespaces."""
         self._plugins = Path(folder).absolute() / "plugins"
         self._package: str | None = None
         self._dispatcher = Dispatcher()
@@ -61,6 +62,9 @@ class PluginLoader:
         self._loaded: dict[str, bool] = {}  # by namespace: whether it has a plugin
         self._broken: set[str] = set()
         self.sources: list[Path] = []  # the Python files of the plugins that were loaded
+        for node in nodes:
+            self._dispatcher.register_node(node)
+            self._loaded[namespace_of(node.name)] = True
 
     @staticmethod
     def register_builtin_nodes(dispatcher: Dispatcher) -> None:

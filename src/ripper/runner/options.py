@@ -45,6 +45,7 @@ class Summary(dict[str, Any]):
     skipped: dict[str, int]
     drift: list[dict[str, Any]]
     error: str | None
+    hint: str | None  # why there are no records
     seconds: float
     out: str
 

@@ -24,7 +24,7 @@ Source = Path | str | Mapping[str, Any]
 
 # Settings whose change makes the records so far unfit to be mixed with new ones.
 _SHAPING = ("baseUrl", "input", "locale", "apiUrl", "categories")
-_CRAWL_SCOPE = ("domain", "delimiter", "target", "exclude", "render")
+_CRAWL_SCOPE = ("startUrls", "underStart", "domain", "delimiter", "target", "exclude", "render")
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Project:
 def load_project(
     source: Source, *, dag: Path | None = None, overrides: Sequence[str] = (), out: Path | None = None
 ) -> Project:
-    """Load a state file, or its JSON. Raises InputError with every fault of settings, documents and plugins."""
+    """Load a state file, or its JSON. InputError lists every fault of settings, documents and plugins."""
     try:
         settings = load_settings(source, overrides=overrides)
     except InputError as error:

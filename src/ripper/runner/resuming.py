@@ -21,7 +21,7 @@ def choose_run(runs: Runs, project: Project, options: Options, log: logging.Logg
     if options.retry_failed:
         if last is None:
             raise nothing_to_retry(project)
-        # Mending a plugin is the usual reason to retry, so finished items stay unless their keys have changed.
+        # Mending a plugin is the usual reason to retry, so finished items stay unless their keys change.
         moved = _scatters(runs.recipe(last.id).documents) != _scatters(recipe.documents)
         log.info(
             "Retrying the failures of run %d.%s",

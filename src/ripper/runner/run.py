@@ -18,6 +18,7 @@ from ripper.engine.state import State
 from ripper.errors import Fault, InputError, RunError, chief_of, missing_extra
 from ripper.graph.model import ScatterNode
 from ripper.nodes.records import record_files
+from ripper.runner.diagnosis import why_no_records
 from ripper.runner.drift import find_drift
 from ripper.runner.lists import item_list, list_faults, url_list
 from ripper.runner.options import Options, Progress, Result, Summary
@@ -37,7 +38,7 @@ LIST_BYTES_CHECKED_FIRST = 4_000_000  # a longer list file is checked as it is r
 
 
 async def execute(project: Project, options: Options) -> Result:
-    """Run or resume. Cancelling it interrupts the run, which can then be resumed, as it can after a RunError."""
+    """Run or resume. A run that is cancelled, or that raises RunError, can be resumed."""
     state = _first_state(project, options)
     out, log = OutFolder(project.out), RunLog(project.settings)
     if options.retry_failed and not out.journal.exists():
@@ -170,12 +171,15 @@ class _Running:
     def _conclude(self, outcome: Outcome, state: State) -> Result:
         journal, strict = self._journal, self._options.strict
         self._flush(last=True)
-        error = outcome.failure and f'placement "{outcome.failure.placement}": {outcome.failure.message}'
+        failure = outcome.failure
+        error = f'placement "{failure.placement}": {failure.message}' if failure else None
         if journal.failed and not journal.succeeded and (self._expected or not journal.records.written):
-            error = error or "every item failed"
+            error = error or "nothing succeeded"
         cut = bool(self._limit and self._limit.cut)
         summary = self._summary("failed" if error else "completed", error)
         summary["drift"] = [asdict(each) for each in find_drift(self._runs, self._run)]
+        if not journal.records.written and not journal.files:
+            summary["hint"] = why_no_records(self._runs.db, self._run.id, self._project)
         exit_code = 1 if error or (strict and journal.failed) else 3 if strict and summary.drift else 0
         self._flush(last=True, replace_files=exit_code == 0)
         finished = self._limit_ends_run or not cut
@@ -187,7 +191,7 @@ class _Running:
         return Result(summary, exit_code, state)
 
     def _leave_unfinished(self, error: BaseException) -> None:
-        """Save what can be saved. On a full disk that may be nothing, and the first error is the one to tell."""
+        """Save what can be saved. On a full disk that may be nothing; the first error is the one to tell."""
         with suppress(RunError):
             self._flush(last=True)
         stopped = isinstance(error, Exception)
@@ -211,6 +215,7 @@ class _Running:
             skipped=journal.skipped(),
             drift=[],
             error=error and self._project.settings.secrets.redact(error),
+            hint=None,
             seconds=round(time.monotonic() - self._started, 2),
             out=str(self._project.out),
         )

@@ -81,8 +81,8 @@ class RunJournal:
         ]
         try:
             self._db.executemany(
-                """INSERT INTO sightings VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET skipped = excluded.skipped,
-                counted = excluded.counted, referrer = coalesce(referrer, excluded.referrer)""",
+                """INSERT INTO sightings VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+                SET skipped = excluded.skipped, counted = excluded.counted""",
                 rows,
             )
         except sqlite3.Error as error:
@@ -116,7 +116,8 @@ class RunJournal:
             yield {key: failure[key] for key in FAILURE_KEYS}
 
     def skipped(self) -> dict[str, int]:
-        query = "SELECT skipped, count(*) FROM sightings WHERE run = ? AND counted AND skipped NOT NULL GROUP BY 1"
+        query = """SELECT skipped, count(*) FROM sightings
+            WHERE run = ? AND counted AND skipped IS NOT NULL GROUP BY skipped"""
         return dict(self._db.execute(query, (self._run.id,)))
 
     def _counts(self) -> tuple[int, int]:
@@ -180,9 +181,9 @@ class RunJournal:
             )
 
     def _supersedes(self, effect: object, round: int, first: int | None, last: int | None) -> bool:
-        """A committed key is skipped, unless failures have been retried since and the effect may have gained by it.
+        """A committed key is skipped, unless failures have been retried since and the effect now differs.
 
-        What is written after a scatter from its gathered list is such an effect.
+        What is written after a scatter, from its gathered list, grows in that way.
         """
         if round == self._run.round:
             return False

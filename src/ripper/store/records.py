@@ -85,7 +85,7 @@ class RecordLog:
                 self._stale.add((name, format))
 
     def take_over_files(self, *, even_without_records: bool = False) -> None:
-        """Set the last run's files aside. Done before the commit, so a crash between the two cannot do it twice."""
+        """Set the last run's files aside. It comes before the commit, so no crash can have it done twice."""
         if not self._unwritten and not even_without_records:
             return
         for output in (*self._declared, *self._unwritten):
@@ -99,7 +99,7 @@ class RecordLog:
             self._track(output, kept)
 
     def write_files(self, *, rebuild: bool) -> None:
-        """Bring the files up to the last commit. Unless `rebuild`, one that has lost rows waits for the end."""
+        """Bring the files up to the last commit. One that has lost rows is mended only with `rebuild`."""
         for output, file in self._files.items():
             lines = self._unwritten.pop(output, None)
             if output in self._new or (rebuild and output in self._stale):

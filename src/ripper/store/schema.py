@@ -60,7 +60,8 @@ MIGRATIONS = (
         line BLOB NOT NULL                   -- JSON
     );
     CREATE INDEX records_by_run ON records (run);
-    CREATE UNIQUE INDEX records_by_identity ON records (run, name, format, identity) WHERE identity IS NOT NULL;
+    CREATE UNIQUE INDEX records_by_identity ON records (run, name, format, identity)
+        WHERE identity IS NOT NULL;
 
     -- Each key's last value, and the one that it had before that run. Never pruned.
     CREATE TABLE latest (

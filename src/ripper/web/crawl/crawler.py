@@ -77,7 +77,7 @@ class Crawler:
         await self._tell(self.frontier.take_news())
 
     async def refill(self) -> bool:
-        """Say whether there is more to visit. Sitemaps are read only as they are needed: a site may have thousands."""
+        """Whether there is more to visit. A site may have thousands of sitemaps: they are read as needed."""
         frontier = self.frontier
         while self._sitemaps and not frontier.is_full and not frontier.waiting:
             await self._read_sitemap()
@@ -132,8 +132,8 @@ class Crawler:
                 self._settle_start(visit, self._starts)
 
     def _settle_start(self, visit: Visit, starts: list[tuple[Visit, list[str]]]) -> None:
-        """Links wait until every start URL's host is known, and failures until it is known whether all fail."""
-        self.frontier.scope.add_start(visit.link.url, visit.url)
+        """Links wait until every start URL's host is known, and failures until it is known if all fail."""
+        self.frontier.scope.add_start(visit.link.url, visit.url, visit.links or ())
         if _reached(visit):
             self.started.set()
         starts.append((visit, self.frontier.settle(visit) if _reached(visit) else []))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ripper.errors import NodeError
-from ripper.web.urls import host_of
+from ripper.web.urls import host_of, path_of
 
 
 class Scope:
@@ -22,14 +22,18 @@ class Scope:
             _compiled("exclude", each) for each in ([exclude] if isinstance(exclude, str) else exclude)
         )
         self._exclude = [pattern for pattern in patterns if pattern]
+        self._under_start = bool(crawler.get("underStart"))
+        self._folders: tuple[str, ...] = ()
         self.hosts: set[str] = set()
 
-    def add_start(self, url: str, final_url: str) -> None:
+    def add_start(self, url: str, final_url: str, links: Sequence[str]) -> None:
         """Take in a start URL's host after its redirects, and before them if only `www.` differs."""
         asked, final = host_of(url), host_of(final_url)
         self.hosts.add(final)
         if asked.removeprefix("www.") == final.removeprefix("www."):
             self.hosts.add(asked)
+        if self._under_start:
+            self._folders += (_folder_of(url, final_url, links), path_of(final_url))
 
     def excludes(self, url: str) -> bool:
         return any(pattern.search(url) for pattern in self._exclude)
@@ -39,7 +43,11 @@ class Scope:
         if self._exclude and self.excludes(url):
             return "matches crawler.exclude"
         inside = self._domain.search(url) if self._domain else host_of(url) in self.hosts
-        return None if inside else "is outside crawler.domain"
+        if not inside:
+            return "is outside crawler.domain"
+        if self._under_start and not any(_is_under(path_of(url), folder) for folder in self._folders):
+            return "is outside the start URL's folder"
+        return None
 
     def follows(self, url: str) -> bool:
         return self._delimiter is None or self._delimiter.search(url) is not None
@@ -50,6 +58,21 @@ class Scope:
     def asks_for(self, url: str) -> bool:
         """Whether a `target` was written that matches: only then is what is not HTML collected."""
         return self._target is not None and self.collects(url)
+
+
+def _folder_of(url: str, final_url: str, links: Sequence[str]) -> str:
+    asked, final = path_of(url), path_of(final_url)
+    as_folder = asked.rstrip("/") + "/"
+    # "/docs" is a folder if it leads into one, or if its page links into one.
+    if final.startswith(as_folder):
+        return as_folder
+    if any(host_of(link) == host_of(final_url) and path_of(link).startswith(f"{final}/") for link in links):
+        return f"{final}/"
+    return final.rpartition("/")[0] + "/"
+
+
+def _is_under(path: str, folder: str) -> bool:
+    return path.startswith(folder) if folder.endswith("/") else path == folder
 
 
 def _compiled(key: str, pattern: Any) -> re.Pattern[str] | None:

@@ -6,14 +6,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from ripper.engine.page import Page
-from ripper.store.replies import Reply
 from ripper.web.crawl.frontier import Link, Visit
 from ripper.web.crawl.links import LinkReader
 from ripper.web.crawl.scope import Scope
 from ripper.web.crawl.sitemaps import MAX_SITEMAP_BYTES, Sitemap, read_sitemap
 from ripper.web.desk import Ask
 from ripper.web.fetcher import Fetcher
-from ripper.web.messages import FetchError, RedirectDeclined, Request, Response
+from ripper.web.messages import FetchError, Request, Response
+
+Render = Callable[[str, str | None, Callable[[str], bool]], Awaitable[Page]]
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Site:
     fetcher: Fetcher
     scope: Scope
     page_of: Callable[[Response], Page]
-    render: Callable[[str], Awaitable[Page]] | None  # for `crawler.render`
+    render: Render | None  # for `crawler.render`
     unread: Callable[[str, str | None, str], Awaitable[None]]  # told a sitemap's URL, referrer and fault
     keep_pages: bool  # whether anyone wants the parsed pages
     _reader: LinkReader = field(default_factory=LinkReader)
@@ -35,14 +36,17 @@ class Site:
             return Visit(link, error.url if error.kind == "not-text" and error.url else link.url, error=error)
 
     async def _unfetched(self, link: Link) -> Visit:
-        answer = await self.fetcher.desk.check(Ask(link.url, None, referrer=link.referrer))
-        if isinstance(answer, Reply) and answer.failure:
-            raise FetchError(answer.message or "", kind=answer.failure, status=answer.status or None)
+        refusal = await self.fetcher.desk.refusal(Ask(link.url, referrer=link.referrer))
+        if refusal and refusal.failure:
+            raise FetchError(
+                f"{link.url}: {refusal.message}", kind=refusal.failure, status=refusal.status or None
+            )
         return Visit(link, link.url)
 
     async def _fetched(self, link: Link) -> Visit:
-        may_redirect = self._in_scope if link.referrer else self._not_excluded
-        request = Request(link.url, referrer=link.referrer, pace="crawler", may_redirect=may_redirect)
+        request = Request(
+            link.url, referrer=link.referrer, pace="crawler", may_redirect=self._redirect_rule(link)
+        )
         response = await self.fetcher.fetch(request)
         if not response.is_html:
             return Visit(link, response.url)
@@ -51,13 +55,14 @@ class Site:
         kept = page if self.keep_pages and response.source != "cache" else None
         return Visit(link, response.url, self._reader.links(page, response.encoding), kept)
 
-    async def _rendered(self, link: Link, render: Callable[[str], Awaitable[Page]]) -> Visit:
-        page = await render(link.url)
-        url = (page.url or link.url).partition("#")[0]
-        if link.referrer and not self._in_scope(url):
-            raise RedirectDeclined(f"{link.url} redirects to {url}", kind="redirects", url=url)
+    async def _rendered(self, link: Link, render: Render) -> Visit:
+        page = await render(link.url, link.referrer, self._redirect_rule(link))
         is_html = "html" in page.headers.get("content-type", "html")
+        url = (page.url or link.url).partition("#")[0]
         return Visit(link, url, self._reader.links(page) if is_html else None)
+
+    def _redirect_rule(self, link: Link) -> Callable[[str], bool]:
+        return self._in_scope if link.referrer else self._not_excluded
 
     def _in_scope(self, url: str) -> bool:
         return self.scope.refusal(url) is None

@@ -1,0 +1,66 @@
+"""`ripper crawl` and `ripper init`."""
+
+from __future__ import annotations
+
+import shlex
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ripper.cli import flags
+from ripper.cli.running import run_and_exit
+from ripper.cli.terminal import result, say
+
+
+class Template(StrEnum):
+    site = "site"
+    list = "list"
+    wiki = "wiki"
+    api = "api"
+    plugin = "plugin"
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(crawl)
+    app.command()(init)
+
+
+def crawl(
+    url: Annotated[str, typer.Argument(metavar="URL", help="The crawl stays under this URL's folder.")],
+    markdown: Annotated[bool, typer.Option("--markdown", help="Write each page as Markdown.")] = False,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="DIR", help="In place of output/<host>.")
+    ] = None,
+    limit: flags.Limit = None,
+    overrides: flags.Set = None,
+    fresh: flags.Fresh = False,
+    retry_failed: flags.RetryFailed = False,
+    strict: flags.Strict = False,
+) -> None:
+    """Turn a site into records or Markdown, with no project."""
+    from ripper.runner.options import Options
+    from ripper.runner.starters.adhoc import site_project
+
+    project = site_project(url, markdown=markdown, overrides=overrides or (), out=out)
+    run_and_exit(project, Options(limit=limit, fresh=fresh, retry_failed=retry_failed, strict=strict))
+
+
+def init(
+    name: Annotated[Path, typer.Argument(metavar="NAME", help="The new project's folder.")],
+    template: Annotated[Template, typer.Option("--template", help="The kind of scraper.")] = Template.site,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="The site, list, wiki or API.")
+    ] = None,
+) -> None:
+    """Write a short project that runs as it is."""
+    from ripper.runner.starters.adhoc import typed_url
+    from ripper.runner.starters.projects import project_files, write_project
+
+    made = project_files(name, template.value, url and typed_url(url))
+    write_project(name, made)
+    for path in made:
+        result(name / path)
+    say(f"Next: cd {shlex.quote(str(name))} && ripper run state.json")
+    say("What it extracts is in dags/page.dag.jsonld; `ripper try state.json URL` shows one page's record.")

@@ -1,0 +1,104 @@
+"""`ripper try`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ripper.cli import flags
+from ripper.cli.terminal import counted, result, say
+from ripper.errors import Fault, InputError
+
+if TYPE_CHECKING:
+    from ripper.runner.trial import Trial
+    from ripper.settings import Settings
+
+MATCHES_SHOWN = 50
+WIDTH = 160
+
+
+def register(app: typer.Typer) -> None:
+    app.command("try")(try_)
+
+
+def try_(
+    words: Annotated[
+        list[str], typer.Argument(metavar="[STATE] URL", help="For URL, a title or a JSON item will do.")
+    ],
+    css: Annotated[
+        str | None, typer.Option("--css", metavar="SELECTOR", help="Show what this matches.")
+    ] = None,
+    dag: Annotated[
+        str | None, typer.Option("--dag", metavar="NAME", help="The DAG to run the item through.")
+    ] = None,
+    overrides: flags.Set = None,
+) -> None:
+    """Show one item's path and record, or what a selector matches."""
+    from ripper.jsonfile import parse_json
+    from ripper.runner.blocking import run_blocking
+    from ripper.runner.project import load_project
+    from ripper.runner.trying import try_item
+    from ripper.statefile import load_settings
+
+    *states, item = words
+    if len(states) > 1 or (
+        not states and (Path(item).is_file() or not (css or flags.DEFAULT_STATE.is_file()))
+    ):
+        raise InputError(Fault("ripper try takes a state file and a URL, or a URL and --css SELECTOR."))
+    if css is not None:
+        _show_matches(load_settings(states[0] if states else {}, overrides=overrides or ()), item, css)
+        return
+    project = load_project(states[0] if states else flags.DEFAULT_STATE, overrides=overrides or ())
+    value = parse_json(item, "the item") if item.startswith("{") else item
+    trials = run_blocking(lambda: try_item(project, value, dag))
+    for trial in trials:
+        _show_trial(trial, project.settings)
+    raise typer.Exit(int(any(trial.outcome == "failed" or trial.failures for trial in trials)))
+
+
+def _show_trial(trial: Trial, settings: Settings) -> None:
+    names = [f"{step.dag} {step.placement}" for step in trial.steps]
+    width = max(map(len, names), default=0)
+    for name, step in zip(names, trial.steps, strict=True):
+        detail = step.detail or {}
+        note = settings.secrets.redact(detail.get("error") or " ".join(detail.get("pages", ())))
+        result(f"{name:<{width}}  -> {step.port:<12}{step.ms:>6.0f} ms  {note}".rstrip())
+    unwritten = [trial.output] if trial.output is not None and not trial.records else []
+    for record in trial.records or unwritten:
+        result(_pretty(record))
+    for path, content in trial.files.items():
+        if not path.startswith("."):
+            result(f"would write {path}")
+            if path.endswith(".md"):
+                result(content.decode())
+    for failure in trial.failures:
+        say(settings.secrets.redact(f'failed at "{failure.placement}" ({failure.kind}): {failure.message}'))
+
+
+def _pretty(record: Any) -> str:
+    return json.dumps(record, indent=2, ensure_ascii=False, default=repr)
+
+
+def _show_matches(settings: Settings, url: str, selector: str) -> None:
+    from ripper.extract.compiler import compile_field
+    from ripper.extract.text import visible_text
+    from ripper.runner.blocking import run_blocking
+    from ripper.runner.starters.adhoc import typed_url
+    from ripper.runner.trying import fetch_one
+
+    compile_field({"css": selector})
+    page = run_blocking(lambda: fetch_one(settings, url if settings.base_url else typed_url(url)))
+    matches = page.tree.css(selector)
+    say(f"{counted(len(matches), 'element')} matched in {settings.secrets.redact(page.url or url)}")
+    for number, element in enumerate(matches[:MATCHES_SHOWN], 1):
+        attributes = "".join(f' {name}="{value or ""}"' for name, value in element.attributes.items())
+        tag = " ".join(f"<{element.tag}{attributes}>".split())
+        result(f"{number:>3}  {tag[:WIDTH]}\n     {visible_text(element)[:WIDTH]}".rstrip())
+    if len(matches) > MATCHES_SHOWN:
+        say(f"and {len(matches) - MATCHES_SHOWN:,} more")
+    if not matches:
+        say("If a browser shows them, scripts make them: use browser:fetch in place of html:fetch.")
+        raise typer.Exit(1)

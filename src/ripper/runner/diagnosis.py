@@ -1,0 +1,73 @@
+"""Why a run wrote no record, where its failures do not say."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import sqlite3
+from collections import Counter
+
+from ripper.graph.model import ScatterNode
+from ripper.runner.project import Project
+from ripper.values import decode
+
+SAMPLE = 2000
+_SKIPS = {"robots": "is forbidden by robots.txt", "not-html": "is not HTML", "redirect": "redirects out of scope"}
+_FRUITLESS_PORTS = ("empty", "error", "invalid", "default", "skipped", "unmet")
+
+
+def why_no_records(db: sqlite3.Connection, run: int, project: Project) -> str | None:
+    (unchanged,) = db.execute("SELECT count(*) FROM records WHERE run = ?", (run,)).fetchone()
+    if unchanged:
+        return f"none of the {unchanged:,} found differs from its last value (changedOnly)."
+    query = "SELECT count(*) FROM items WHERE run = ? AND parent IS NOT NULL AND trace != '[]'"
+    (items,) = db.execute(query, (run,)).fetchone()
+    links = db.execute("SELECT url, skipped FROM sightings WHERE run = ?", (run,)).fetchall()
+    if links and not items:
+        return _of_the_crawl(links, project.settings.crawler.target)
+    if db.execute("SELECT 1 FROM items WHERE run = ? AND failure IS NOT NULL", (run,)).fetchone():
+        return None
+    return (
+        _of_the_routes(db, run, project)
+        or "no node wrote anything. Does a jsonl:append follow the extraction?"
+    )
+
+
+def _of_the_crawl(links: list[tuple[str, str | None]], target: str | None) -> str:
+    urls = [url for url, _ in links]
+    if len(links) == 1 and links[0][1] is None:
+        return 'the start page has no links. If scripts make them, set "crawler": {"render": true}.'
+    matching = [(url, skipped) for url, skipped in links if not target or re.search(target, url)]
+    if target and not matching:
+        literal = re.sub(r"\\[a-zA-Z]|\[.*?\]|[\\^$*+?(){}|]", "", target).lower()
+        nearest = sorted(urls[:SAMPLE], key=lambda url: (-_likeness(literal, url.lower()), len(url)))[:3]
+        return (
+            f"{len(urls):,} links found, none matched crawler.target; the nearest were {', '.join(nearest)}"
+        )
+    url, reason = next(((url, reason) for url, reason in matching if reason), matching[0])
+    fate = _SKIPS.get(reason or "", reason or "was not reached")
+    return f"{len(urls):,} links found, none was collected. For one, {url} {fate}."
+
+
+def _likeness(literal: str, url: str) -> int:
+    blocks = difflib.SequenceMatcher(None, literal, url[:300], autojunk=False).get_matching_blocks()
+    return sum(block.size**2 for block in blocks)
+
+
+def _of_the_routes(db: sqlite3.Connection, run: int, project: Project) -> str | None:
+    """The port at which most items' paths first went wrong."""
+    counts: Counter[tuple[str, str, str]] = Counter()
+    for (trace,) in db.execute("SELECT trace FROM items WHERE run = ? LIMIT ?", (run, SAMPLE)):
+        counts.update([tuple(step[:3]) for step in decode(trace) if step[2] in _FRUITLESS_PORTS][:1])
+    if not counts:
+        return None
+    (dag, name, port), count = counts.most_common(1)[0]
+    placement = project.dispatcher.dags[dag].placements.get(name) if dag in project.dispatcher.dags else None
+    if isinstance(placement, ScatterNode) and port == "empty":
+        return f'the source "{placement.source}" of the scatter "{name}" is empty.'
+    why = (
+        "`output` was not set when it got there."
+        if port == "skipped"
+        else "`ripper try STATE URL` shows one page's path."
+    )
+    return f'placement "{name}" of {dag} took its port "{port}" {count:,} time{"s" * (count != 1)}. {why}'

@@ -1,0 +1,69 @@
+"""The starters' graphs. Each function gives the entry DAG first."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ripper.graph.builder import DAGBuilder
+from ripper.graph.model import DAG
+
+Json = Mapping[str, Any]
+
+PAGE_FIELDS: Json = {
+    "url": {"from": "page.url"},
+    "title": "title",
+    "description": {"css": "meta[name=description]", "attr": "content"},
+    "headings": {"css": "h1, h2", "all": True},
+}
+
+
+def site(name: str, fields: Json = PAGE_FIELDS, *, plugin_node: str | None = None) -> list[DAG]:
+    page = DAGBuilder(f"{name}:page").node("fetch", "html:fetch", {"success": "extract"})
+    after = "refine" if plugin_node else "write"
+    page.node("extract", "html:extract", {"success": after, "empty": "done"}, config={"fields": fields})
+    if plugin_node:
+        page.node("refine", plugin_node, {"success": "write"})
+    page.node("write", "jsonl:append", {"success": "done"})
+    return [_crawl(name), page.terminal("done").build()]
+
+
+def markdown(name: str) -> list[DAG]:
+    page = DAGBuilder(f"{name}:page").node("fetch", "html:fetch", {"success": "write"})
+    page.node("write", "markdown:write", {"success": "done"}, config={"main": True, "frontMatter": True})
+    return [_crawl(name), page.terminal("done").build()]
+
+
+def wiki(name: str) -> list[DAG]:
+    entry = DAGBuilder(f"{name}:main").node("list", "wiki:list", {"success": "scrape", "empty": "done"})
+    page = (
+        DAGBuilder(f"{name}:page")
+        .node("fetch", "wiki:fetch", {"success": "parse"})
+        .node("parse", "wiki:parse", {"success": "write", "empty": "done"})
+        .node("write", "jsonl:append", {"success": "done"}, config={"key": ["title"]})
+    )
+    return [_scatter(entry, name, "titles"), page.terminal("done").build()]
+
+
+def paged(name: str, extract: Json, follow: Json) -> list[DAG]:
+    """For each of `urls`: fetch, extract, write, and go on to the next page."""
+    page = (
+        DAGBuilder(f"{name}:page")
+        .node("fetch", "html:fetch", {"success": "extract"})
+        .node("extract", "html:extract", {"success": "write", "empty": "done"}, config=extract)
+        .node("write", "jsonl:append", {"success": "next"})
+        .node("next", "html:follow", {"next": "fetch", "end": "done"}, config=follow)
+    )
+    return [_scatter(DAGBuilder(f"{name}:main"), name, "urls"), page.terminal("done").build()]
+
+
+def _crawl(name: str) -> DAG:
+    return _scatter(
+        DAGBuilder(f"{name}:main").node("crawl", "crawl:stream", {"success": "scrape"}), name, "urls"
+    )
+
+
+def _scatter(entry: DAGBuilder, name: str, source: str) -> DAG:
+    outputs = {"all-success": "done", "partial": "done", "all-error": "failed", "empty": "done"}
+    entry.scatter("scrape", source, {"dag": f"{name}:page"}, outputs, container="worker")
+    return entry.terminal("done").terminal("failed", "failed").build()

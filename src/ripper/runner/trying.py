@@ -1,0 +1,112 @@
+"""`ripper try`: which of a project's DAGs takes a URL, and what must run before it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ripper.engine.dispatcher import Dispatcher
+from ripper.engine.page import Page
+from ripper.errors import Fault, InputError, NodeError, did_you_mean
+from ripper.graph.model import (
+    DAG,
+    DEFAULT_ITEM_KEY,
+    SUCCESS,
+    EmbeddedDAGNode,
+    Routed,
+    ScatterNode,
+    SingleNode,
+    TerminalNode,
+)
+from ripper.runner.project import Project, project_of
+from ripper.runner.trial import Trial, open_bench
+from ripper.settings import Settings
+
+_FETCHING = ("html:fetch", "browser:fetch", "wiki:fetch")
+
+
+async def try_item(project: Project, item: Any, dag_name: str | None = None) -> list[Trial]:
+    """The login's trial, if the project has one, and then the item's. Loops and scatters take one turn."""
+    dag = _page_dag(project, dag_name)
+    scatter = next((s for s in _scatters(project) if s.body.dag == dag.name), None)
+    values = {scatter.item_key or DEFAULT_ITEM_KEY: item} if scatter else {"page.url": item}
+    trials = []
+    async with open_bench(project.dispatcher, project.settings) as bench:
+        if dag != project.entry and (login := _login_of(project)):
+            trials.append(await bench.run(login, {}))
+            if trials[0].outcome == "failed":
+                return trials
+            inputs = scatter.state_mapping.input if scatter else {}
+            values |= {
+                there: trials[0].state[here] for there, here in inputs.items() if here in trials[0].state
+            }
+        return [*trials, await bench.run(dag, values, item=item, limit=1)]
+
+
+async def fetch_one(settings: Settings, url: str) -> Page:
+    """A page as a run with these settings would get it."""
+    fetch = SingleNode(name="fetch", node="html:fetch", outputs={SUCCESS: "done"})
+    dag = DAG(name="try", entrypoint="fetch", nodes=(fetch, TerminalNode(name="done", outcome="completed")))
+    async with open_bench(project_of(settings, dag).dispatcher, settings) as bench:
+        trial = await bench.run(dag, {"page.url": url})
+    if trial.failures:
+        raise NodeError(trial.failures[0].message)
+    return trial.state.page
+
+
+def _scatters(project: Project) -> Iterator[ScatterNode]:
+    return (p for dag in reversed(project.dags) for p in dag.nodes if isinstance(p, ScatterNode))
+
+
+def _page_dag(project: Project, name: str | None) -> DAG:
+    """The outermost DAG that fetches what it is given; else the first scatter's body; else the entry."""
+    dags = {dag.name: dag for dag in project.dags}
+    if name is not None:
+        if name not in dags:
+            cure = did_you_mean(name, dags) or f"It has: {', '.join(dags)}."
+            raise InputError(Fault(f'the project has no DAG "{name}".', cure, "--dag"))
+        return dags[name]
+    bodies = [dags[scatter.body.dag] for scatter in _scatters(project) if scatter.body.dag]
+    for dag in (project.entry, *bodies):
+        placed = list(_placed(dag, project.dispatcher))
+        if dag == project.entry and any(each.node == "html:submit" for each in placed):
+            continue
+        if any(
+            each.node in _FETCHING and (dag in bodies or "url" not in (each.config or {})) for each in placed
+        ):
+            return dag
+    return bodies[0] if bodies else project.entry
+
+
+def _placed(dag: DAG, dispatcher: Dispatcher) -> Iterator[SingleNode]:
+    for placement in dag.nodes:
+        yield from _nodes_of(placement, dispatcher)
+
+
+def _nodes_of(placement: object, dispatcher: Dispatcher) -> Iterator[SingleNode]:
+    if isinstance(placement, SingleNode):
+        yield placement
+    elif isinstance(placement, EmbeddedDAGNode):
+        yield from _placed(dispatcher.dags[placement.dag], dispatcher)
+
+
+def _login_of(project: Project) -> DAG | None:
+    """The entry DAG's first placements, as far as the last form that it submits before it scatters."""
+    entry = project.entry
+    path: list[Routed] = []
+    at = entry.placements.get(entry.entrypoint)
+    while isinstance(at, SingleNode | EmbeddedDAGNode) and at not in path:
+        path.append(at)
+        at = entry.placements.get(at.route(SUCCESS) or "")
+    while path and not any(each.node == "html:submit" for each in _nodes_of(path[-1], project.dispatcher)):
+        path.pop()
+    if not path:
+        return None
+    kept, last = {each.name for each in path}, path[-1].route(SUCCESS)
+    nodes = tuple(
+        each
+        if each.name in kept
+        else TerminalNode(name=each.name, outcome="completed" if each.name == last else "failed")
+        for each in entry.nodes
+    )
+    return DAG(name=entry.name, entrypoint=entry.entrypoint, nodes=nodes)

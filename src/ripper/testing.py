@@ -1,0 +1,86 @@
+"""Run one node or DAG on given HTML, in your own tests. Nothing is requested and nothing is written."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ripper.engine.node import Node
+from ripper.errors import InputError
+from ripper.graph.model import DAG, DEFAULT_ITEM_KEY, ERROR, RETRY, SingleNode, TerminalNode
+from ripper.nodes import BUILTIN_PREFIXES
+from ripper.runner.blocking import run_blocking
+from ripper.runner.loader import PluginLoader, namespace_of
+from ripper.runner.trial import Trial, open_bench, page_with
+from ripper.statefile import load_settings
+
+__all__ = ["Trial", "run_dag", "run_node"]
+
+_URL = "https://example.test/"
+
+
+def run_node(
+    node: Node | str,
+    html: str | None = None,
+    *,
+    config: Mapping[str, Any] | None = None,
+    url: str = _URL,
+    pages: Mapping[str, str] | None = None,
+    state: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    folder: Path | str = ".",
+) -> Trial:
+    """Run a node, or the node of that name, once. The other arguments are those of `run_dag`."""
+    name, nodes = (node, []) if isinstance(node, str) else (node.name, [node])
+    nodes = [each for each in nodes if namespace_of(name) not in BUILTIN_PREFIXES]
+
+    def around(ports: Sequence[str]) -> DAG:
+        outputs = {port: "done" for port in ports if port not in (ERROR, RETRY)} or {ERROR: "done"}
+        placement = SingleNode(name=name, node=name, config=config, outputs=outputs)
+        return DAG(
+            name="test", entrypoint=name, nodes=(placement, TerminalNode(name="done", outcome="completed"))
+        )
+
+    dispatcher, _, faults = PluginLoader(folder, nodes=nodes).try_load(around(()))
+    found = dispatcher.nodes.get(name)
+    if found is None or found.config_faults(config or {}):
+        raise InputError(*faults)
+    dag = around(found.ports_for(config or {}))
+    return run_dag(
+        dag, html, url=url, pages=pages, state=state, settings=settings, nodes=nodes, folder=folder
+    )
+
+
+def run_dag(
+    dag: DAG | Path | str,
+    html: str | None = None,
+    *,
+    url: str = _URL,
+    pages: Mapping[str, str] | None = None,
+    state: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    nodes: Sequence[Node] = (),
+    dags: Sequence[DAG] = (),
+    folder: Path | str = ".",
+) -> Trial:
+    """Run a DAG, or the document at that path, as if `url` were its item and `html` that URL's page.
+
+    pages: more bodies by URL, for what else it fetches. Any other request fails.
+    state: values by path, set before it starts.
+    nodes, dags: what it uses that is not found in `folder`'s `plugins/` or beside its document.
+    """
+    loaded = load_settings(settings or {}, folder=Path(folder))
+    dispatcher, entry = PluginLoader(folder, nodes=nodes).load(dag, dags)
+    given = {} if html is None else {url: html}
+    values = {
+        DEFAULT_ITEM_KEY: url,
+        **({} if html is None else {"page": page_with(url, html)}),
+        **(state or {}),
+    }
+
+    async def work() -> Trial:
+        async with open_bench(dispatcher, loaded, {**given, **(pages or {})}) as bench:
+            return await bench.run(entry, values, item=values[DEFAULT_ITEM_KEY])
+
+    return run_blocking(work)
