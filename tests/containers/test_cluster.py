@@ -29,7 +29,7 @@ def secure(tmp_path_factory):
 
 
 def test_a_worker_killed_mid_run_costs_no_item_and_one_that_joins_is_used(trial, tmp_path):
-    items = [*numbered(40, do="hold"), *numbered(40, start=40)]
+    items = numbered(80, do="hold")
     with ThreadPoolExecutor() as threads, dask_cluster(tmp_path, workers=2) as cluster:
         run = threads.submit(trial.run, items, cluster=cluster.setting)
         children = {parent: pid for pid, parent in trial.pids("held", 2)}
@@ -57,6 +57,14 @@ def test_plugins_and_their_files_are_shipped_over_tls_and_removed_afterwards(tri
     assert record["read"] == "shipped"
     assert not Path(record["from"]).is_relative_to(trial.folder)
     wait_until(lambda: not Path(record["from"]).exists())
+
+
+def test_an_item_that_kills_workers_fails_and_leaves_dasks_worker_alive(trial, secure):
+    summary = trial.run([{"id": 0, "do": "die"}, {"id": 1}], cluster=secure.setting)
+
+    assert (summary.failed, trial.ids) == (1, [1])
+    assert "was killed by SIGKILL" in trial.failures[0]["message"]
+    assert secure.workers[0].poll() is None
 
 
 def test_the_mirror_the_cache_and_the_cookies_file_are_the_coordinators(trial, secure):

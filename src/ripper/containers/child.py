@@ -1,6 +1,7 @@
-"""A worker process: `python -m ripper.containers.child LINK LIFELINE`, given two file descriptors.
+"""A worker process: `python -m ripper.containers.child LINK LIFELINE PYTHONPATH`.
 
-The link is a socket of its own, so nothing that a plugin prints can reach it.
+The first two are file descriptors. The link is a socket of its own,
+so nothing that a plugin prints can reach it.
 """
 
 from __future__ import annotations
@@ -43,9 +44,11 @@ async def serve(link: int) -> None:
 
 
 def main() -> None:
-    link, lifeline = map(int, sys.argv[1:])
+    link, lifeline = map(int, sys.argv[1:3])
     die_with_parent(lifeline)
     keep_to_itself(link)
+    # The user's own value, for the programs that plugins start, which may be other versions of Python.
+    os.environ["PYTHONPATH"] = sys.argv[3]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
 

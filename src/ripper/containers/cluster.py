@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import re
 import tempfile
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
@@ -20,6 +21,7 @@ import anyio
 from distributed import Client, Security
 from distributed.comm.core import connect
 
+from ripper.containers.link import Channel
 from ripper.containers.processes import ChildProcess
 from ripper.errors import RunError
 from ripper.settings import ClusterSettings
@@ -27,7 +29,7 @@ from ripper.settings import ClusterSettings
 CONNECT_SECONDS = 10
 ANSWER_SECONDS = 60
 CLOSE_SECONDS = 0.3
-GRACE_SECONDS = 2.0
+GRACE_SECONDS = 1.0
 
 # Dask's handlers are named so that another version of Ripper on the same cluster does not meet these.
 _RELAY, _HOST = "ripper_relay_1", "ripper_host_1"
@@ -49,8 +51,9 @@ async def open_cluster(settings: ClusterSettings) -> AsyncIterator[ClusterLaunch
             await client
             await client.run_on_scheduler(_relay_installer(), _RELAY, _HOST)
         except Exception as error:
+            cause = re.sub(r"in <.*?>: ", "", str(error.__cause__ or error))
             raise RunError(
-                f"cannot use the Dask scheduler at {settings.address}: {error.__cause__ or error}\n"
+                f"cannot use the Dask scheduler at {settings.address}: {cause}\n"
                 '  Check that it is running, and the address and TLS files under "cluster".'
             ) from error
         yield ClusterLauncher(client, settings.address, security.get_connection_args("client"))
@@ -159,7 +162,7 @@ def _install_host(dask_worker: Any) -> None:
     async def host(comm: Any) -> None:
         try:
             with tempfile.TemporaryDirectory(prefix="ripper-", dir=dask_worker.local_directory) as folder:
-                await _host_child(CommChannel(comm), comm, folder)
+                await _host_child(comm, folder)
         except (OSError, RunError) as error:
             logging.getLogger("distributed.worker").info("A Ripper worker ended: %s", error)
         finally:
@@ -168,19 +171,18 @@ def _install_host(dask_worker: Any) -> None:
     dask_worker.handlers[_HOST] = host
 
 
-async def _host_child(coordinator: CommChannel, comm: Any, folder: str) -> None:
-    async def copy(source: Any, target: Any) -> None:
+async def _host_child(comm: Any, folder: str) -> None:
+    async def copy(source: Channel, target: Channel) -> None:
         with suppress(EOFError, OSError):
             while True:
                 await target.send(await source.receive())
 
-    child = await ChildProcess.start(folder)
+    coordinator, child = CommChannel(comm), await ChildProcess.start(folder)
     copies = [asyncio.create_task(copy(coordinator, child)), asyncio.create_task(copy(child, coordinator))]
     try:
         await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        for task in copies:
-            task.cancel()
         fate = await child.stop(GRACE_SECONDS)
+    # The copies are not cancelled, which would abort the connection. They end with it and with the child.
     if not comm.closed():
         await comm.write(fate)

@@ -6,10 +6,14 @@ This is plain asyncio: it runs several times for each page, and a cancel scope c
 from __future__ import annotations
 
 import asyncio
+import dataclasses
+import io
 import itertools
 import pickle
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
+from functools import cache
+from operator import attrgetter
 from typing import Any, Protocol
 
 from ripper.errors import RipperError, RunError
@@ -17,7 +21,6 @@ from ripper.errors import RipperError, RunError
 Handlers = Mapping[str, Callable[..., Awaitable[Any]]]
 
 _CALL, _CANCEL, _RESULT, _ERROR = range(4)
-_NO_REPLY = 0
 
 
 class Channel(Protocol):
@@ -30,6 +33,21 @@ class Channel(Protocol):
 
 class LinkLost(RunError):
     """The other end went away before it answered."""
+
+
+class _Pickler(pickle.Pickler):
+    """Dataclasses with slots are slow to unpickle, and were an eighth of the coordinator's work."""
+
+    def reducer_override(self, value: Any) -> Any:
+        arguments = _arguments_of(value.__class__)
+        return (value.__class__, arguments(value)) if arguments else NotImplemented
+
+
+@cache
+def _arguments_of(kind: type) -> Callable[[Any], tuple[Any, ...]] | None:
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) and "__slots__" in vars(kind) else ()
+    positional = len(fields) > 1 and all(field.init and not field.kw_only for field in fields)
+    return attrgetter(*(field.name for field in fields)) if positional else None
 
 
 class Link:
@@ -61,7 +79,7 @@ class Link:
             raise
 
     def tell(self, name: str, *arguments: Any) -> None:
-        """Call a handler whose answer nobody needs."""
+        """Call a handler whose answer nobody needs, which its negative number tells the other end."""
         self._post(_CALL, -next(self._numbers), (name, arguments))
 
     async def serve(self) -> None:
@@ -90,7 +108,8 @@ class Link:
     def _post(self, kind: int, number: int, content: Any) -> None:
         # Pickled one by one, so that a value that cannot travel fails its own call and no other.
         if not self._lost:
-            self._outbox.append(pickle.dumps((kind, number, content), pickle.HIGHEST_PROTOCOL))
+            _Pickler(message := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump((kind, number, content))
+            self._outbox.append(message.getvalue())
             self._posted.set()
 
     async def _write(self) -> None:
@@ -119,10 +138,10 @@ class Link:
     async def _answer(self, number: int, name: str, arguments: tuple[Any, ...]) -> None:
         try:
             result = await self._handlers[name](*arguments)
-            if number > _NO_REPLY:
+            if number > 0:
                 self._post(_RESULT, number, result)
         except Exception as error:
-            if number < _NO_REPLY:
+            if number < 0:
                 raise
             self._post(_ERROR, number, portable(error))
         finally:

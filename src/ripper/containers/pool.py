@@ -104,7 +104,8 @@ class Pool:
                 break
             worker.suspects.add(job)
             _seat(self._suspects.popleft(), worker)
-        share = self._unfinished / (len(self.workers) + self.starting) if self.starting else math.inf
+        # Items that wait now may compute later, so the first worker to be idle must not take them all.
+        share = self._unfinished / max(1, len(self.workers) + self.starting)
         while _first(self._waiting) and (free := [each for each in workers if each.has_room(share)]):
             _seat(self._waiting.popleft(), min(free, key=_load))
 

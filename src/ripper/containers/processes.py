@@ -63,9 +63,10 @@ class ChildProcess:
             watched, lifeline = os.pipe()
             theirs.callback(os.close, watched)
             ours.callback(os.close, lifeline)
+            arguments = (str(far.fileno()), str(watched), os.environ.get("PYTHONPATH", ""))
             process = subprocess.Popen(
                 # -P and PYTHONPATH: it imports what this process would, whatever its working folder holds.
-                [sys.executable, "-P", "-m", "ripper.containers.child", str(far.fileno()), str(watched)],
+                [sys.executable, "-P", "-m", "ripper.containers.child", *arguments],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(os.path.realpath(each) for each in sys.path)},
                 cwd=folder,
                 stdin=subprocess.DEVNULL,

@@ -21,8 +21,8 @@ class SocketChannel:
     async def send(self, frame: bytes) -> None:
         if self._writer.is_closing():
             raise EOFError
-        self._writer.write(len(frame).to_bytes(_LENGTH_BYTES) + frame)
-        await self._writer.drain()
+        # No wait for the buffer to drain, which a stuck worker would make endless. Callers wait for answers.
+        self._writer.writelines((len(frame).to_bytes(_LENGTH_BYTES), frame))
 
     async def receive(self) -> bytes:
         return await self._reader.readexactly(int.from_bytes(await self._reader.readexactly(_LENGTH_BYTES)))
