@@ -38,12 +38,12 @@ def save(dag: DAG, path: Path | str, *, catalog: Catalog | None = None) -> None:
     try:
         old = path.read_bytes() if path.exists() else b""
         if (new := _revised(old, dag)) != old:
-            _replace_file(path.resolve(), new)
+            replace_file(path.resolve(), new)
     except OSError as error:
         raise InputError(Fault(f"cannot be saved: {error.strerror}.", file=shown_path(path))) from None
 
 
-def _replace_file(path: Path, data: bytes) -> None:
+def replace_file(path: Path, data: bytes) -> None:
     draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
