@@ -28,7 +28,8 @@ def answers(reply: Reply, ask: Ask, now: float) -> bool:
         # a cookie (a gate) may send each visitor back to where that visitor came from.
         is_gate = ask.arrival == "fetched" and reply.header("set-cookie") is not None
         return ask.arrival != "again" and not is_gate
-    return reply.body is not None or reply.failure is not None or not ask.binary
+    is_unkept_file = ask.binary and reply.body is None and reply.failure is None and reply.status < 300
+    return not is_unkept_file
 
 
 def is_cacheable(reply: Reply) -> bool:

@@ -47,6 +47,8 @@ _GUESSES = {
     "cp874": "windows-874",
 }
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
+# Inside a word, these bytes are letters in Central Europe and Turkey, and rare signs in the West.
+_NOT_WESTERN = re.compile(rb"[a-z][\x9a\x9d\x9e\x9f\xb1\xb3\xb6\xb9\xbc\xbe\xbf\xfd][a-z]")
 _MARKUP = re.compile(rb"<[a-zA-Z/!][^<>\x80-\xff]*>")
 
 
@@ -125,21 +127,26 @@ def _guess(body: bytes) -> str:
     broken = as_utf8.count("\ufffd")
     if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - broken >= 2 * broken:
         return "utf-8"  # with a stray byte, or cut off inside a character
-    runs = _HIGH_RUN.findall(sample)
-    is_latin = sum(map(len, runs)) < 1.5 * len(runs) and not re.search(
-        rb"(?:[\x81-\x9f][\x40-\xfc]){3}", sample
-    )
-    # In Western text these bytes are rare symbols, and in Central European text common letters.
-    if is_latin and not re.search(
-        rb"[a-z][\xb1\xb3\xb6\xb9\xbc\xbe\x9d\x9f]|[\xa3\xb3\xb6\xbf][a-z]", sample
-    ):
-        return "windows-1252"
+    candidates = list(_GUESSES)
+    if _is_latin(sample):
+        if not _NOT_WESTERN.search(sample):
+            return "windows-1252"  # what browsers assume, and a detector has too few letters to go by
+        candidates = ["cp1252", "cp1250", "iso8859_2", "cp1254"]
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(_MARKUP.sub(b" ", sample), cp_isolation=list(_GUESSES), preemptive_behaviour=False)
+    matches = from_bytes(_MARKUP.sub(b" ", sample), cp_isolation=candidates, preemptive_behaviour=False)
     best = matches.best()
     fitting = set(best.could_be_from_charset) if best else set()
     return next((name for codec, name in _GUESSES.items() if codec in fitting), "windows-1252")
+
+
+def _is_latin(sample: bytes) -> bool:
+    """Accents come in ones and twos among ASCII letters. Other scripts come in runs."""
+    runs = _HIGH_RUN.findall(sample)
+    in_words = len(re.findall(rb"[A-Za-z][\x80-\xff]", sample))
+    longest_mean = 2.5 if 2 * in_words > len(runs) else 1.5
+    is_shift_jis = re.search(rb"(?:[\x81-\x9f][\x40-\xfc]){3}", sample)  # whose second bytes can be ASCII
+    return sum(map(len, runs)) < longest_mean * len(runs) and not is_shift_jis
 
 
 def _decoded(body: bytes, name: str) -> str:

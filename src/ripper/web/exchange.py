@@ -6,15 +6,14 @@ import asyncio
 
 from ripper.settings import Settings
 from ripper.store.replies import HeaderPairs, Reply
-from ripper.web.addresses import Resolve
 from ripper.web.codings import CodingError, Decoder
 from ripper.web.desk import Turn
 from ripper.web.mediatypes import SNIFFED_BYTES, declared_type, is_text, may_be_text, media_type_of
 from ripper.web.messages import Request, Sink
-from ripper.web.proxies import Proxies
 from ripper.web.redirects import Hop
 from ripper.web.retries import is_transient, was_declined
-from ripper.web.wire import Incoming, Wire, WireError, allow_many_sockets
+from ripper.web.wire import Incoming, WireError
+from ripper.web.wires import Wires
 
 MAX_KEPT_DOWNLOAD = 4 * 1024 * 1024  # a larger streamed body is not copied into the page store
 MAX_ERROR_BODY = 1024 * 1024
@@ -58,24 +57,21 @@ class _Body:
 
 
 class Exchanger:
-    def __init__(self, settings: Settings, resolve: Resolve) -> None:
+    def __init__(self, settings: Settings, wires: Wires) -> None:
         self._settings = settings
-        self._resolve = resolve
-        self._proxies = Proxies(settings.proxy)
-        self._wires: dict[bool, Wire] = {}
+        self._wires = wires
 
     async def attempt(
         self, hop: Hop, turn: Turn, request: Request, sink: Sink | None, attempts: int
     ) -> tuple[Reply, bool]:
         """The reply, and whether another try might do better and is safe."""
-        proxy = self._proxies.for_url(hop.url)
-        wire = self._wire(hop.url, proxy)
+        wire = self._wires.wire_for(hop.url)  # outside the deadline, since the first use imports a library
         seconds = self._settings.timeout_ms / 1000
         status = 0
         headers: HeaderPairs = ()
         try:
             async with asyncio.timeout(seconds) as deadline:
-                incoming = await wire.send(hop, turn, proxy)
+                incoming = await self._wires.send(wire, hop, turn)
                 try:
                     status, headers = incoming.status, incoming.headers
                     body = await self._read(incoming, hop, request, sink, deadline)
@@ -90,9 +86,6 @@ class Exchanger:
         else:
             again = is_transient(status) and (request.repeatable or was_declined(status))
             return Reply(hop.url, status, headers, body, attempts=attempts), again
-        if status >= 300 and not request.any_status:  # the status has said all that is needed
-            again = is_transient(status) and (request.repeatable or was_declined(status))
-            return Reply(hop.url, status, headers, attempts=attempts), again
         again = not fault.lasting and (request.repeatable or not fault.sent)
         return Reply(hop.url, status, headers, None, fault.kind, str(fault), attempts), again
 
@@ -135,22 +128,3 @@ class Exchanger:
         if is_wanted and length.isdecimal() and float(length) > limit:
             raise WireError(too_large(limit), kind="too-large", lasting=True)
         return _Body(limit, request.truncate, declared)
-
-    def _wire(self, url: str, proxy: str | None) -> Wire:
-        # HTTP/2 is agreed on in the TLS handshake, so plain HTTP has no use for it.
-        by_httpx = (self._settings.http2 and url[4] == "s") or (proxy is not None and proxy[:5] == "socks")
-        if by_httpx not in self._wires:
-            allow_many_sockets()
-            if by_httpx:
-                from ripper.web.wire_httpx import HttpxWire
-
-                self._wires[by_httpx] = HttpxWire(http2=self._settings.http2)
-            else:
-                from ripper.web.wire_aiohttp import AiohttpWire
-
-                self._wires[by_httpx] = AiohttpWire(self._resolve)
-        return self._wires[by_httpx]
-
-    async def close(self) -> None:
-        for wire in self._wires.values():
-            await wire.close()

@@ -23,6 +23,7 @@ from ripper.web.redirects import MAX_REDIRECTS, MAX_VISITS, Hop, next_hop, refre
 from ripper.web.replywords import cause_of
 from ripper.web.retries import asks_too_long, backoff
 from ripper.web.urls import absolute, checked, host_of, identity
+from ripper.web.wires import Wires
 
 if TYPE_CHECKING:
     import httpx
@@ -194,9 +195,9 @@ async def _deliver(reply: Reply, sink: Sink) -> None:
 async def open_fetcher(
     settings: Settings, desk: Desk, *, resolve: Resolve = system_resolve
 ) -> AsyncIterator[Fetcher]:
-    exchanger = Exchanger(settings, resolve)
+    wires = Wires(settings, resolve)
     try:
-        yield Fetcher(settings, desk, exchanger)
+        yield Fetcher(settings, desk, Exchanger(settings, wires))
     finally:
         with anyio.move_on_after(1, shield=True):
-            await exchanger.close()
+            await wires.close()

@@ -16,6 +16,9 @@ from ripper.web.redirects import Hop
 if TYPE_CHECKING:
     import ssl
 
+MAX_HEADER_BYTES = 128 * 1024
+MAX_HEADERS = 1000
+
 _ASCII = bytes(range(0x20, 0x7F))
 _OPEN_FILES = 16_384
 
@@ -28,6 +31,10 @@ class WireError(Exception):
         self.kind = kind
         self.sent = sent  # the server may have seen the request
         self.lasting = lasting  # another try would end the same
+
+
+class Malformed(WireError):
+    """A reply that a strict parser refuses."""
 
 
 class Incoming(Protocol):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import socket
 import ssl
-from functools import cached_property
+from collections.abc import Callable
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
@@ -15,10 +15,15 @@ from yarl import URL
 from ripper.web.addresses import REFUSAL, Resolve, evident_addresses, is_private
 from ripper.web.desk import Turn
 from ripper.web.redirects import Hop
-from ripper.web.wire import WireError, header_pairs, tls_context, untrusted, without_userinfo
-
-MAX_HEADER_BYTES = 128 * 1024
-MAX_HEADERS = 1000
+from ripper.web.wire import (
+    MAX_HEADER_BYTES,
+    MAX_HEADERS,
+    Malformed,
+    WireError,
+    header_pairs,
+    untrusted,
+    without_userinfo,
+)
 
 _FAULTS = (aiohttp.ClientError, HttpProcessingError, OSError)
 
@@ -40,7 +45,7 @@ class CheckingResolver(AbstractResolver):
         # "localhost" is left to the system, which knows whether it has an IPv6 address too.
         addresses = (host != "localhost" and evident_addresses(host)) or await self._resolve(host)
         if self._public_only and any(map(is_private, addresses)):
-            raise _PrivateAddress
+            raise _PrivateAddress(f"{host} has a private address")
         return [
             ResolveResult(
                 hostname=host,
@@ -76,15 +81,12 @@ class _Incoming:
 
 
 class AiohttpWire:
-    def __init__(self, resolve: Resolve) -> None:
+    def __init__(self, resolve: Resolve, tls: Callable[[], ssl.SSLContext]) -> None:
         self._resolve = resolve
+        self._tls = tls
         self._sessions: dict[
             bool, aiohttp.ClientSession
         ] = {}  # by `public_only`, so that no connection is shared
-
-    @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        return tls_context()
 
     async def send(self, hop: Hop, turn: Turn, proxy: str | None) -> _Incoming:
         public_only = turn.public_only and proxy is None
@@ -97,7 +99,7 @@ class AiohttpWire:
                 data=hop.body,
                 allow_redirects=False,
                 proxy=proxy,
-                ssl=self._tls if hop.url[4] == "s" or (proxy and proxy[4] == "s") else True,
+                ssl=self._tls() if hop.url[4] == "s" or (proxy and proxy[4] == "s") else True,
             )
         except _FAULTS as error:
             raise _explained(error) from error
@@ -137,5 +139,5 @@ def _explained(error: Exception) -> WireError:
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return WireError(f"the proxy answered HTTP {error.status}", sent=False, lasting=error.status < 500)
     if isinstance(error, aiohttp.ClientResponseError | HttpProcessingError):
-        return WireError(f"the reply is not valid HTTP: {' '.join(error.message.split())[:200]}")
+        return Malformed(f"the reply is not valid HTTP: {' '.join(error.message.split())[:200]}")
     return WireError(f"the connection broke before the reply ({type(error).__name__})")

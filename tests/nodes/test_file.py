@@ -1,0 +1,79 @@
+import random
+
+import pytest
+
+from ripper.web.exchange import MAX_KEPT_DOWNLOAD
+from ripper.web.filenames import extension_of
+from ripper.web.messages import Response
+from tests.support.page_dag import run_pages, step
+from tests.support.site import Reply, Site, page
+
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(100)
+
+
+def download(tmp_path, urls, *, every=True, **config):
+    fields = {"links": {"css": "a", "attr": "href", "all": every}}
+    config = {"from": "output.links", "into": "output.files", **config}
+    steps = [
+        step("fetch", "html:fetch", success="read"),
+        step("read", "html:extract", {"fields": fields}, success="save", empty="save"),
+        step("save", "file:download", config, success="write", skipped="done"),
+        step("write", "jsonl:append", success="done"),
+    ]
+    return run_pages(tmp_path, urls, steps)
+
+
+def saved(tmp_path):
+    out = tmp_path / "out" / "t"
+    return {path.relative_to(out).as_posix(): path.read_bytes() for path in out.glob("files/*")}
+
+
+def test_files_are_saved_once_under_readable_names(tmp_path):
+    routes = {
+        "/1": page("1", "/img/Logo.png", "/empty.txt", "/img/Logo.png"),
+        "/2": page("2", "/img/Logo.png"),
+        "/3": page("no files"),
+        "/img/Logo.png": Reply(PNG, type="image/png"),
+        "/empty.txt": "",
+    }
+    with Site(routes) as site:
+        records, failures = download(tmp_path, [site.url(f"/{n}") for n in (1, 2, 3)])
+    [logo], [same, empty, again] = sorted((record["files"] for record in records), key=len)
+    assert logo == same == again
+    assert logo.startswith("files/img-logo-")
+    assert logo.endswith(".png")
+    assert (saved(tmp_path), failures, site.counts["/img/Logo.png"]) == ({logo: PNG, empty: b""}, [], 1)
+
+
+def test_a_large_file_that_breaks_off_is_begun_again(tmp_path):
+    content = random.Random(1).randbytes(MAX_KEPT_DOWNLOAD + 1)
+    broken = Reply(content[:900_000], headers={"Content-Length": len(content)}, close=True)
+    with Site({"/": page("x", "/big.bin"), "/big.bin": [broken, Reply(content)]}) as site:
+        [record], _ = download(tmp_path, [site.url()], every=False)
+    assert saved(tmp_path) == {record["files"]: content}
+
+
+@pytest.mark.parametrize(
+    ("bad", "kind"), [(Reply(status=404), "http"), (Reply([bytes(600)] * 2), "too-large")]
+)
+def test_a_bad_file_fails_the_item_and_leaves_only_the_good_ones(tmp_path, bad, kind):
+    with Site({"/": page("x", "/bad", "/good"), "/bad": bad, "/good": Reply(PNG)}) as site:
+        _, failures = download(tmp_path, [site.url()], maxBytes=1000)
+    assert ([each["kind"] for each in failures], list(saved(tmp_path).values())) == ([kind], [PNG])
+
+
+@pytest.mark.parametrize(
+    ("path", "media_type", "disposition", "extension"),
+    [
+        ("/a.JPEG?w=1.png", "image/jpeg", "", ".jpeg"),
+        ("/src-1.2.tar.gz", "application/gzip", "", ".tar.gz"),
+        ("/paper/2401.0123", "application/pdf", "", ".pdf"),
+        ("/get.php?id=1", "image/webp", "", ".webp"),
+        ("/get", "a/b", 'attachment; filename="../../Report 1.xlsx"', ".xlsx"),
+        ("/get", "a/b", "attachment; filename*=UTF-8''%E7%8C%AB.csv", ".csv"),
+        ("/get", "a/b", 'attachment; filename="x./../y"', ".bin"),
+    ],
+)
+def test_a_file_gets_a_sensible_extension(path, media_type, disposition, extension):
+    response = Response(f"http://a.test{path}", 200, (("content-disposition", disposition),), b"", media_type)
+    assert extension_of(response.url, response) == extension

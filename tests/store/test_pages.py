@@ -1,0 +1,49 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from ripper import InputError, RunError
+from ripper.redaction import Secrets
+from ripper.store.pages import PageStore
+from ripper.store.replies import Reply
+
+URL = "http://a.test/"
+
+
+def opened(tmp_path, **options):
+    return closing(PageStore(tmp_path / "pages.sqlite", Secrets(), **options))
+
+
+def test_a_page_is_read_back_at_once_and_by_others_after_a_flush(tmp_path):
+    with opened(tmp_path) as pages, opened(tmp_path, read_only=True) as reader:
+        pages.put(URL, "rendered", Reply(f"{URL}final", 200, (("a", "é"), ("a", "2")), b"body"))
+        assert (pages.get(URL), reader.find(URL), pages.get(URL, "rendered").body) == (None, None, b"body")
+        pages.flush()
+        found = reader.find(URL)
+    assert (found.url, found.headers, found.body) == (f"{URL}final", (("a", "é"), ("a", "2")), b"body")
+
+
+def test_forgetting_failures_keeps_pages_and_redirects(tmp_path):
+    replies = [Reply(URL, 200), Reply(URL, 301), Reply(URL, 404), Reply(URL, 200, failure="timeout")]
+    with opened(tmp_path) as pages:
+        for variant, reply in zip("abcd", replies, strict=True):
+            pages.put(URL, variant, reply)
+        pages.forget_failures()
+        assert [variant for variant in "abcd" if pages.get(URL, variant)] == ["a", "b"]
+
+
+def test_a_store_that_cannot_be_written_ends_the_run(tmp_path):
+    with (
+        opened(tmp_path),
+        opened(tmp_path, read_only=True) as pages,
+        pytest.raises(RunError, match="cannot write"),
+    ):
+        pages.put(URL, "", Reply(URL, 200))
+
+
+def test_a_store_from_a_newer_release_is_refused(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "pages.sqlite")) as connection:
+        connection.execute("PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="newer"):
+        opened(tmp_path)

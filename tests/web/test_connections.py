@@ -1,0 +1,173 @@
+"""TLS, HTTP/2 and proxies, each against a server of its own on loopback."""
+
+import asyncio
+import ssl
+from contextlib import asynccontextmanager, suppress
+
+import h2.config
+import h2.connection
+import h2.events
+import pytest
+import trustme
+
+from ripper.web.proxies import Proxies
+from tests.support.fetching import opened
+from tests.support.site import Reply, Site
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def tls_for(tmp_path, monkeypatch):
+    ours = trustme.CA()
+    ours.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+
+    def make(name, authority=ours):
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority.issue_cert(name).configure_cert(context)
+        return context
+
+    return make
+
+
+@asynccontextmanager
+async def listening(serve, tls=None):
+    async def serve_and_close(reader, writer):
+        with suppress(OSError, asyncio.CancelledError):
+            await serve(reader, writer)
+        writer.close()
+
+    server = await asyncio.start_server(serve_and_close, "127.0.0.1", 0, ssl=tls)
+    try:
+        yield server.sockets[0].getsockname()[1]
+    finally:
+        server.close()
+
+
+async def relay(reader, writer, port):
+    async def copy(source, sink):
+        while data := await source.read(65536):
+            sink.write(data)
+        sink.close()
+
+    far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
+    await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+
+
+@pytest.mark.parametrize("http2", [False, True])
+async def test_certificates_are_verified(tmp_path, tls_for, http2):
+    with (
+        Site({"/": "safe"}, tls=tls_for("127.0.0.1")) as good,
+        Site(tls=tls_for("other.test")) as misnamed,
+        Site(tls=tls_for("127.0.0.1", trustme.CA())) as unknown,
+    ):
+        async with opened(tmp_path, http2=http2) as web:
+            assert await web.text(good.url()) == "safe"
+            for site in (misnamed, unknown):
+                error = await web.failure(site.url())
+                assert (error.kind, error.attempts, site.log) == ("network", 1, [])
+                assert "certificate is not trusted" in str(error)
+
+
+async def test_an_untidy_server_is_read_over_tls_and_can_be_posted_to(tmp_path, tls_for):
+    def untidy(hit):
+        return Reply(raw=b"HTTP/1.1 200 OK\r\nno colon\r\nContent-Length: 2\r\n\r\n" + (hit.body or b"ok"))
+
+    with Site({"*": untidy}, tls=tls_for("127.0.0.1")) as site:
+        async with opened(tmp_path, maxRetries=0) as web:
+            assert await web.text(site.url("/get")) == "ok"
+            assert await web.text(site.url("/post"), method="POST", body=b"hi") == "hi"
+    assert site.paths == ["/get", "/get", "/post"]
+
+
+async def test_http2_carries_many_requests_on_one_connection(tmp_path, tls_for):
+    connections = []
+
+    async def serve(reader, writer):
+        connections.append(peer := h2.connection.H2Connection(h2.config.H2Configuration(client_side=False)))
+        peer.initiate_connection()
+        while data := await reader.read(65536):
+            for event in peer.receive_data(data):
+                if isinstance(event, h2.events.RequestReceived):
+                    peer.send_headers(event.stream_id, [(":status", "200")])
+                    peer.send_data(event.stream_id, dict(event.headers)[b":path"], end_stream=True)
+            writer.write(peer.data_to_send())
+
+    tls = tls_for("127.0.0.1")
+    tls.set_alpn_protocols(["h2"])
+    paths = ["/a%2Fb?c=%26+[]", *(f"/{n}" for n in range(9))]
+    async with listening(serve, tls) as port, opened(tmp_path, http2=True, robots=False) as web:
+        responses = await web.all(f"https://127.0.0.1:{port}{path}" for path in paths)
+    assert [response.text for response in responses] == paths
+    assert len(connections) == 1
+
+
+@pytest.mark.parametrize("by_variable", [False, True])
+async def test_plain_requests_go_to_the_proxy_with_its_password(tmp_path, monkeypatch, by_variable):
+    with Site({"http://shop.test/robots.txt": "", "http://shop.test/a": "proxied"}) as proxy:
+        address = f"http://me:p%40ss@127.0.0.1:{proxy.port}"
+        if by_variable:
+            monkeypatch.setenv("HTTP_PROXY", address)
+        async with opened(tmp_path, proxy=None if by_variable else address) as web:
+            assert await web.text("http://shop.test/a") == "proxied"
+    assert [hit.headers["proxy-authorization"] for hit in proxy.log] == ["Basic bWU6cEBzcw=="] * 2
+
+
+@pytest.mark.parametrize("http2", [False, True])
+async def test_https_is_tunnelled_and_the_proxy_sees_no_credentials(tmp_path, tls_for, http2):
+    heads = []
+
+    async def serve(reader, writer):
+        heads.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await relay(reader, writer, site.port)
+
+    settings = {"baseUrl": "https://shop.test", "headers": {"X-Key": "k"}, "http2": http2}
+    with Site({"/": "tunnelled"}, tls=tls_for("shop.test")) as site:
+        async with (
+            listening(serve) as port,
+            opened(tmp_path, proxy=f"http://me:pw@127.0.0.1:{port}", **settings) as web,
+        ):
+            assert await web.text("https://shop.test/") == "tunnelled"
+    assert heads[0].startswith(b"CONNECT shop.test:443 ")
+    assert b"X-Key" not in heads[0]
+    assert "proxy-authorization" not in site.hits[0].headers
+
+
+async def test_a_socks_proxy_is_given_the_name_to_resolve(tmp_path):
+    names = []
+
+    async def serve(reader, writer):
+        await reader.readexactly((await reader.readexactly(2))[1])
+        writer.write(b"\5\0")
+        names.append((await reader.readexactly((await reader.readexactly(5))[4] + 2))[:-2])
+        writer.write(b"\5\0\0\1" + bytes(6))
+        await relay(reader, writer, site.port)
+
+    with Site({"/": "through socks"}) as site:
+        async with listening(serve) as port, opened(tmp_path, proxy=f"socks5://127.0.0.1:{port}") as web:
+            assert await web.text("http://shop.test/") == "through socks"
+    assert set(names) == {b"shop.test"}
+
+
+@pytest.mark.parametrize(
+    ("url", "proxy"),
+    [
+        ("http://a.test/", "http://plain:1"),
+        ("https://a.test/", "socks5://any:2"),
+        ("http://www.corp.test/", None),
+        ("http://notcorp.test/", "http://plain:1"),
+        ("http://10.1.2.3:81/", None),
+        ("http://b.test:81/", None),
+        ("http://b.test/", "http://plain:1"),
+    ],
+)
+def test_the_usual_variables_choose_the_proxy(url, proxy):
+    environ = {
+        "http_proxy": "plain:1",
+        "ALL_PROXY": "socks5://any:2",
+        "NO_PROXY": ".corp.test, 10.0.0.0/8,b.test:81",
+    }
+    assert Proxies(None, environ).for_url(url) == proxy
+    assert Proxies("http://mine:3", environ).for_url(url) == "http://mine:3"
