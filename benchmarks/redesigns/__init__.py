@@ -1,0 +1,1 @@
+"""How well drift and repair cope with redesigns, with no model."""

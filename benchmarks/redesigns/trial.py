@@ -1,0 +1,177 @@
+"""One redesign through the real commands: run, change the site, run, repair, run. Labels come from the generator."""
+
+from __future__ import annotations
+
+import io
+import json
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ripper
+from benchmarks.redesigns.changes import Redesign
+from benchmarks.redesigns.edition import Edition
+from benchmarks.redesigns.sites import Item, Kind
+from ripper.cli import invoke
+from ripper.heal.project import write_project
+from tests.support.site import QUICK, Site
+
+Truth = Mapping[str, list[Item]]
+NEXT = "(next page)"
+
+
+@dataclass(frozen=True)
+class Score:
+    """Each is a set of fields."""
+
+    broken: set[str]
+    gone: set[str]  # broken, and no longer on the page
+    noticed: set[str]
+    mended: set[str]
+    wrong: set[str]  # the repair made it give a value that is not the true one
+    exit_code: int
+    printed: str
+
+
+class Scraper:
+    def __init__(self, folder: Path, urls: list[str], config: Mapping[str, Any], *, paged: bool) -> None:
+        self._folder, self._urls, self._config, self.paged = folder, urls, config, paged
+        fields = {**config["fields"], "page": {"from": "page.url"}}
+        follow = {"css": ".pager > a.next"} if paged else None
+        self.state = write_project(
+            folder, urls[0], {**config, "fields": fields}, follow, {**QUICK, "urls": urls}
+        )
+
+    def run(self) -> tuple[list[dict[str, Any]], Truth]:
+        """The drift, and the records by page."""
+        summary = ripper.run(self.state)
+        pages = defaultdict(list)
+        lines = Path(summary.out, "records.jsonl").read_text().splitlines() if summary.records else []
+        for record in map(json.loads, lines):
+            pages[record.pop("page")].append(record)
+        return summary.drift, pages
+
+    def unwritten(self) -> Truth:
+        """The records that a required field keeps from being written, which show the other fields' state."""
+        fields = {
+            name: {**field, "required": False} if isinstance(field, dict) else field
+            for name, field in self._config["fields"].items()
+        }
+        return Scraper(self._folder / "lenient", self._urls, {"fields": fields}, paged=False).run()[1]
+
+    def repair(self) -> tuple[int, str]:
+        with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
+            return invoke(["repair", str(self.state), "--apply"]), printed.getvalue()
+
+
+@contextmanager
+def scraper(urls: list[str], config: Mapping[str, Any], *, paged: bool = False) -> Iterator[Scraper]:
+    with tempfile.TemporaryDirectory(prefix="ripper-redesign-") as folder:
+        yield Scraper(Path(folder), urls, config, paged=paged)
+
+
+def try_redesign(redesign: Redesign, seed: int) -> Score:
+    _, kind, changes = redesign
+    edition = Edition(kind, seed)
+    with (
+        Site(edition.html()) as site,
+        scraper([*map(site.url, edition.start)], kind.config, paged=bool(kind.listing)) as ours,
+    ):
+        before = edition.truth(site.origin)
+
+        def redesigned() -> Truth:
+            for change in changes:
+                change(edition)
+            site.routes = edition.html()
+            return edition.truth(site.origin)
+
+        return score(ours, before, redesigned, lambda: edition.removed, lambda: _pages_read(site))
+
+
+def _pages_read(site: Site) -> int:
+    count = len(set(site.paths))
+    site.log.clear()
+    return count
+
+
+def score(
+    ours: Scraper,
+    before: Truth,
+    redesign: Callable[[], Truth],
+    removed: Callable[[], set[str]] = set,
+    pages_read: Callable[[], int] | None = None,
+) -> Score:
+    if (first := ours.run()) != ([], before):
+        raise AssertionError(f"the scraper is wrong before any redesign: {first}")
+    if pages_read:
+        pages_read()
+    truth = redesign()
+    drift, records = ours.run()
+    stops = bool(pages_read and pages_read() < len(truth))
+    records = records or ({} if ours.paged else ours.unwritten())
+    fields = [*next(iter(truth.values()))[0]]
+    # Where pagination broke, fields are judged on the first page.
+    reached = dict([next(iter(truth.items()))]) if stops else truth
+    gone = removed()
+    broken = {
+        name for name in fields if _column(records, reached, name) != _column(reached, reached, name)
+    } | gone
+    noticed = {
+        NEXT if each["placement"] == "follow" else (each["field"] or "").partition(".")[0] for each in drift
+    }
+    exit_code, printed = ours.repair()
+    if pages_read:
+        pages_read()
+    _, after = ours.run()
+    goes_on = not pages_read or pages_read() >= len(truth)
+    reached = truth if goes_on else reached
+    right = {name for name in fields if _column(after, reached, name) == _column(reached, reached, name)}
+    changed = {
+        line.split(":")[0].strip().partition(".")[0] for line in printed.splitlines() if ": mended (" in line
+    }
+    wrong = {name for name in fields if {name, "each"} & changed and _has_wrong_value(after, truth, name)}
+    broken |= {NEXT} if stops else set()
+    right |= {NEXT} if goes_on else set()
+    return Score(broken, gone, broken & noticed, (broken & right) - gone, wrong, exit_code, printed)
+
+
+def _column(records: Truth, pages: Truth, name: str) -> list[list[Any]]:
+    return [[record[name] for record in records.get(url, [])] for url in pages]
+
+
+def _has_wrong_value(records: Truth, truth: Truth, name: str) -> bool:
+    for url, found in records.items():
+        if len(found) != len(truth.get(url, [])):
+            return True
+        if any(
+            got[name] not in (None, [], right[name]) for got, right in zip(found, truth[url], strict=True)
+        ):
+            return True
+    return False
+
+
+def ordinary_alarms(kind: Kind, seed: int, runs: int) -> list[list[dict[str, Any]]]:
+    """The drift of each of `runs` runs, between which prices change and a few items come and go."""
+    edition = Edition(kind, seed)
+    with (
+        Site(edition.html()) as site,
+        scraper([*map(site.url, edition.start)], kind.config, paged=bool(kind.listing)) as ours,
+    ):
+        ours.run()
+        alarms = []
+        for run in range(runs):
+            edition.change_values(edition.rng.choice([0.1, 0.5, 1]))
+            edition.turn_over(
+                *(
+                    (edition.rng.randint(0, 3), edition.rng.randint(0, 3))
+                    if kind.listing
+                    else (int(run % 5 == 0), 0)
+                )
+            )
+            site.routes = edition.html()
+            alarms.append(ours.run()[0])
+        return alarms

@@ -1,0 +1,240 @@
+"""What a page says about one of its elements: its label, its names, and whether it is a figure of another kind."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ripper.extract.text import fold, is_hidden, visible_text
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+FORMER = "former"
+NAMING_ATTRIBUTES = (
+    *("itemprop", "data-testid", "data-test", "data-test-id", "data-qa", "data-cy", "data-field"),
+    *("data-col", "data-column", "data-label", "data-name", "data-role", "data-key", "property", "name"),
+)
+
+_LONGEST_LABEL = 40
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
+_OWN_LABEL = re.compile(r"([^\W\d][^:：\d]{0,38})[:：](?!//)")
+_STRUCK_RULE = re.compile(r"(?:^|(?<=[{}]))([^{}]+)\{[^{}]*line-through")
+_FORMER_WORDS = frozenset(
+    [
+        "was",
+        "old",
+        "former",
+        "formerly",
+        "previous",
+        "previously",
+        "prev",
+        "before",
+        "original",
+        "originally",
+        "orig",
+        "rrp",
+        "msrp",
+        "srp",
+        "uvp",
+        "statt",
+        "vorher",
+        "avant",
+        "antes",
+        "compare",
+        "strike",
+        "struck",
+        "strikethrough",
+        "crossed",
+        "through",
+    ]
+)
+_FORMER_PRICES = re.compile(r"\b(?:list|retail) price\b")
+_QUALIFIERS = frozenset(
+    [
+        "shipping",
+        "delivery",
+        "postage",
+        "tax",
+        "vat",
+        "save",
+        "saving",
+        "savings",
+        "discount",
+        "off",
+        "monthly",
+        "month",
+        "mo",
+        "instalment",
+        "installment",
+        "deposit",
+        "member",
+        "members",
+        "fee",
+        "fees",
+        "unit",
+        "per",
+        "related",
+        "similar",
+        "recommended",
+        "sponsored",
+        "advert",
+        "average",
+        "avg",
+        "min",
+        "max",
+        "minimum",
+        "maximum",
+        "total",
+        "subtotal",
+        "bundle",
+        "used",
+        "trade",
+        "updated",
+        "modified",
+        "expires",
+    ]
+)
+
+
+def ancestors(node: LexborNode, stop: LexborNode | None = None) -> Iterator[LexborNode]:
+    """The elements around `node`, nearest first, short of `stop`."""
+    end = stop.mem_id if stop is not None else None
+    parent = node.parent if node.mem_id != end else None
+    while parent is not None and parent.is_element_node and parent.mem_id != end:
+        yield parent
+        parent = parent.parent
+
+
+def children(node: LexborNode) -> list[LexborNode]:
+    return [child for child in node.iter() if child.is_element_node]
+
+
+def words_in(text: str) -> list[str]:
+    """The words of a phrase or of a name such as `productPrice` or `product__price`, in lower case."""
+    return [word.casefold() for word in _WORD.findall(text)]
+
+
+def names_of(node: LexborNode) -> list[str]:
+    """The words of an element's classes, id and naming attributes."""
+    attributes = node.attributes
+    return words_in(" ".join(attributes.get(key) or "" for key in ("class", "id", *NAMING_ATTRIBUTES)))
+
+
+def signature(node: LexborNode) -> tuple[str, str]:
+    return node.tag or "", " ".join(sorted((node.attributes.get("class") or "").split()))
+
+
+def wrappers(node: LexborNode) -> Iterator[LexborNode]:
+    """`node`, and the elements around it that hold no other text."""
+    yield node
+    text = visible_text(node)
+    for _, parent in zip(range(4), ancestors(node), strict=False):
+        if parent.tag in ("body", "tr") or visible_text(parent) != text:
+            return
+        yield parent
+
+
+def label_of(node: LexborNode) -> str | None:
+    """The caption that a reader would take to describe `node`: a heading of a table, a term, "Price:"."""
+    if own := _OWN_LABEL.match(visible_text(node)):
+        return _as_label(own[1])
+    for each in wrappers(node):
+        given = each.attributes.get("data-label") or each.attributes.get("data-title")
+        if label := _as_label(given or _column_heading(each) or _text_before(each)):
+            return label
+    cell = next(
+        (each for _, each in zip(range(3), ancestors(node), strict=False) if each.tag in ("td", "dd")), None
+    )
+    return _as_label(_column_heading(cell) or _text_before(cell)) if cell is not None else None
+
+
+def _as_label(text: str | None) -> str | None:
+    label = fold(text or "").strip(" :：*").casefold()
+    return label if len(label) <= _LONGEST_LABEL and re.match(r"[^\W\d]\D*\d?\D*$", label) else None
+
+
+def _column_heading(cell: LexborNode) -> str | None:
+    if cell.tag not in ("td", "th") or (row := cell.parent) is None:
+        return None
+    table = next((each for each in ancestors(row) if each.tag == "table"), None)
+    first = table.css_first("tr") if table is not None else None
+    if first is None or first.mem_id == row.mem_id:
+        return None
+    headings, cells = children(first), [each.mem_id for each in children(row)]
+    in_head = first.parent is not None and first.parent.tag == "thead"
+    if len(headings) != len(cells) or not (in_head or all(each.tag == "th" for each in headings)):
+        return None
+    return visible_text(headings[cells.index(cell.mem_id)])
+
+
+def _text_before(node: LexborNode) -> str | None:
+    before = node.prev
+    while before is not None and (text := _text(before)) in ("", ":"):
+        before = before.prev
+    if before is None:
+        return None
+    if not before.is_element_node or before.tag in ("th", "dt", "label") or text.endswith((":", "：")):
+        return text
+    if {"label", "key", "term", "caption"} & set(names_of(before)):
+        return text
+    is_pair = node.parent is not None and sum(bool(_text(each)) for each in children(node.parent)) == 2
+    return text if is_pair and before.tag not in ("a", "h1", "h2") and before.css_first("a") is None else None
+
+
+def _text(node: LexborNode) -> str:
+    if node.is_element_node:
+        return "" if node.tag in ("script", "style") else visible_text(node)
+    return fold(node.text_content or "")
+
+
+def is_former(words: list[str]) -> bool:
+    """Whether words such as "was" or "RRP" say that a figure no longer counts."""
+    return bool(_FORMER_WORDS.intersection(words) or _FORMER_PRICES.search(" ".join(words)))
+
+
+def struck_classes(root: LexborNode) -> frozenset[str]:
+    """The classes that the page's own style sheets strike through."""
+    sheets = "".join(text for sheet in root.css("style") if "line-through" in (text := sheet.text()))
+    selectors = (selector for rule in _STRUCK_RULE.findall(sheets) for selector in rule.split(","))
+    return frozenset(last[1] for each in selectors if (last := re.search(r"\.([\w-]+)\s*$", each)))
+
+
+def qualifiers(node: LexborNode, struck: frozenset[str] = frozenset()) -> frozenset[str]:
+    """What sets a value apart from the plain one of its kind: `FORMER` for an old price, "shipping", "hidden"."""
+    text = visible_text(node)
+    near = [node, *(each for _, each in zip(range(2), ancestors(node), strict=False))]
+    near = [each for each in near if each is node or len(visible_text(each)) <= len(text) + 24]
+    words = words_in(label_of(node) or "")
+    if len(text) <= _LONGEST_LABEL and re.search(r"\d", text):
+        words += words_in(text)
+    for each in near:
+        # A box that holds two figures describes neither.
+        if each is node or re.sub(r"\D", "", visible_text(each)) == re.sub(r"\D", "", text):
+            words += names_of(each)
+            words += words_in(each.text(deep=False)) if each is not node else []
+    found = set(_QUALIFIERS.intersection(words))
+    inside = (
+        [each for each in node.css("del, s, strike") if re.search(r"\d", each.text())]
+        if len(text) < 80
+        else []
+    )
+    if (
+        inside
+        or any(_is_struck(each, struck) for each in near)
+        or (re.search(r"\d", text) and is_former(words))
+    ):
+        found.add(FORMER)
+    if any(is_hidden(each) for each in (node, *ancestors(node))):
+        found.add("hidden")
+    return frozenset(found)
+
+
+def _is_struck(node: LexborNode, struck: frozenset[str]) -> bool:
+    attributes = node.attributes
+    return (
+        node.tag in ("del", "s", "strike")
+        or "line-through" in (attributes.get("style") or "")
+        or not struck.isdisjoint((attributes.get("class") or "").split())
+    )

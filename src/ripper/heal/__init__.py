@@ -1,0 +1,1 @@
+"""Writing scrapers from examples, and mending them when a site changes."""

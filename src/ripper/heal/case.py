@@ -1,0 +1,157 @@
+"""What is known about one broken field, and what a candidate for it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ripper.extract.landmarks import FORMER, ancestors
+from ripper.extract.spec import Field
+from ripper.heal.finding import Options, Texts, field_of
+from ripper.heal.selectors import row_selectors, selectors_for
+from ripper.runner.drift_pages import Pick, picks, usual_label
+from ripper.runner.drift_rows import Row
+from ripper.runner.drift_values import hashable, is_blank, kind_of
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+
+class Sample(NamedTuple):
+    now: Row
+    before: Row | None  # the row that was about the same thing, if there was one
+
+
+class Cell(NamedTuple):
+    """What a candidate reads in one sample."""
+
+    sample: Sample
+    value: Any
+    pick: Pick | None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    options: Options
+    cells: Sequence[Cell]
+
+    @cached_property
+    def filled(self) -> list[Cell]:
+        return [cell for cell in self.cells if not is_blank(cell.value)]
+
+    @cached_property
+    def picks(self) -> list[Pick]:
+        return [cell.pick for cell in self.filled if cell.pick]
+
+    @cached_property
+    def label(self) -> str | None:
+        return usual_label(self.picks)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    options: Options
+    sure: bool  # the old values were found again; otherwise it goes by labels and structure
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    was: Field
+    reading: Options  # the field's `attr`, `regex`, `as` and `locale`
+    old_rows: Sequence[Row]
+    samples: Sequence[Sample]
+    others: Sequence[Field]  # the record's other fields, as they were
+    texts: Texts
+
+    def old(self, sample: Sample) -> Any:
+        return self._old.get(sample.before) if sample.before else None
+
+    @cached_property
+    def _old(self) -> dict[Row, Any]:
+        return {row: row.value(self.was) for row in self.old_rows}
+
+    @cached_property
+    def values(self) -> list[Any]:
+        """The old values, with lists taken apart."""
+        return [each for value in self._old.values() for each in elements_of(value)]
+
+    @cached_property
+    def fill(self) -> float:
+        return sum(not is_blank(value) for value in self._old.values()) / max(len(self._old), 1)
+
+    @cached_property
+    def kinds(self) -> set[str]:
+        return set(map(kind_of, self.values))
+
+    @cached_property
+    def picks(self) -> list[Pick]:
+        return picks([row for row, value in self._old.items() if not is_blank(value)], self.was)
+
+    @cached_property
+    def label(self) -> str | None:
+        return usual_label(self.picks)
+
+    @cached_property
+    def qualifiers(self) -> frozenset[str]:
+        return frozenset().union(*(pick.qualifiers for pick in self.picks))
+
+    @cached_property
+    def foreign(self) -> set[Hashable]:
+        """Text that other fields had and this one never did."""
+        theirs = (
+            each for row in self.old_rows for field in self.others for each in elements_of(row.value(field))
+        )
+        words = {each for each in theirs if isinstance(each, str) and kind_of(each) in ("text", "URLs")}
+        return words - set(map(hashable, self.values))
+
+    def is_decoy(self, pick: Pick) -> bool:
+        return FORMER in pick.qualifiers and FORMER not in self.qualifiers
+
+    def read(self, options: Options) -> Candidate | None:
+        field = field_of(options)
+        if field is None:
+            return None
+        cells = []
+        for sample in self.samples:
+            value = sample.now.value(field)
+            node = None if is_blank(value) else sample.now.source(field)
+            cells.append(Cell(sample, value, None if node is None else Pick(sample.now, node)))
+        return Candidate(options, cells)
+
+    def options_for(self, row: Row, node: LexborNode, reading: Options) -> Iterator[tuple[float, Options]]:
+        """Fields that read `node` in `row`, each with its cost."""
+        many = {"all": True} if self.was.many else {}
+        yield from (
+            (cost, {**each, **many}) for cost, each in options_for(row, node, reading, many=self.was.many)
+        )
+
+
+def options_for(
+    row: Row, node: LexborNode, reading: Options, *, many: bool = False
+) -> Iterator[tuple[float, Options]]:
+    scope = row.node if row.scope is not None else None
+    if scope is not None and node.mem_id == scope.mem_id:
+        yield 1.0, reading
+        return
+    costed = selectors_for(node, scope)
+    if many:
+        costed += row_selectors(node, scope)
+        for parent in list(ancestors(node, scope))[:1]:
+            costed += [(cost + 1, f"{css} > {node.tag}") for cost, css in row_selectors(parent, scope)[:40]]
+    for cost, css in costed:
+        options = {"css": css, **reading}
+        field = field_of(options)
+        found = row.matches(field) if field else []
+        if field and many and any(each.mem_id == node.mem_id for each in found):
+            yield cost, options
+        elif field and found and (first := row.source(field)) is not None and first.mem_id == node.mem_id:
+            # One that is right only because it comes first would break with the next thing that is added.
+            yield cost + 2.5 * (len(found) > 1), options
+
+
+def elements_of(value: Any) -> list[Any]:
+    return [each for each in (value if isinstance(value, list) else [value]) if not is_blank(each)]

@@ -1,0 +1,182 @@
+"""Selectors that might single out an element, cheapest first. The caller tries them on other rows and pages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from ripper.extract.landmarks import ancestors, children, label_of
+from ripper.extract.text import fold, visible_text
+from ripper.heal.names import Costed, is_stable, quoted, simple_selectors, tag_of
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+POSITION = 4.0  # added for each step that counts siblings
+_ANCESTORS = 8
+
+
+def is_positional(css: str) -> bool:
+    return bool(re.search(r":(?:nth|first|last)-", css)) or (" + " in css and ":contains" not in css)
+
+
+def selectors_for(node: LexborNode, scope: LexborNode | None) -> list[Costed]:
+    """For one element inside `scope`, or inside the page."""
+    own = _steps(node)
+    found = [*own, *_by_label(node), *_by_sibling(node, own)]
+    path = [own]
+    for depth, parent in enumerate(islice(_containers(node, scope), _ANCESTORS)):
+        outer = [*_steps(parent), *(_by_label(parent) if depth < 3 else ())]
+        found += _joined(_some(outer), " ", _some(own), 0.3 + 0.05 * depth)
+        if depth == 0:
+            found += _joined(_some(outer), " > ", _some(own), 0.4)
+        else:
+            found += _joined(outer[:2], " ", _joined(_some(path[1], 1), " > ", _some(own, 2), 0), 0.5)
+        path.append(outer)
+    if scope is not None and node.parent is not None and node.parent.mem_id == scope.mem_id:
+        found += [(cost + 0.5, f"> {css}") for cost, css in own]
+    return _in_order([*found, *_paths(node, scope)])
+
+
+def row_selectors(node: LexborNode, scope: LexborNode | None) -> list[Costed]:
+    """For an element and those like it."""
+    own = simple_selectors(node)[:6]
+    own += [] if any(css == tag_of(node) for _, css in own) else [(2.2, tag_of(node))]
+    narrowed = [(cost + more, css + test) for cost, css in _some(own, 2) for more, test in _row_tests(node)]
+    found = [*own, *narrowed]
+    between = ""
+    for depth, parent in enumerate(islice(_containers(node, scope), 4)):
+        outer = _some([*_steps(parent), *_by_label(parent)])
+        found += _joined(outer, " ", [*_some(own), *narrowed], 0.3 + 0.05 * depth)
+        found += _joined(outer, f" > {between}", [*_some(own), *narrowed], 0.4 + 0.5 * depth)
+        between = f"{tag_of(parent)} > {between}"
+    if node.parent is not None and scope is not None and node.parent.mem_id == scope.mem_id:
+        found += [(cost + 0.5, f"> {css}") for cost, css in own]
+    elif node.parent is not None:
+        found += _joined(list(_paths(node.parent, scope)), " > ", [(2.2, tag_of(node))], 0)
+    return _in_order(found)
+
+
+def _row_tests(node: LexborNode) -> Iterator[Costed]:
+    """Ways to leave out headings, adverts and spacers that stand among the rows."""
+    for inner in [*children(node)[:2], *node.css("h2, h3, h4")[:1]]:
+        cost, css = simple_selectors(inner)[0]
+        yield 0.6 + cost / 2, f":has({css})"
+    yield from _exclusions(node)
+
+
+def _exclusions(node: LexborNode) -> Iterator[Costed]:
+    siblings = children(node.parent)[:200] if node.parent is not None else []
+    own = _classes(node)
+    extra = {name for each in siblings if own & _classes(each) or not own for name in _classes(each) - own}
+    yield from ((1.5, f":not(.{name})") for name in sorted(filter(is_stable, extra))[:4])
+
+
+def _classes(node: LexborNode) -> set[str]:
+    return set((node.attributes.get("class") or "").split())
+
+
+def _containers(node: LexborNode, scope: LexborNode | None) -> Iterator[LexborNode]:
+    return (each for each in ancestors(node, scope) if each.tag not in ("html", "body"))
+
+
+def _steps(node: LexborNode) -> list[Costed]:
+    simple = simple_selectors(node)
+    narrowed = [(cost + more, css + test) for cost, css in simple[:1] for more, test in _exclusions(node)]
+    return sorted([*simple, *narrowed, *_positions(node)])
+
+
+def _positions(node: LexborNode) -> list[Costed]:
+    tag = tag_of(node)
+    alike = [each.mem_id for each in children(node.parent) if each.tag == node.tag] if node.parent else []
+    if len(alike) < 2:
+        return []
+    at, back = alike.index(node.mem_id) + 1, len(alike) - alike.index(node.mem_id)
+    from_end = f"{tag}:last-of-type" if back == 1 else f"{tag}:nth-last-of-type({back})"
+    return [(POSITION + 1.0, f"{tag}:nth-of-type({at})"), (POSITION + 1.2, from_end)]
+
+
+def _some(steps: list[Costed], named: int = 4) -> list[Costed]:
+    """The best named steps, and those that every element has: its tag and its position."""
+    plain = [step for step in steps if re.fullmatch(r"\w+(?::(?:nth|last)-.*)?", step[1])]
+    return [*sorted(step for step in steps if step not in plain)[:named], *plain]
+
+
+def _joined(outer: list[Costed], combinator: str, inner: list[Costed], extra: float) -> list[Costed]:
+    return [
+        (one + other + extra, f"{left}{combinator}{right}") for one, left in outer for other, right in inner
+    ]
+
+
+def _by_label(node: LexborNode) -> Iterator[Costed]:
+    """By the caption before it or in it: `th:contains("Weight") + td`."""
+    before = _element_before(node)
+    if before is not None and (words := _caption(before)):
+        for cost, css in simple_selectors(before)[:2]:
+            yield 1.6 + cost / 10, f"{css}:contains({quoted(words)}) + {tag_of(node)}"
+        yield 2.0, f"{tag_of(before)}:contains({quoted(words)}) + {tag_of(node)}"
+        if before.tag in ("th", "dt", "td"):
+            # ":contains" also finds "Weight" in "Weight limit", which XPath or a position must tell apart.
+            yield from (
+                (
+                    cost,
+                    f"{tag_of(before)}:contains({quoted(words)}):not(:contains({quoted(longer)})) + {tag_of(node)}",
+                )
+                for cost, longer in _longer_captions(before, words)
+            )
+    first = node.first_child
+    while first is not None and not (
+        visible_text(first) if first.is_element_node else fold(first.text_content or "")
+    ):
+        first = first.next
+    if first is not None and (words := _caption(first)) and len(words) < len(visible_text(node)) - 1:
+        for cost, css in _some(simple_selectors(node), 1):
+            yield 1.8 + cost / 2, f"{css}:contains({quoted(words)})"
+
+
+def _longer_captions(caption: LexborNode, words: str) -> list[tuple[float, str]]:
+    box = next((each for each in ancestors(caption) if each.tag in ("table", "dl")), None)
+    texts = [_caption(each) for each in box.css(tag_of(caption))[:100]] if box is not None else []
+    return [(2.4, text) for text in texts if text and words in text and text != words][:2]
+
+
+def _caption(node: LexborNode) -> str | None:
+    """The words that a caption starts with, as they are written in the page."""
+    text = visible_text(node) if node.is_element_node else fold(node.text_content or "")
+    match = re.match(r"[^\W\d][^\d:：]{1,30}(?=$|[:：]| \d| \W\d)", text)
+    if not node.is_element_node:
+        return match[0].strip() if match else None
+    is_value = node.tag in ("a", "h1") or (label_of(node) is not None and node.tag in ("td", "dd"))
+    return match[0].strip() if match and not is_value else None
+
+
+def _element_before(node: LexborNode) -> LexborNode | None:
+    before = node.prev
+    while before is not None and not before.is_element_node:
+        before = before.prev
+    return before
+
+
+def _by_sibling(node: LexborNode, own: list[Costed]) -> list[Costed]:
+    before = _element_before(node)
+    return _joined(simple_selectors(before)[:2], " + ", _some(own, 1)[:2], 1.5) if before is not None else []
+
+
+def _paths(node: LexborNode, scope: LexborNode | None) -> Iterator[Costed]:
+    """Step by step from the scope, or from an ancestor that has a name."""
+    cost, css = 0.0, ""
+    for each in (node, *_containers(node, scope)):
+        if css and (named := simple_selectors(each)[0])[0] < 2:
+            yield cost + named[0], f"{named[1]} > {css}"
+        more, step = next(iter(_positions(each)), (1.0, tag_of(each)))
+        cost, css = cost + more, f"{step} > {css}" if css else step
+    yield cost + 2, f"> {css}" if scope is not None else f"body > {css}"
+
+
+def _in_order(found: Iterable[Costed]) -> list[Costed]:
+    cheapest: dict[str, float] = {}
+    for cost, css in sorted(found, key=lambda each: (each[0], len(each[1]), each[1])):
+        cheapest.setdefault(css, cost)
+    return [(cost, css) for css, cost in cheapest.items()]
