@@ -20,6 +20,13 @@ async def test_credentials_stay_with_the_origin_they_are_for(tmp_path):
     assert (other.hits[0].headers["accept-language"], other.hits[0].headers["accept"]) == ("de", "text/html")
 
 
+async def test_a_refusal_by_an_unnamed_origin_explains_the_missing_header(tmp_path, caplog):
+    with Site({"*": Reply(status=401)}) as site:
+        async with opened(tmp_path, headers={"X-Key": "k"}) as web:
+            await web.all([site.url("/a"), site.url("/b")])
+    assert ["X-Key was not sent" in message for message in caplog.messages] == [True]
+
+
 def test_a_named_origin_covers_its_https_form_but_not_the_reverse():
     named = Named(load_settings({"urls": ["http://a.test/x", "https://b.test/"]}))
     urls = ["https://a.test/", "http://b.test/", "http://a.test:81/", "http://www.a.test/"]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ripper.engine.context import Context
 from ripper.engine.page import Page
+from ripper.errors import NodeError
 from ripper.web.messages import FetchError, Live, Request, Response, Sink
 
 if TYPE_CHECKING:
@@ -27,6 +29,14 @@ class Visit:
 
 def page_of(response: Response) -> Page:
     return Page(response.url, status=response.status, headers=response.headers, html=response.text)
+
+
+def url_in(item: Any) -> str:
+    url = item.get("url") if isinstance(item, Mapping) else item
+    if not isinstance(url, str) or not url.strip():
+        cure = 'give the placement a "url" in its config, or scatter over URLs or objects with a "url"'
+        raise NodeError(f"there is no URL to fetch: {cure}", kind="invalid")
+    return url
 
 
 def live_requests(context: Context) -> Live:

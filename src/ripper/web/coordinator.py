@@ -14,57 +14,14 @@ import anyio
 from ripper.settings import Settings
 from ripper.store.pages import PageStore
 from ripper.store.replies import Cookie, HeaderPairs, Reply
-from ripper.web.addresses import REFUSAL, Guard, Resolve, system_resolve
-from ripper.web.archive import Archive, confirmed, validators_of
+from ripper.web.addresses import REFUSAL, Resolve, system_resolve
+from ripper.web.archive import confirmed, validators_of
 from ripper.web.desk import Ask, Turn
-from ripper.web.fetcher import Fetcher, open_fetcher
-from ripper.web.headers import HeaderMaker, user_agent
-from ripper.web.jar import Jar
-from ripper.web.messages import Request, Response
-from ripper.web.mirror import Mirrors
-from ripper.web.named import Named
-from ripper.web.proxies import Proxies
+from ripper.web.fetcher import open_fetcher
 from ripper.web.replywords import cause_of
-from ripper.web.robots import Robots
-from ripper.web.turns import GIVEN_UP_FOR, Host, limits_of
-from ripper.web.urls import absolute, host_of, identity
-
-Log = logging.Logger | logging.LoggerAdapter[logging.Logger]
-
-
-class _Shared:
-    """What all of a run's desks have in common."""
-
-    def __init__(
-        self, settings: Settings, pages: PageStore, replay: bool, resolve: Resolve, log: Log
-    ) -> None:
-        named, proxies = Named(settings), Proxies(settings.proxy)
-        self.settings, self.replay, self.log = settings, replay, log
-        self.requests = 0
-        self.limits = limits_of(settings)
-        self.api_url = (absolute(settings.api_url or "") or "").partition("?")[0]
-        self.hosts: dict[str, Host] = {}
-        self.claims: dict[tuple[str, str], list[asyncio.Future[None]]] = {}  # with those who wait for each
-        self.headers = HeaderMaker(settings, named)
-        self.jar = Jar(pages, None if replay else settings.cookies_file)
-        self.mirrors = mirrors = Mirrors(settings.mirror)
-        self.robots = Robots(self._fetch, user_agent(settings))
-        self.archive = archive = Archive(settings, pages, replay)
-        self.guard = Guard(
-            named,
-            pages,
-            resolve,
-            lambda url: archive.offline or mirrors.covers(url) or bool(proxies.for_url(url)),
-        )
-        self.fetcher: Fetcher | None = None
-
-    async def _fetch(self, request: Request) -> Response:
-        assert self.fetcher is not None
-        return await self.fetcher.fetch(request)
-
-    def host(self, url: str) -> Host:
-        name = host_of(url)
-        return self.hosts.get(name) or self.hosts.setdefault(name, Host(self.settings))
+from ripper.web.shared import Log, Shared
+from ripper.web.turns import GIVEN_UP_FOR, Host
+from ripper.web.urls import host_of, identity, origin_of
 
 
 @dataclass(slots=True)
@@ -84,7 +41,7 @@ class _Hold:
 class CoordinatorDesk:
     """A `Desk`. Give each client that can die its own `client()`."""
 
-    def __init__(self, shared: _Shared) -> None:
+    def __init__(self, shared: Shared) -> None:
         self.replaying = shared.replay
         self._shared = shared
         self._holds: dict[bytes, _Hold] = {}
@@ -147,6 +104,9 @@ class CoordinatorDesk:
             if hold.host and hold.host.lose(reply, hold.starts[0]):
                 message = "%s keeps failing (%s). Its requests fail at once for the next %d s."
                 shared.log.warning(message, host_of(reply.url), cause_of(reply), GIVEN_UP_FOR)
+            if reply.status in (401, 403) and (names := shared.headers.withheld_from(reply.url)):
+                cause = f'{", ".join(names)} was not sent, since the settings do not name this origin. Set "baseUrl"'
+                shared.warn_once(f"{origin_of(reply.url)} refuses us. {cause} if it is meant for it.")
             revalidated = confirmed(hold.stale, reply) if hold.stale and reply.status == 304 else None
             self._keep(hold.ask, revalidated or reply, cache=True)
             return revalidated
@@ -305,7 +265,7 @@ async def open_desk(
     log: Log | None = None,
     resolve: Resolve = system_resolve,
 ) -> AsyncIterator[CoordinatorDesk]:
-    shared = _Shared(settings, pages, replay, resolve, log or logging.getLogger("ripper"))
+    shared = Shared(settings, pages, replay, resolve, log or logging.getLogger("ripper"))
     desk = CoordinatorDesk(shared)
     async with AsyncExitStack() as stack:
         stack.callback(shared.archive.close)

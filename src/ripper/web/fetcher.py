@@ -104,7 +104,7 @@ class Fetcher:
         return answer, False
 
     def _response(self, request: Request, hop: Hop, reply: Reply, chain: list[str]) -> Response:
-        if reply.failure or (reply.status >= 300 and not request.any_status):
+        if reply.failure or not (200 <= reply.status < 300 or request.any_status):
             raise _failure(hop.url, reply, chain)
         body, limit = reply.body or b"", request.max_bytes or self._settings.max_bytes
         media_type = media_type_of(declared_type(reply.headers), body)

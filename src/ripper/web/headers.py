@@ -66,6 +66,13 @@ class HeaderMaker:
         _put(self._anywhere, "User-Agent", user_agent(settings))
         self._credentials = tuple(credentials)
 
+    def withheld_from(self, url: str) -> list[str]:
+        return (
+            []
+            if not self._credentials or self._named.origin(url)
+            else [name for name, _ in self._credentials]
+        )
+
     def make(self, url: str, own: HeaderPairs, cookies: str) -> dict[str, str]:
         headers = self._anywhere.copy()
         if self._credentials and self._named.origin(url):

@@ -5,7 +5,7 @@ import pytest
 
 from ripper import InputError
 from ripper.cli import invoke
-from tests.support.page_dag import run_pages, step
+from tests.support.page_dag import run_pages, scatter, step
 from tests.support.site import QUICK, Reply, Site, page, redirect
 
 
@@ -32,7 +32,7 @@ def club():
     def account(hit):
         return (
             page("Account", body="<a class=out>Log out</a>")
-            if hit.cookies["sid"] in members
+            if hit.cookies.get("sid") in members
             else redirect("/login")
         )
 
@@ -97,6 +97,17 @@ def test_a_continued_run_logs_in_again_from_the_form_and_can_be_replayed(tmp_pat
     assert (form.method, form.cookies, post.method) == ("GET", {}, "POST")
     assert invoke(["replay", str(tmp_path / "state.json")]) == 0
     assert json.loads((tmp_path / "out/t/records.jsonl").read_text()) == {"title": "Account"}
+
+
+def test_the_page_that_led_to_the_login_is_another_page_after_it(tmp_path):
+    fetch, submit, read, write = logging_in({"url": "/account"})
+    main = [fetch, {**submit, "outputs": {"success": "pages"}}, scatter("pages", "urls", "t:page")]
+    each = [step("fetch", "html:fetch", success="read"), read, write]
+    with club() as site:
+        records, _ = run_pages(
+            tmp_path, ["/account"], each, main=main, settings={**GOOD, "baseUrl": site.url()}
+        )
+    assert records == [{"title": "Account"}]
 
 
 def test_a_cached_form_is_fetched_again(tmp_path):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 from urllib.parse import urlencode
 
 from ripper.engine.context import Context
 from ripper.engine.node import Config, node
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError
-from ripper.nodes.fetching import last_visit, live_requests, page_of, visit
+from ripper.graph.model import SingleNode
+from ripper.nodes.fetching import last_visit, live_requests, page_of, url_in, visit
 from ripper.nodes.templates import as_text, fill, fill_url, form_pairs, names_its_host
 from ripper.values import encode
 from ripper.web.headers import header_fault
@@ -55,21 +55,45 @@ def _method_of(config: Config) -> str:
 async def fetch_page(state: State, context: Context) -> str:
     """Fetch `config.url`, else `page.url`, else the item, and set `page`."""
     request = _request(state, context)
+    if context.item is None and request.method == "GET" and _leads_to_a_form(context):
+        # A login's page is kept apart: the same URL, asked for once logged in, is another page.
+        request = replace(request, variant="form", renew=True)
     asked: set[object] = context.item_memory.setdefault("fetch.asked", set())
-    mark = identity(request.url), request.headers
+    mark = identity(request.url), request.headers, request.variant
     if request.method != "GET" or mark in asked or context.tries > 1 or context.config.get("fresh"):
         request = replace(request, live=live_requests(context))
     asked.add(mark)
     parsed = context.run_memory.get("crawl.parsed")
-    if parsed and not (request.live or request.headers) and (page := parsed.pop(request.url, None)):
+    if (
+        parsed
+        and not (request.live or request.headers or request.renew)
+        and (page := parsed.pop(request.url, None))
+    ):
         context.visited(page.url)
         state.page = page
         return "success"
     response = await visit(context, request)
     if response.redirects:
-        asked.add((identity(response.url), request.headers))
+        asked.add((identity(response.url), *mark[1:]))
     state.page = page_of(response)
     return "cached" if response.source == "cache" else "success"
+
+
+def _leads_to_a_form(context: Context) -> bool:
+    """Whether an `html:submit` can get this placement's page before another fetch replaces it."""
+    placements = context.dag.placements
+    seen, waiting = {context.placement}, [context.placement]
+    while waiting:
+        for port, name in placements[waiting.pop()].outputs.items():
+            after = placements[name]
+            if port == "error" or name in seen or not isinstance(after, SingleNode):
+                continue
+            if after.node == "html:submit":
+                return True
+            seen.add(name)
+            if not after.node.endswith(":fetch"):
+                waiting.append(name)
+    return False
 
 
 def _request(state: State, context: Context) -> Request:
@@ -82,16 +106,8 @@ def _request(state: State, context: Context) -> Request:
         before, url = last_visit(context), checked(state.page.url, base)
         request = Request(url, referrer=before.url if before and before.url != url else None)
     else:
-        request = Request(checked(_url_in(context.item), base))
+        request = Request(checked(url_in(context.item), base))
     return _with_config(request, state, context) if config else request
-
-
-def _url_in(item: Any) -> str:
-    url = item.get("url") if isinstance(item, Mapping) else item
-    if not isinstance(url, str) or not url.strip():
-        cure = 'give the placement a "url" in its config, or scatter over URLs or objects with a "url"'
-        raise NodeError(f"there is no URL to fetch: {cure}", kind="invalid")
-    return url
 
 
 def _with_config(request: Request, state: State, context: Context) -> Request:
@@ -115,3 +131,6 @@ def _with_config(request: Request, state: State, context: Context) -> Request:
     if media_type and all(name.lower() != "content-type" for name, _ in headers):
         headers += (("Content-Type", media_type),)
     return replace(request, url=url, method=method, headers=headers, body=body)
+
+
+_url_in = url_in

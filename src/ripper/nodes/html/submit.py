@@ -79,7 +79,7 @@ def _visit_of(page: Page, context: Context) -> Visit | None:
 
 def _is_stale(came: Visit, *, has_form: bool) -> bool:
     """A token from before the run last started is spent, and an old session's cookie can hide the form."""
-    if came.request.method != "GET":
+    if came.request.method != "GET" or came.request.renew:
         return False
     return came.source in ("resumed", "cache") or (came.request.live is not None and not has_form)
 
