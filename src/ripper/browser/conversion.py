@@ -6,7 +6,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ripper.browser.service import EDGES, TERMINATE, Service, Step, parse_service, place, reachable
+from ripper.browser.service import (
+    EDGES,
+    TERMINATE,
+    Service,
+    Step,
+    header_faults,
+    parse_service,
+    place,
+    reachable,
+    service_of,
+)
 from ripper.errors import Fault, InputError
 from ripper.graph.loops import back_edges
 from ripper.graph.model import DAG, ERROR, SUCCESS, Placement, SingleNode, TerminalNode
@@ -47,7 +57,7 @@ def placement_of(step: Step, *, in_loop: bool = False) -> SingleNode:
     written = step.as_json()
     carried = {"id", "script", "condition", "intervalMs", *EDGES, *(["maxIterations"] if tries else [])}
     meta: dict[str, Any] = {
-        "step": {key: each for key, each in written.items() if key not in carried or each in (None, "")},
+        "step": {key: each for key, each in written.items() if key not in carried or _is_blank(key, each)},
         "omitted": [edge for edge in EDGES if edge not in written],
     }
     return SingleNode(
@@ -59,6 +69,11 @@ def placement_of(step: Step, *, in_loop: bool = False) -> SingleNode:
         outputs={SUCCESS: on_success, UNMET: COMPLETED if ends_pagination else error, ERROR: error},
         meta={key: each for key, each in meta.items() if each} or None,
     )
+
+
+def _is_blank(key: str, value: Any) -> bool:
+    """Whether a key is written but means the same as if it were left out."""
+    return value is None or (value == "" and key != "script")
 
 
 def _raised(placement: SingleNode, most: int) -> SingleNode:
@@ -96,6 +111,17 @@ def relinked(dag: DAG) -> Service:
     if dag.max_steps in (None, service.max_step_iterations):
         return service
     return replace(service, config={**(service.config or {}), "maxStepIterations": dag.max_steps})
+
+
+def header_of(dag: DAG) -> Service:
+    """The service, less its steps, that a DAG's `browser:step` placements run under.
+
+    A DAG that was not made from a service file may have no `meta.service`, and then has no `target_url`.
+    """
+    header = {**_mapping(dag.meta, "service"), "name": dag.name}
+    if faults := header_faults({"targetUrl": "-", **header, "steps": [None]}):
+        raise InputError(*(fault.within("meta.service", dag.file) for fault in faults))
+    return service_of({"targetUrl": "", **header}, file=dag.file)
 
 
 def _step_json(dag: DAG, placement: Placement) -> dict[str, Any]:

@@ -177,6 +177,11 @@ def parse_service(value: Any, file: str = "") -> Service:
         faults += chain_faults(steps)
     if faults:
         raise InputError(*(fault.within(file=file) for fault in faults))
+    return service_of(value, steps, file)
+
+
+def service_of(value: Json, steps: Sequence[Step] = (), file: str = "") -> Service:
+    """A service from JSON that has no `header_faults`."""
     header = {key: each for key, each in value.items() if key != "steps"}
     return Service(**_read(header, _SERVICE_FIELDS), steps=tuple(steps), file=file)
 
@@ -201,7 +206,7 @@ def header_faults(value: Any) -> list[Fault]:
 
 def chain_faults(steps: Sequence[Step]) -> list[Fault]:
     """Duplicate ids, missing targets, edges to the same step, orphans, and loops with no way out."""
-    faults = [*_id_faults(steps), *_edge_faults(steps)]
+    faults = [*id_faults(steps), *_edge_faults(steps)]
     if faults:
         return faults  # orphans would only be echoes of these
     reached = {steps[0].id} | reachable(steps, steps[0].id)
@@ -235,7 +240,7 @@ def place(step_id: str) -> str:
     return f"step {shown(step_id)}"
 
 
-def _id_faults(steps: Sequence[Step]) -> Iterator[Fault]:
+def id_faults(steps: Sequence[Step]) -> Iterator[Fault]:
     seen: set[str] = set()
     for step in steps:
         if step.id in seen:

@@ -1,0 +1,103 @@
+"""Keeps the browser's cookies and the run's the same, so that a login made on one side holds on the other."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import anyio
+from playwright.async_api import BrowserContext, Error
+
+from ripper.store.replies import Cookie
+from ripper.web.desk import Desk
+from ripper.web.urls import hostname_of, origin_of
+
+Key = tuple[str, bool, str, str]
+_EXPIRED = 1.0
+
+
+class SharedCookies:
+    def __init__(self, context: BrowserContext, desk: Desk) -> None:
+        self._context = context
+        self._desk = desk
+        self._lock = anyio.Lock()
+        self._in_jar: dict[Key, Cookie] = {}
+        self._in_browser: dict[Key, Cookie] = {}
+        self._hosts: set[str] = set()
+        self._written_to: set[str] = set()
+
+    async def lend(self, url: str) -> None:
+        """Before a page is requested: give the browser what has changed in the run's jar."""
+        self._hosts.add(hostname_of(url))
+        async with self._lock:
+            jar = {_key(cookie): cookie for cookie in await self._desk.cookies()}
+            for cookie in _changes(self._in_jar, jar):
+                if _value(self._in_browser.get(_key(cookie))) != _value(cookie):
+                    with suppress(Error):  # one that Chromium refuses must not cost the others
+                        await self._context.add_cookies([_for_browser(cookie)])
+            self._in_jar = jar
+
+    async def lend_header(self, url: str, header: str) -> None:
+        """Chromium ignores a Cookie header that is added to a request, so its pairs become cookies."""
+        origin = origin_of(url)
+        async with self._lock:
+            if origin not in self._written_to:
+                self._written_to.add(origin)
+                for name, _, value in (pair.strip().partition("=") for pair in header.split(";")):
+                    with suppress(Error):
+                        await self._context.add_cookies([{"name": name, "value": value, "url": f"{origin}/"}])
+
+    async def take_back(self) -> None:
+        """Only the cookies of hosts that the run visited: the rest of a person's browser is not ours."""
+        async with self._lock:
+            held = map(_from_browser, await self._context.cookies())
+            browser = {_key(cookie): cookie for cookie in held if self._was_visited(cookie)}
+            if changes := _changes(self._in_browser, browser):
+                await self._desk.set_cookies(changes)
+                # Or the next `lend` would hand these back, over newer values that another tab was given.
+                self._in_jar |= {_key(cookie): cookie for cookie in changes}
+            self._in_browser = browser
+
+    def _was_visited(self, cookie: Cookie) -> bool:
+        return cookie.domain in self._hosts or any(host.endswith(f".{cookie.domain}") for host in self._hosts)
+
+
+def _key(cookie: Cookie) -> Key:
+    return cookie.domain, cookie.host_only, cookie.path, cookie.name
+
+
+def _value(cookie: Cookie | None) -> str | None:
+    return cookie.value if cookie and cookie.expires != _EXPIRED else None
+
+
+def _changes(old: Mapping[Key, Cookie], new: Mapping[Key, Cookie]) -> list[Cookie]:
+    gone = [replace(old[key], expires=_EXPIRED) for key in old.keys() - new.keys() if _value(old[key])]
+    return [*gone, *(cookie for key, cookie in new.items() if _value(old.get(key)) != cookie.value)]
+
+
+def _for_browser(cookie: Cookie) -> Any:
+    return {
+        "name": cookie.name,
+        "value": cookie.value,
+        "domain": cookie.domain if cookie.host_only else f".{cookie.domain}",
+        "path": cookie.path,
+        "secure": cookie.secure,
+        "httpOnly": cookie.http_only,
+        "expires": cookie.expires or -1,
+    }
+
+
+def _from_browser(cookie: Mapping[str, Any]) -> Cookie:
+    domain = cookie["domain"]
+    return Cookie(
+        cookie["name"],
+        cookie["value"],
+        domain.lstrip("."),
+        cookie["path"],
+        not domain.startswith("."),
+        cookie["secure"],
+        cookie["httpOnly"],
+        cookie["expires"] if cookie["expires"] > 0 else None,
+    )

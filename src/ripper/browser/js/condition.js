@@ -1,0 +1,13 @@
+// A step's condition, in the target tab: an expression, or a function body that returns.
+async ([condition, globalsJson]) => {
+  const AsyncFunction = (async () => {}).constructor;
+  const globals = JSON.parse(globalsJson);
+  let test;
+  try {
+    test = new AsyncFunction(...Object.keys(globals), `return (${condition}\n)`);
+  } catch {
+    test = new AsyncFunction(...Object.keys(globals), condition);
+  }
+  const value = await test(...Object.values(globals));
+  return Boolean(typeof value === "function" ? await value() : value);
+}

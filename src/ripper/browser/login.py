@@ -1,0 +1,38 @@
+"""A window in which a person logs in, for a profile to remember."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+from playwright.async_api import Error
+
+from ripper.browser.launch import start
+from ripper.browser.profile import save_session
+from ripper.browser.tab import cause_in
+from ripper.errors import RipperError
+from ripper.settings import Settings
+
+SAVE_SECONDS = 0.25
+
+
+async def log_in(settings: Settings, profile: Path, url: str) -> None:
+    """Show `url` until the window is closed. `profile` is that of the settings."""
+    chromium = await start(settings)
+    context = chromium.context
+    try:
+        page = context.pages[0] if context.pages else await context.new_page()
+        # With no listener, Playwright would dismiss the dialogs that the person is meant to answer.
+        context.on("dialog", lambda _: None)
+        try:
+            await page.goto(url, wait_until="commit", timeout=settings.timeout_ms)
+        except Error as error:
+            raise RipperError(f"cannot open {url}: {cause_in(error)}") from None
+        with suppress(Error):
+            while context.pages:
+                # Saved all along, since closing the last window ends the browser with no warning.
+                await save_session(context, profile)
+                await anyio.sleep(SAVE_SECONDS)
+    finally:
+        await chromium.close()

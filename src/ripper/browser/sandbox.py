@@ -1,0 +1,155 @@
+"""Runs scripts apart from the host, the page and the network: in workers of a blank, offline page."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+from playwright.async_api import BrowserContext, Error, JSHandle, Page, Route
+
+from ripper.browser.attempt import Crash, ScriptError
+from ripper.browser.javascript import source
+from ripper.errors import NodeError, did_you_mean, leaves_of
+from ripper.values import encode
+
+# Never requested: `_blank` answers it. It is https because only a secure, isolated page has shared memory.
+_ADDRESS = "https://sandbox.ripper.invalid/"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'unsafe-eval'; worker-src blob:",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Embedder-Policy": "require-corp",
+}
+_UNDEFINED = re.compile(r"ReferenceError: (\S+) is not defined")
+_OF_THE_PAGE = ("document", "window", "location", "localStorage", "sessionStorage", "navigator")
+_OF_THE_NETWORK = ("fetch", "XMLHttpRequest", "WebSocket", "EventSource", "importScripts")
+STOP_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """All that a script can reach."""
+
+    globals: Mapping[str, Any]
+    primitives: Sequence[str]
+    call: Callable[[str, list[Any]], Awaitable[Any]]
+    log: Callable[[str], None]
+
+
+class Sandbox:
+    """One page, lent to one step at a time, so that a script that exhausts its memory harms no other."""
+
+    def __init__(self, page: Page, relay: JSHandle) -> None:
+        self.page = page
+        self.spoilt = False  # it crashed, or a script was cut short and may still be running
+        self._relay = relay
+        self._jobs = 0
+        page.on("crash", lambda _: setattr(self, "spoilt", True))
+
+    @classmethod
+    async def open(cls, context: BrowserContext) -> Sandbox:
+        """`context` must be offline, and hold nothing but sandboxes."""
+        page = await context.new_page()
+        await page.route("**", _blank)
+        await page.goto(_ADDRESS)
+        return cls(page, await page.evaluate_handle(source("sandbox"), source("worker")))
+
+    async def run(self, script: str, surroundings: Surroundings) -> Any:
+        """What the script returns. Raises ScriptError for what it throws."""
+        job = self._jobs = self._jobs + 1
+        task = {"script": script, "globals": surroundings.globals, "primitives": surroundings.primitives}
+        try:
+            await self._ask("start", job, encode(task).decode())
+            async with anyio.create_task_group() as calls:
+                while (message := json.loads(await self._ask("next", job)))["kind"] in ("call", "log"):
+                    if message["kind"] == "log":
+                        surroundings.log(message["message"])
+                    else:
+                        calls.start_soon(self._answer, job, message, surroundings)
+                calls.cancel_scope.cancel()  # such as the losers of a Promise.race
+            await self._ask("stop", job)
+        except BaseException as error:
+            self.spoilt = True
+            raise leaves_of(error)[0] from None
+        if message["kind"] == "threw":
+            line = f" (line {message['line']})" if message.get("line") else ""
+            raise ScriptError(_explained(str(message["message"]), line, surroundings.primitives))
+        return message.get("value")
+
+    async def _answer(self, job: int, message: Mapping[str, Any], surroundings: Surroundings) -> None:
+        name = message["name"]
+        try:
+            answer = {"value": await surroundings.call(name, message["args"])}
+        except Crash:
+            raise
+        except NodeError as error:
+            answer = {"error": f"{name}: {error}"}
+        await self._ask("answer", job, message["call"], encode(answer).decode())
+
+    async def _ask(self, method: str, *arguments: Any) -> Any:
+        try:
+            return await self._relay.evaluate("(relay, [m, ...a]) => relay[m](...a)", [method, *arguments])
+        except Error as error:
+            if "crashed" in error.message:
+                raise ScriptError("the script crashed its sandbox, most likely for lack of memory") from None
+            raise Crash("the browser closed") from None
+
+    async def fault_in_script(self, script: str, primitives: Sequence[str]) -> str | None:
+        """A syntax error or an unknown primitive, found without running anything."""
+        if fault := await self._syntax_error(script):
+            return fault
+        strangers = await self.page.evaluate(source("strangers"), [script, list(primitives)])
+        return _unknown(strangers[0], primitives) if strangers else None
+
+    async def fault_in_condition(self, condition: str) -> str | None:
+        fault = await self._syntax_error(f"return ({condition}\n)")
+        if fault and re.search(r"\breturn\b", condition):
+            return await self._syntax_error(condition)
+        return fault
+
+    async def _syntax_error(self, body: str) -> str | None:
+        compiles = "body => { try { new (async () => {}).constructor(body) } catch (e) { return String(e) } }"
+        message: str | None = await self.page.evaluate(compiles, body)
+        if message is None:
+            return None
+        # Only the debugger's compiler tells the line.
+        session = await self.page.context.new_cdp_session(self.page)
+        await session.send("Runtime.enable")
+        wrapped = {"expression": f"(async function () {{{body}\n}})", "sourceURL": "", "persistScript": False}
+        details = (await session.send("Runtime.compileScript", wrapped)).get("exceptionDetails")
+        await session.detach()
+        return (
+            f"{message} (line {min(details['lineNumber'], body.count(chr(10))) + 1})" if details else message
+        )
+
+    async def close(self) -> None:
+        with anyio.move_on_after(STOP_SECONDS, shield=True), suppress(Error):
+            await self.page.close()
+
+
+async def _blank(route: Route) -> None:
+    if route.request.url == _ADDRESS:
+        await route.fulfill(content_type="text/html", headers=_HEADERS, body="")
+    else:
+        await route.abort()
+
+
+def _unknown(name: str, primitives: Sequence[str]) -> str:
+    cure = did_you_mean(name, primitives) or f"The primitives are {', '.join(primitives)}."
+    return f"unknown primitive {name}. {cure}"
+
+
+def _explained(message: str, line: str, primitives: Sequence[str]) -> str:
+    undefined = _UNDEFINED.fullmatch(message)
+    name = undefined[1] if undefined else ""
+    if name.startswith("$"):
+        return _unknown(name, primitives)
+    if name in _OF_THE_PAGE:
+        return f"{message}{line}. A script runs apart from the page: use primitives such as $extract."
+    if name in _OF_THE_NETWORK:
+        return f"{message}{line}. A script has no network of its own: use $openTab."
+    return message + line

@@ -1,0 +1,190 @@
+"""One tab: opening a URL in it, waiting for it, and taking its picture."""
+
+from __future__ import annotations
+
+import contextvars
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+import anyio
+from playwright.async_api import Dialog, Error, Page, Request, Response
+
+from ripper.browser.attempt import Crash
+from ripper.browser.gate import Gate
+from ripper.browser.javascript import source
+from ripper.browser.visit import Visit
+from ripper.engine.deadline import time_limit
+from ripper.errors import FailureKind
+from ripper.store.replies import Reply
+from ripper.web.messages import FetchError
+from ripper.web.replywords import cause_of
+from ripper.web.urls import absolute
+
+QUIET_MS = 50
+SETTLE_SECONDS = 5.0  # a page that never rests (a ticker, a long poll) is taken as it then stands
+PICTURE_SECONDS = 10.0
+CLOSE_SECONDS = 5.0
+
+_GONE = re.compile(r"crashed|has been closed|Target closed|Connection closed", re.IGNORECASE)
+_MOVED_ON = re.compile(
+    r"context was destroyed|Cannot find context|[Ff]rame (?:was|has been|got) detached"
+    r"|is navigating|not attached"
+)
+
+
+def is_passing(error: Error) -> bool:
+    """Whether a call failed only because its document was replaced meanwhile."""
+    return bool(_MOVED_ON.search(error.message.partition("\n")[0]))
+
+
+def cause_in(error: Error) -> str:
+    """Playwright's first line, without the name of its own method."""
+    return re.sub(r"^\w+\.\w+: (?:Error: )?", "", error.message.partition("\n")[0])
+
+
+def failure_of(url: str, reply: Reply) -> FetchError:
+    place = url if absolute(reply.url) == absolute(url) else f"{url} (redirected to {reply.url})"
+    kind, status = reply.failure or "http", reply.status or None
+    return FetchError(
+        f"{place}: {cause_of(reply)}", kind=kind, status=status, attempts=reply.attempts, url=reply.url
+    )
+
+
+class Tab:
+    def __init__(self, page: Page, gate: Gate) -> None:
+        self.page = page
+        self.gate = gate
+        self.loads = 0
+        self.last_card: str | None = None  # what the latest hover brought up
+        self.hands = anyio.Lock()  # there is one mouse and one keyboard
+        self._crashed = False
+        self._requests: set[Request] = set()
+        self._requests_made = 0
+        page.set_default_timeout(0)  # every wait here is under a limit of Ripper's, which knows about queues
+        page.on("crash", self._on_crash)
+        page.on("dialog", _accept)
+        page.on("popup", _dismiss)
+        page.on("request", self._on_request)
+        page.on("requestfinished", lambda request: self._requests.discard(request))
+        page.on("requestfailed", lambda request: self._requests.discard(request))
+
+    def _on_crash(self, _: Page) -> None:
+        self._crashed = True
+
+    def _on_request(self, request: Request) -> None:
+        if request.resource_type in ("xhr", "fetch", "script"):
+            self._requests.add(request)
+            self._requests_made += 1
+
+    @property
+    def is_lost(self) -> bool:
+        return self._crashed or self.page.is_closed()
+
+    def raise_if_lost(self, error: Error) -> None:
+        if self.is_lost or _GONE.search(error.message.partition("\n")[0]):
+            self._crashed = True
+            raise Crash("the tab or its browser crashed") from None
+
+    @contextmanager
+    def limit(self, seconds: float) -> Iterator[anyio.CancelScope]:
+        """A time limit that stands still while one of the tab's pages waits for its turn."""
+        with time_limit(seconds) as scope:
+            self.share_clock()
+            yield scope
+
+    def share_clock(self) -> None:
+        self.gate.clock = contextvars.copy_context()
+
+    async def open(self, visit: Visit) -> Response | None:
+        """Go to a URL and wait for its document. Raises FetchError, also for an error status."""
+        self.gate.expect(visit)
+        self.loads += 1
+        self._requests.clear()
+        try:
+            response = await self.page.goto(visit.url, wait_until="commit")
+            await self.ready()
+        except Error as error:
+            self.raise_if_lost(error)
+            await self.gate.passed()
+            self.gate.document = _explained(self.gate.document or Reply(visit.url), error)
+            raise failure_of(visit.url, self.gate.document) from None
+        self.raise_if_refused(visit.url)
+        return response
+
+    def raise_if_refused(self, url: str) -> None:
+        if (reply := self.gate.document) and (reply.failure or reply.status >= 400):
+            raise failure_of(url, reply)
+
+    async def ready(self) -> None:
+        """Wait out a navigation, so that nothing is read from the page that is being left."""
+        await self.gate.passed()
+        await self.page.wait_for_load_state("domcontentloaded")
+
+    async def settle(self) -> None:
+        """Wait until the page has loaded and its scripts have stopped fetching and drawing."""
+        with anyio.move_on_after(SETTLE_SECONDS):
+            await self.page.wait_for_load_state("load")
+            while await self.is_busy():
+                pass
+        await self.ready()
+
+    async def is_busy(self) -> bool:
+        """Watches for a moment."""
+        made = self._requests_made
+        try:
+            await self.ready()
+            active = await self.page.evaluate(source("activity"), QUIET_MS)
+        except Error as error:
+            if not is_passing(error):
+                raise
+            return True
+        return bool(active or self._requests or made != self._requests_made or self.gate.navigating)
+
+    async def html(self) -> str:
+        while True:
+            try:
+                await self.ready()
+                return await self.page.content()
+            except Error as error:
+                if not is_passing(error):
+                    raise
+                await anyio.sleep(QUIET_MS / 1000)
+
+    async def snapshot(self) -> str | None:
+        """The page's HTML, unless it is stuck or gone."""
+        with self.limit(PICTURE_SECONDS), suppress(Error):
+            return await self.html()
+        return None
+
+    async def screenshot(self) -> bytes | None:
+        with anyio.move_on_after(PICTURE_SECONDS), suppress(Error):
+            return await self.page.screenshot()
+        return None
+
+    async def close(self) -> None:
+        with anyio.move_on_after(CLOSE_SECONDS, shield=True), suppress(Error):
+            await self.gate.stop()
+            await self.page.close()
+
+
+def _explained(reply: Reply, error: Error) -> Reply:
+    """The reply to a page that did not open, with Chromium's own word for it where the gate has none."""
+    cause = cause_in(error).partition(" at http")[0]
+    if reply.status >= 400 or reply.failure not in (None, "network"):
+        return reply
+    if "Download is starting" in cause:
+        return replace(reply, failure="not-text", message="it is a download. file:download saves such files")
+    kind: FailureKind = "redirects" if "REDIRECT" in cause else "network"
+    return Reply(reply.url, failure=kind, message=cause, attempts=reply.attempts)
+
+
+async def _accept(dialog: Dialog) -> None:
+    with suppress(Error):
+        await dialog.accept()
+
+
+async def _dismiss(popup: Page) -> None:
+    with suppress(Error):
+        await popup.close()

@@ -1,0 +1,145 @@
+"""`browser:fetch` and `browser:step`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from ripper.browser.visit import Visit, whole_url
+from ripper.engine.context import Context
+from ripper.engine.node import Config, node
+from ripper.engine.page import Page
+from ripper.engine.state import State
+from ripper.errors import Fault, InputError, RunError
+from ripper.nodes.fetching import last_visit, live_requests, page_of
+from ripper.nodes.html.fetch import _url_in as url_in
+from ripper.nodes.stepgraph import Stepper
+from ripper.nodes.templates import as_text, fill, fill_url, names_its_host
+from ripper.settings import Settings
+from ripper.web.headers import header_fault
+from ripper.web.messages import FetchError
+from ripper.web.urls import absolute, identity
+
+if TYPE_CHECKING:
+    from ripper.browser.pool import Browser
+
+_LAST_URL = "browser.url"
+_FETCH_CONFIG = {
+    "type": "object",
+    "additionalProperties": False,
+    "properties": {
+        "url": {"type": "string", "minLength": 1, "description": "In place of page.url or the item."},
+        "headers": {"type": "object", "additionalProperties": {"type": ["string", "number"]}},
+        "fresh": {"type": "boolean", "description": "Load the page even if it is stored or cached."},
+        "waitFor": {
+            "type": ["string", "integer"],
+            "minLength": 1,
+            "minimum": 0,
+            "description": "A selector that must match, or milliseconds to wait.",
+        },
+        "scroll": {
+            "type": ["boolean", "integer"],
+            "minimum": 0,
+            "description": "Scroll to the bottom until the page stops growing, or at most this many times.",
+        },
+    },
+}
+_STEP_CONFIG = {
+    "type": "object",
+    "additionalProperties": False,
+    "required": ["script"],
+    "properties": {
+        "script": {"type": "string", "description": "The body of an async JavaScript function."},
+        "condition": {"type": "string", "description": "JavaScript for the tab. False skips the step."},
+    },
+}
+
+
+def _check(_: Config, settings: Settings) -> Iterable[Fault]:
+    from ripper.browser.launch import settings_faults
+
+    # With a file of their own, these are told once, and not for each placement.
+    return [fault.within(file=settings.file) for fault in settings_faults(settings)]
+
+
+def _check_headers(config: Config) -> None:
+    for name, value in config.get("headers", {}).items():
+        if fault := header_fault(name, str(value)):
+            raise InputError(Fault(f"{fault}.", place="headers"))
+
+
+@node(
+    "browser:fetch",
+    ports=("success", "cached", "error"),
+    config_schema=_FETCH_CONFIG,
+    prepare=_check_headers,
+    check=_check,
+)
+async def fetch_rendered(state: State, context: Context) -> str:
+    """Load `config.url`, else `page.url`, else the item, in the browser, and set `page` to what it shows."""
+    from ripper.browser.render import MOST_SCROLLS, Rendering, render
+
+    config, visit = context.config, visit_of(state, context, context.config)
+    scroll = config.get("scroll", False)
+    how = Rendering(config.get("waitFor"), MOST_SCROLLS if scroll is True else int(scroll))
+    asked: set[object] = context.item_memory.setdefault("browser.asked", set())
+    mark = identity(visit.url), visit.headers, how
+    again = mark in asked or config.get("fresh")
+    asked.add(mark)
+    live = live_requests(context).next_name("RENDER", visit.url, None) if again else None
+    try:
+        response = await render(await browser_of(context), visit, how, live)
+    except FetchError:
+        context.visited(visit.url)
+        raise
+    asked.add((identity(response.url), visit.headers, how))
+    context.visited(response.url)
+    context.item_memory[_LAST_URL] = response.url
+    state.page = page_of(response)
+    return "cached" if response.source == "cache" else "success"
+
+
+@node("browser:step", ports=("success", "unmet", "error"), config_schema=_STEP_CONFIG, check=_check)
+async def run_step(state: State, context: Context) -> str:
+    """Run one step of a step graph in this execution's own tab, and set `output` to its result."""
+    return await Stepper(state, context, await browser_of(context)).port(lambda: visit_of(state, context, {}))
+
+
+async def render_page(
+    context: Context, url: str, referrer: str | None = None, may_redirect: Callable[[str], bool] | None = None
+) -> Page:
+    """A page for `crawler.render`, at the crawler's pace. Raises FetchError."""
+    browser = await browser_of(context)
+    from ripper.browser.render import Rendering, render
+
+    visit = Visit(url, referrer, pace="crawler", may_redirect=may_redirect)
+    return page_of(await render(browser, visit, Rendering()))
+
+
+async def browser_of(context: Context) -> Browser:
+    """The run's browser, which starts only when a tab is asked of it."""
+
+    def unstarted() -> Browser:
+        if faults := list(_check({}, context.settings)):  # a crawl that renders has had no such check
+            raise RunError(str(InputError(*faults)))
+        from ripper.browser.pool import Browser
+        from ripper.web.fetcher import Fetcher
+
+        return Browser(context.settings, context.service(Fetcher).desk)
+
+    return await context.resource("browser", unstarted)
+
+
+def visit_of(state: State, context: Context, config: Config) -> Visit:
+    """What `html:fetch` would request, with its fragment."""
+    base = context.settings.base_url
+    filled = fill(config.get("headers", {}), state.get)
+    headers = tuple((name, as_text(value).strip()) for name, value in filled.items() if value is not None)
+    if "url" in config:
+        url = whole_url(fill_url(config["url"], state.get), base or state.page.url)
+        return Visit(url, vouched=names_its_host(config["url"]), headers=headers)
+    if not state.page.url:
+        return Visit(whole_url(url_in(context.item), base), headers=headers)
+    fetched = last_visit(context)
+    before = absolute(context.item_memory.get(_LAST_URL) or (fetched.url if fetched else ""))
+    return Visit(whole_url(state.page.url, base), before, headers=headers)

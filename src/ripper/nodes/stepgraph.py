@@ -1,0 +1,274 @@
+"""What `browser:step` does: one try of a step, recorded for replay, and the port that its outcome means."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+import anyio
+
+from ripper.browser import signals
+from ripper.browser.attempt import Attempt, Code, Crash
+from ripper.browser.conversion import STEP_NODE, UNMET, header_of
+from ripper.browser.service import DEFAULT_INTERVAL_MS, Service, place
+from ripper.browser.visit import Visit
+from ripper.engine.context import Context
+from ripper.engine.item import canonical
+from ripper.engine.page import Page
+from ripper.engine.state import State, isolate, was_given
+from ripper.errors import FailureKind, InputError, NodeError
+from ripper.graph.model import ERROR, RETRY, SUCCESS, SingleNode, TerminalNode
+from ripper.nodes.fetching import live_requests
+from ripper.nodes.stepinput import checked_input, target_of
+from ripper.nodes.templates import names_its_host
+from ripper.schemacheck import schema_faults
+from ripper.store.effects import File
+from ripper.store.replies import Reply
+from ripper.values import decode, encode
+from ripper.web.desk import Ask
+from ripper.web.urls import absolute, checked
+
+if TYPE_CHECKING:
+    from ripper.browser.pool import Browser
+    from ripper.browser.stepping import Stage
+
+_PROGRESS = "browser.progress"
+_RECORD_VERSION = 1
+
+
+@dataclass
+class _Progress:
+    """How far one execution has come."""
+
+    service: Service
+    input: Any
+    visit: Visit
+    last: Any = None
+    results: dict[str, Any] = field(default_factory=dict)
+    pending: Any = None  # what the step's own try before this one returned
+    crashes: int = 0
+
+
+class Stepper:
+    """One try of one `browser:step` placement."""
+
+    def __init__(self, state: State, context: Context, browser: Browser) -> None:
+        placement = context.dag.placements[context.placement]
+        assert isinstance(placement, SingleNode)
+        self._state, self._context, self._browser, self._placement = state, context, browser, placement
+        self._tries = placement.max_iterations or 1
+        self._failed = False
+
+    async def port(self, default: Callable[[], Visit]) -> str:
+        """`default` gives the page to open in a DAG that has no `targetUrl`."""
+        context = self._context
+        try:
+            progress = context.memory.get(_PROGRESS) or context.memory.setdefault(
+                _PROGRESS, self._begin(default)
+            )
+        except InputError as error:
+            return self._refuse(f"{place(context.placement)}: {error}")
+        try:
+            attempt = await self._recorded(progress)
+        except Crash as crash:
+            return await self._after_crash(progress, crash)
+        if attempt.ending == "refused":
+            return self._refuse(attempt.message)
+        self._note_pages(attempt)
+        port = await self._judge(progress, attempt)
+        if self._failed and (picture := await (await self._stage(progress)).screenshot(attempt)):
+            context.note(screenshot=self._keep(picture, "png"))
+        return port
+
+    def _begin(self, default: Callable[[], Visit]) -> _Progress:
+        state, context = self._state, self._context
+        headers = context.run_memory.setdefault("browser.headers", {})
+        service = headers.get(context.dag.name) or headers.setdefault(
+            context.dag.name, header_of(context.dag)
+        )
+        mapped = context.item is None or was_given(state, "input")
+        given = checked_input(service, state.get("input") if mapped else context.item)
+        if not service.target_url:
+            return _Progress(service, given, default())
+        url = target_of(service, given, context.settings.base_url)
+        return _Progress(service, given, Visit(url, vouched=names_its_host(service.target_url)))
+
+    async def _stage(self, progress: _Progress) -> Stage:
+        from ripper.browser.stepping import Stage
+
+        name, timeout_ms = progress.service.name, progress.service.timeout_ms
+        return await self._context.resource(
+            "browser.stage", lambda: Stage(self._browser, name, timeout_ms), scope="dag"
+        )
+
+    async def _recorded(self, progress: _Progress) -> Attempt:
+        """The try, made now or, in a replay, as it was made then with the same code and the same globals."""
+        from ripper.browser.render import answered
+
+        context = self._context
+        first = context.tries == 1
+        code = Code(context.config["script"], context.config.get("condition") if first else None)
+        names = {
+            "__input__": progress.input,
+            "__lastResult__": progress.last if first else progress.pending,
+            "__stepResults__": progress.results,
+        }
+        url = checked(progress.visit.url)
+        what = context.settings.secrets.redact(canonical([code.script, code.condition, names]).decode())
+        name = live_requests(context).next_name("STEP", context.placement, what.encode())
+
+        async def make() -> Reply:
+            attempt = await self._attempt(progress, code, names)
+            return Reply(url, body=encode({"version": _RECORD_VERSION, "attempt": vars(attempt)}))
+
+        reply = await answered(self._browser.desk, Ask(url, f"step {name}", live=True), make)
+        record = decode(reply.body) if reply.body else {}
+        if record.get("version") == _RECORD_VERSION:
+            return Attempt(**record["attempt"])
+        cause = (
+            "the network is off, and no result was recorded for this script and input. Run the graph again"
+        )
+        return Attempt("unopened", message=cause, kind="missing")
+
+    async def _attempt(self, progress: _Progress, code: Code, names: dict[str, Any]) -> Attempt:
+        context, stage = self._context, await self._stage(progress)
+        if stage.tab is None:
+            if faults := await context.resource(("browser.faults", context.dag.name), self._script_faults):
+                return Attempt("refused", message=faults)
+            try:
+                await stage.open(progress.visit)
+            except Crash:
+                raise
+            except NodeError as error:
+                html = await stage.tab.snapshot() if stage.tab and error.kind == "http" else None
+                return Attempt(url=progress.visit.url, html=html).fail(error, "unopened")
+        return await stage.attempt(code, names, self._goes_on)
+
+    @asynccontextmanager
+    async def _script_faults(self) -> AsyncIterator[str]:
+        from ripper.browser.stepping import faults_in
+
+        steps = {
+            each.name: Code(each.config["script"], each.config.get("condition"))
+            for each in self._context.dag.nodes
+            if isinstance(each, SingleNode) and each.node == STEP_NODE and each.config
+        }
+        faults = await faults_in(self._browser, steps)
+        yield "\n".join(f"{place(name)}: {fault}" for name, fault in faults.items())
+
+    def _goes_on(self, value: Any) -> bool:
+        return (
+            self._context.tries < self._tries
+            and not signals.failure(value)
+            and bool(signals.not_ready(value))
+        )
+
+    async def _judge(self, progress: _Progress, attempt: Attempt) -> str:
+        context, value = self._context, attempt.value
+        if attempt.ending == "unmet":
+            return self._leave(progress, UNMET)
+        if attempt.ending != "returned":
+            if attempt.ending == "unopened":
+                context.end_failed()
+            return self._fail(attempt.message, attempt.kind, attempt.status)
+        if self._goes_on(value):
+            progress.pending = value
+            if self._placement.interval_ms is None:
+                await anyio.sleep(DEFAULT_INTERVAL_MS / 1000)
+            return RETRY
+        waiting, cause = signals.not_ready(value), signals.failure(value) if self._tries > 1 else None
+        if waiting and self._tries > 1 and not cause:
+            return self._fail(
+                f"still not ready ({waiting}) after {self._tries} tries (maxIterations)", "timeout"
+            )
+        if waiting and self._tries == 1:
+            self._warn(waiting)
+        progress.last = progress.results[context.placement] = value
+        self._state.output = isolate(value)
+        context.note(result=value)
+        return self._fail(cause) if cause else self._leave(progress, SUCCESS)
+
+    def _leave(self, progress: _Progress, port: str) -> str:
+        """Take `port`, unless it would complete the graph with a result that its schema refuses."""
+        target = self._context.dag.placements.get(self._placement.route(port) or "")
+        if not isinstance(target, TerminalNode):
+            return port
+        if target.outcome == "failed":
+            return self._fail("its condition is false", port=port) if port == UNMET else port
+        schema = progress.service.output_schema
+        if schema and (faults := schema_faults(progress.last, schema)):
+            self._context.end_failed()
+            listed = " ".join(str(fault).partition("\n")[0] for fault in faults[:10])
+            return self._fail(f"the result does not meet outputSchema: {listed}", "invalid")
+        return port
+
+    async def _after_crash(self, progress: _Progress, crash: Crash) -> str:
+        context = self._context
+        await (await self._stage(progress)).clear()
+        if progress.crashes >= context.settings.max_retries:
+            context.end_failed()
+            return self._fail(str(crash), "network")
+        context.memory[_PROGRESS] = _Progress(
+            progress.service, progress.input, progress.visit, crashes=progress.crashes + 1
+        )
+        self._state.output = None
+        context.start_over()
+        return self._fail(f"{crash}, so the graph starts again in a new tab", "network")
+
+    def _refuse(self, message: str) -> str:
+        self._context.end_failed()
+        self._context.note(refused=True)
+        return self._context.fail(message, kind="invalid")
+
+    def _fail(
+        self, cause: str, kind: FailureKind = "node", status: int | None = None, port: str = ERROR
+    ) -> str:
+        self._failed = True
+        return self._context.fail(
+            f"{place(self._context.placement)}: {cause}", kind=kind, status=status, port=port
+        )
+
+    def _warn(self, signal: str) -> None:
+        context = self._context
+        warning = (
+            f"{place(context.placement)} returned a not-ready signal ({signal}), but cannot poll,"
+            ' so it is passed on as data. To poll, set its "maxIterations" above 1.'
+        )
+        context.note(warning=warning)
+        warned = context.run_memory.setdefault("browser.warned", set())
+        if (context.dag.name, context.placement) not in warned:
+            warned.add((context.dag.name, context.placement))
+            context.log.warning("%s: %s", context.dag.name, warning)
+
+    def _note_pages(self, attempt: Attempt) -> None:
+        context = self._context
+        if context.tries == 1:
+            context.memory["browser.logs"], context.memory["browser.opened"] = [], []
+        logs, opened = context.memory["browser.logs"], context.memory["browser.opened"]
+        logs += attempt.logs
+        for url, html in attempt.opened:
+            context.visited(url)
+            opened.append({"url": url, "snapshot": self._keep_html(html)})
+        context.note(**{key: each for key, each in {"logs": logs, "opened": opened}.items() if each})
+        if attempt.url and (attempt.ending != "returned" or not self._goes_on(attempt.value)):
+            context.visited(attempt.url)
+            context.note(url=attempt.url, snapshot=self._keep_html(attempt.html))
+            if attempt.html is not None and absolute(attempt.url):
+                self._state.page = Page(attempt.url, html=attempt.html)
+
+    def _keep_html(self, html: str | None) -> str | None:
+        if html is None:
+            return None
+        return self._keep(self._context.settings.secrets.redact(html).encode(errors="replace"), "html")
+
+    def _keep(self, content: bytes, suffix: str) -> str:
+        """Stage a file named by its content, so that a page that has not changed is kept once."""
+        path = f"{self._context.run_folder}/steps/{blake2b(content, digest_size=10).hexdigest()}.{suffix}"
+        staged = self._context.item_memory.setdefault("browser.kept", set())
+        if path not in staged:
+            staged.add(path)
+            self._context.stage(File(path, content))
+        return path

@@ -1,0 +1,53 @@
+"""The input of a step graph: its defaults, its checks, and the URL that it leads to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from ripper.engine.state import State
+from ripper.errors import Fault, InputError, NodeError
+from ripper.nodes.templates import fill, fill_url
+from ripper.schemacheck import schema_faults
+
+if TYPE_CHECKING:
+    from ripper.browser.service import Service
+
+
+def names_in(target_url: str) -> list[str]:
+    """The `{{name}}`s of a `targetUrl`."""
+    names: list[str] = []
+    fill(target_url, names.append)
+    return list(dict.fromkeys(names))
+
+
+def checked_input(service: Service, given: Any) -> Any:
+    """`given` with the defaults of `inputSchema`. Raises InputError if it does not meet the schema."""
+    if isinstance(given, Mapping):
+        declared = _declared(service).items()
+        given = {name: each["default"] for name, each in declared if "default" in each} | dict(given)
+    if service.input_schema and (faults := schema_faults(given, service.input_schema)):
+        raise InputError(*(fault.within("input") for fault in faults))
+    return given
+
+
+def target_of(service: Service, given: Any, base_url: str | None) -> str:
+    """`targetUrl`, filled from a checked input. Raises InputError."""
+    from ripper.browser.visit import whole_url
+
+    names = names_in(service.target_url)
+    if not isinstance(given, Mapping):  # a scatter's plain item fills a template that has one name
+        given = {names[0]: given} if len(names) == 1 else {}
+    lookup = State({"input": given, **given}).get
+    if missing := [name for name in names if lookup(name) is None and name not in _declared(service)]:
+        cure = f"targetUrl needs it: {service.target_url}"
+        raise InputError(*(Fault(f'the key "{name}" is missing.', cure, "input") for name in missing))
+    try:
+        return whole_url(fill_url(service.target_url, lookup), base_url)
+    except NodeError as error:
+        raise InputError(Fault(f"{error}.", place="targetUrl")) from None
+
+
+def _declared(service: Service) -> dict[str, Mapping[str, Any]]:
+    properties = (service.input_schema or {}).get("properties", {})
+    return {name: each for name, each in properties.items() if isinstance(each, Mapping)}

@@ -1,0 +1,100 @@
+"""One real Chromium for all tests of a process, which can reach nothing but loopback.
+
+    from tests.support.chromium import chromium, tab  # the fixtures that a module uses
+
+    ripper.run({..., **chromium.settings})   # a run's tabs open in the shared Chromium
+    ripper.run({..., **chromium.launching})  # the run starts its own: for profiles, proxies and crashes
+    await tab.goto(url)                      # a Playwright page with cookies of its own, in an async test
+
+Runs that share it share its cookies too, so a test that sets some should give them names of its own.
+"""
+
+import atexit
+import functools
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from ripper.browser.launch import FLAGS, find_executable
+
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+
+
+@dataclass(frozen=True)
+class Chromium:
+    cdp_url: str
+    executable: str  # a script that starts Chromium kept to loopback, and writes its process id beside itself
+
+    @property
+    def settings(self):
+        return {"browser": {"cdpUrl": self.cdp_url}}
+
+    @property
+    def launching(self):
+        return {"browser": {"executable": self.executable}}
+
+    @property
+    def last_launched(self):
+        """The process id of the Chromium that `executable` started last."""
+        return int(Path(f"{self.executable}.pid").read_text())
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    pytest.importorskip("playwright", reason="Playwright is not installed")
+    if (found := find_executable()) is None:
+        pytest.skip("Chromium is not installed")
+    return _started(found)
+
+
+@pytest.fixture
+async def tab(chromium):
+    from playwright.async_api import async_playwright
+
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.connect_over_cdp(chromium.cdp_url)
+        context = await browser.new_context()
+        yield await context.new_page()
+        await context.close()
+
+
+# Cached, because pytest makes a fixture anew for each module that imports it.
+@functools.cache
+def _started(program):
+    folder = Path(tempfile.mkdtemp(prefix="ripper-chromium-"))
+    script = folder / "chromium"
+    script.write_text(f'#!/bin/sh\necho $$ > "$0.pid"\nexec {shlex.join([program, LOOPBACK_ONLY])} "$@"\n')
+    script.chmod(0o755)
+    flags = [
+        *FLAGS,
+        "--headless",
+        "--no-first-run",
+        "--remote-debugging-port=0",
+        f"--user-data-dir={folder}/data",
+    ]
+    flags += ["--no-proxy-server", "--password-store=basic", "--disable-back-forward-cache"]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([script, *flags, "about:blank"], start_new_session=True, **quiet)
+    atexit.register(_stop, process, folder)
+    port = folder / "data" / "DevToolsActivePort"
+    while not (port.exists() and "\n" in port.read_text()):
+        assert process.poll() is None, "Chromium did not start"
+        time.sleep(0.05)
+    return Chromium(f"http://127.0.0.1:{port.read_text().split()[0]}", str(script))
+
+
+def _stop(process, folder):
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    shutil.rmtree(folder, ignore_errors=True)
