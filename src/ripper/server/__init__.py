@@ -1,0 +1,1 @@
+"""`ripper serve`: scrapers and step graphs behind an HTTP API and a web page."""

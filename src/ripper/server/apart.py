@@ -1,0 +1,54 @@
+"""Runs async work on a thread and event loop of its own, so that a busy plugin cannot stall the server."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from importlib.util import find_spec
+
+import anyio
+
+from ripper.errors import RunError
+
+_WIND_DOWN_SECONDS = 5
+
+
+async def run_apart(work: Callable[[], Awaitable[None]]) -> None:
+    """Cancelling this cancels the work. Work that will not stop is left behind, to end when it can."""
+    stop: Future[None] = Future()
+    ended: Future[Exception | None] = Future()
+    ended.set_running_or_notify_cancel()  # from here on, no waiter's cancellation can spoil it
+
+    async def main() -> None:
+        loop = asyncio.get_running_loop()
+
+        def cancel(_: object) -> None:
+            with suppress(RuntimeError):  # its loop has just closed
+                loop.call_soon_threadsafe(scope.cancel)
+
+        with anyio.CancelScope() as scope:
+            stop.add_done_callback(cancel)
+            await work()
+
+    def run() -> None:
+        try:
+            anyio.run(main, backend_options={"use_uvloop": find_spec("uvloop") is not None})
+        except BaseException as error:
+            # A plugin's sys.exit() ends its job, not the server.
+            ended.set_result(error if isinstance(error, Exception) else RunError(repr(error)))
+        else:
+            ended.set_result(None)
+
+    threading.Thread(target=run, name="ripper-job", daemon=True).start()
+    try:
+        failure = await asyncio.wrap_future(ended)
+    except anyio.get_cancelled_exc_class():
+        stop.set_result(None)
+        with anyio.move_on_after(_WIND_DOWN_SECONDS, shield=True):
+            await asyncio.wrap_future(ended)
+        raise
+    if failure:
+        raise failure

@@ -1,0 +1,82 @@
+"""The ASGI application: the guards, then the API's routes and the page's."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from itertools import groupby
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from ripper.errors import InputError, RunError, did_you_mean
+from ripper.server import job_routes, service_routes, wizard_routes
+from ripper.server.catalog import Catalog
+from ripper.server.guards import Guards
+from ripper.server.openapi import describe_api
+from ripper.server.options import ServerOptions
+from ripper.server.page import page_routes
+from ripper.server.queue import JobQueue
+from ripper.server.replies import Refusal, invalid, json_response, success
+from ripper.server.routing import API, Operation
+
+log = logging.getLogger("ripper.serve")
+
+OPERATIONS = tuple(
+    each
+    for module in (service_routes, job_routes, wizard_routes)
+    for each in vars(module).values()
+    if isinstance(each, Operation)
+)
+
+
+def create_app(catalog: Catalog, queue: JobQueue, options: ServerOptions) -> ASGIApp:
+    description = describe_api(OPERATIONS)
+
+    async def health(_: Request) -> Response:
+        return success({"status": "ok"})
+
+    async def openapi(_: Request) -> Response:
+        return json_response(description)
+
+    def endpoint(by_method: Mapping[str, Operation]) -> Callable[[Request], Awaitable[Response]]:
+        async def answer(request: Request) -> Response:
+            operation = by_method["GET" if request.method == "HEAD" else request.method]
+            return await operation.answer(request, catalog, queue, options)
+
+        return answer
+
+    public = [Route("/health", health), *page_routes()]
+    routes = [*public, Route("/openapi.json", openapi), Route(f"{API}/openapi.json", openapi)]
+    for path, group in groupby(sorted(OPERATIONS, key=lambda each: each.path), lambda each: each.path):
+        by_method = {each.method: each for each in group}
+        routes.append(Route(path, endpoint(by_method), methods=list(by_method)))
+    expected = (HTTPException, Refusal, InputError, RunError, Exception)
+    app = Starlette(routes=routes, exception_handlers=dict.fromkeys(expected, _error_reply))
+    app.router.redirect_slashes = False
+    return Guards(app, options, {route.path for route in public})
+
+
+async def _error_reply(request: Request, error: Exception) -> Response:
+    return _as_refusal(request, error).response()
+
+
+def _as_refusal(request: Request, error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, InputError):
+        return invalid(*error.faults)
+    if isinstance(error, RunError):
+        log.error("%s", error)
+        return Refusal(503, str(error))
+    if not isinstance(error, HTTPException):
+        return Refusal(500, "This is a bug in Ripper. The server's log has the traceback.")
+    path = request.scope["path"][:200]
+    if error.status_code == 405:
+        return Refusal(405, f"{path} does not take {request.method}.", headers=error.headers)
+    cure = did_you_mean(path, (each.path for each in OPERATIONS)) or "/openapi.json lists the routes."
+    return Refusal(error.status_code, f"There is no route {path}. {cure}")

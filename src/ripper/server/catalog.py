@@ -1,0 +1,140 @@
+"""The services in `services/`, read again whenever their files change."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ripper.browser.service import Service, parse_services
+from ripper.errors import Fault, InputError, did_you_mean
+from ripper.jsonfile import read_json
+from ripper.runner.project import load_project
+from ripper.runner.steps_files import as_text, edit_file, write_text
+from ripper.schemacheck import shown
+from ripper.server.offers import Offer, Scraper, StepGraph
+from ripper.server.replies import Refusal, invalid
+from ripper.settings import Settings
+from ripper.store.database import writing
+from ripper.store.slugs import title_slug
+
+STEPS, STATE = ".steps.json", ".state.json"
+MAX_NAME_LENGTH = 100
+_RETRY_SECONDS = 1
+_NAME = re.compile(r"\w(?:[\w .:()+@-]*[\w)])?")
+_PLAIN_STEM = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_-]+", re.IGNORECASE | re.ASCII)
+
+Stamps = dict[Path, tuple[int, int, int] | None]
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    stamps: Stamps
+    offers: Sequence[Offer] = ()
+    faults: Sequence[Fault] = ()
+    at: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_current(self) -> bool:
+        # What broke it may lie in a file that it never got as far as naming.
+        if self.faults and time.monotonic() - self.at > _RETRY_SECONDS:
+            return False
+        return self.stamps == _stamps(self.stamps)
+
+
+class Catalog:
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self.folder = folder
+        self._settings = settings
+        self._loaded: dict[Path, _Loaded] = {}
+
+    def scan(self) -> tuple[dict[str, Offer], dict[str, list[Fault]]]:
+        """The services by name, and by file name the faults that keep others out."""
+        paths = sorted(p for end in (STEPS, STATE) for p in self.folder.glob(f"[!.]*{end}") if p.is_file())
+        known = {path: loaded for path, loaded in self._loaded.items() if loaded.is_current}
+        self._loaded = {path: known.get(path) or _load(path, self._settings) for path in paths}
+        offers: dict[str, Offer] = {}
+        broken = {path.name: list(loaded.faults) for path, loaded in self._loaded.items() if loaded.faults}
+        for path, loaded in self._loaded.items():
+            for offer in loaded.offers:
+                first = offers.setdefault(offer.name, offer)
+                if first is not offer and first.path:
+                    cause = f"the name {shown(offer.name)} is taken by {first.path.name}."
+                    broken.setdefault(path.name, []).append(Fault(cause, "Rename one.", file=path.name))
+        return offers, broken
+
+    def find(self, name: str) -> Offer:
+        offers, broken = self.scan()
+        if name in offers:
+            return offers[name]
+        if faults := broken.get(name + STEPS) or broken.get(name + STATE):
+            raise invalid(*faults)
+        cure = did_you_mean(name[:MAX_NAME_LENGTH], offers) or "GET /api/v1/services lists them."
+        raise Refusal(404, f"There is no service {shown(name)}. {cure}")
+
+    def step_graph(self, name: str) -> StepGraph:
+        return _editable(self.find(name))
+
+    def save(self, service: Service) -> bool:
+        """Replace the step graph of this name in its own file, or make a file. True if it is new."""
+        known = self.scan()[0].get(service.name)
+        if path := known and _editable(known).path:
+            edit_file(path, service.name, lambda _: service)
+        else:
+            write_text(path := self._new_path(service.name), as_text(service.as_json()))
+        self._loaded.pop(path, None)
+        return known is None
+
+    def remove(self, name: str) -> None:
+        if path := self.step_graph(name).path:
+            written = read_json(path)
+            if isinstance(written, list) and len(written) > 1:
+                write_text(path, as_text([each for each in written if each["name"] != name]))
+            else:
+                with writing(path):
+                    path.unlink()
+            self._loaded.pop(path, None)
+
+    def _new_path(self, name: str) -> Path:
+        """A name becomes a file name only if it is plain and free, even where case is ignored."""
+        if len(name) > MAX_NAME_LENGTH or not _NAME.fullmatch(name) or ".." in name:
+            cure = f"Use up to {MAX_NAME_LENGTH} letters, digits, spaces and - _ . : ( ) + @, a letter first."
+            raise invalid(Fault(f"{shown(name)} cannot name a service.", cure, "name"))
+        taken = {path.name.casefold() for path in self.folder.glob("*")}
+        for stem in (name, title_slug(name)) if _PLAIN_STEM.fullmatch(name) else (title_slug(name),):
+            if (stem + STEPS).casefold() not in taken:
+                return self.folder / (stem + STEPS)
+        raise Refusal(409, f"{title_slug(name)}{STEPS} is in the way. Mend it or move it.")
+
+
+def _editable(offer: Offer) -> StepGraph:
+    if isinstance(offer, Scraper):
+        message = f"{shown(offer.name)} is a scraper. Only step graphs can be changed here: edit its files."
+        raise Refusal(409, message)
+    return offer
+
+
+def _load(path: Path, settings: Settings) -> _Loaded:
+    stamps = _stamps([path])
+    try:
+        if path.name.endswith(STEPS):
+            services = parse_services(read_json(path, path.name), path.name)
+            return _Loaded(stamps, [StepGraph(service, settings, path) for service in services])
+        project = load_project(path)
+    except InputError as error:
+        return _Loaded(stamps, faults=error.faults)
+    stamps |= _stamps([*project.sources, *(Path(dag.file) for dag in project.dags if dag.file)])
+    return _Loaded(stamps, [Scraper(path.name.removesuffix(STATE), path, project)])
+
+
+def _stamps(paths: Iterable[Path]) -> Stamps:
+    stamps: Stamps = {}
+    for path in paths:
+        try:
+            status = path.stat()
+            stamps[path] = (status.st_mtime_ns, status.st_size, status.st_ino)
+        except OSError:
+            stamps[path] = None
+    return stamps

@@ -1,0 +1,100 @@
+"""Who gets in, and the headers that every reply carries."""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+import ipaddress
+import re
+from collections.abc import Set
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ripper.server.options import ServerOptions
+from ripper.server.replies import Refusal
+
+_AUTHORITY = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
+_HEADERS = {
+    # Scraped files are served too, and none may act as a page of this origin.
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Guards:
+    """Checks Host, Origin and the key before any route is looked up. `public` paths need no key."""
+
+    def __init__(self, app: ASGIApp, options: ServerOptions, public: Set[str]) -> None:
+        self._app = app
+        self._options = options
+        self._public = public
+        self._key = _digest(options.key.encode())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = self._refusal(scope)
+        await (refusal.response() if refusal else self._app)(scope, receive, send_with_headers)
+
+    def _refusal(self, scope: Scope) -> Refusal | None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "").lower()
+        if not host_is_ours(host, self._options):
+            return Refusal(403, f'This server does not answer to the Host "{host}". See --allow-host.')
+        origin = headers.get("origin")
+        if origin is not None and not origin_is_ours(origin.lower(), host, self._options):
+            return Refusal(403, f'Pages of the Origin "{origin}" may not call this server.')
+        if scope["path"] in self._public:
+            return None
+        key = headers.get("x-api-key")
+        # Digests are compared so that the time taken does not tell the key's length either.
+        if key is None or not hmac.compare_digest(_digest(key.encode("latin-1")), self._key):
+            message = "Send the API key in the X-API-Key header." if key is None else "The API key is wrong."
+            return Refusal(401, message, headers={"WWW-Authenticate": 'ApiKey header="X-API-Key"'})
+        return None
+
+
+def host_is_ours(authority: str, options: ServerOptions) -> bool:
+    """A name that the operator did not give may be a hostile page's own, rebound to this address."""
+    name = _host_of(authority)
+    if name is None:
+        return False
+    if name in ("localhost", options.host.lower(), *options.allowed_hosts):
+        return True
+    try:
+        return ipaddress.ip_address(name).is_loopback or not is_loopback(options.host)
+    except ValueError:
+        return False
+
+
+def origin_is_ours(origin: str, host: str, options: ServerOptions) -> bool:
+    scheme, _, authority = origin.partition("://")
+    if scheme not in ("http", "https"):
+        return False
+    # A proxy in front of us may rewrite Host, but passes on the browser's Origin.
+    return authority == host or authority in options.allowed_hosts
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _host_of(authority: str) -> str | None:
+    match = _AUTHORITY.fullmatch(authority)
+    return (match["v6"] or match["name"]) if match else None
+
+
+def _digest(key: bytes) -> bytes:
+    return hashlib.sha256(key).digest()

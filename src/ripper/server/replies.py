@@ -1,0 +1,52 @@
+"""The two shapes of a reply: `success` with what was asked for, or `error` with why not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from starlette.responses import Response
+
+from ripper.errors import Fault, RipperError
+from ripper.values import encode
+
+
+class Refusal(RipperError):
+    """Raised anywhere under a route to answer with an error status."""
+
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        *,
+        faults: Sequence[Fault] = (),
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.faults = faults
+        self.headers = headers
+
+    def response(self) -> Response:
+        body: dict[str, Any] = {"success": False, "error": str(self)}
+        if self.faults:
+            body["faults"] = faults_json(self.faults)
+        return json_response(body, self.status, self.headers)
+
+
+def invalid(*faults: Fault) -> Refusal:
+    return Refusal(422, "\n".join(map(str, faults)), faults=faults)
+
+
+def faults_json(faults: Sequence[Fault]) -> list[dict[str, str]]:
+    return [
+        {"file": each.file, "place": each.place, "cause": each.cause, "cure": each.cure} for each in faults
+    ]
+
+
+def success(body: Mapping[str, Any], status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return json_response({"success": True, **body}, status, headers)
+
+
+def json_response(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(encode(body, lenient=True) + b"\n", status, headers, "application/json")

@@ -1,0 +1,46 @@
+"""Makes a scraped page fit to be looked at: nothing in it runs, loads or leads anywhere.
+
+The frame's sandbox and policy forbid all that too. They do not stop `preconnect` hints, and a page that
+asks for nothing also fills no console with refusals.
+"""
+
+from __future__ import annotations
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser
+
+_DROPPED = ["script", "link", "meta", "base", "iframe", "frame", "object", "embed", "noscript", "template"]
+_ADDRESSES = frozenset(
+    {"src", "srcset", "href", "xlink:href", "poster", "background", "action", "formaction", "ping", "data"}
+)
+_CSS_REQUEST = re.compile(r"@import[^;]*;?|url\((?!\s*['\"]?data:image/)[^)]*\)", re.IGNORECASE)
+_POLICY = (
+    '<meta http-equiv="Content-Security-Policy"'
+    " content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">"
+)
+
+
+def inert_html(html: str) -> str:
+    tree = LexborHTMLParser(html)
+    tree.strip_tags(_DROPPED)
+    rules = ["a { color: LinkText; text-decoration: underline }"]
+    for element in tree.css("*"):
+        attributes = element.attributes
+        for name, value in attributes.items():
+            is_picture = name == "src" and element.tag == "img" and (value or "").startswith("data:image/")
+            if name.startswith("on") or name in ("style", "nonce") or (name in _ADDRESSES and not is_picture):
+                del element.attrs[name]
+        if style := attributes.get("style"):
+            # A nonce can allow a style sheet but no attribute. `:not(#_#_)` gives the rule its weight back.
+            element.attrs["data-style"] = str(len(rules))
+            rules.append(f'[data-style="{len(rules)}"]:not(#_#_) {{ {re.sub("[{}]", "", style)} }}')
+    sheets = [element.text() for element in tree.css("style")]
+    tree.strip_tags(["style"])
+    styles = "".join(f"<style>{_inert_css(css)}</style>" for css in (*sheets, "\n".join(rules)))
+    return f"<!doctype html>{_POLICY}{styles}{tree.root.html if tree.root else ''}"
+
+
+def _inert_css(css: str) -> str:
+    without_requests = _CSS_REQUEST.sub(lambda match: "" if match[0][0] == "@" else "none", css)
+    return without_requests.replace("</", "<\\/")

@@ -1,0 +1,89 @@
+// Elements are built node by node, so scraped text is only ever text.
+
+/** `h("a.button", {href}, "text")`. Attributes named `on…` are listeners. Null and false are left out. */
+export function h(selector, ...rest) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, rest);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  return element;
+}
+
+/** Fill `element` again only when `value` has changed, so that polling keeps focus and selection. */
+export function watching(element, render) {
+  let last;
+  return (...values) => {
+    const now = JSON.stringify(values);
+    if (now !== last) fill(element, render(...values));
+    last = now;
+  };
+}
+
+export const link = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`;
+export const nonce = document.querySelector("script[nonce]").nonce;
+export const badge = (status) => h("span.badge", { "data-status": status }, status);
+export const card = (title, ...body) => h("section.card", title && h("header", heading(title)), body);
+export const empty = (text) => h("p.empty", text);
+export const counted = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
+export const pretty = (value) => JSON.stringify(value, null, 2);
+const heading = (title) => (Array.isArray(title) ? [h("h2", title[0]), title.slice(1)] : h("h2", title));
+
+export function problem(text) {
+  return h("p.problem", { role: "alert" }, text);
+}
+
+/** A button whose action may take a while, and cannot be started twice. */
+export function action(selector, label, work) {
+  const button = h(`button${selector}`, { type: "button" }, label);
+  button.addEventListener("click", () => busy(button, work));
+  return button;
+}
+
+export async function busy(button, work) {
+  button.disabled = true;
+  try {
+    await work();
+  } catch (error) {
+    toast(error.message);
+  } finally {
+    button.disabled = false;
+  }
+}
+
+export function toast(text) {
+  document.querySelector(".toast")?.remove();
+  const element = document.body.appendChild(h("div.toast", { role: "status" }, text));
+  setTimeout(() => element.remove(), 4000);
+}
+
+export function download(name, blob) {
+  const href = URL.createObjectURL(blob);
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+}
+
+export function duration(ms) {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  return ms < 90000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.round(ms / 60000)} min`;
+}
+
+export function took(job) {
+  if (!job.startedAt) return "";
+  return duration(Math.max(0, (job.endedAt ? Date.parse(job.endedAt) : Date.now()) - Date.parse(job.startedAt)));
+}
+
+export function when(timestamp) {
+  const date = new Date(timestamp);
+  const today = date.toDateString() === new Date().toDateString();
+  const text = today ? date.toLocaleTimeString() : date.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  return h("time", { datetime: timestamp, title: date.toLocaleString() }, text);
+}

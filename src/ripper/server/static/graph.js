@@ -1,0 +1,34 @@
+// The drawings of a service's DAGs. The server draws them; here they follow a job and take clicks.
+
+import { card, h } from "./dom.js";
+
+export function graphCard(graphs, choose) {
+  const drawings = graphs.map(({ name, svg }) => {
+    const element = document.importNode(new DOMParser().parseFromString(svg, "image/svg+xml").documentElement, true);
+    const boxes = new Map([...element.querySelectorAll("[data-placement]")].map((box) => [box.dataset.placement, box]));
+    if (choose) makeChoosable(element, boxes, choose);
+    return { name, element, boxes };
+  });
+  /** Colour each placement by how its last entry went. */
+  const mark = (steps) => {
+    for (const { name, boxes } of drawings) {
+      const statuses = new Map(steps.filter((step) => (step.dag ?? name) === name).map((step) => [step.id, step.status]));
+      for (const [id, box] of boxes) {
+        if (statuses.has(id)) box.dataset.status = statuses.get(id);
+        else delete box.dataset.status;
+      }
+    }
+  };
+  return { element: card("Graph", h("div.graphs", drawings.map((each) => each.element))), mark };
+}
+
+function makeChoosable(drawing, boxes, choose) {
+  drawing.setAttribute("role", "group");
+  for (const [id, box] of boxes) {
+    if (id.split(":")[0] === "TERMINATE") continue;
+    box.setAttribute("role", "button");
+    box.setAttribute("tabindex", "0");
+    box.addEventListener("click", () => choose(id));
+    box.addEventListener("keydown", (event) => event.key === "Enter" && choose(id));
+  }
+}

@@ -1,0 +1,75 @@
+// One service: run it, edit its steps, see its history, and read its API.
+
+import { call, get, path, request } from "./api.js";
+import { action, card, download, h, link, pretty, toast } from "./dom.js";
+import { savedEditor } from "./editor.js";
+import { inputForm } from "./form.js";
+import { graphCard } from "./graph.js";
+import { historyCard, jobTable } from "./history.js";
+import { kindOf } from "./home.js";
+
+export async function submit(name, input) {
+  const { jobId } = await call("POST", path("services", name, "execute"), { input });
+  location.hash = link("jobs", jobId);
+}
+
+export async function serviceView({ services }, name, tab, step, signal) {
+  const route = path("services", name);
+  const definition = (await get(route)).service;
+  const service = services.find((each) => each.name === name);
+  const editable = service.kind === "steps";
+  const graphs = async () => (await get(`${route}/graph`)).graphs;
+  const views = {
+    Run: async () => runTab(service, await graphs(), signal),
+    ...(editable && { Steps: async () => savedEditor(definition, await graphs(), step) }),
+    History: () => historyCard({ service: name }, signal),
+    API: () => apiTab(route),
+  };
+  const current = Object.keys(views).find((title) => title.toLowerCase() === tab) ?? "Run";
+  const tabs = Object.keys(views).map((title) =>
+    h("a", { href: link("services", name, title.toLowerCase()), "aria-current": title === current && "page" }, title),
+  );
+  return [
+    h(
+      "header.top",
+      h("div", h("div.title", h("h1", name), kindOf(service)), service.description && h("p.note", service.description)),
+      editable && h("div.actions", action("", "Export", () => exportFile(name)), action(".danger", "Delete", () => remove(name))),
+    ),
+    h("div.tabs", tabs),
+    await views[current](),
+  ];
+}
+
+function runTab(service, graphs, signal) {
+  const { name, kind, inputSchema, targetUrl } = service;
+  const edit = kind === "steps" && ((id) => (location.hash = link("services", name, "steps", id)));
+  return h(
+    "div.columns",
+    h(
+      "div.stack",
+      card("Input", targetUrl && h("code.note", targetUrl), inputForm(inputSchema, "Run", (input) => submit(name, input))),
+      card("Latest jobs", jobTable({ service: name, limit: 5 }, signal)),
+    ),
+    graphCard(graphs, edit).element,
+  );
+}
+
+async function apiTab(route) {
+  const text = await (await request("GET", `${route}/markdown`)).text();
+  const copy = action("", "Copy", async () => {
+    await navigator.clipboard.writeText(text);
+    toast("Copied.");
+  });
+  return card(["Markdown for other programs", navigator.clipboard && copy], h("pre.whole", text));
+}
+
+async function exportFile(name) {
+  const { service } = await get(path("services", name));
+  download(`${name}.steps.json`, new Blob([pretty(service), "\n"]));
+}
+
+async function remove(name) {
+  if (!confirm(`Delete the service "${name}"? Its jobs are kept.`)) return;
+  await call("DELETE", path("services", name));
+  location.hash = "#/";
+}

@@ -1,0 +1,143 @@
+import json
+import shlex
+from urllib.parse import quote
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.support.served import put, put_lookup, served, step, step_graph
+
+URL = "http://127.0.0.1/find?q={{q}}"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("services")
+
+
+@pytest.fixture(scope="module")
+def server(folder):
+    with served(folder) as api:
+        yield api
+
+
+@pytest.fixture
+def api(server, folder):
+    for path in folder.glob("services/*"):
+        path.unlink()
+    put(folder, "shop.steps.json", step_graph("shop", URL, step("a", to="b"), step("b"), owner="kept"))
+    return server
+
+
+def files(folder):
+    return {
+        path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and ".jobs" not in path.parts
+    }
+
+
+def chain(reply):
+    return [(each["id"], each["onSuccess"]) for each in reply.json()["service"]["steps"]]
+
+
+def test_services_are_listed_with_schemas_and_a_broken_file_hides_no_other(api, folder):
+    put_lookup(folder, "titles", URL, input={"q": "tea"})
+    put(folder, "bad.steps.json", "{")
+    put(folder, "twin.steps.json", step_graph("shop", URL))
+    listed = api.get("/services").json()
+    assert [(each["name"], each["kind"]) for each in listed["services"]] == [
+        ("shop", "steps"),
+        ("titles", "scraper"),
+    ]
+    assert listed["services"][0]["inputSchema"]["required"] == ["q"]
+    assert listed["services"][1]["inputSchema"]["properties"] == {"q": {"type": "string", "default": "tea"}}
+    assert [each["file"] for each in listed["broken"]] == ["bad.steps.json", "twin.steps.json"]
+    assert api.post("/services/bad/execute").status_code == 422
+    assert 'Did you mean "shop"?' in api.get("/services/shops").json()["error"]
+    assert api.put("/services/titles", json=step_graph("titles", URL)).status_code == 409
+    assert api.delete("/services/titles").status_code == 409
+
+    put(folder, "bad.steps.json", step_graph("mended", URL))
+    assert api.get("/services/mended").status_code == 200
+
+
+def test_an_export_can_be_imported_and_removed(api, folder):
+    exported = api.get("/services/shop").json()
+    assert exported["service"]["owner"] == "kept"
+    assert api.delete("/services/shop").status_code == 200
+    assert (files(folder), api.get("/services/shop").status_code) == ({}, 404)
+    assert api.put("/services/shop", json=exported).status_code == 201
+    assert api.put("/services/shop", json=exported["service"]).status_code == 200
+    assert api.put("/services/other", json=exported["service"]).status_code == 422
+    assert json.loads((folder / "services/shop.steps.json").read_text()) == exported["service"]
+
+
+def test_a_file_of_several_services_keeps_the_others(api, folder):
+    path = put(folder, "many.steps.json", [step_graph(name, URL) for name in "xyz"])
+    api.put("/services/y/steps/only", json={"script": "return 2"})
+    api.delete("/services/x")
+    scripts = [(each["name"], each["steps"][0]["script"]) for each in json.loads(path.read_text())]
+    assert scripts == [("y", "return 2"), ("z", "return 1")]
+
+
+@pytest.mark.parametrize("name", ["../up", "..", "a/b", "..\\up", ".hidden", "a\0b", "a\nb", "x" * 300])
+def test_a_name_cannot_leave_the_folder(api, folder, name):
+    before = files(folder)
+    reply = api.put(f"/services/{quote(name, safe='').replace('.', '%2E')}", json=step_graph(name, URL))
+    assert reply.status_code in (404, 422)
+    assert files(folder) == before
+
+
+@pytest.mark.parametrize("name", ["Shop", "shop:find", "NUL", "Café menu (v2)", "字" * 100])
+def test_any_fit_name_gets_a_portable_file_of_its_own(api, folder, name):
+    assert api.put(f"/services/{name}", json=step_graph(name, URL)).status_code == 201
+    names = {path.name.casefold() for path in files(folder)}
+    assert len(names) == 2
+    assert not any(":" in each or each.startswith("nul.") for each in names)
+    assert api.get(f"/services/{name}").json()["service"]["name"] == name
+
+
+def test_edits_relink_the_steps(api):
+    added = api.post("/services/shop/steps?after=a", json={"id": "new", "script": "return 2"})
+    assert (added.status_code, chain(added)) == (201, [("a", "new"), ("new", "b"), ("b", "TERMINATE")])
+    assert chain(api.put("/services/shop/steps/new", json={"id": "mid"}))[:2] == [("a", "mid"), ("mid", "b")]
+    assert chain(api.delete("/services/shop/steps/mid")) == [("a", "b"), ("b", "TERMINATE")]
+    assert chain(api.post("/services/shop/steps", json=step("last")))[1:] == [
+        ("b", "last"),
+        ("last", "TERMINATE"),
+    ]
+    assert 'data-placement="last"' in api.get("/services/shop/graph").json()["graphs"][0]["svg"]
+    assert api.delete("/services/shop/steps/none").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "told"),
+    [
+        ("PUT", "/steps/a", {"onSuccess": "nowhere"}, "nowhere"),
+        ("PUT", "/steps/a", {"onSuccess": "TERMINATE"}, "orphan"),
+        ("PUT", "/steps/a", {"onFailure": "SELF"}, "itself"),
+        ("PUT", "/steps/a", {"id": "b"}, '"b"'),
+        ("PUT", "/steps/a", {"id": ["b"]}, "id"),
+        ("PUT", "/steps/a", {"maxIterations": "many"}, "maxIterations"),
+        ("POST", "/steps", step("a"), '"a"'),
+        ("POST", "/steps", {"id": "c"}, "script"),
+        ("POST", "/steps?after=none", step("c"), "none"),
+        ("POST", "/steps", step("c", after={}), "after"),
+        ("PUT", "", step_graph("shop", URL, step("a"), step("b")), "orphan"),
+        ("PUT", "", step_graph("shop", URL, inputSchema={"type": 3}), "inputSchema"),
+    ],
+)
+def test_a_refused_edit_changes_nothing(api, folder, method, path, body, told):
+    before = files(folder)
+    reply = api.request(method, f"/services/shop{path}", json=body)
+    assert (reply.status_code, told in reply.json()["error"], files(folder)) == (422, True, before)
+    assert reply.json()["faults"]
+
+
+def test_the_markdown_gives_a_request_to_copy(api, folder):
+    schema = {"properties": {"q": {"type": "string", "description": "a | b ```", "examples": ["it's"]}}}
+    put(folder, "shop.steps.json", step_graph("shop", URL, inputSchema=schema))
+    reply = api.get("/services/shop/markdown")
+    blocks = [token.content for token in MarkdownIt().parse(reply.text) if token.type == "fence"]
+    *_, body, url = shlex.split(blocks[0].replace("\\\n", ""))
+    assert (json.loads(body), url) == ({"input": {"q": "it's"}}, f"{api.url}/api/v1/services/shop/execute")
+    assert json.loads(blocks[2])["properties"] == schema["properties"]
