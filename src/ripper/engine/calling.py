@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import os
 import time
+import traceback
 from collections.abc import Callable
+from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,6 +27,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 BLOCKED_SECONDS = 0.5
+
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 class Interrupted(BaseException):
@@ -44,9 +49,10 @@ def _users_code(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
 
 
 def can_interrupt(frame: FrameType | None) -> bool:
-    while frame is not None and frame.f_code is not _users_code.__code__:
-        frame = frame.f_back
-    return frame is not None
+    """Whether `frame` is within a plain node, or within an async one that has not called back into Ripper."""
+    codes = [each.f_code for each, _ in traceback.walk_stack(frame)] if frame else []
+    ours = next((code for code in codes if code.co_filename.startswith(_PACKAGE)), None)
+    return _users_code.__code__ in codes or (ours is _try.__code__ and ours is not codes[0])
 
 
 async def call_node(engine: Engine, call: Call, state: State, context: Context) -> str:
@@ -95,6 +101,8 @@ async def _try(engine: Engine, call: Call, state: State, context: Context) -> An
                     node.name, f"{node.name} held up every other item for {took:.1f} s. {advice}"
                 )
         return await port if inspect.isawaitable(port) else port
+    except Interrupted:
+        await anyio.sleep_forever()
     except SystemExit as stop:
         raise NodeError(f"{node.name} called exit({stop.code!r})") from None
     except asyncio.CancelledError:

@@ -12,7 +12,11 @@ from ripper.runner.project import Project
 from ripper.values import decode
 
 SAMPLE = 2000
-_SKIPS = {"robots": "is forbidden by robots.txt", "not-html": "is not HTML", "redirect": "redirects out of scope"}
+_SKIPS = {
+    "robots": "is forbidden by robots.txt",
+    "not-html": "is not HTML",
+    "redirect": "redirects out of scope",
+}
 _FRUITLESS_PORTS = ("empty", "error", "invalid", "default", "skipped", "unmet")
 
 

@@ -178,7 +178,7 @@ class _Running:
         cut = bool(self._limit and self._limit.cut)
         summary = self._summary("failed" if error else "completed", error)
         summary["drift"] = [asdict(each) for each in find_drift(self._runs, self._run)]
-        if not journal.records.written and not journal.files:
+        if not journal.records.written and not journal.files and not failure:
             summary["hint"] = why_no_records(self._runs.db, self._run.id, self._project)
         exit_code = 1 if error or (strict and journal.failed) else 3 if strict and summary.drift else 0
         self._flush(last=True, replace_files=exit_code == 0)

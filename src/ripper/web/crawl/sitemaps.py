@@ -30,6 +30,8 @@ class Sitemap:
 def read_sitemap(body: bytes, url: str) -> Sitemap:
     """Raises ValueError, with the cause, for what is too large or no sitemap at all."""
     text = _decoded(_unzipped(body)).strip()
+    if re.match(r"<!doctype html|<html", text, re.IGNORECASE):
+        raise ValueError("it is an HTML page")
     if text.startswith("<"):
         return _from_xml(text, url)
     pages = [page for line in text.splitlines() if (page := absolute(line))]
@@ -76,8 +78,6 @@ def _from_xml(text: str, url: str) -> Sitemap:
         for event, element in events:
             if event == "start":
                 path.append(str(element.tag).rpartition("}")[2].rpartition(":")[2].lower())
-                if path == ["html"]:
-                    raise ValueError("it is an HTML page")
                 continue
             place = tuple(path[-2:])
             written = (element.text or "").strip() or (

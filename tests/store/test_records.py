@@ -1,0 +1,121 @@
+import csv
+import json
+from datetime import date
+from decimal import Decimal
+
+import anyio
+import pytest
+
+from ripper import File, NodeError, node
+from tests.support.running import chain, over, read_records, run_graph
+
+
+@node("t:echo", ports=("success",))
+async def echo(state, context):
+    if context.item == "pause":
+        await anyio.sleep(0.6)  # so that what came before is already in its file
+    state.output = None if context.item == "pause" else context.item
+    return "success"
+
+
+def write(folder, records, *writers, **settings):
+    dags = (
+        over("input.all", {"dag": "t:write"}, concurrency=1),
+        chain("t:write", echo, *(writers or ["jsonl:append"])),
+    )
+    return run_graph(folder, *dags, nodes=[echo], settings={"input": {"all": records}, **settings})
+
+
+def rows(folder):
+    with (folder / "out" / "records.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.reader(file))
+
+
+def test_any_value_is_one_line_of_json(tmp_path):
+    @node("t:odd", ports=("success",))
+    def odd(state, context):
+        state.output = {
+            "big": 2**70,
+            "text": "a\u2028b\ud800",
+            "day": date(2026, 3, 3),
+            "sum": Decimal("1.10"),
+            5: {2, 1},
+        }
+        return "success"
+
+    run_graph(tmp_path, chain("t:main", odd, "jsonl:append"), nodes=[odd])
+    (line,) = (tmp_path / "out" / "records.jsonl").read_text().splitlines()
+    assert json.loads(line) == {
+        "big": 2**70,
+        "text": "a\u2028b\ufffd",
+        "day": "2026-03-03",
+        "sum": 1.1,
+        "5": [1, 2],
+    }
+
+
+def test_csv_goes_by_key_and_keeps_a_late_column(tmp_path):
+    write(
+        tmp_path,
+        [{"a": 'x\n"y"', "b": 1}, "pause", {"b": None, "a": True}, "pause", {"c": {"d": ["é"]}}],
+        "csv:append",
+    )
+    assert rows(tmp_path) == [["a", "b", "c"], ['x\n"y"', "1", ""], ["true", "", ""], ["", "", '{"d":["é"]}']]
+
+
+def test_csv_text_never_becomes_a_formula_and_negative_numbers_stay_numbers(tmp_path):
+    cells = ["=1+1", "+1", "@x", "-1+1", " =1", "\t1", -5, "-5.25", "a=b"]
+    write(tmp_path, [{"=head": cell} for cell in cells], "csv:append")
+    expected = ["'=head", "'=1+1", "'+1", "'@x", "'-1+1", "' =1", "'\t1", "-5", "-5.25", "a=b"]
+    assert [cell for (cell,) in rows(tmp_path)] == expected
+
+
+def test_a_new_run_keeps_the_old_records_as_previous(tmp_path):
+    write(tmp_path, [1])
+    assert write(tmp_path, [2]).records == [2]
+    assert read_records(tmp_path / "out" / "records.previous.jsonl") == [1]
+    assert write(tmp_path, []).records == []
+    assert read_records(tmp_path / "out" / "records.previous.jsonl") == [2]
+
+
+def test_a_run_that_fails_without_a_record_leaves_the_old_ones(tmp_path):
+    write(tmp_path, [1])
+    ran = write(tmp_path, [{"a": None}], ("jsonl:append", {"key": "a"}))
+    assert (ran.exit_code, ran.records) == (1, [1])
+    assert "no value for its key" in ran.failures[0]["message"]
+
+
+def test_append_adds_to_both_kinds_of_file(tmp_path):
+    both, append = ("jsonl:append", "csv:append"), {"append": True}
+    write(tmp_path, [{"a": "1\n2"}], *both, output=append)
+    ran = write(tmp_path, [{"b": 2, "a": 3}], *both, output=append)
+    assert (ran.records, ran.summary.records) == ([{"a": "1\n2"}, {"b": 2, "a": 3}], 1)
+    assert rows(tmp_path) == [["a", "b"], ["1\n2", ""], ["3", "2"]]
+
+
+def test_a_key_drops_repeats_and_a_name_gives_a_file(tmp_path):
+    write(
+        tmp_path,
+        [[{"id": 1, "v": 1}, {"id": 1, "v": 2}], {"id": "1"}],
+        ("jsonl:append", {"name": "teas", "key": ["id"]}),
+    )
+    assert read_records(tmp_path / "out" / "teas.jsonl") == [{"id": 1, "v": 1}, {"id": "1"}]
+
+
+def test_changed_only_compares_with_each_keys_last_value_in_any_run(tmp_path):
+    def night(*records):
+        return write(
+            tmp_path, list(records), ("jsonl:append", {"key": "id", "changedOnly": True}), keepRuns=1
+        )
+
+    night({"id": 1, "v": 1}, {"id": 2, "v": 1})
+    assert night({"id": 1, "v": 2}).records == [{"id": 1, "v": 2}]
+    quiet = night({"v": 2, "id": 1})
+    assert (quiet.records, "changedOnly" in quiet.summary.hint) == ([], True)
+    assert night({"id": 1, "v": 1}, {"id": 2, "v": 1}).records == [{"id": 1, "v": 1}]
+
+
+@pytest.mark.parametrize("path", ["../x", "/etc/x", "a/../../x", "a\\b", "C:x", "", "a" * 300])
+def test_a_file_cannot_leave_the_output_folder(path):
+    with pytest.raises(NodeError, match="not a path inside"):
+        File(path, b"")
