@@ -1,6 +1,9 @@
 import pickle
 
 import pytest
+from ada_url import URL
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ripper.web.messages import FetchError
 from ripper.web.urls import absolute, checked, host_of, hostname_of, identity, origin_of, target_of
@@ -22,6 +25,16 @@ from ripper.web.urls import absolute, checked, host_of, hostname_of, identity, o
 )
 def test_urls_are_read_as_a_browser_reads_them(written, url):
     assert absolute(written, "http://a.test/dir/page") == url
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(
+    st.sampled_from(["http://a.test/", "https://a.test:443/", "http://0x7f.1/", "http://a.test:99999/"]),
+    st.lists(st.sampled_from([*"a~-_,=+&:/?#' é\n", ".", "..", "%2e", "%"]), max_size=8).map("".join),
+)
+def test_the_short_cut_for_plain_urls_agrees_with_the_parser(root, rest):
+    parsed = URL(root + rest).href.partition("#")[0] if URL.can_parse(root + rest) else None
+    assert absolute(root + rest) == parsed
 
 
 def test_equal_spellings_have_one_identity_and_reserved_escapes_stay():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,8 @@ def keep_private(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with suppress(FileExistsError):
         path.touch(mode=0o600, exist_ok=False)
+        with closing(sqlite3.connect(path)) as connection:  # most replies then fit in one of SQLite's pages
+            connection.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
 
 
 class ReplyTable:
@@ -49,7 +51,7 @@ class ReplyTable:
         self._connection = connection
         self._path = path
         self._secrets = secrets if secrets else None
-        self._compressor = zstandard.ZstdCompressor(level=1)
+        self._compressor = zstandard.ZstdCompressor(level=-1)  # a third faster than 1, a fifth larger
         self._decompressor = zstandard.ZstdDecompressor()
         self._opened_at = time.time()
 

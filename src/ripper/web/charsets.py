@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 import webencodings
 
@@ -87,6 +87,7 @@ def _codec_info(name: str) -> codecs.CodecInfo:
     return (webencodings.lookup(name) or webencodings.UTF8).codec_info
 
 
+@lru_cache(maxsize=64)
 def _last_charset(text: str) -> str | None:
     found = _CHARSET.findall(text)
     return encoding_named("".join(found[-1])) if found else None

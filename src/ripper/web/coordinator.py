@@ -105,8 +105,10 @@ class CoordinatorDesk:
                 message = "%s keeps failing (%s). Its requests fail at once for the next %d s."
                 shared.log.warning(message, host_of(reply.url), cause_of(reply), GIVEN_UP_FOR)
             if reply.status in (401, 403) and (names := shared.headers.withheld_from(reply.url)):
-                cause = f'{", ".join(names)} was not sent, since the settings do not name this origin. Set "baseUrl"'
-                shared.warn_once(f"{origin_of(reply.url)} refuses us. {cause} if it is meant for it.")
+                shared.warn_once(
+                    f"{origin_of(reply.url)} refuses us. {', '.join(names)} was not sent, since the settings "
+                    'do not name that origin. If it is meant for it, name it in "baseUrl" or "urls".'
+                )
             revalidated = confirmed(hold.stale, reply) if hold.stale and reply.status == 304 else None
             self._keep(hold.ask, revalidated or reply, cache=True)
             return revalidated

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from ripper.store.replies import HeaderPairs
 
@@ -36,9 +37,14 @@ def declared_type(headers: HeaderPairs) -> str:
     """The type without its parameters. Of several, the last counts, as in browsers."""
     found = ""
     for name, value in headers:
-        if name == "content-type" and (essences := _ESSENCE.findall(value)):
-            found = essences[-1].lower()
+        if name == "content-type":
+            found = _essence(value) or found
     return found
+
+
+@lru_cache(maxsize=64)
+def _essence(content_type: str) -> str:
+    return "".join(_ESSENCE.findall(content_type)[-1:]).lower()
 
 
 def is_text(media_type: str) -> bool:

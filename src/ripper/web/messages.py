@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 
 from ripper.errors import FailureKind, NodeError
 from ripper.store.replies import HeaderPairs, Source
+from ripper.web.charsets import decode
 
 Pace = Literal["pages", "crawler"]
 
@@ -118,8 +119,6 @@ class Response:
 
     def _decode(self) -> tuple[str, str]:
         if self._decoded is None:
-            from ripper.web.charsets import decode
-
             types = [value for name, value in self.headers if name == "content-type"]
             self._decoded = decode(self.body, self.media_type, ", ".join(types))
         return self._decoded

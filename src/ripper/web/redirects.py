@@ -47,7 +47,7 @@ def leaves_origin(url: str, target: str) -> bool:
 def refresh_target(reply: Reply, response: Response) -> str | None:
     """The other page that a Refresh header or `<meta http-equiv=refresh>` soon moves to."""
     base, content = response.url, reply.header("refresh")
-    if content is None and response.is_html and _HTTP_EQUIV.search(response.body[:_HEAD_BYTES].lower()):
+    if content is None and response.is_html and _may_refresh(response.body):
         base, content = _meta_refresh(response)
     match = _REFRESH.fullmatch(content) if content else None
     if match is None or float(match[1] or 0) > LONGEST_REFRESH:
@@ -57,6 +57,12 @@ def refresh_target(reply: Reply, response: Response) -> str | None:
         written = written[1:].partition(written[0])[0]
     target = absolute(written, base) if written else None
     return target if target and identity(target) != identity(response.url) else None
+
+
+def _may_refresh(body: bytes) -> bool:
+    """Every page is asked this, so the cheap test comes first."""
+    has_word = body.find(b"efresh", 0, _HEAD_BYTES) >= 0 or body.find(b"EFRESH", 0, _HEAD_BYTES) >= 0
+    return has_word and _HTTP_EQUIV.search(body[:_HEAD_BYTES].lower()) is not None
 
 
 def _meta_refresh(response: Response) -> tuple[str, str | None]:

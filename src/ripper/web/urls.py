@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from string import ascii_letters, digits
 
 from ada_url import join_url
@@ -11,6 +12,8 @@ from ripper.web.messages import FetchError
 
 MAX_URL_LENGTH = 32_768
 
+# Most URLs are of this form, in which the parser could change nothing after the host.
+_PLAIN = re.compile(r"(https?://[a-z0-9.:-]+/)(?:[\w~-][\w~.,=+-]*+/?+)*+(?:\?[\w~.,=+&%/:-]*)?", re.ASCII)
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = frozenset(ascii_letters + digits + "-._~")
 _WEB = ("http://", "https://")
@@ -18,7 +21,8 @@ _WEB = ("http://", "https://")
 
 def absolute(url: str, base: str | None = None) -> str | None:
     """`url` as a browser would request it, without its fragment. None if not http(s), or too long."""
-    joined = _joined(url, base)
+    plain = _PLAIN.fullmatch(url)
+    joined = url if plain and _is_as_parsed(plain[1]) else _joined(url, base)
     return joined if joined and joined.startswith(_WEB) and len(joined) <= MAX_URL_LENGTH else None
 
 
@@ -36,6 +40,11 @@ def checked(url: str, base: str | None = None) -> str:
     else:
         cause = "is not a valid URL"
     raise FetchError(f'"{shown}" {cause}', kind="invalid", attempts=0, url=url)
+
+
+@lru_cache(maxsize=1024)
+def _is_as_parsed(root: str) -> bool:
+    return _joined(root, None) == root
 
 
 def _joined(url: str, base: str | None) -> str | None:

@@ -15,6 +15,7 @@ from ripper.extract.document import Document
 from ripper.extract.forms import encode_form, form_at, read_form
 from ripper.nodes.fetching import Visit, last_visit, live_requests, page_of, visit
 from ripper.nodes.templates import fill, form_pairs
+from ripper.web.charsets import codec_of, encoding_named
 from ripper.web.messages import Request
 from ripper.web.urls import checked, origin_of
 
@@ -97,8 +98,6 @@ def _find(page: Page, context: Context) -> LexborNode | None:
 
 
 def _request(state: State, context: Context, form: LexborNode) -> Request:
-    from ripper.web.charsets import codec_of, encoding_named
-
     filled = fill(context.config.get("fields", {}), state.get)
     fields = {name: [text for _, text in form_pairs({name: value})] for name, value in filled.items()}
     submission = read_form(Document(state.page), form, fields)
