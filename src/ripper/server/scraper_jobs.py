@@ -37,13 +37,13 @@ async def run_scraper(offer: Scraper, job: Job, out: Path, report: Report) -> No
             project = load_project(offer.path, out=out)
             # The files may have changed while the job waited.
             replace(offer, project=project).order(job.order.input)
-            tally = _Tally(report)
+            tally = _Tally(offer, report)
             options = Options(listeners=(tally.hear,), on_progress=tally.publish)
             summary = (await execute(_with_input(project, job.order.input), options)).summary
         report.error = summary["error"]
     finally:
         with suppress(RunError):
-            _conclude(job, out, report)
+            _conclude(offer, job, out, report)
 
 
 def _summary_if_finished(out: Path) -> Json | None:
@@ -62,11 +62,11 @@ def _with_input(project: Project, given: Json) -> Project:
     return replace(project, settings=replace(settings, input=merged(settings.input, given), stored=stored))
 
 
-def _conclude(job: Job, out: Path, report: Report) -> None:
+def _conclude(offer: Scraper, job: Job, out: Path, report: Report) -> None:
     """The journal also knows what happened before a restart, and in workers."""
     if not OutFolder(out).journal.exists():
         return
-    tally = _Tally(report)
+    tally = _Tally(offer, report)
     with closing(Runs(OutFolder(out), read_only=True)) as runs:
         last = runs.last_live()
         summary = dict((last and runs.summary(last.id)) or {})
@@ -92,9 +92,10 @@ def _failures(out: Path) -> Iterator[Any]:
 class _Tally:
     """A scraper takes too many steps to list, so its job has one entry for each placement."""
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, offer: Scraper, report: Report) -> None:
         self._report = report
         self._ports: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        self._ports.update({(dag.name, each.name): Counter() for dag in offer.dags for each in dag.nodes})
         self._pages: dict[str, None] = {}
 
     def hear(self, event: Event) -> None:
@@ -119,4 +120,5 @@ class _Tally:
                 "ports": dict(ports),
             }
             for (dag, placement), ports in self._ports.items()
+            if ports
         ]

@@ -1,6 +1,6 @@
 // The drawings of a service's DAGs. The server draws them; here they follow a job and take clicks.
 
-import { card, h } from "./dom.js";
+import { card, fill, h } from "./dom.js";
 
 export function graphCard(graphs, choose) {
   const drawings = graphs.map(({ name, svg }) => {
@@ -12,14 +12,21 @@ export function graphCard(graphs, choose) {
   /** Colour each placement by how its last entry went. */
   const mark = (steps) => {
     for (const { name, boxes } of drawings) {
-      const statuses = new Map(steps.filter((step) => (step.dag ?? name) === name).map((step) => [step.id, step.status]));
+      const statuses = new Map();
+      for (const { id, dag = name, status } of steps) {
+        // The last step of a loop is skipped once, to end it.
+        if (dag === name && !(status === "skipped" && statuses.has(id))) statuses.set(id, status);
+      }
       for (const [id, box] of boxes) {
         if (statuses.has(id)) box.dataset.status = statuses.get(id);
         else delete box.dataset.status;
       }
     }
   };
-  return { element: card("Graph", h("div.graphs", drawings.map((each) => each.element))), mark };
+  const shown = h("div.graphs", drawings[0].element);
+  const onchange = ({ target }) => fill(shown, drawings[target.selectedIndex].element);
+  const choice = drawings.length > 1 && h("select", { "aria-label": "DAG", onchange }, drawings.map(({ name }) => h("option", name)));
+  return { element: card(["Graph", choice], shown), mark };
 }
 
 function makeChoosable(drawing, boxes, choose) {

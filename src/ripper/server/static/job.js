@@ -25,7 +25,7 @@ export async function jobView(id, signal) {
 export const cancelButton = (id) => action(".danger", "Cancel", () => call("POST", path("jobs", id, "cancel")));
 
 export function jobPanel(first, graphs, signal, listener) {
-  const [status, result, repair, steps] = [h("section.card", { "aria-live": "polite" }), h("div.stack"), h("div"), h("ol.steps")];
+  const [status, result, repair, steps] = [h("section.card.status"), h("div.stack"), h("div"), h("ol.steps")];
   const graph = graphs.length && graphCard(graphs, (id) => openStep(steps, id));
   const updates = [watching(status, statusView), watching(result, resultView), watching(repair, repairView)];
   const stepsCard = card("Steps", steps);
@@ -67,7 +67,10 @@ function resultView(id, kind, result) {
   const files = h("div.actions");
   get(`${path("jobs", id, "files")}?limit=8`).then((listed) => fill(files, listed.files.map((file) => fileButton(id, file.path))), () => {});
   const title = result.data.length < result.records ? `The first ${counted(result.data.length, "record")}` : "Records";
-  const failure = (each) => problem(`${typeof each.item === "string" ? each.item : JSON.stringify(each.item)}\n${each.message}`);
+  const failure = ({ item, message }) => {
+    const named = typeof item === "string" ? item : JSON.stringify(item);
+    return problem(item == null || message.includes(named) ? message : `${named}: ${message}`);
+  };
   return [
     card(title, result.data.length > 0 && valueView(result.data), files),
     result.failures.length > 0 && card("Failures", result.failures.map(failure)),

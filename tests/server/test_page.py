@@ -1,0 +1,166 @@
+"""The web page, in real Chromium."""
+
+import json
+
+import pytest
+
+from ripper.statefile import load_settings
+from tests.support.chromium import chromium  # noqa: F401
+from tests.support.served import KEY, put, put_list, served, step, step_graph
+from tests.support.site import QUICK, Site, page
+
+sync_api = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
+expect = sync_api.expect
+
+MARKUP = "<img src=x onerror=alert(1)>"
+SHOP = """<link rel=stylesheet href=/a.css><style>@import '/b.css'; h1 {color: rgb(0, 128, 0); background: url(/c)}
+</style><h1 style="font-size: 40px">Tea</h1><img src=/d.png><iframe src=/e></iframe><a href=/f>more</a>"""
+
+
+@pytest.fixture(scope="module")
+def site():
+    with Site({"*": page("x"), "/shop": page("Shop", body=SHOP)}) as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, site):
+    folder = tmp_path_factory.mktemp("page")
+    properties = {"q": {"type": "string"}, "n": {"type": "integer", "minimum": 1}, "by": {"enum": ["a", "b"]}}
+    steps = (
+        step("read", "return $extract('h1')", "give"),
+        step("give", "return [{tea: __lastResult__, ...__input__}]"),
+    )
+    schema = {"properties": properties, "required": ["q"]}
+    put(folder, "shop.steps.json", step_graph("shop", site.url("/shop"), *steps, inputSchema=schema))
+    put(folder, "edit.steps.json", step_graph("edit", site.url("/"), step("a", to="b"), step("b")))
+    put_list(folder, "slow", urls=[site.url("/a"), site.url("/hang")])
+    site.routes["/hang"] = lambda _: site.stopping.wait(170) and page("late")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def api(folder, chromium):  # noqa: F811
+    with served(folder, settings=load_settings({**QUICK, **chromium.settings})) as api:
+        yield api
+
+
+@pytest.fixture(scope="module")
+def browser_tab(chromium):  # noqa: F811
+    with sync_api.sync_playwright() as playwright:
+        context = playwright.chromium.connect_over_cdp(chromium.cdp_url).new_context()
+        context.set_default_timeout(90_000)
+        expect.set_options(timeout=90_000)
+        yield context.new_page()
+        context.close()
+
+
+@pytest.fixture
+def tab(browser_tab, api):
+    """Signed in. Any error in a script, and anything that the policy had to refuse, fails the test."""
+    faults = []
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda said: "Content Security Policy" in said.text and faults.append(said.text),
+        "dialog": lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog),
+    }
+    for event, listener in listeners.items():
+        browser_tab.on(event, listener)
+    browser_tab.set_viewport_size({"width": 1280, "height": 800})
+    browser_tab.goto(f"{api.url}/#key={KEY}")
+    expect(browser_tab.get_by_role("heading", name="Services")).to_be_visible()
+    yield browser_tab
+    for event, listener in listeners.items():
+        browser_tab.remove_listener(event, listener)
+    assert faults == []
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()
+
+
+def fits_a_phone(tab):
+    tab.set_viewport_size({"width": 360, "height": 700})
+    return tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_signing_in(tab):
+    assert KEY not in tab.url
+    press(tab, "Sign out")
+    tab.get_by_label("API key").fill("wrong")
+    press(tab, "Sign in")
+    expect(tab.get_by_role("alert")).to_have_text("That key is wrong.")
+    tab.get_by_label("API key").fill(KEY)
+    press(tab, "Sign in")
+    expect(tab.locator(".tile")).to_contain_text(["edit", "shop", "slow"])
+    assert fits_a_phone(tab)
+
+
+def test_running_from_the_form_shows_results_as_text_and_a_snapshot_that_loads_nothing(tab, site):
+    tab.locator(".tile", has_text="shop").first.click()
+    expect(tab.locator("svg [data-placement=give]")).to_be_visible()
+    tab.locator("[name=n]").fill("0")
+    press(tab, "Run")
+    expect(tab.locator("[data-name=n] .problem")).to_contain_text("at least 1")
+    expect(tab.locator("[data-name=q] .problem")).to_contain_text("missing")
+    tab.locator("[name=q]").fill(MARKUP)
+    tab.locator("[name=n]").fill("2")
+    tab.locator("[name=by]").select_option("b")
+    press(tab, "Run")
+    expect(tab.locator(".data td")).to_have_text(["Tea", MARKUP, "2", "b"])
+    expect(tab.locator("svg [data-status=completed]")).to_have_count(2)
+
+    asked = len(site.log)
+    tab.locator("svg [data-placement=read]").click()
+    expect(tab.locator("details[open] pre")).to_have_text('"Tea"')
+    press(tab.locator("details[open]"), "Snapshot")
+    frame = tab.frame_locator("iframe[sandbox='']")
+    expect(frame.locator("h1")).to_have_css("color", "rgb(0, 128, 0)")
+    expect(frame.locator("h1")).to_have_css("font-size", "40px")
+    expect(frame.locator("[src], [href], iframe")).to_have_count(0)
+    assert len(site.log) == asked
+    assert fits_a_phone(tab)
+
+    tab.get_by_role("link", name="Jobs").click()
+    expect(tab.locator(".jobs tbody tr", has_text="shop")).to_contain_text("completed")
+
+
+def test_editing_a_step_shows_its_faults_in_place(tab, api, folder):
+    path = folder / "services/edit.steps.json"
+    before = path.read_text()
+    tab.goto(f"{api.url}/#/services/edit/steps/a")
+    panel = tab.locator("[data-step=a]")
+    panel.get_by_label("Tries", exact=True).fill("0")
+    press(panel, "Save")
+    expect(panel.locator("[data-name=maxIterations] .problem")).to_contain_text("at least 1")
+    panel.get_by_label("Tries", exact=True).fill("3")
+    panel.get_by_label("On success").select_option("TERMINATE")
+    press(panel, "Save")
+    expect(panel.get_by_role("alert")).to_contain_text('"b": it is an orphan')
+    assert path.read_text() == before
+
+    panel.get_by_label("On success").select_option("b")
+    press(panel, "Save")
+    expect(tab.locator("svg [data-placement=a]")).to_contain_text("3")
+    press(panel, "Add a step after")
+    new = tab.locator("section", has_text="New step after")
+    new.get_by_label("Id").fill("mid")
+    press(new, "Add")
+    tab.locator("svg [data-placement=mid]").wait_for()
+    tab.locator("svg [data-placement=b]").click()
+    press(tab.locator("[data-step=b]"), "Remove")
+    expect(tab.locator("[data-step]")).to_have_count(2)
+    steps = json.loads(path.read_text())["steps"]
+    assert [(each["id"], each["onSuccess"]) for each in steps] == [("a", "mid"), ("mid", "TERMINATE")]
+    assert fits_a_phone(tab)
+
+
+def test_progress_is_live_and_a_job_can_be_cancelled(tab, api):
+    tab.goto(f"{api.url}/#/services/slow")
+    press(tab, "Run")
+    expect(tab.locator(".status progress")).to_have_attribute("value", "1")
+    press(tab, "Cancel")
+    expect(tab.locator(".status .badge")).to_have_text("cancelled")
+    with tab.expect_download() as download:
+        press(tab, "↓ records.jsonl")
+    assert download.value.suggested_filename == "records.jsonl"
