@@ -29,6 +29,7 @@ def test_forgetting_failures_keeps_pages_and_redirects(tmp_path):
     with opened(tmp_path) as pages:
         for variant, reply in zip("abcd", replies, strict=True):
             pages.put(URL, variant, reply)
+        assert [failed for _, failed in pages.times()] == [False, True, True]
         pages.forget_failures()
         assert [variant for variant in "abcd" if pages.get(URL, variant)] == ["a", "b"]
 

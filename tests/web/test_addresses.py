@@ -6,7 +6,7 @@ from ripper.store.replies import Reply
 from ripper.web.addresses import is_private
 from ripper.web.desk import Ask, Turn
 from ripper.web.urls import checked
-from ripper.web.wire_aiohttp import CheckingResolver
+from ripper.web.wires.by_aiohttp import CheckingResolver
 from tests.support.fetching import opened
 
 pytestmark = pytest.mark.anyio

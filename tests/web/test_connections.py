@@ -1,6 +1,7 @@
 """TLS, HTTP/2 and proxies, each against a server of its own on loopback."""
 
 import asyncio
+import socket
 import ssl
 from contextlib import asynccontextmanager, suppress
 
@@ -68,6 +69,20 @@ async def test_certificates_are_verified(tmp_path, tls_for, http2):
                 error = await web.failure(site.url())
                 assert (error.kind, error.attempts, site.log) == ("network", 1, [])
                 assert "certificate is not trusted" in str(error)
+
+
+async def test_a_name_is_resolved_and_one_that_is_unknown_is_told_as_such(tmp_path):
+    async def resolve(hostname):
+        if hostname != "intranet.test":
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return ["127.0.0.1"]
+
+    with Site({"/": lambda hit: hit.headers["host"]}) as site:
+        async with opened(tmp_path, resolve=resolve) as web:
+            assert await web.text(f"http://intranet.test:{site.port}/") == f"intranet.test:{site.port}"
+            error = await web.failure("http://typo.test/")
+    assert error.kind == "network"
+    assert "typo.test:80: Name or service not known" in str(error)
 
 
 async def test_an_untidy_server_is_read_over_tls_and_can_be_posted_to(tmp_path, tls_for):

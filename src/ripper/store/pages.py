@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from dataclasses import astuple
 from pathlib import Path
 
@@ -46,6 +47,14 @@ class PageStore:
 
     def put(self, url: str, variant: str, reply: Reply) -> None:
         self._replies.put(url, variant, reply, reply.fetched_at or time.time())
+
+    def times(self) -> Iterator[tuple[float, bool]]:
+        """When each reply but a redirect came, and whether it was a failure."""
+        rows = self._connection.execute(
+            "SELECT fetched_at, failure IS NOT NULL OR status >= 400 FROM replies "
+            "WHERE (status OR failure IS NOT NULL) AND status NOT BETWEEN 300 AND 399"
+        )
+        return ((fetched_at, bool(failed)) for fetched_at, failed in rows)
 
     def forget_failures(self) -> None:
         """Drop failures and error statuses, so that they are requested again."""

@@ -12,8 +12,8 @@ from ripper.web.mediatypes import SNIFFED_BYTES, declared_type, is_text, may_be_
 from ripper.web.messages import Request, Sink
 from ripper.web.redirects import Hop
 from ripper.web.retries import is_transient, was_declined
-from ripper.web.wire import Incoming, WireError
-from ripper.web.wires import Wires
+from ripper.web.wires.choice import Wires
+from ripper.web.wires.protocol import Incoming, WireError
 
 MAX_KEPT_DOWNLOAD = 4 * 1024 * 1024  # a larger streamed body is not copied into the page store
 MAX_ERROR_BODY = 1024 * 1024

@@ -23,7 +23,7 @@ from ripper.web.redirects import MAX_REDIRECTS, MAX_VISITS, Hop, next_hop, refre
 from ripper.web.replywords import cause_of
 from ripper.web.retries import asks_too_long, backoff
 from ripper.web.urls import absolute, checked, host_of, identity
-from ripper.web.wires import Wires
+from ripper.web.wires.choice import Wires
 
 if TYPE_CHECKING:
     import httpx

@@ -82,9 +82,10 @@ async def fetch_page(state: State, context: Context) -> str:
 def _leads_to_a_form(context: Context) -> bool:
     """Whether an `html:submit` can get this placement's page before another fetch replaces it."""
     placements = context.dag.placements
-    seen, waiting = {context.placement}, [context.placement]
+    seen, waiting = {context.placement}, [placements[context.placement]]
     while waiting:
-        for port, name in placements[waiting.pop()].outputs.items():
+        before = waiting.pop()
+        for port, name in before.outputs.items() if isinstance(before, SingleNode) else ():
             after = placements[name]
             if port == "error" or name in seen or not isinstance(after, SingleNode):
                 continue
@@ -92,7 +93,7 @@ def _leads_to_a_form(context: Context) -> bool:
                 return True
             seen.add(name)
             if not after.node.endswith(":fetch"):
-                waiting.append(name)
+                waiting.append(after)
     return False
 
 

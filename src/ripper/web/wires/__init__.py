@@ -1,0 +1,1 @@
+"""The connections under the fetcher: bytes out and bytes in, with no policy."""
