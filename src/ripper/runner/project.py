@@ -90,8 +90,12 @@ def project_of(
         faults += _faults_under(settings, dispatcher, dag)
     if faults or dag is None:
         raise InputError(*faults)
-    task = settings.output.task_name or re.sub(r"[^\w-]+", "-", namespace_of(dag.name)).strip("-") or "task"
-    return Project(settings, dispatcher, dag, out or settings.output.base_path / task, tuple(loader.sources))
+    out = out or settings.output.base_path / task_name(settings, dag.name)
+    return Project(settings, dispatcher, dag, out, tuple(loader.sources))
+
+
+def task_name(settings: Settings, entry: str) -> str:
+    return settings.output.task_name or re.sub(r"[^\w-]+", "-", namespace_of(entry)).strip("-") or "task"
 
 
 def _reachable(dispatcher: Dispatcher, entry: DAG) -> list[DAG]:

@@ -42,6 +42,8 @@ def choose_run(runs: Runs, project: Project, options: Options, log: logging.Logg
         log.info(
             "Its documents, plugins or input have changed, so every item runs again on the pages it kept."
         )
+    if options.limit is None:
+        runs.lift_limit(last.id)  # or a replay would stop where this run does not
     return runs.reopen(last.id, recipe, from_scratch=changed, retry_failed=False)
 
 

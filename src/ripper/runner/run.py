@@ -20,6 +20,7 @@ from ripper.graph.model import ScatterNode
 from ripper.nodes.records import record_files
 from ripper.runner.diagnosis import why_no_records
 from ripper.runner.drift import find_drift
+from ripper.runner.inspection.replaying import PartialJournal, is_partial, is_unreached
 from ripper.runner.lists import item_list, list_faults, url_list
 from ripper.runner.options import Options, Progress, Result, Summary
 from ripper.runner.project import Project
@@ -86,7 +87,8 @@ class _Running:
         settings = project.settings
         self._project, self._options, self._runs, self._run = project, options, runs, run
         self._pages, self._log = pages, log
-        self._journal = RunJournal(
+        self._partial = options.replay_of is not None and is_partial(runs, options.replay_of)
+        self._journal = (PartialJournal if self._partial else RunJournal)(
             runs, run, settings.secrets, record_files(project.dags), append=settings.output.append
         )
         limit = options.limit or (run.item_limit if options.retry_failed else None)
@@ -172,12 +174,15 @@ class _Running:
         journal, strict = self._journal, self._options.strict
         self._flush(last=True)
         failure = outcome.failure
+        if failure and self._partial and (is_unreached(failure) or (failure.reported and not journal.failed)):
+            failure = None
         error = f'placement "{failure.placement}": {failure.message}' if failure else None
         if journal.failed and not journal.succeeded and (self._expected or not journal.records.written):
             error = error or "nothing succeeded"
         cut = bool(self._limit and self._limit.cut)
         summary = self._summary("failed" if error else "completed", error)
-        summary["drift"] = [asdict(each) for each in find_drift(self._runs, self._run)]
+        if not self._partial:
+            summary["drift"] = [asdict(each) for each in find_drift(self._runs, self._run)]
         if not journal.records.written and not journal.files and not failure:
             summary["hint"] = why_no_records(self._runs.db, self._run.id, self._project)
         exit_code = 1 if error or (strict and journal.failed) else 3 if strict and summary.drift else 0
@@ -186,7 +191,8 @@ class _Running:
         if not finished:
             self._log.info("--limit stopped it, so run %d is still unfinished.", self._run.id)
         self._publish(summary)
-        self._runs.end(self._run.id, summary, finished=finished, healthy=not (error or cut or summary.drift))
+        healthy = not (error or cut or summary.drift or self._partial)
+        self._runs.end(self._run.id, summary, finished=finished, healthy=healthy)
         self._runs.prune(self._project.settings.keep_runs)
         return Result(summary, exit_code, state)
 

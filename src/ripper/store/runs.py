@@ -116,6 +116,10 @@ class Runs:
             )
         return self.get(run)
 
+    def lift_limit(self, run: int) -> None:
+        with self._transaction() as db:
+            db.execute("UPDATE runs SET item_limit = NULL WHERE id = ?", (run,))
+
     def end(self, run: int, summary: Mapping[str, Any], *, finished: bool, healthy: bool) -> None:
         with self._transaction() as db:
             db.execute(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from ripper.runner.export.formats import write_csv, write_json, write_parquet, w
 from ripper.runner.export.table import Table
 from ripper.runner.export.xlsx import write_xlsx
 from ripper.store.folder import OutFolder
-from ripper.store.runs import Run, Runs
+from ripper.store.history import History, kept_run, open_runs
 
 WRITERS: Mapping[str, Callable[[Table, Path], None]] = {
     "json": write_json,
@@ -25,14 +24,6 @@ WRITERS: Mapping[str, Callable[[Table, Path], None]] = {
     "xlsx": write_xlsx,
 }
 DEFAULT_NAME = "records"
-
-_OF_NAME = "FROM records WHERE run = :run AND name = :name AND written"
-# An item that sends one record to both files has made one record.
-_FROM_BOTH_FILES = f"""
-    SELECT line FROM (
-        SELECT id, line, format, first_value(format) OVER (PARTITION BY item, line ORDER BY id) AS first
-        {_OF_NAME} AND format != 'json'
-    ) WHERE format = first ORDER BY id"""
 
 
 @dataclass(frozen=True)
@@ -54,18 +45,14 @@ def export_records(
     """Write the records called `name` of a run in `out`. It takes no lock: a run may be going on."""
     format = _format(format, to)
     folder = OutFolder(out)
-    if not folder.journal.is_file():
-        cure = "Run the scraper first. If it ran with --out, give the same here."
-        raise InputError(Fault("holds no run to export.", cure, file=str(out)))
-    with closing(Runs(folder, read_only=True)) as runs:
-        runs.db.execute("BEGIN")  # every pass over the records sees the same ones
-        chosen = _run(runs, run)
-        query = "SELECT DISTINCT name FROM records WHERE run = ? ORDER BY 1"
-        names = [each for (each,) in runs.db.execute(query, (chosen.id,))]
+    with open_runs(folder, "export") as runs:
+        chosen = kept_run(runs, run, live=True)
+        history = History(runs, chosen)
+        names = history.record_names()
         name = _name(name, names, chosen.id)
         path = to or out / "exports" / f"{name}.{format}"
         _check_target(path, folder, names)
-        table = Table(name, partial(_lines, runs.db, chosen.id, name))
+        table = Table(name, partial(_lines, history, name))
         _write_whole(WRITERS[format], table, path)
         count = sum(1 for _ in table.lines())
     if chosen.ended is None:
@@ -87,15 +74,6 @@ def _format(format: str | None, to: Path | None) -> str:
     if format not in WRITERS:
         raise InputError(Fault(f'there is no format "{format}".', did_you_mean(format, WRITERS) or known))
     return format
-
-
-def _run(runs: Runs, asked: int | None) -> Run:
-    kept = {run.id: run for run in runs.all()}
-    if found := runs.last_live() if asked is None else kept.get(asked):
-        return found
-    cause = "holds no run to export." if asked is None else f"holds no run {asked}."
-    cure = f"The runs that it keeps: {', '.join(map(str, kept))}." if kept else "Run the scraper first."
-    raise InputError(Fault(cause, cure, file=str(runs.out.path)))
 
 
 def _name(asked: str | None, names: list[str], run: int) -> str:
@@ -123,15 +101,8 @@ def _check_target(path: Path, folder: OutFolder, names: list[str]) -> None:
         raise InputError(Fault("is one of the run's own files.", "Give --to another name.", file=str(path)))
 
 
-def _lines(db: sqlite3.Connection, run: int, name: str) -> Iterator[bytes]:
-    where = {"run": run, "name": name}
-    query = "SELECT DISTINCT format FROM records WHERE run = :run AND name = :name"
-    # json:write counts only when it is all there is: it knows no `key`, and would bring repeats back.
-    formats = {format for (format,) in db.execute(query, where)} - {"json"} or {"json"}
-    query = (
-        _FROM_BOTH_FILES if len(formats) > 1 else f"SELECT line {_OF_NAME} AND format = :format ORDER BY id"
-    )
-    return (line for (line,) in db.execute(query, {**where, "format": min(formats)}))
+def _lines(history: History, name: str) -> Iterator[bytes]:
+    return (record.line for record in history.records(name))
 
 
 def _write_whole(write: Callable[[Table, Path], None], table: Table, path: Path) -> None:

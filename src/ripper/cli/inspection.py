@@ -1,0 +1,142 @@
+"""`ripper runs`, `show`, `replay`, `diff` and `report`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ripper.cli import flags
+from ripper.cli.run import State, Target, _load
+from ripper.cli.running import run_and_exit
+from ripper.cli.terminal import result, say
+from ripper.errors import Fault, InputError
+
+Json = Annotated[bool, typer.Option("--json", help="Print all of it, as JSON.")]
+Run = Annotated[int | None, typer.Option("--run", metavar="N", help="Which run. Default: the last.")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (runs, show, replay, diff, report):
+        app.command()(command)
+
+
+def runs(
+    state: flags.StateFile = flags.DEFAULT_STATE,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Take a run as the new normal, whatever drifted.")
+    ] = False,
+    run: Annotated[
+        int | None, typer.Option("--run", metavar="N", help="The run to accept. Default: the last.")
+    ] = None,
+    out: flags.Out = None,
+    overrides: flags.Set = None,
+    json: Json = False,
+) -> None:
+    """List the runs that are kept."""
+    from ripper.runner.inspection import as_json, as_text
+    from ripper.runner.inspection.listing import accept_run, list_runs
+    from ripper.runner.inspection.locating import locate
+
+    if run is not None and not accept:
+        raise InputError(Fault("goes with --accept.", "Leave it out to list every run.", "--run"))
+    folder, _ = locate(state, overrides or (), out)
+    if accept:
+        say(f"Later runs are now compared with run {accept_run(folder, run)}.")
+    for line in (as_json if json else as_text).runs(list_runs(folder)):
+        result(line)
+
+
+def show(
+    words: Annotated[
+        list[str], typer.Argument(metavar="[STATE] URL", help="For URL, a title or an item's value will do.")
+    ],
+    run: Run = None,
+    out: flags.Out = None,
+    overrides: flags.Set = None,
+    json: Json = False,
+) -> None:
+    """Tell what happened to a URL: its path and records, or why it was skipped."""
+    from ripper.runner.inspection import as_json, as_text
+    from ripper.runner.inspection.locating import locate
+    from ripper.runner.inspection.story import story_of
+    from ripper.store.history import History, kept_run, open_runs
+
+    *states, asked = words
+    if (
+        len(states) > 1
+        or not asked.strip()
+        or (not states and asked.endswith("state.json") and "://" not in asked)
+    ):
+        raise InputError(
+            Fault("ripper show takes a state file and one URL.", "Quote a title that has spaces.")
+        )
+    folder, secrets = locate(Path(states[0]) if states else flags.DEFAULT_STATE, overrides or (), out)
+    with open_runs(folder, "show") as kept:
+        story = story_of(History(kept, kept_run(kept, run)), asked, secrets)
+    for line in (as_json if json else as_text).story(story):
+        (result if story.found or json else say)(line)
+    raise typer.Exit(0 if story.found else 1)
+
+
+def replay(
+    file: Target = flags.DEFAULT_STATE,
+    state: State = None,
+    run: Annotated[
+        int | None, typer.Option("--run", metavar="N", help="Which run. Default: the last that is no replay.")
+    ] = None,
+    out: flags.Out = None,
+    limit: flags.Limit = None,
+    overrides: flags.Set = None,
+    strict: flags.Strict = False,
+) -> None:
+    """Run today's documents and plugins over a run's pages, with no network."""
+    from ripper.runner.inspection.replaying import plan_replay
+    from ripper.runner.options import Options
+
+    project = _load(file, state, overrides, out)
+    options, notes = plan_replay(project, run, Options(limit=limit, strict=strict))
+    for note in notes:
+        say(note)
+    run_and_exit(project, options)
+
+
+def diff(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[STATE] [RUN RUN]", help="The earlier run first. Default: the last two."),
+    ] = None,
+    out: flags.Out = None,
+    overrides: flags.Set = None,
+    json: Json = False,
+) -> None:
+    """Compare two runs: their records field by field, and where their paths part."""
+    from ripper.runner.inspection import as_json, as_text
+    from ripper.runner.inspection.diff import open_diff
+    from ripper.runner.inspection.locating import locate
+
+    numbers = list(words or ())
+    state = Path(numbers.pop(0)) if numbers and not numbers[0].isdecimal() else flags.DEFAULT_STATE
+    if len(numbers) > 2 or not all(each.isdecimal() and len(each) < 19 for each in numbers):
+        cure = "`ripper runs` lists them. For example: ripper diff state.json 3 5"
+        raise InputError(Fault("ripper diff takes a state file and the numbers of two runs.", cure))
+    with open_diff(locate(state, overrides or (), out)[0], [int(each) for each in numbers]) as found:
+        for each in (found.before, found.after):
+            if each.ended is None or each.item_limit:
+                say(f"note: run {each.id} {'had a --limit' if each.ended else 'is unfinished'}.")
+        for line in (as_json if json else as_text).diff(found):
+            result(line)
+
+
+def report(
+    state: flags.StateFile = flags.DEFAULT_STATE,
+    run: Run = None,
+    out: flags.Out = None,
+    overrides: flags.Set = None,
+) -> None:
+    """Write <out>/report.html: one file that shows how a run went."""
+    from ripper.runner.inspection.locating import locate
+    from ripper.runner.inspection.report import write_report
+
+    result(write_report(locate(state, overrides or (), out)[0], run))

@@ -1,0 +1,1 @@
+"""Looking into past runs: listing, showing one URL, replaying, comparing and reporting."""

@@ -1,0 +1,59 @@
+"""HTML in which every text is escaped unless it is already markup."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from ripper.errors import printable
+
+
+class Markup(str):
+    __slots__ = ()
+
+
+Content = str | Iterable["Content"] | None
+
+
+def tag(name: str, /, *content: Content, **attributes: str | float | None) -> Markup:
+    """`class_` stands for class, and `data_status` for data-status. What is None is left out."""
+    written = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escape(printable(value))}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return Markup(f"<{name}{written}>" + ("" if name in ("img", "meta") else f"{_joined(content)}</{name}>"))
+
+
+def _joined(content: Content) -> str:
+    if isinstance(content, str):
+        return content if isinstance(content, Markup) else escape(printable(content), quote=False)
+    return "".join(map(_joined, content or ()))
+
+
+def card(title: str, *content: Content, note: Content = None) -> Markup:
+    return tag(
+        "section", tag("header", tag("h2", title), note and tag("small", note)), *content, class_="card"
+    )
+
+
+def badge(status: str, text: str | None = None) -> Markup:
+    return tag("span", text or status, class_="badge", data_status=status)
+
+
+def figure(text: str) -> Markup:
+    return tag("td", text, class_="figure")
+
+
+def table(
+    headings: Sequence[str], rows: Iterable[Content], *, figures: int = 0, class_: str = "scroll"
+) -> Markup:
+    """The last `figures` columns are numbers."""
+    first = len(headings) - figures
+    head = (tag("th", each, class_="figure" if at >= first else None) for at, each in enumerate(headings))
+    body = tag("tbody", (tag("tr", row) for row in rows))
+    return tag("div", tag("table", tag("thead", tag("tr", head)), body), class_=class_, tabindex=0)
+
+
+def more(total: int, shown: int, where: str = "") -> Markup | None:
+    return tag("small", f"and {total - shown:,} more{where}") if total > shown else None
