@@ -13,8 +13,9 @@ sync_api = pytest.importorskip("playwright.sync_api", reason="Playwright is not 
 expect = sync_api.expect
 
 MARKUP = "<img src=x onerror=alert(1)>"
-SHOP = """<link rel=stylesheet href=/a.css><style>@import '/b.css'; h1 {color: rgb(0, 128, 0); background: url(/c)}
-</style><h1 style="font-size: 40px">Tea</h1><img src=/d.png><iframe src=/e></iframe><a href=/f>more</a>"""
+SHOP = """<link rel=stylesheet href=/a.css><h1 style="font-size: 40px">Tea</h1>
+<style>@import '/b.css'; h1 {color: rgb(0, 128, 0); background: url(/c)}</style>
+<img src=/d.png><iframe src=/e></iframe><a href=/f>more</a>"""
 
 
 @pytest.fixture(scope="module")

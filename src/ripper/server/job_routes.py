@@ -11,6 +11,7 @@ from starlette.responses import FileResponse, Response
 from ripper.browser.conversion import to_dag
 from ripper.browser.service import parse_service
 from ripper.errors import Fault
+from ripper.runner.snapshots import inert_html
 from ripper.schemacheck import shown
 from ripper.server import outputs
 from ripper.server.job import Job, Order
@@ -18,7 +19,6 @@ from ripper.server.replies import Refusal, invalid, success
 from ripper.server.routing import Call, api_path, operation
 from ripper.server.service_routes import drawings
 from ripper.server.shapes import ACCEPTED, COUNT, OBJECT, STATUS, TEXT, closed, many, record, ref
-from ripper.server.snapshots import inert_html
 
 MAX_WAIT_SECONDS = 3600
 INPUT = {"type": ["object", "null"]}

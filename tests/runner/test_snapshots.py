@@ -1,7 +1,7 @@
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
-from ripper.server.snapshots import inert_html
+from ripper.runner.snapshots import inert_html
 
 
 @pytest.mark.parametrize(
