@@ -1,0 +1,90 @@
+"""For tests: whole step graphs through the front door, and single scripts in a browser that stays open."""
+
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+
+import anyio
+from anyio.from_thread import start_blocking_portal
+
+from ripper.browser.attempt import Code
+from ripper.browser.service import parse_service
+from ripper.browser.visit import Visit
+from ripper.runner.steps import run_service
+from ripper.statefile import load_settings
+from ripper.store.pages import PageStore
+from ripper.web.coordinator import open_desk
+from tests.support.site import QUICK
+
+
+def step(id, script="", on_success="TERMINATE", on_failure="TERMINATE", **keys):
+    return {"id": id, "name": id, "script": script, "onSuccess": on_success, "onFailure": on_failure, **keys}
+
+
+def service(url, *steps, **keys):
+    return {"name": "test:graph", "targetUrl": url, **keys, "steps": list(steps)}
+
+
+def run_graph(graph, out, settings, given=None):
+    loaded = load_settings({**QUICK, **settings})
+    return anyio.run(partial(run_service, parse_service(graph), given or {}, loaded, out=out))
+
+
+class Bench:
+    """One tab, as a step graph's execution has."""
+
+    def __init__(self, portal, browser):
+        self._portal, self.browser = portal, browser
+        self._tab = portal.wrap_async_context_manager(browser.new_tab())
+        self.tab = self._tab.__enter__()
+
+    def open(self, url):
+        self._portal.call(self.tab.open, Visit(url))
+        self._portal.call(self.tab.page.wait_for_load_state)
+        return self
+
+    def attempt(self, script, *, condition=None, timeout_ms=60_000, **names):
+        from ripper.browser.stepping import Stage
+
+        stage = Stage(self.browser, "bench", timeout_ms)
+        stage.tab = self.tab
+        return self._portal.call(stage.attempt, Code(script, condition), names, lambda _: True)
+
+    def value(self, script, **options):
+        attempt = self.attempt(script, **options)
+        assert attempt.ending == "returned", attempt.message
+        return attempt.value
+
+    def error(self, script, **options):
+        attempt = self.attempt(script, **options)
+        assert attempt.ending == "threw", attempt.value
+        return attempt.message
+
+    def faults(self, script, condition=None):
+        from ripper.browser.stepping import faults_in
+
+        return self._portal.call(faults_in, self.browser, {"it": Code(script, condition)}).get("it")
+
+    def call(self, function, *arguments):
+        return self._portal.call(function, *arguments)
+
+    def close(self):
+        self._tab.__exit__(None, None, None)
+
+
+@contextmanager
+def open_bench(chromium, folder):
+    from ripper.browser.pool import Browser
+
+    settings = load_settings({**QUICK, **chromium.settings})
+
+    @asynccontextmanager
+    async def opened():
+        pages = PageStore(folder / "pages.sqlite", settings.secrets)
+        async with open_desk(settings, pages) as desk, Browser(settings, desk) as browser:
+            yield browser
+        pages.close()
+
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(opened()) as browser:
+        bench = Bench(portal, browser)
+        yield bench
+        bench.close()
