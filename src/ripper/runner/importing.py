@@ -9,6 +9,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from pathlib import Path
@@ -78,7 +79,8 @@ def faults_of(error: BaseException, file: Path | str) -> list[Fault]:
         name, line, code, cause = error.filename, error.lineno, error.text, f"SyntaxError: {error.msg}"
     place = f"line {line}" if line else ""
     if isinstance(error, InputError):
-        return [fault.within(place, shown_path(Path(name))) for fault in error.faults]
+        here = ": ".join(filter(None, (shown_path(Path(name)), place)))
+        return [replace(fault, file="").within(fault.file, here) for fault in error.faults]
     cure = f"Mend this line: {code.strip()}" if code else "Mend the module, so that it can be imported."
     if isinstance(error, ModuleNotFoundError):
         cure = "Install it where Ripper is installed, or mend the import."
