@@ -205,3 +205,24 @@ def test_counts_go_by_innermost_items_and_outer_ones_that_fail_by_themselves(tmp
 def test_a_limit_counts_innermost_items(tmp_path):
     ran = nested(tmp_path, [[1, 2], [5, 10], 7], limit=3)
     assert (ran.records, ran.summary.failed, ran.exit_code) == ([10, 5, 2], 0, 0)
+
+
+def test_a_stuck_host_at_the_head_of_a_long_list_starves_no_other(tmp_path):
+    urls = [
+        f"http://{host}.test/{n}" for host, count in (("stuck", 3000), ("quick", 5)) for n in range(count)
+    ]
+    last_done = []
+
+    def source():
+        last_done.append(anyio.Event())
+        return urls
+
+    @node("t:visit")
+    async def visit(state, context):
+        if context.item == urls[-1]:
+            last_done[0].set()
+        elif "stuck" in context.item:
+            await last_done[0].wait()
+        return "success"
+
+    assert scatter(tmp_path, source, visit, gather=PARTITION).state["good"] == urls

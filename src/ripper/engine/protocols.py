@@ -117,5 +117,8 @@ class Services(Protocol):
     def get(self, kind: type[T]) -> T:
         """The run's one instance of `kind`."""
 
+    def lane_of(self, item: Any) -> str | None:
+        """What an item will wait in line for, if that can be told from it."""
+
     def http_client(self, key: bytes) -> httpx.AsyncClient:
         """A client whose requests are recorded under the item `key`."""

@@ -2,8 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Generator, Iterable, Mapping, Sized
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Generator,
+    Iterable,
+    Mapping,
+    Sequence,
+    Sized,
+)
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -14,6 +24,7 @@ from ripper.engine.calling import inline
 from ripper.engine.crossing import crossed
 from ripper.engine.events import ItemEnded, ScatterStarted
 from ripper.engine.gather import Gatherer
+from ripper.engine.lanes import Lanes
 from ripper.engine.protocols import ROOT, Commit, Container, Failure, ItemTask, Outcome
 from ripper.engine.state import shared_with_children
 from ripper.errors import InputError, NodeError, RunError
@@ -27,6 +38,9 @@ if TYPE_CHECKING:
 TOP_WINDOW = 1024
 NESTED_WINDOW = 128
 OUTER_WINDOW = 32
+# How much of the top window the items of one host may take.
+LANE = 64
+WORKERS_LANE = 256
 
 STARTS_BETWEEN_PAUSES = 8
 
@@ -49,6 +63,7 @@ class Scatter:
         self._gatherer = Gatherer(placement.gather, engine.scratch)
         self._slots = anyio.Semaphore(self._window(), fast_acquire=True)
         self._idle = anyio.CancelScope()
+        self._lanes: Lanes | None = None
         self._may_idle = False
         self._pulling = False
         self._in_flight = self._succeeded = self._failed = 0
@@ -61,7 +76,7 @@ class Scatter:
         per_host = self._engine.settings.concurrency
         if not self._innermost:
             return max(OUTER_WINDOW, per_host)
-        return max(TOP_WINDOW if self._execution.item.key == ROOT else NESTED_WINDOW, 2 * per_host)
+        return max(TOP_WINDOW if self._execution.item.key == ROOT else NESTED_WINDOW, 4 * per_host)
 
     async def run(self) -> tuple[str, Failure | None]:
         placement, item = self._placement, self._execution.item
@@ -117,12 +132,19 @@ class Scatter:
         waits = isinstance(source, AsyncIterable)
         self._may_idle = waits and not getattr(source, "finite", False)
         values = aiter(source) if waits else iter(source)
+        self._lanes = self._lanes_over(values) if isinstance(source, Sequence) else None
         try:
-            for place in range(2**62):
+            for started in itertools.count():
                 await self._slots.acquire()
                 if limit and not limit.allows():
                     return
-                value = await (self._wait_for(values) if waits else inline(next, values, _END))
+                if self._lanes:
+                    place, value = await self._lanes.take() or (started, _END)
+                else:
+                    place, value = (
+                        started,
+                        await (self._wait_for(values) if waits else inline(next, values, _END)),
+                    )
                 if value is _END:
                     return
                 if limit and self._innermost:
@@ -142,10 +164,19 @@ class Scatter:
                 )
                 self._in_flight += 1
                 group.start_soon(self._run_item, place, task)
-                if not place % STARTS_BETWEEN_PAUSES:
+                if not started % STARTS_BETWEEN_PAUSES:
                     await anyio.lowlevel.checkpoint()
         finally:
             await _close(values)
+
+    def _lanes_over(self, values: Any) -> Lanes | None:
+        """With no cap of the author's, a long list is read ahead, so that a slow host starves no other."""
+        engine = self._engine
+        capped = self._reservoir.capacity or self._placement.concurrency or engine.limit
+        if capped or not self._innermost or self._execution.item.key != ROOT:
+            return None
+        width = max(WORKERS_LANE if engine.workers else LANE, 2 * engine.settings.concurrency)
+        return Lanes(enumerate(values), engine.services.lane_of, width)
 
     async def _wait_for(self, values: Any) -> Any:
         self._pulling = True
@@ -174,6 +205,8 @@ class Scatter:
         if self._engine.limit and outcome.counted and not self._innermost:
             self._engine.limit.take()
         self._engine.emit(ItemEnded(task.placement, task.parent, task.value, outcome))
+        if self._lanes:
+            self._lanes.release(task.value)
         self._in_flight -= 1
         self._watch_idleness()
         self._slots.release()

@@ -30,6 +30,12 @@ class RunServices:
             raise NodeError(f"the run has no service of the kind {kind.__name__}")
         return cast(T, self._by_kind[kind])
 
+    def lane_of(self, item: Any) -> str | None:
+        url = item.get("url") if isinstance(item, dict) else item
+        return (
+            url.split("/", 3)[2] if isinstance(url, str) and url.startswith(("http://", "https://")) else None
+        )
+
     def http_client(self, key: bytes) -> httpx.AsyncClient:
         return self._fetcher.http_client(key)
 
