@@ -27,5 +27,5 @@ def test_a_worker_that_is_busy_with_short_steps_takes_a_batch():
     assert 32 <= settled(FEWEST, wanted=1000, late=0.001, cpu=1) <= 40
 
 
-def test_an_allowance_that_is_not_used_shrinks():
-    assert settled(512, wanted=1, late=0, cpu=0) <= 4
+def test_an_allowance_that_is_not_used_neither_grows_nor_is_lost_while_a_slow_link_refills_it():
+    assert settled(64, wanted=1, late=0, cpu=0) == 64

@@ -54,9 +54,9 @@ class PlayedLink:
         self.parcels = []
         self.most_held = 0
 
-    async def call(self, name, key, value, shared):
+    async def call(self, name, held, key, value, shared):
         self.parcels.append(shared)
-        self.most_held = max(self.most_held, self.worker.load)
+        self.most_held = max(self.most_held, held)
         for _ in range(self.stage.random.randrange(1, 6)):
             await asyncio.sleep(0)
         if value in self.stage.killers and not self.worker.buried.is_set():

@@ -16,10 +16,11 @@ _SPARE_CPU = 0.7
 def next_allowance(allowance: int, *, held: int, seconds: float, cpu_seconds: float) -> int:
     """A worker asked to sleep for a tick, which took `seconds`, and held at most `held` items meanwhile.
 
+    `held` is the coordinator's count, so it includes items that a slow link is still carrying.
     Lateness shows a blocked event loop even when it uses no CPU, and CPU shows threads that compute.
     """
     late = seconds - TICK_SECONDS
-    if late > _SWAMPED or 4 * held < allowance:
+    if late > _SWAMPED:
         return max(FEWEST, allowance // 2)
     if 2 * held <= allowance or late > _BRISK:
         return allowance

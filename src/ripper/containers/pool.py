@@ -116,7 +116,7 @@ class Pool:
         self.deal()
         try:
             worker = await job.seat
-            commit: Commit = await worker.link.call("run", *worker.packer.pack(job.task))
+            commit: Commit = await worker.link.call("run", worker.load, *worker.packer.pack(job.task))
             return commit
         except NodeError as error:
             return _failed(job.task, str(error))

@@ -110,11 +110,11 @@ class WorkerSide:
             return RunError(f"a background task or a resource failed in a worker: {failed}")
         return None
 
-    async def _run(self, key: bytes, value: Any, shared: Shared | None) -> Commit | None:
+    async def _run(self, held: int, key: bytes, value: Any, shared: Shared | None) -> Commit | None:
         assert self._engine is not None
         task, dealt = self._unpacker.unpack(key, value, shared), self._journal.dealt
         dealt[key] = None
-        self._most_held = max(self._most_held, len(dealt))
+        self._most_held = max(self._most_held, held)
         self._busy.set()
         try:
             await self._engine.run_item(task)

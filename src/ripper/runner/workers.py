@@ -96,7 +96,7 @@ class _Boot:
         logger.setLevel(self.log_level)
         dispatcher = self._load(settings.folder)
         # Now, or it would hold back this worker's first request until the next turn at that host is due.
-        import_module("ripper.web.wire_aiohttp")
+        import_module("ripper.web.wires.by_aiohttp")
         async with open_services(settings, await borrow_desk(link), borrow_spool(link)) as services:
             engine = Engine(
                 dispatcher=dispatcher,
