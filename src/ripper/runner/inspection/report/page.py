@@ -4,30 +4,28 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
-from ripper.engine.protocols import Failure
-from ripper.graph.drawsvg import svg
 from ripper.graph.model import DAG, SingleNode
 from ripper.graph.reading import read_value
 from ripper.runner.inspection.listing import Overview, overview
+from ripper.runner.inspection.report.failures import failures_card
+from ripper.runner.inspection.report.graphs import graphs_card
 from ripper.runner.inspection.report.markup import Content, Markup, badge, card, figure, more, table, tag
 from ripper.runner.inspection.report.steps import StepsCard
 from ripper.runner.inspection.report.survey import (
-    Cause,
     ItemSurvey,
     RecordSurvey,
     survey_items,
     survey_records,
 )
 from ripper.runner.inspection.report.timeline import timeline
-from ripper.runner.inspection.wording import as_drift, as_item, as_value, cut, plural
+from ripper.runner.inspection.wording import as_drift, as_value, cut, plural
 from ripper.runner.resuming import duration
 from ripper.store.history import History
 
-CAUSES_SHOWN = 20
+DRIFT_SHOWN = 20
 FIELDS_SHOWN = 60
 COLUMNS_SHOWN = 24
 NAMES_SHOWN = 12
@@ -60,9 +58,9 @@ def page_of(history: History) -> str:
         _top(name, run),
         _notices(run, summary.get("hint")),
         _tiles(run, summary.get("skipped") or {}),
-        _failures(history, items),
+        failures_card(history, items),
         StepsCard(history, browser_steps).of(items),
-        _graphs(dags, items),
+        graphs_card(dags, items),
         tag("div", timeline(history), _slowest(dags, items), class_="columns wide-first"),
         (_records(each, survey_records(history, each), run, len(names) > 1) for each in names[:NAMES_SHOWN]),
         more(len(names), NAMES_SHOWN, " kinds of record"),
@@ -91,7 +89,7 @@ def _notices(run: Overview, hint: str | None) -> Iterator[Markup]:
     elif hint:
         yield tag("p", f"No records: {cut(hint, 1000)}", class_="notice")
     if run.drift:
-        listed = tag("ul", (tag("li", cut(as_drift(each), 400)) for each in run.drift[:CAUSES_SHOWN]))
+        listed = tag("ul", (tag("li", cut(as_drift(each), 400)) for each in run.drift[:DRIFT_SHOWN]))
         cure = (
             tag("code", "ripper repair"),
             " tries to mend it. ",
@@ -102,7 +100,7 @@ def _notices(run: Overview, hint: str | None) -> Iterator[Markup]:
             "div",
             tag("strong", "It differs from the last healthy run"),
             listed,
-            more(len(run.drift), CAUSES_SHOWN),
+            more(len(run.drift), DRIFT_SHOWN),
             tag("p", cure),
             class_="notice",
         )
@@ -126,58 +124,6 @@ def _tiles(run: Overview, skipped: Mapping[str, int]) -> Markup:
         for name, count in counts.items()
     )
     return tag("dl", tiles, class_="tiles")
-
-
-def _failures(history: History, items: ItemSurvey) -> Markup | None:
-    causes = sorted(items.causes.items(), key=lambda each: -each[1].count)
-    if not causes:
-        return None
-
-    def example(failure: Failure) -> Markup:
-        referrer = history.referrer_of(failure.item) if isinstance(failure.item, str) else None
-        failure = replace(failure, referrer=referrer or failure.referrer)
-        item = as_item(failure.item)
-        told = [cut(failure.message.removeprefix(f"{item}: "), 400)]
-        told += [f"linked from {cut(failure.referrer)}"] if failure.referrer else []
-        return tag("li", tag("code", item), tag("small", " · ".join(told)))
-
-    def group(placement: str, kind: str, gist: str, cause: Cause) -> Markup:
-        same = len({each.message for each in cause.examples}) == 1 and "://" not in cause.examples[0].message
-        title = (
-            badge("failed", f"{cause.count:,}"),
-            tag("span", cut(cause.examples[0].message if same else gist), class_="gist"),
-            tag("span", f"{kind} at {placement}", class_="tag"),
-        )
-        rest = more(cause.count, len(cause.examples), "")
-        is_open = "" if cause is causes[0][1] else None
-        return tag(
-            "details",
-            tag("summary", title),
-            tag("ul", map(example, cause.examples), rest and tag("li", rest)),
-            open=is_open,
-        )
-
-    groups = (group(*key, cause) for key, cause in causes[:CAUSES_SHOWN])
-    return card(
-        "Failures",
-        tag("div", groups, class_="causes"),
-        more(len(causes), CAUSES_SHOWN, " causes"),
-        note=plural(len(causes), "cause"),
-    )
-
-
-def _graphs(dags: list[DAG], items: ItemSurvey) -> Markup:
-    def picture(dag: DAG) -> Markup:
-        failed = {placement for name, placement in items.failed_at if name == dag.name}
-        return tag(
-            "div", Markup(svg(dag, counts=items.ports.get(dag.name, {}), failed=failed)), class_="scroll"
-        )
-
-    return card(
-        "Graph",
-        tag("div", map(picture, dags), class_="graphs"),
-        note="How often each route was taken. Items failed at the placements in red.",
-    )
 
 
 def _slowest(dags: list[DAG], items: ItemSurvey) -> Markup | None:

@@ -29,6 +29,7 @@ _NUMBERS = re.compile(r"(?<!HTTP )(?<![\w.])\d+(\.\d+)?")
 
 @dataclass
 class Cause:
+    gist: str
     count: int = 0
     examples: list[Failure] = field(default_factory=list)
 
@@ -38,6 +39,7 @@ class ItemSurvey:
     ports: defaultdict[str, Counter[tuple[str, str]]] = field(default_factory=lambda: defaultdict(Counter))
     ms: defaultdict[Place, float] = field(default_factory=lambda: defaultdict(float))
     failed_at: set[Place] = field(default_factory=set)
+    lost_at: set[str] = field(default_factory=set)  # placements whose failures have no path, as a crawl's
     causes: dict[tuple[str, str, str], Cause] = field(default_factory=dict)  # by placement, kind and gist
     # Items that ran a step graph: how many, and the first few that failed and that did not.
     stepped: int = 0
@@ -55,7 +57,10 @@ def survey_items(history: History, browser_steps: set[Place]) -> ItemSurvey:
             if failure and placement == failure.placement and (failed_at is None or port != "success"):
                 failed_at = dag, placement
         if failure and item.counted:
-            survey.failed_at.update([failed_at] if failed_at else [])
+            if failed_at:
+                survey.failed_at.add(failed_at)
+            else:
+                survey.lost_at.add(failure.placement)
             _add_cause(survey.causes, failure)
         if stepped:
             survey.stepped += 1
@@ -73,7 +78,7 @@ def _add_cause(causes: dict[tuple[str, str, str], Cause], failure: Failure) -> N
     key = failure.placement, failure.kind, gist_of(failure.message)
     if key not in causes and len(causes) >= MOST_CAUSES:
         key = failure.placement, failure.kind, "other messages"
-    cause = causes.setdefault(key, Cause())
+    cause = causes.setdefault(key, Cause(key[2]))
     cause.count += 1
     if len(cause.examples) < EXAMPLES:
         cause.examples.append(failure)

@@ -1,0 +1,41 @@
+"""The run's DAGs, with how often each route was taken."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ripper.graph.drawsvg import svg
+from ripper.graph.model import DAG, Placement, SingleNode, TerminalNode
+from ripper.runner.inspection.report.markup import Markup, card, tag
+from ripper.runner.inspection.report.survey import ItemSurvey
+
+_UNWIRED = "(failed)"
+
+
+def graphs_card(dags: list[DAG], items: ItemSurvey) -> Markup:
+    note = "How often each route was taken. Items failed at the placements in red."
+    return card("Graph", tag("div", (_picture(dag, items) for dag in dags), class_="graphs"), note=note)
+
+
+def _picture(dag: DAG, items: ItemSurvey) -> Markup:
+    counts = items.ports[dag.name]
+    failed = {placement for name, placement in items.failed_at if name == dag.name}
+    crawls = {
+        each.name for each in dag.nodes if isinstance(each, SingleNode) and each.node.startswith("crawl:")
+    }
+    drawn = svg(_with_routes_for(dag, counts), counts=counts, failed=failed | (crawls & items.lost_at))
+    return tag("div", Markup(drawn), class_="scroll")
+
+
+def _with_routes_for(dag: DAG, taken: Iterable[tuple[str, str]]) -> DAG:
+    """An unwired port fails the DAG. Where that happened it needs a route to bear its count."""
+    ends = (each for each in dag.nodes if isinstance(each, TerminalNode) and each.outcome == "failed")
+    end = next(ends, TerminalNode(name=_UNWIRED, outcome="failed"))
+    placements: dict[str, Placement] = dict(dag.placements)
+    for name, port in taken:
+        placement = placements.get(name)
+        if placement and not isinstance(placement, TerminalNode) and placement.route(port) is None:
+            placements[name] = replace(placement, outputs={**placement.outputs, port: end.name})
+            placements[end.name] = end
+    return replace(dag, nodes=tuple(placements.values()))
