@@ -77,3 +77,25 @@ def test_a_bad_file_fails_the_item_and_leaves_only_the_good_ones(tmp_path, bad, 
 def test_a_file_gets_a_sensible_extension(path, media_type, disposition, extension):
     response = Response(f"http://a.test{path}", 200, (("content-disposition", disposition),), b"", media_type)
     assert extension_of(response.url, response) == extension
+
+
+def download_for_rows(tmp_path, into):
+    extract = {"each": "li", "fields": {"image": {"css": "img", "attr": "src"}}}
+    steps = [
+        step("fetch", "html:fetch", success="read"),
+        step("read", "html:extract", extract, success="save", empty="done"),
+        step("save", "file:download", {"from": "output.image", "into": into}, success="write"),
+        step("write", "jsonl:append", success="done"),
+    ]
+    with Site({"/": "<li><img src=a.txt><li><li><img src=b.txt>", "/a.txt": "A", "/b.txt": "B"}) as site:
+        return run_pages(tmp_path, [site.url("/")], steps)
+
+
+def test_each_record_of_a_list_gets_its_own_file(tmp_path):
+    records, _ = download_for_rows(tmp_path, "output.file")
+    assert [saved(tmp_path).get(record["file"]) for record in records] == [b"A", None, b"B"]
+
+
+def test_the_paths_for_a_list_of_records_must_go_into_those_records(tmp_path):
+    _, [failure] = download_for_rows(tmp_path, "files")
+    assert 'such as "output.file"' in failure["message"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import anyio
@@ -65,17 +65,42 @@ class _SpoolFile:
 @node("file:download", ports=("success", "skipped", "error"), config_schema=_CONFIG)
 async def download(state: State, context: Context) -> str:
     """Stream the URL or URLs at `config.from` to files/, and put their paths at `config.into`."""
-    found = state.get(context.config["from"])
-    is_list = isinstance(found, Sequence) and not isinstance(found, str)
-    written = [_written(each, context) for each in (found if is_list else [found])]
-    results = await _download_all(list(filter(None, written)), state, context)
-    paths = [path if isinstance(path := results.get(each), str) else None for each in written]
-    if "into" in context.config:
-        state[context.config["into"]] = paths if is_list else paths[0]
-    for each in written:
-        if isinstance(error := results.get(each), NodeError):
+    places = list(_places(state, context.config["from"], context.config.get("into")))
+    wanted = [[_written(each, context) for each in _listed(found)] for found, _ in places]
+    urls = [url for written in wanted for url in written if url]
+    results = await _download_all(urls, state, context)
+    for (found, into), written in zip(places, wanted, strict=True):
+        paths = [path if isinstance(path := results.get(each), str) else None for each in written]
+        if into is not None:
+            state[into] = paths if _is_list(found) else paths[0]
+    for url in urls:
+        if isinstance(error := results[url], NodeError):
             raise error
     return "success" if results else "skipped"
+
+
+def _places(state: State, source: str, into: str | None) -> Iterator[tuple[Any, str | None]]:
+    """Each value at `source`, and where its paths go. A field of a list is that field of each record."""
+    parts = source.split(".")
+    for at in range(1, len(parts)):
+        holder, field = ".".join(parts[:at]), ".".join(parts[at:])
+        if _is_list(records := state.get(holder)) and not parts[at].isdecimal():
+            if into is not None and not into.startswith(f"{holder}."):
+                cure = f'"into" must be a field of them too, such as "{holder}.file"'
+                raise NodeError(f"{holder} is a list of records, so {cure}", kind="invalid")
+            for index in range(len(records)):
+                own = into and f"{holder}.{index}{into.removeprefix(holder)}"
+                yield from _places(state, f"{holder}.{index}.{field}", own)
+            return
+    yield state.get(source), into
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str)
+
+
+def _listed(found: Any) -> Sequence[Any]:
+    return list(found) if _is_list(found) else [found]
 
 
 def _written(value: Any, context: Context) -> str:

@@ -40,3 +40,26 @@ def test_a_cursor_is_posted_back_with_its_type_until_it_repeats(tmp_path):
     with Site({"/api": replies}) as site:
         run_pages(tmp_path, [site.url("/api")], nodes)
     assert [hit.json["after"] for hit in site.log if hit.method == "POST"] == [None, 0, "0", {"id": [1]}]
+
+
+@pytest.mark.parametrize("url", ["/1", "/{{input.first}}"])
+def test_the_url_of_a_fetch_is_where_its_loop_starts(tmp_path, url):
+    with Site({"/1": page("1", "/2"), "/2": page("2", "/3"), "/3": page("3", "/1")}) as site:
+        nodes = paging("title", {"css": "a"}, {"url": url})
+        settings = {"baseUrl": site.url("/"), "input": {"first": 1}}
+        records, _ = run_pages(tmp_path, ["/x"], nodes, settings=settings)
+    assert [each["n"] for each in records] == ["1", "2", "3"]
+
+
+def test_a_fetch_that_reads_page_url_keeps_its_own_url(tmp_path):
+    with Site({"/gateway": [page("1", "/2"), page("2")]}) as site:
+        nodes = paging("title", {"css": "a"}, {"url": site.url("/gateway"), "json": {"to": "{{page.url}}"}})
+        run_pages(tmp_path, [site.url("/x")], nodes)
+    assert site.paths == ["/gateway", "/gateway"]
+
+
+def test_the_query_of_a_next_link_wins_over_the_form(tmp_path):
+    with Site({"/s": [page("1", "?page=2"), page("2")]}) as site:
+        fetch = {"method": "GET", "form": {"page": 1, "q": "tea"}}
+        run_pages(tmp_path, [site.url("/s")], paging("title", {"css": "a"}, fetch))
+    assert site.paths == ["/s?page=1&q=tea", "/s?page=2&q=tea"]

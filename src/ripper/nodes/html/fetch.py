@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from ripper.engine.context import Context
 from ripper.engine.node import Config, node
@@ -99,9 +99,9 @@ def _leads_to_a_form(context: Context) -> bool:
 
 def _request(state: State, context: Context) -> Request:
     config, base = context.config, context.settings.base_url
-    if "url" in config:
-        url = checked(fill_url(config["url"], state.get), base or state.page.url)
-        request = Request(url, vouched=names_its_host(config["url"]))
+    written = fill_url(config["url"], state.get) if "url" in config else None
+    if written is not None and not _has_moved_on(written, state, context):
+        request = Request(checked(written, base or state.page.url), vouched=names_its_host(config["url"]))
     elif state.page.url:
         # A page that has been pointed elsewhere, by html:follow, got that URL from the page before.
         before, url = last_visit(context), checked(state.page.url, base)
@@ -109,6 +109,18 @@ def _request(state: State, context: Context) -> Request:
     else:
         request = Request(checked(url_in(context.item), base))
     return _with_config(request, state, context) if config else request
+
+
+def _has_moved_on(written: str, state: State, context: Context) -> bool:
+    """Whether `config.url` was only the start of a loop, in which html:follow has now set `page.url`."""
+    starts: dict[str, str] = context.memory.setdefault("fetch.starts", {})
+    before, starts[context.placement] = starts.get(context.placement), written
+    # A config that reads page.url passes it on in its own way, as to a gateway.
+    return before == written and _is_pointed(state) and "page.url" not in str(context.config)
+
+
+def _is_pointed(state: State) -> bool:
+    return state.page.url is not None and state.page.status is None
 
 
 def _with_config(request: Request, state: State, context: Context) -> Request:
@@ -122,7 +134,12 @@ def _with_config(request: Request, state: State, context: Context) -> Request:
             raise NodeError(
                 f'"form" must give an object of fields, but {config["form"]} does not', kind="invalid"
             )
-        query = urlencode(list(form_pairs(fields)), errors="replace")
+        pairs = list(form_pairs(fields))
+        if method in ("GET", "HEAD") and _is_pointed(state) and url == state.page.url:
+            # A link to the next page repeats the query, with its own page number.
+            own = dict(parse_qsl(urlsplit(url).query, keep_blank_values=True))
+            pairs = [pair for pair in pairs if pair[0] not in own]
+        query = urlencode(pairs, errors="replace")
         if method not in ("GET", "HEAD"):
             body, media_type = query.encode(), "application/x-www-form-urlencoded"
         elif query:
@@ -132,6 +149,3 @@ def _with_config(request: Request, state: State, context: Context) -> Request:
     if media_type and all(name.lower() != "content-type" for name, _ in headers):
         headers += (("Content-Type", media_type),)
     return replace(request, url=url, method=method, headers=headers, body=body)
-
-
-_url_in = url_in
