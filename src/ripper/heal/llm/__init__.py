@@ -1,0 +1,1 @@
+"""Writing and mending scrapers with a language model. A run never imports this package."""
