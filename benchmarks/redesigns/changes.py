@@ -48,7 +48,8 @@ def cards(edition: Edition) -> None:
         for row in rows:
             row.name, row.classes = "div", ["vacancy"]
             for cell in list(row.children):
-                assert isinstance(cell, Tag) and cell.field
+                assert isinstance(cell, Tag)
+                assert cell.field
                 cell.name = "h3" if cell.field == "title" else "span"
                 if cell.name == "span":
                     row.swap(cell, Tag("p", Tag("b", f"{cell.field.title()}:"), " ", cell))

@@ -12,46 +12,19 @@ from benchmarks.redesigns.markup import Tag
 Item = dict[str, Any]  # by field, as a right scraper gives it, but with links relative
 
 COLOURS = [
-    "Blue",
-    "Copper",
-    "Slate",
-    "Amber",
-    "Ivory",
-    "Moss",
-    "Coral",
-    "Black",
-    "Linen",
-    "Rust",
-    "Teal",
-    "Plum",
+    *("Blue", "Copper", "Slate", "Amber", "Ivory", "Moss"),
+    *("Coral", "Black", "Linen", "Rust", "Teal", "Plum"),
 ]
 GOODS = ["kettle", "teapot", "skillet", "colander", "whisk", "ladle", "grater", "toaster", "sieve", "mortar"]
 PEOPLE = ["Ada Okafor", "Ben Lindqvist", "Chen Wei", "Dana Ruiz", "Emre Kaya", "Farah Noor", "Gus Moreau"]
 TOWNS = ["Leeds", "Porto", "Ghent", "Tartu", "Lyon", "Graz", "Malmö", "Cork"]
 FIRMS = [
-    "Northwind Labs",
-    "Oakum",
-    "Pellam & Sons",
-    "Quarry Digital",
-    "Redshank",
-    "Sable Works",
-    "Tern Freight",
+    *("Northwind Labs", "Oakum", "Pellam & Sons"),
+    *("Quarry Digital", "Redshank", "Sable Works", "Tern Freight"),
 ]
 WORDS = [
-    "river",
-    "council",
-    "harbour",
-    "winter",
-    "market",
-    "school",
-    "bridge",
-    "orchard",
-    "railway",
-    "festival",
-    "library",
-    "storm",
-    "museum",
-    "vote",
+    *("river", "council", "harbour", "winter", "market", "school", "bridge"),
+    *("orchard", "railway", "festival", "library", "storm", "museum", "vote"),
 ]
 STOCK = ["In stock", "In stock", "Low stock", "Sold out"]
 

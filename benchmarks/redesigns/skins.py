@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from benchmarks.redesigns.trial import Score, Truth, score, scraper
+from benchmarks.redesigns.trial import Redesigned, Score, Truth, score, scraper
 from tests.support.mediawiki import AWKWARD, DRAGONS, MONSTERS, NUMBERED, Wiki
 
 # Selectors as a person would take them from each skin's markup.
@@ -29,9 +29,9 @@ MOVES = (("Vector", "Timeless"), ("Vector", "MonoBook"), ("Vector", "MinervaNeue
 _TITLES = [*NUMBERED[10:16], AWKWARD[0], *DRAGONS]
 
 
-def _truth(wiki: Wiki, *, categories: bool = True) -> Truth:
+def _truth(wiki: Wiki, articles: int, *, categories: bool = True) -> Truth:
     pages = {}
-    for title in _TITLES:
+    for title in _TITLES[-articles:]:
         level = 90 if title in DRAGONS else MONSTERS.index(title) + 1
         record = {
             "title": title,
@@ -44,17 +44,18 @@ def _truth(wiki: Wiki, *, categories: bool = True) -> Truth:
     return pages
 
 
-def try_skins(wiki: Wiki, before: str, after: str) -> Score:
+def try_skins(wiki: Wiki, before: str, after: str, articles: int = len(_TITLES)) -> Score:
     hides_categories = after == "MinervaNeue"
     with ExitStack() as stack:
-        ours = stack.enter_context(scraper([*_truth(wiki)], {"fields": CONFIGS[before]}))
+        ours = stack.enter_context(scraper([*_truth(wiki, articles)], {"fields": CONFIGS[before]}))
         stack.enter_context(wiki.skin(before))
 
-        def reskinned() -> Truth:
+        def reskinned() -> Redesigned:
             stack.enter_context(wiki.skin(after))
-            return _truth(wiki, categories=not hides_categories)
+            gone = {"categories"} if hides_categories else set()
+            return Redesigned(_truth(wiki, articles, categories=not hides_categories), gone)
 
-        return score(ours, _truth(wiki), reskinned, lambda: {"categories"} if hides_categories else set())
+        return score(ours, _truth(wiki, articles), reskinned)
 
 
 def all_moves(wiki: Wiki) -> Iterator[tuple[str, Score]]:

@@ -1,4 +1,4 @@
-"""One redesign through the real commands: run, change the site, run, repair, run. Labels come from the generator."""
+"""One redesign through the real commands: run, change the site, run, repair, run."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser
 
 import ripper
 from benchmarks.redesigns.changes import Redesign
@@ -22,6 +24,13 @@ from tests.support.site import QUICK, Site
 
 Truth = Mapping[str, list[Item]]
 NEXT = "(next page)"
+NEXT_LINK = ".pager > a.next"
+
+
+class Redesigned(NamedTuple):
+    truth: Truth
+    gone: set[str]
+    link_broke: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class Scraper:
     def __init__(self, folder: Path, urls: list[str], config: Mapping[str, Any], *, paged: bool) -> None:
         self._folder, self._urls, self._config, self.paged = folder, urls, config, paged
         fields = {**config["fields"], "page": {"from": "page.url"}}
-        follow = {"css": ".pager > a.next"} if paged else None
+        follow = {"css": NEXT_LINK} if paged else None
         self.state = write_project(
             folder, urls[0], {**config, "fields": fields}, follow, {**QUICK, "urls": urls}
         )
@@ -83,60 +92,48 @@ def try_redesign(redesign: Redesign, seed: int) -> Score:
     ):
         before = edition.truth(site.origin)
 
-        def redesigned() -> Truth:
+        def redesigned() -> Redesigned:
             for change in changes:
                 change(edition)
             site.routes = edition.html()
-            return edition.truth(site.origin)
+            link_broke = ours.paged and not LexborHTMLParser(site.routes["/"]).css(NEXT_LINK)
+            return Redesigned(edition.truth(site.origin), edition.removed, link_broke)
 
-        return score(ours, before, redesigned, lambda: edition.removed, lambda: _pages_read(site))
-
-
-def _pages_read(site: Site) -> int:
-    count = len(set(site.paths))
-    site.log.clear()
-    return count
+        return score(ours, before, redesigned)
 
 
-def score(
-    ours: Scraper,
-    before: Truth,
-    redesign: Callable[[], Truth],
-    removed: Callable[[], set[str]] = set,
-    pages_read: Callable[[], int] | None = None,
-) -> Score:
+def score(ours: Scraper, before: Truth, redesign: Callable[[], Redesigned]) -> Score:
     if (first := ours.run()) != ([], before):
         raise AssertionError(f"the scraper is wrong before any redesign: {first}")
-    if pages_read:
-        pages_read()
-    truth = redesign()
+    truth, gone, link_broke = redesign()
     drift, records = ours.run()
-    stops = bool(pages_read and pages_read() < len(truth))
     records = records or ({} if ours.paged else ours.unwritten())
+    first_page = dict([next(iter(truth.items()))])
     fields = [*next(iter(truth.values()))[0]]
     # Where pagination broke, fields are judged on the first page.
-    reached = dict([next(iter(truth.items()))]) if stops else truth
-    gone = removed()
     broken = {
-        name for name in fields if _column(records, reached, name) != _column(reached, reached, name)
+        name for name in fields if not _is_right(records, first_page if link_broke else truth, name)
     } | gone
     noticed = {
         NEXT if each["placement"] == "follow" else (each["field"] or "").partition(".")[0] for each in drift
     }
     exit_code, printed = ours.repair()
-    if pages_read:
-        pages_read()
     _, after = ours.run()
-    goes_on = not pages_read or pages_read() >= len(truth)
-    reached = truth if goes_on else reached
-    right = {name for name in fields if _column(after, reached, name) == _column(reached, reached, name)}
+    goes_on = after.keys() >= truth.keys()
+    right = {
+        name for name in fields if _is_right(after, truth if goes_on or not ours.paged else first_page, name)
+    }
     changed = {
         line.split(":")[0].strip().partition(".")[0] for line in printed.splitlines() if ": mended (" in line
     }
     wrong = {name for name in fields if {name, "each"} & changed and _has_wrong_value(after, truth, name)}
-    broken |= {NEXT} if stops else set()
+    broken |= {NEXT} if link_broke else set()
     right |= {NEXT} if goes_on else set()
     return Score(broken, gone, broken & noticed, (broken & right) - gone, wrong, exit_code, printed)
+
+
+def _is_right(records: Truth, truth: Truth, name: str) -> bool:
+    return _column(records, truth, name) == _column(truth, truth, name)
 
 
 def _column(records: Truth, pages: Truth, name: str) -> list[list[Any]]:

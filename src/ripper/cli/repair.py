@@ -8,6 +8,7 @@ import typer
 
 from ripper.cli import flags
 from ripper.cli.terminal import counted, result, say
+from ripper.errors import Fault, InputError
 
 if TYPE_CHECKING:
     from ripper.heal.repair import Patch
@@ -21,10 +22,24 @@ def register(app: typer.Typer) -> None:
 def repair(
     state: flags.StateFile = flags.DEFAULT_STATE,
     apply: Annotated[bool, typer.Option("--apply", help="Write the patch into the documents.")] = False,
+    llm: Annotated[
+        bool, typer.Option("--llm", help="Ask a model for what cannot be mended without one.")
+    ] = False,
+    given: Annotated[
+        str | None, typer.Option("--input", metavar="JSON", help="With --llm, a step graph's input.")
+    ] = None,
     out: flags.Out = None,
     overrides: flags.Set = None,
 ) -> None:
     """Mend the selectors that a change to the site broke."""
+    if llm:
+        from ripper.cli.generate import repair_with_model
+
+        raise typer.Exit(
+            repair_with_model(state, apply=apply, out=out, overrides=overrides or (), given=given)
+        )
+    if given is not None or state.name.endswith(".steps.json"):
+        raise InputError(Fault("a step graph's scripts can be repaired only by a model.", "Add --llm."))
     from ripper.heal.repair import plan_repair
     from ripper.heal.telling import repair_lines
     from ripper.runner.project import load_project

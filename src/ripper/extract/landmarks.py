@@ -1,4 +1,4 @@
-"""What a page says about one of its elements: its label, its names, and whether it is a figure of another kind."""
+"""What a page says about one of its elements: its label, its names, and what sets its value apart."""
 
 from __future__ import annotations
 
@@ -11,6 +11,11 @@ from ripper.extract.text import fold, is_hidden, visible_text
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
+
+def vocabulary(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 FORMER = "former"
 NAMING_ATTRIBUTES = (
     *("itemprop", "data-testid", "data-test", "data-test-id", "data-qa", "data-cy", "data-field"),
@@ -21,80 +26,16 @@ _LONGEST_LABEL = 40
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 _OWN_LABEL = re.compile(r"([^\W\d][^:：\d]{0,38})[:：](?!//)")
 _STRUCK_RULE = re.compile(r"(?:^|(?<=[{}]))([^{}]+)\{[^{}]*line-through")
-_FORMER_WORDS = frozenset(
-    [
-        "was",
-        "old",
-        "former",
-        "formerly",
-        "previous",
-        "previously",
-        "prev",
-        "before",
-        "original",
-        "originally",
-        "orig",
-        "rrp",
-        "msrp",
-        "srp",
-        "uvp",
-        "statt",
-        "vorher",
-        "avant",
-        "antes",
-        "compare",
-        "strike",
-        "struck",
-        "strikethrough",
-        "crossed",
-        "through",
-    ]
+_FORMER_WORDS = vocabulary(
+    "was old former formerly previous previously prev before original originally orig rrp msrp srp "
+    "uvp statt vorher avant antes compare strike struck strikethrough crossed through"
 )
 _FORMER_PRICES = re.compile(r"\b(?:list|retail) price\b")
-_QUALIFIERS = frozenset(
-    [
-        "shipping",
-        "delivery",
-        "postage",
-        "tax",
-        "vat",
-        "save",
-        "saving",
-        "savings",
-        "discount",
-        "off",
-        "monthly",
-        "month",
-        "mo",
-        "instalment",
-        "installment",
-        "deposit",
-        "member",
-        "members",
-        "fee",
-        "fees",
-        "unit",
-        "per",
-        "related",
-        "similar",
-        "recommended",
-        "sponsored",
-        "advert",
-        "average",
-        "avg",
-        "min",
-        "max",
-        "minimum",
-        "maximum",
-        "total",
-        "subtotal",
-        "bundle",
-        "used",
-        "trade",
-        "updated",
-        "modified",
-        "expires",
-    ]
+_QUALIFIERS = vocabulary(
+    "shipping delivery postage tax vat save saving savings discount off monthly month mo instalment "
+    "payments finance installment deposit member members fee fees unit per related similar "
+    "recommended sponsored advert average avg min max minimum maximum total subtotal bundle used "
+    "trade updated modified expires"
 )
 
 
@@ -124,6 +65,22 @@ def names_of(node: LexborNode) -> list[str]:
 
 def signature(node: LexborNode) -> tuple[str, str]:
     return node.tag or "", " ".join(sorted((node.attributes.get("class") or "").split()))
+
+
+def shares_a_class(one: LexborNode, other: LexborNode) -> bool:
+    """Whether two elements have one tag and a class in common, or no class at all."""
+    (tag, classes), (other_tag, others) = signature(one), signature(other)
+    return tag == other_tag and (classes == others or not set(classes.split()).isdisjoint(others.split()))
+
+
+def is_aside(node: LexborNode) -> bool:
+    """Whether an element is in the page's furniture, which often repeats what the content says."""
+    return any(
+        each.tag in ("head", "nav", "footer", "aside")
+        or each.attributes.get("role") == "navigation"
+        or "breadcrumb" in signature(each)[1]
+        for each in (node, *ancestors(node))
+    )
 
 
 def wrappers(node: LexborNode) -> Iterator[LexborNode]:
@@ -202,7 +159,7 @@ def struck_classes(root: LexborNode) -> frozenset[str]:
 
 
 def qualifiers(node: LexborNode, struck: frozenset[str] = frozenset()) -> frozenset[str]:
-    """What sets a value apart from the plain one of its kind: `FORMER` for an old price, "shipping", "hidden"."""
+    """What sets a value apart from the plain one: `FORMER` for an old price, "shipping", "hidden"."""
     text = visible_text(node)
     near = [node, *(each for _, each in zip(range(2), ancestors(node), strict=False))]
     near = [each for each in near if each is node or len(visible_text(each)) <= len(text) + 24]

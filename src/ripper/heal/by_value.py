@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ripper.extract.landmarks import FORMER, ancestors, signature, words_in
+from ripper.extract.landmarks import FORMER, ancestors, is_aside, shares_a_class, vocabulary, words_in
 from ripper.extract.text import visible_text
 from ripper.heal.case import Candidate, Case, Cell, Sample, Verdict, elements_of
 from ripper.heal.finding import Holder, Options, is_same, read_at
@@ -18,23 +18,7 @@ from ripper.runner.drift_values import Share, commonest, hashable, is_blank, kin
 _LEARNED_FROM = 2
 _HOLDERS_TRIED = 8
 _CANDIDATES_TRIED = 400
-CURRENT = frozenset(
-    [
-        "now",
-        "sale",
-        "current",
-        "offer",
-        "special",
-        "today",
-        "deal",
-        "our",
-        "your",
-        "final",
-        "new",
-        "price",
-        "only",
-    ]
-)
+CURRENT = vocabulary("now sale current offer special today deal our your final new price only")
 
 
 class ByValue:
@@ -48,7 +32,11 @@ class ByValue:
         seeds = self._seeds()
         for options in self._candidates(seeds)[:_CANDIDATES_TRIED]:
             candidate = self._case.read(options)
-            if candidate and (agreed := self.agreement(candidate)):
+            agreed = self.agreement(candidate) if candidate else None
+            is_checked = len(self._known) == len(seeds) or any(
+                cell.sample not in seeds for cell in agreed or ()
+            )
+            if candidate and agreed and is_checked:
                 return self._verdict(candidate, agreed, seeds)
         return None
 
@@ -86,14 +74,13 @@ class ByValue:
     def _cost(self, sample: Sample, holder: Holder) -> float:
         """A value is often in several places. The best is the one that is most like the old."""
         case, pick = self._case, Pick(sample.now, holder.node)
-        around = [holder.node, *ancestors(holder.node)]
-        aside = any(
-            each.tag in ("head", "nav", "footer", "aside") or "breadcrumb" in signature(each)[1]
-            for each in around
+        cost = (
+            holder.cost
+            + 3 * (is_aside(holder.node) or case.is_elsewhere(pick))
+            + 3 * len(pick.qualifiers - case.qualifiers)
         )
-        cost = holder.cost + 3 * aside + 3 * len(pick.qualifiers - case.qualifiers)
         cost += 3 * (case.label is not None and pick.label != case.label)
-        cost += 0.3 * all(old.node.tag != holder.node.tag for old in case.picks[:1])
+        cost += all(old.node.tag != holder.node.tag for old in case.picks[:1])
         return cost - 0.5 * self._is_named(pick)
 
     def _is_named(self, pick: Pick) -> bool:
@@ -133,6 +120,10 @@ class ByValue:
         if all(map(self._is_named, candidate.picks[:3])):
             return True
         texts = {str(cell.value) for cell in agreed}
+        if candidate.options.get("regex") != self._case.reading.get("regex") and len(texts) < min(
+            2, len(self._known)
+        ):
+            return "regex" not in candidate.options
         if len(texts) > 1:
             return sum(map(len, texts)) >= 6 or (len(agreed) >= 6 and len(agreed) >= 0.9 * len(self._known))
         other_label = self._case.label and candidate.label and len(agreed) > 1
@@ -166,10 +157,10 @@ class ByValue:
                 None,
             }:
                 return False
-        return not unnamed or any(_shares_a_class(pick, each) for each in known)
+        return not unnamed or any(shares_a_class(pick.node, each.node) for each in known)
 
     def _is_still_there(self, cell: Cell, model: Candidate) -> bool:
-        """Whether the old value is in the row, in an element like those that the candidate was right about."""
+        """Whether the old value is in the row, in an element like those that the candidate got right."""
         old, row = self._case.old(cell.sample), cell.sample.now
         if isinstance(old, list):
             found = (
@@ -193,9 +184,9 @@ class ByValue:
         """Why the place of the old values may no longer be that of the field."""
         case = self._case
         cells = [cell for cell in candidate.filled if cell.pick][:12]
-        if case.label and candidate.label and candidate.label != case.label:
-            if 2 * sum(any(self._under_old_label(cell)) for cell in cells) > len(cells):
-                return f'its old values are now labelled "{candidate.label}", and "{case.label}" has others'
+        relabelled = case.label and candidate.label and candidate.label != case.label
+        if relabelled and 2 * sum(any(self._under_old_label(cell)) for cell in cells) > len(cells):
+            return f'its old values are now labelled "{candidate.label}", and "{case.label}" has others'
         for cell in cells:
             assert cell.pick
             said = own_words(cell.pick.node) | set(words_in(cell.pick.label or ""))
@@ -204,7 +195,7 @@ class ByValue:
                 and not said & (CURRENT - {"price"})
                 and (lower := self._undercut(cell))
             ):
-                return f'a new, lower figure ("{lower}") stands beside the old one, and nothing says which counts'
+                return f'a lower figure ("{lower}") now stands beside it, and nothing says which counts'
         return None
 
     def _under_old_label(self, cell: Cell) -> Iterator[bool]:
@@ -215,7 +206,7 @@ class ByValue:
                 yield kind_of(value) in self._case.kinds and str(cell.value) not in str(value)
 
     def _undercut(self, cell: Cell) -> str | None:
-        """A price that has been cut keeps its old figure beside the new, perhaps struck out by a style sheet."""
+        """A cut price keeps its old figure beside the new, perhaps struck out by a linked style sheet."""
         assert cell.pick
         row, before, shown = cell.sample.now, cell.sample.before, visible_text(cell.pick.node)
         size, pattern = magnitude(shown), pattern_of(shown)
@@ -235,7 +226,8 @@ class ByValue:
             text, pick = visible_text(node), Pick(row, node)
             other = magnitude(text) if is_money(text) or pattern_of(text) == pattern else None
             if other and other not in old and 0.3 * size <= other < size and not pick.qualifiers:
-                if pick.label is None or set(words_in(pick.label)) <= CURRENT:
+                box_text = node.parent.text(deep=False) if node.parent is not None else ""
+                if set(words_in(f"{pick.label or ''} {box_text}")) <= CURRENT:
                     return text
         return None
 
@@ -246,7 +238,7 @@ class ByValue:
                 candidate.options, False, "it reads the one old value, and there was no other to check on"
             )
         evidence = f"it reads the old value in {checked} records that it was not learned from"
-        return Verdict(candidate.options, checked.hits > 0, evidence)
+        return Verdict(candidate.options, True, evidence)
 
 
 def is_money(text: str) -> bool:
@@ -257,8 +249,3 @@ def is_money(text: str) -> bool:
 
 def _has_more_figures(case: Case, row: Row, before: int) -> bool:
     return len({magnitude(text) for _, text in case.texts.of(row) if is_money(text)}) > before
-
-
-def _shares_a_class(one: Pick, other: Pick) -> bool:
-    (tag, classes), (other_tag, others) = signature(one.node), signature(other.node)
-    return tag == other_tag and (classes == others or not set(classes.split()).isdisjoint(others.split()))

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ripper.extract.landmarks import FORMER, ancestors
+from ripper.extract.landmarks import FORMER, ancestors, children, signature
 from ripper.extract.spec import Field
 from ripper.heal.finding import Options, Texts, field_of
-from ripper.heal.selectors import row_selectors, selectors_for
+from ripper.heal.selectors import POSITION, row_selectors, selectors_for
 from ripper.runner.drift_pages import Pick, picks, usual_label
 from ripper.runner.drift_rows import Row
 from ripper.runner.drift_values import hashable, is_blank, kind_of
@@ -105,8 +106,13 @@ class Case:
         theirs = (
             each for row in self.old_rows for field in self.others for each in elements_of(row.value(field))
         )
-        words = {each for each in theirs if isinstance(each, str) and kind_of(each) in ("text", "URLs")}
+        words: set[Hashable] = {
+            each for each in theirs if isinstance(each, str) and kind_of(each) in ("text", "URLs")
+        }
         return words - set(map(hashable, self.values))
+
+    def is_elsewhere(self, pick: Pick) -> bool:
+        return is_in_other_list(pick) and not any(map(is_in_other_list, self.picks[:3]))
 
     def is_decoy(self, pick: Pick) -> bool:
         return FORMER in pick.qualifiers and FORMER not in self.qualifiers
@@ -137,6 +143,8 @@ def options_for(
     if scope is not None and node.mem_id == scope.mem_id:
         yield 1.0, reading
         return
+    if many and node.tag in ("ul", "ol", "div", "p", "section", "td", "dd") and node.css_first("li, a"):
+        return  # a list of one element has the same text as that element
     costed = selectors_for(node, scope)
     if many:
         costed += row_selectors(node, scope)
@@ -150,7 +158,19 @@ def options_for(
             yield cost, options
         elif field and found and (first := row.source(field)) is not None and first.mem_id == node.mem_id:
             # One that is right only because it comes first would break with the next thing that is added.
-            yield cost + 2.5 * (len(found) > 1), options
+            yield cost + (POSITION if len(found) > 1 else 0), options
+
+
+def is_in_other_list(pick: Pick) -> bool:
+    """Whether, on a page about one thing, an element is in a run of linked tiles: related products, say."""
+    if pick.row.scope is not None:
+        return False
+    for box in islice(ancestors(pick.node), 4):
+        if box.css_first("a[href]") and box.css_first("h1") is None and box.parent is not None:
+            tiles = [each for each in children(box.parent) if signature(each) == signature(box)]
+            if len(box.css("*")) > 2 and sum(each.css_first("a[href]") is not None for each in tiles) > 1:
+                return True
+    return False
 
 
 def elements_of(value: Any) -> list[Any]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ripper.errors import Fault, InputError
 from ripper.extract.document import absolute_url
-from ripper.extract.landmarks import FORMER, ancestors
+from ripper.extract.landmarks import FORMER, ancestors, is_aside
 from ripper.extract.locales import ConversionError
 from ripper.extract.numbers import parse_number
 from ripper.extract.text import fold
@@ -56,14 +56,12 @@ def places_of(typed: str, page: Row, texts: Texts) -> list[Holder]:
 
 
 def _remoteness(page: Row, holder: Holder) -> float:
-    tags = {each.tag for each in (holder.node, *ancestors(holder.node))}
-    qualifiers = page.sheet.qualifiers(holder.node)
-    return (
-        4 * ("head" in tags)
-        + bool(tags & {"nav", "footer", "aside"})
-        + 2 * ("hidden" in qualifiers)
-        + (FORMER in qualifiers)
-    )
+    """How unlikely it is that this is where the user read the value."""
+    node, qualifiers = holder.node, page.sheet.qualifiers(holder.node)
+    around = list(ancestors(node))
+    in_prose = any(each.tag == "p" and len(each.text()) > len(node.text()) + 80 for each in around[:3])
+    unseen = "hidden" in qualifiers or any(each.tag == "head" for each in around)
+    return 3.4 * is_aside(node) + 2 * unseen + 3.4 * in_prose + (FORMER in qualifiers)
 
 
 def _meanings(typed: str, page: Row, texts: Texts) -> Iterator[tuple[Any, Options, float]]:
@@ -84,7 +82,7 @@ def _meanings(typed: str, page: Row, texts: Texts) -> Iterator[tuple[Any, Option
         (text, {}, 0.5)
         for text in {text for _, text in texts.of(page) if text != typed and _plain(text) == plain}
     )
-    if len(typed) >= 20:
+    if len(typed) >= 20 and all(_plain(text) != plain for _, text in texts.of(page)):
         start = plain.rstrip(".…")
         longer = [
             text for _, text in texts.of(page) if _plain(text).startswith(start) and len(text) > len(typed)

@@ -12,6 +12,7 @@ import orjson
 from ripper.errors import InputError
 from ripper.extract.compiler import compile_field
 from ripper.extract.document import URL_ATTRIBUTES, absolute_url
+from ripper.extract.landmarks import ancestors
 from ripper.extract.spec import Field
 from ripper.extract.text import UNSEEN, visible_text
 from ripper.runner.drift_rows import Row
@@ -90,7 +91,17 @@ class Texts:
                 if is_same(read_at(row, node, options), value):
                     found.append(Holder(node, options, cost))
                     break
-        return found
+        return _innermost(found)
+
+
+def _innermost(found: list[Holder]) -> list[Holder]:
+    """Without the boxes that give the value only because nothing else in them looks like it."""
+    boxes = set()
+    for each in found:
+        if "attr" not in each.reading:
+            text = visible_text(each.node)
+            boxes |= {box.mem_id for box in ancestors(each.node) if visible_text(box) != text}
+    return [each for each in found if "attr" in each.reading or each.node.mem_id not in boxes]
 
 
 def is_same(one: Any, other: Any) -> bool:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from ripper.engine.page import Page
 from ripper.errors import Fault, InputError, NodeError
-from ripper.extract.landmarks import FORMER, ancestors, children, signature
+from ripper.extract.landmarks import FORMER, ancestors, children, shares_a_class, signature
 from ripper.extract.spec import Field
 from ripper.extract.text import visible_text
 from ripper.heal.case import options_for
@@ -36,7 +37,7 @@ class _Found:
 
 
 def learn_config(page: Page, examples: Sequence[Wanted], others: Sequence[Page] = ()) -> Config:
-    """`others` are more pages of the same list, to check on. Raises InputError for examples that are not there."""
+    """`others` are more pages of the list, to check on. Raises InputError for examples that are not there."""
     whole, texts = Sheet(page).whole, Texts()
     if whole.sheet.document.is_json:
         cure = 'Write its fields by hand, as {"jmespath": "name"}: they are the keys that you see.'
@@ -94,7 +95,31 @@ def _distance(one: LexborNode, other: LexborNode) -> int:
 
 
 def _inside(box: LexborNode, places: Sequence[Holder]) -> list[Holder]:
-    return [place for place in places if _distance(box, place.node) == 0]
+    """The places in `box` or, failing that, in the element that completes it, as a <dd> does a <dt>."""
+    for each in filter(None, (box, _sequel(box))):
+        if found := [place for place in places if _distance(each, place.node) == 0]:
+            return found
+    return []
+
+
+def _sequel(box: LexborNode) -> LexborNode | None:
+    after = box.next
+    while after is not None and not after.is_element_node:
+        after = after.next
+    if after is None or box.parent is None or (signature(after) == signature(box) and is_alike(box, after)):
+        return None
+    siblings = children(box.parent)
+    pairs = sum((signature(a), b.tag) == (signature(box), after.tag) for a, b in pairwise(siblings))
+    return after if pairs > 1 else None
+
+
+def _options(own: Row, place: Holder, *, many: bool) -> list[tuple[float, Options]]:
+    if own.scope is None or _distance(own.node, place.node) == 0 or (sequel := _sequel(own.node)) is None:
+        return sorted(options_for(own, place.node, place.reading, many=many), key=lambda each: each[0])
+    inner = _options(own.at(sequel), place, many=many)
+    return [
+        (cost + 2, {**each, "css": f"+ {sequel.tag} {each.get('css', '')}".strip()}) for cost, each in inner
+    ]
 
 
 def _lists(page: Row, more: Sequence[Row], found: Sequence[_Found]) -> Iterator[tuple[float, Config]]:
@@ -139,7 +164,7 @@ def _list_at(
         for each, one in zip(found, best, strict=True)
         if one
     }
-    score = sum(one[0] for one in best if one) / len(found)
+    score = sum(one[0] for one in best if one) / len(found) - len(css) / 200
     return (
         (score + min(len(peers), 50) / 100 * score, {"each": css, "fields": config})
         if None not in best
@@ -182,7 +207,8 @@ def _is_same_cell(box: LexborNode, other: LexborNode) -> bool:
     if box.tag in ("td", "th", "dd") and box.parent is not None and other.parent is not None:
         return bool(children(box)) and len(box.css("*")) > 3
     return len(box.css("*")) > 1 or (
-        signature(box) == signature(other) and box.tag in ("li", "a", "h2", "h3")
+        signature(box) == signature(other)
+        and (box.tag in ("li", "a", "dt", "h2", "h3", "h4") or bool(signature(box)[1]))
     )
 
 
@@ -220,8 +246,7 @@ def _field(
     many = bool(later) and all(later)
     best: tuple[float, Options] | None = None
     for place in sorted(places, key=lambda each: each.cost)[:_PLACES_TRIED]:
-        costed = sorted(options_for(own, place.node, place.reading, many=many), key=lambda each: each[0])
-        for cost, options in costed[:_SELECTORS_TRIED]:
+        for cost, options in _options(own, place, many=many)[:_SELECTORS_TRIED]:
             price = (cost + place.cost) / 10
             if best and 10 - price <= best[0]:
                 break
@@ -248,9 +273,9 @@ def _score(own: Row, rows: Sequence[Row], found: _Found, place: Holder, options:
         strays = [
             node
             for node in own.matches(field)
-            if _distance(place.node, node) > 2 or node.tag != place.node.tag
+            if _distance(place.node, node) > 2 or not shares_a_class(node, place.node)
         ]
-        return sum(map(bool, values)) / len(rows) - len(strays) / 10
+        return sum(map(bool, values)) / len(rows) - len(strays)
     picks = [
         (value, Pick(row, node))
         for row, value in zip(rows, values, strict=True)
@@ -264,13 +289,16 @@ def _score(own: Row, rows: Sequence[Row], found: _Found, place: Holder, options:
             labelled and pick.label != label
         )
         unlike = kind_of(value) != kind_of(example) and signature(pick.node) != signature(model.node)
-        stranger = (
-            len(picks) > 1
-            and signature(model.node)[1]
-            and not set(signature(pick.node)[1].split()) & set(signature(model.node)[1].split())
-        )
+        stranger = bool(signature(model.node)[1]) and not shares_a_class(pick.node, model.node)
+        cut_short = str(value).endswith(("...", "…"))
         score += (
-            -2 if wrong else -0.5 if unlike or stranger else 1 if kind_of(value) == kind_of(example) else 0.3
+            -2
+            if wrong
+            else -0.5
+            if unlike or stranger
+            else 0.3
+            if cut_short or kind_of(value) != kind_of(example)
+            else 1
         )
     constant = len(picks) > 2 and len({hashable(value) for value, _ in picks}) == 1
     return score / len(rows) - 0.02 * constant
@@ -278,9 +306,9 @@ def _score(own: Row, rows: Sequence[Row], found: _Found, place: Holder, options:
 
 def _forgiving(options: Options, rows: Sequence[Row]) -> Options:
     """A price that says "Sold out" in one row must be null there, and not fail the page."""
-    if options.get("as") != "number" or "regex" in options:
+    if "as" not in options or "regex" in options:
         return options
-    for each in (options, {**options, "regex": r"[-−]?\d.*"}, {**options, "regex": r"\d+(?:[.,]\d+)*"}):
+    for each in (options, {**options, "regex": r".*\d.*"}, {**options, "regex": r"\d+(?:[.,]\d+)*"}):
         if (field := field_of(each)) and not any(_fails(row, field) for row in rows):
             return each
     return options

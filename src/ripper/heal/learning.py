@@ -1,8 +1,9 @@
-"""Learning a scraper from a live page: fetch it, look one page further, derive the configs."""
+"""Learning a scraper from a live page: fetch it, look at the next pages, derive the configs."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,11 @@ from ripper.heal.fetching import Fetch, open_fetch
 from ripper.heal.learn import learn_config
 from ripper.heal.outcome import Config
 from ripper.heal.paging import follow_selector, next_link
+from ripper.runner.drift_rows import Sheet
+from ripper.runner.drift_values import is_blank
 from ripper.settings import Settings
+
+PAGES_AHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -32,22 +37,30 @@ async def learn(url: str, examples: Sequence[Wanted], settings: Settings) -> Lea
             page: Page | NodeError = await fetch(url, None)
         except NodeError as error:
             page = error
-        second = await _second_page(fetch, page) if isinstance(page, Page) else None
+        later = await _pages_after(fetch, page) if isinstance(page, Page) else []
     if not isinstance(page, Page):
         raise RipperError(f"cannot learn from a page that cannot be fetched: {page}")
-    config = learn_config(page, examples, [second] if second else [])
+    config = learn_config(page, examples, later)
     records = extract(compile_spec(config), page, locale=settings.locale)
     if isinstance(records, dict):
         return Learned(config, None, [records])
-    steps = [(each, next_link(each)) for each in (page, second) if each]
+    if later and not _goes_on(config, later[0]):
+        return Learned(config, None, records)
+    steps = [(each, next_link(each)) for each in (page, *later)]
     css = follow_selector(steps) or follow_selector(steps[:1])
     return Learned(config, {"css": css} if css else None, records)
 
 
-async def _second_page(fetch: Fetch, page: Page) -> Page | None:
-    url = None if Document(page).is_json else next_link(page)
-    try:
-        second = await fetch(url, page.url) if url else None
-    except NodeError:
-        return None
-    return None if second is None or Document(second).is_json else second
+def _goes_on(config: Config, page: Page) -> bool:
+    """A link called "next" may lead to the next chapter, and not to more of the list."""
+    spec = compile_spec(config)
+    values = [row.value(field) for row in Sheet(page).whole.rows(spec.each) for field in spec.fields]
+    return 2 * sum(not is_blank(value) for value in values) > len(values)
+
+
+async def _pages_after(fetch: Fetch, page: Page) -> list[Page]:
+    pages = [page]
+    with suppress(NodeError):
+        while len(pages) <= PAGES_AHEAD and not Document(pages[-1]).is_json and (url := next_link(pages[-1])):
+            pages.append(await fetch(url, pages[-1].url))
+    return [each for each in pages[1:] if not Document(each).is_json]

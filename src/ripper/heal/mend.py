@@ -12,12 +12,11 @@ from ripper.extract.compiler import compile_spec
 from ripper.extract.document import Element
 from ripper.extract.spec import Field, Selection
 from ripper.heal.by_path import PathFinder, list_path
-from ripper.heal.by_structure import ByStructure
-from ripper.heal.by_value import ByValue
 from ripper.heal.case import Case, Sample, Verdict
-from ripper.heal.finding import LOCATORS, Texts, field_of, is_same, options_of, shortest
+from ripper.heal.finding import LOCATORS, Texts, field_of, options_of, shortest
 from ripper.heal.outcome import Change, Config, Example, Mending, Unmended
 from ripper.heal.rows import Listing, find_rows, repeated_groups, rows_by
+from ripper.heal.verdicts import MARKUP, judge
 from ripper.runner.drift_fields import Comparison, columns_of
 from ripper.runner.drift_pages import wrong_pick
 from ripper.runner.drift_reread import edited_fields
@@ -26,7 +25,6 @@ from ripper.runner.drift_values import Share, is_blank
 
 _MOST_SAMPLES = 400
 _GROUPS_TRIED = 4
-_MARKUP = ("html", "markdown", "table")
 _READING = ("attr", "regex", "as", "locale")
 NO_EVIDENCE = "its old values are not on the new pages, and no label or name points to it"
 
@@ -36,8 +34,8 @@ def mend(
 ) -> Mending:
     """`was` is the config that read the old pages. A pair of pages is one URL, which either run may lack."""
     old, spec = compile_spec(was), compile_spec(config)
-    before = [page and Sheet(page, old.locale or locale).whole for page, _ in pages]
-    now = [page and Sheet(page, spec.locale or locale).whole for _, page in pages]
+    before = [Sheet(page, old.locale or locale).whole if page else None for page, _ in pages]
+    now = [Sheet(page, spec.locale or locale).whole if page else None for _, page in pages]
     level = _Level(Texts(), edited_fields(was, config), "", old.fields, spec.fields)
     scopes = [Sample(new, earlier) for earlier, new in zip(before, now, strict=True) if new]
     return level.mend_list(config, old.each, spec.each, list(filter(None, before)), scopes)
@@ -190,7 +188,7 @@ class _Level:
             for name, each in self._fields.items()
             if not each.fields
         }
-        verdicts, doubts = self._verdicts(cases, broken, redesigned or bool(broken))
+        verdicts, doubts = judge(cases, self._fields, broken, redesigned=redesigned or bool(broken))
         changes: list[Change] = []
         unmended: list[Unmended] = []
         for name, field in self._fields.items():
@@ -229,64 +227,27 @@ class _Level:
     def _case(self, name: str, written: Any, old_rows: list[Row], samples: list[Sample]) -> Case:
         options, was = options_of(written), self._was[name]
         reading = {key: options[key] for key in _READING if key in options}
-        if was.conversion in _MARKUP:
+        if was.conversion in MARKUP:
             # Markup changes with any redesign, so such a field is known by its text.
             reading, was = {}, replace(was, conversion=None, regex=None)
         others = [each for each in self._was.values() if each.name != name and not each.fields]
         return Case(name, was, reading, old_rows, samples, others, self._texts)
 
-    def _verdicts(
-        self, cases: dict[str, Case], broken: dict[str, str], redesigned: bool
-    ) -> tuple[dict[str, Verdict], dict[str, str | None]]:
-        verdicts: dict[str, Verdict] = {}
-        doubts: dict[str, str | None] = {}
-        for name, case in cases.items():
-            kept = self._agreement(case, self._fields[name])
-            if not case.values or (name not in broken and (not redesigned or kept.hits == kept.total)):
-                continue
-            finder = PathFinder(case) if _is_json(case.samples[0].now) else ByValue(case)
-            verdict, doubts[name] = finder.verdict(), finder.doubt
-            if verdict and (
-                name in broken
-                or self._agreement(case, field_of(verdict.options)).hits
-                > max(kept.hits + 1, 0.8 * kept.total)
-            ):
-                verdicts[name] = verdict
-        pending = [
-            name
-            for name in broken
-            if name in cases.keys() - verdicts.keys() and not _is_json(cases[name].samples[0].now)
-        ]
-        good = [
-            field_of(verdicts[name].options) if name in verdicts else self._fields[name]
-            for name in cases
-            if name not in pending
-        ]
-        guesses = {}
-        for name in pending:
-            taken = _elements_read(list(filter(None, good)), cases[name].samples)
-            finder_by_structure = ByStructure(cases[name], taken)
-            if cases[name].values and (verdict := finder_by_structure.verdict()):
-                guesses[name] = verdict
-            doubts[name] = finder_by_structure.doubt or doubts.get(name)
-        for name, verdict in guesses.items():
-            if sum(other.options == verdict.options for other in guesses.values()) == 1:
-                verdicts[name] = verdict
-        return verdicts, doubts
-
-    def _agreement(self, case: Case, field: Field | None) -> Share:
-        if field is not None and field.conversion in _MARKUP:
-            field = replace(field, conversion=None, regex=None)
-        known = [sample for sample in case.samples if not is_blank(case.old(sample))]
-        return Share(
-            sum(bool(field and is_same(each.now.value(field), case.old(each))) for each in known), len(known)
-        )
-
     def _change(self, name: str, written: Any, verdict: Verdict, samples: list[Sample]) -> Change:
         was, present = self._was[name], self._fields[name]
-        replaced = (*LOCATORS, "attr") if present.conversion in _MARKUP else (*LOCATORS, *_READING)
+        replaced = (*LOCATORS, "attr") if present.conversion in MARKUP else (*LOCATORS, *_READING)
         old = options_of(written)
         options = {**verdict.options, **{key: value for key, value in old.items() if key not in replaced}}
+        field = field_of(options)
+        if (
+            field
+            and "as" not in options
+            and any(
+                each.now.value(field) == "" and each.before and each.before.value(was) is None
+                for each in samples
+            )
+        ):
+            options.setdefault("regex", ".+")  # an empty cell stands where there was no element
         options = {key: options[key] for key in (*LOCATORS, *old, *options) if key in options}
         field = field_of(options)
         assert field is not None
@@ -338,18 +299,3 @@ class _Level:
 
 def _is_from_state(field: Field) -> bool:
     return field.selection.state_path is not None
-
-
-def _is_json(row: Row) -> bool:
-    return row.sheet.document.is_json if row.scope is None else not isinstance(row.scope, Element)
-
-
-def _elements_read(fields: Sequence[Field], samples: Sequence[Sample]) -> set[tuple[int, str | None]]:
-    return {
-        (node.mem_id, field.selection.attr)
-        for field in fields
-        if field.conversion not in _MARKUP and (field.selection.css or field.selection.xpath)
-        for sample in samples
-        for node in (sample.now.matches(field) if field.many else [sample.now.source(field)])
-        if node is not None
-    }

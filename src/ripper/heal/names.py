@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ripper.extract.landmarks import NAMING_ATTRIBUTES, words_in
+from ripper.extract.landmarks import NAMING_ATTRIBUTES, vocabulary, words_in
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
@@ -15,7 +15,8 @@ Costed = tuple[float, str]
 
 _IDENTIFIER = re.compile(r"-?[^\W\d][\w-]*")
 _GENERATED = re.compile(r"(?:css|sc|jsx|jss|svelte|astro|emotion|ng|styled|makeStyles|data-v)-|_|ember\d|:")
-_MODULE = re.compile(r"([A-Za-z][A-Za-z-]*(?:_{1,2}[A-Za-z][A-Za-z-]*)*?(?:_{1,3}|-{1,2}))([\w-]{4,10})")
+_MODULE = re.compile(r"([A-Za-z][A-Za-z_-]{2,60}(?:__|--)|[A-Za-z][A-Za-z_-]{2,60}?[_-])([\w-]{4,10})")
+_NEXT_JS = re.compile(r"[A-Za-z-]+_[A-Za-z-]+__[\w-]{5}")
 _STYLING = re.compile(
     r"-?(?:[mp][trblxyse]?|[wh]|gap|space|col|text|font|bg|border|rounded|shadow|flex|grid|items|justify|align|"
     r"leading|tracking|float|pull|d|fs|fw|z|order|offset|is|has|u|overflow|object)-.*"
@@ -23,7 +24,7 @@ _STYLING = re.compile(
     r"bold|small|large|truncate|border|rounded|shadow|odd|even|first|last|active|selected|hidden|uppercase"
 )
 _MEANINGFUL_TAGS = frozenset(
-    [
+    (
         "h1",
         "h2",
         "h3",
@@ -38,31 +39,24 @@ _MEANINGFUL_TAGS = frozenset(
         "figcaption",
         "cite",
         "img",
-    ]
+    )
 )
-_CONSONANT_WORDS = frozenset(
-    [
-        "btn",
-        "nav",
-        "hdr",
-        "ftr",
-        "lbl",
-        "txt",
-        "msg",
-        "pkg",
-        "pdp",
-        "plp",
-        "html",
-        "rrp",
-        "msrp",
-        "qty",
-        "src",
-        "cnt",
-        "tbl",
-        "ctrl",
-        "mw",
-    ]
-)
+_CONSONANT_WORDS = vocabulary("btn nav hdr ftr lbl txt msg pkg pdp plp html rrp msrp qty src cnt tbl ctrl mw")
+_SHORT_WORDS = _CONSONANT_WORDS | {
+    "id",
+    "to",
+    "by",
+    "of",
+    "in",
+    "on",
+    "is",
+    "no",
+    "ui",
+    "up",
+    "at",
+    "my",
+    "js",
+}
 _UNSAYABLE = re.compile(
     r"[^aeiouy]{5}|q(?!u|$)|[jvwx][^aeiouyhrnstlpcd]|[bcfghkmpt][xzjqv]|^[^aeiouy]{4}|[aeiou]{4}"
 )
@@ -70,7 +64,7 @@ _UNSAYABLE = re.compile(
 
 def is_stable(name: str) -> bool:
     """Whether a class or id looks written by a person, and not made by a build or from a database key."""
-    if not _IDENTIFIER.fullmatch(name) or _GENERATED.match(name):
+    if not _IDENTIFIER.fullmatch(name) or _GENERATED.match(name) or _NEXT_JS.fullmatch(name):
         return False
     return not any(map(_is_hash, re.split(r"[-_]+", name)))
 
@@ -79,12 +73,14 @@ def _is_hash(part: str) -> bool:
     if not part.isascii():
         return False
     if re.search(r"\d", part):
-        worded = re.fullmatch(r"([A-Za-z]*)\d\d?", part)
+        worded = re.fullmatch(r"([A-Za-z]*)\d|()\d\d", part)
         return not worded or (
-            len(worded[1]) > 1 and (_is_hash(worded[1]) or bool(re.fullmatch("[a-f]+", worded[1])))
+            len(worded[1] or "") > 1 and (_is_hash(worded[1]) or bool(re.fullmatch("[a-f]+", worded[1])))
         )
     words = words_in(part)
-    if len(words) > 1 and (len(part) / len(words) < 3 or sum(len(word) < 3 for word in words) > 1):
+    if len(words) > 1 and any(
+        word not in _SHORT_WORDS and not re.fullmatch(r"(?=.*[aeiouy]).{3,}", word) for word in words
+    ):
         return True
     return any(
         len(word) >= 4 and word not in _CONSONANT_WORDS and _UNSAYABLE.search(word.replace("ght", "t"))
@@ -105,6 +101,13 @@ def _stem(name: str) -> str | None:
     """The written part of a CSS module's class: `Card_price__` of `Card_price__x7Kq2`."""
     match = _MODULE.fullmatch(name)
     return match[1] if match and len(match[1]) > 4 and is_stable(match[1]) else None
+
+
+def class_selector(name: str) -> str | None:
+    """None for a class that is nothing but a hash."""
+    if is_stable(name):
+        return f".{name}"
+    return f"[class*={quoted(stem)}]" if (stem := _stem(name)) else None
 
 
 def quoted(text: str) -> str:
@@ -134,8 +137,8 @@ def _by_class(tag: str, classes: list[str]) -> Iterator[Costed]:
         for more, other in stable[at + 1 : 3]:
             yield max(cost, more) + 0.7, f".{name}.{other}"
     for name in classes:
-        if not is_stable(name) and (stem := _stem(name)):
-            yield 1.8, f"[class*={quoted(stem)}]"
+        if not is_stable(name) and (css := class_selector(name)):
+            yield 1.8, css
 
 
 def _by_attribute(tag: str, attributes: dict[str, str | None]) -> Iterator[Costed]:

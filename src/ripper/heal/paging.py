@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ripper.engine.page import Page
 from ripper.extract.document import Document, absolute_url
-from ripper.extract.landmarks import ancestors, names_of, words_in
+from ripper.extract.landmarks import ancestors, names_of, vocabulary, words_in
 from ripper.extract.text import visible_text
 from ripper.heal.names import Costed, quoted, simple_selectors
 from ripper.heal.outcome import Change, Config, Example, Mending, Unmended
@@ -19,37 +19,10 @@ from ripper.web.urls import origin_of
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
-_NEXT_WORDS = frozenset(
-    [
-        "next",
-        "older",
-        "weiter",
-        "nächste",
-        "suivant",
-        "suivante",
-        "siguiente",
-        "próxima",
-        "próximo",
-        "seguinte",
-        "successiva",
-        "successivo",
-        "avanti",
-        "volgende",
-        "nästa",
-        "neste",
-        "næste",
-        "seuraava",
-        "następna",
-        "dalej",
-        "další",
-        "далее",
-        "следующая",
-        "次へ",
-        "次のページ",
-        "下一页",
-        "下一頁",
-        "다음",
-    ]
+_NEXT_WORDS = vocabulary(
+    "next older weiter nächste suivant suivante siguiente próxima próximo seguinte successiva "
+    "successivo avanti volgende nästa neste næste seuraava następna dalej další далее следующая 次へ "
+    "次のページ 下一页 下一頁 다음"
 )
 _ARROWS = ("›", ">", "→", "»", "❯", "⟩", "▶")
 _MORE = re.compile(r"(?:(?:load|show|view|see) )?more(?: results)?\W*", re.IGNORECASE)
@@ -95,23 +68,7 @@ def _says_next(link: LexborNode) -> int:
     return 1 if _MORE.fullmatch(text) and re.search(r"\d", attributes.get("href") or "") else 0
 
 
-_PAGE_WORDS = frozenset(
-    [
-        "page",
-        "go",
-        "to",
-        "the",
-        "posts",
-        "entries",
-        "results",
-        "items",
-        "seite",
-        "página",
-        "pagina",
-        "strona",
-        "страница",
-    ]
-)
+_PAGE_WORDS = vocabulary("page go to the posts entries results items seite página pagina strona страница")
 
 
 def _is_next_number(link: LexborNode) -> int:
@@ -140,7 +97,7 @@ def follow_selector(steps: Sequence[tuple[Page, str | None]]) -> str | None:
 
 
 def _selectors(link: LexborNode) -> list[Costed]:
-    """Only those that say "next": on a first page `.pager a` finds the link too, and on later ones leads back."""
+    """Only those that say "next": `.pager a` finds the link on a first page, and leads back on others."""
     text = visible_text(link)
     found: list[Costed] = []
     if _says_next(link):

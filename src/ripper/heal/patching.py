@@ -23,7 +23,7 @@ def with_config(project: Project, dag: DAG, placement: str, config: Config) -> D
 
 
 def apply_configs(project: Project, configs: Iterable[tuple[DAG, str, Config]]) -> list[DAG]:
-    """Give each named placement its config, and return the DAGs as saved. All are checked before any is written."""
+    """Give each placement its config, and return the DAGs as saved. All are checked before any is written."""
     edited: dict[str, DAG] = {}
     for dag, placement, config in configs:
         if not dag.file or "site-packages" in Path(dag.file).absolute().parts:

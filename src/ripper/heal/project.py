@@ -29,7 +29,7 @@ def task_name(url: str) -> str:
 
 
 def project_dags(name: str, extract: Config, follow: Config | None = None) -> tuple[DAG, DAG]:
-    """The entry DAG, which scatters over `urls`, and the DAG that reads one of them and the pages after it."""
+    """The entry DAG, which scatters over `urls`, and the DAG that reads one and the pages after it."""
     after = "done" if follow is None else "follow"
     page = (
         DAGBuilder(f"{name}:page")

@@ -57,7 +57,7 @@ class Repair:
 
 
 def plan_repair(project: Project) -> Repair:
-    """Work out the patches, changing nothing. With no run since the healthy one, it makes a short trial run."""
+    """Work out the patches, changing nothing. With no run since the healthy one, it makes a short trial."""
     out = OutFolder(project.out)
     with ExitStack() as stack:
         runs = stack.enter_context(closing(Runs(out, read_only=True))) if out.journal.exists() else None
@@ -128,7 +128,7 @@ def _readers(project: Project) -> Iterator[tuple[DAG, SingleNode]]:
 
 
 def _pages(before: Steps, now: Steps, old: StoredPages, new: StoredPages, node: str) -> list[PagePair]:
-    """Pages that both runs read, then others of each. A page that went wrong is never left out for one that did not."""
+    """Pages that both runs read, those that went wrong first, and then others of each run."""
     good = [url for url, port in before.pages.items() if port in ("success", "next", "end")]
     both = [url for url in good if url in now.pages]
     if node == EXTRACT:
@@ -148,11 +148,12 @@ def _pages(before: Steps, now: Steps, old: StoredPages, new: StoredPages, node: 
 def _beyond(
     drift: Sequence[dict[str, str]], checked: set[str], patches: list[Patch], *, stale: bool
 ) -> Iterator[tuple[str, Unmended]]:
-    """The run's drift that the patches do not speak of. `stale`: the documents have changed since that run."""
+    """The run's drift that the patches do not speak of. `stale`: the documents have changed since."""
     for each in drift:
         name, field = each["placement"], each["field"]
         own = [patch.mending for patch in patches if patch.placement.name == name]
-        spoken = {part.field or "each" for mending in own for part in (*mending.changes, *mending.unmended)}
+        spoken = {change.field for mending in own for change in mending.changes}
+        spoken |= {left.field or "each" for mending in own for left in mending.unmended}
         roots = {path.partition(".")[0] for path in spoken}
         if name not in checked:
             if field is not None or not (patches or stale):

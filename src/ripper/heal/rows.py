@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from ripper.extract.document import Element, absolute_url
-from ripper.extract.landmarks import ancestors, children, names_of, signature
+from ripper.extract.landmarks import ancestors, children, names_of, signature, vocabulary
 from ripper.extract.spec import Selection
 from ripper.extract.text import fold
 from ripper.heal.finding import field_of
@@ -20,9 +20,7 @@ from ripper.runner.drift_rows import Row
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
-_INTRUDERS = frozenset(
-    ["ad", "ads", "advert", "advertisement", "sponsored", "promo", "promoted", "banner", "newsletter"]
-)
+_INTRUDERS = vocabulary("ad ads advert advertisement sponsored promo promoted banner newsletter")
 _PAGES_TRIED = 12
 
 
@@ -32,9 +30,12 @@ def marks_in(row: Row, node: LexborNode) -> Iterator[tuple[str, LexborNode]]:
         if each.is_element_node:
             if address := each.attributes.get("href") or each.attributes.get("src"):
                 yield absolute_url(row.sheet.document.base, address), each
-        elif (parent := each.parent) is not None and parent.tag not in ("script", "style"):
-            if text := fold(each.text_content or ""):
-                yield text, parent
+        elif (
+            (text := fold(each.text_content or ""))
+            and each.parent
+            and each.parent.tag not in ("script", "style")
+        ):
+            yield text, each.parent
 
 
 def is_alike(one: LexborNode, other: LexborNode) -> bool:
@@ -91,6 +92,8 @@ class Listing:
     def align(self, rows: Sequence[Row]) -> dict[int, int]:
         """The old row that each of `rows` is, by position, where that is plain."""
         claims = []
+        # One word in common may be chance, such as an author's name, unless nearly every old row has one.
+        enough = 1 if len(self.anchors) >= 0.75 * len(self._old) else 2
         for at, row in enumerate(rows):
             (old, most), (_, second), *_ = [*self._votes(row).most_common(2), (-1, 0), (-1, 0)]
             if most > 1.5 * second and 2 * len(self.marks(row) & self._old[old]) >= min(
@@ -108,11 +111,16 @@ class Listing:
         aligned = self.align(rows)
         known = [rows[at].node for at in aligned]
         homes = {signature(node.parent) for node in known if node.parent is not None}
+        taken = {old: rows[at] for at, old in aligned.items()}
         was_nested = _are_nested(self.old_rows)
         for at, row in enumerate(rows):
             if not was_nested and any(each.mem_id in ids for each in ancestors(row.node)):
                 return None
-            if at not in aligned and known and not self._is_new_row(row, known, homes):
+            if (
+                at not in aligned
+                and known
+                and (self._is_repeat(row, taken) or not self._is_new_row(row, known, homes))
+            ):
                 return None
         if self.anchors and not aligned:
             return None
@@ -124,7 +132,25 @@ class Listing:
             return False
         if marks <= self._elsewhere or (is_intruder(node) and not any(map(is_intruder, known))):
             return False
+        shared = set.intersection(*map(_traits, known[:12]))
+        missing = shared - _traits(node)
+        if (len(known) > 2 and missing & {"a figure", "an address"}) or len(missing) > len(shared) / 3:
+            return False  # a heading, say
         return _place(node) in map(_place, known) and any(is_alike(node, other) for other in known[:8])
+
+    def _is_repeat(self, row: Row, taken: Mapping[int, Row]) -> bool:
+        """An old row shown a second time, as in a box of featured items."""
+        marks = self.marks(row)
+        return any(
+            old in taken and len(marks & self.marks(taken[old])) > 0.7 * len(marks)
+            for old in self._votes(row)
+        )
+
+
+def _traits(node: LexborNode) -> set[str]:
+    traits = {each.tag or "" for each in node.css("*")}
+    traits |= {"a figure"} if re.search(r"\d", node.text()) else set()
+    return traits | ({"an address"} if node.css_first("[href]") else set())
 
 
 def _place(node: LexborNode) -> tuple[object, ...]:

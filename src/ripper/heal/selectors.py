@@ -1,4 +1,4 @@
-"""Selectors that might single out an element, cheapest first. The caller tries them on other rows and pages."""
+"""Selectors that might single out an element, cheapest first, to be tried on other rows and pages."""
 
 from __future__ import annotations
 
@@ -7,15 +7,17 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ripper.extract.landmarks import ancestors, children, label_of
+from ripper.extract.landmarks import ancestors, children, label_of, names_of
 from ripper.extract.text import fold, visible_text
-from ripper.heal.names import Costed, is_stable, quoted, simple_selectors, tag_of
+from ripper.heal.names import Costed, class_selector, quoted, simple_selectors, tag_of
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 POSITION = 4.0  # added for each step that counts siblings
 _ANCESTORS = 8
+_CAPTIONS = ("th", "dt", "label", "legend", "b", "strong", "h4", "h5", "h6")
+_ONLY_PLAIN_TAGS = re.compile(r"(?:(?:div|span|p|a|b|i|li|ul|td)\b(?::(?:nth|last)-\S+)?[ >+]*)+")
 
 
 def is_positional(css: str) -> bool:
@@ -37,7 +39,7 @@ def selectors_for(node: LexborNode, scope: LexborNode | None) -> list[Costed]:
         path.append(outer)
     if scope is not None and node.parent is not None and node.parent.mem_id == scope.mem_id:
         found += [(cost + 0.5, f"> {css}") for cost, css in own]
-    return _in_order([*found, *_paths(node, scope)])
+    return _in_order([*found, *_paths(node, scope)], scope)
 
 
 def row_selectors(node: LexborNode, scope: LexborNode | None) -> list[Costed]:
@@ -56,7 +58,7 @@ def row_selectors(node: LexborNode, scope: LexborNode | None) -> list[Costed]:
         found += [(cost + 0.5, f"> {css}") for cost, css in own]
     elif node.parent is not None:
         found += _joined(list(_paths(node.parent, scope)), " > ", [(2.2, tag_of(node))], 0)
-    return _in_order(found)
+    return _in_order(found, scope)
 
 
 def _row_tests(node: LexborNode) -> Iterator[Costed]:
@@ -68,10 +70,16 @@ def _row_tests(node: LexborNode) -> Iterator[Costed]:
 
 
 def _exclusions(node: LexborNode) -> Iterator[Costed]:
-    siblings = children(node.parent)[:200] if node.parent is not None else []
+    """Ways to leave out the page's other elements of the same class, such as `.price.old`."""
     own = _classes(node)
-    extra = {name for each in siblings if own & _classes(each) or not own for name in _classes(each) - own}
-    yield from ((1.5, f":not(.{name})") for name in sorted(filter(is_stable, extra))[:4])
+    kind = next(filter(None, map(class_selector, sorted(own))), None)
+    root = [node, *ancestors(node)][-1]
+    others = root.css(kind)[:300] if kind else children(node.parent or node)[:200]
+    extra = {name for each in others if own & _classes(each) or not own for name in _classes(each) - own}
+    yield from ((1.5, f":not({css})") for css in [*filter(None, map(class_selector, sorted(extra)))][:4])
+    for tag in ("del", "s") if kind else ():
+        if root.css_first(f"{tag} {kind}"):
+            yield 1.5, f":not({tag} *)"
 
 
 def _classes(node: LexborNode) -> set[str]:
@@ -113,38 +121,48 @@ def _joined(outer: list[Costed], combinator: str, inner: list[Costed], extra: fl
 def _by_label(node: LexborNode) -> Iterator[Costed]:
     """By the caption before it or in it: `th:contains("Weight") + td`."""
     before = _element_before(node)
-    if before is not None and (words := _caption(before)):
-        for cost, css in simple_selectors(before)[:2]:
-            yield 1.6 + cost / 10, f"{css}:contains({quoted(words)}) + {tag_of(node)}"
-        yield 2.0, f"{tag_of(before)}:contains({quoted(words)}) + {tag_of(node)}"
-        if before.tag in ("th", "dt", "td"):
-            # ":contains" also finds "Weight" in "Weight limit", which XPath or a position must tell apart.
-            yield from (
-                (
-                    cost,
-                    f"{tag_of(before)}:contains({quoted(words)}):not(:contains({quoted(longer)})) + {tag_of(node)}",
-                )
-                for cost, longer in _longer_captions(before, words)
-            )
+    if before is not None and (words := _caption(before)) and visible_text(before).strip(" :：") == words:
+        extra, test = _doubt(before), f":contains({quoted(words)})"
+        for cost, css in [*simple_selectors(before)[:2], (2.2, tag_of(before))]:
+            yield 1.6 + cost / 10 + extra, f"{css}{test} + {tag_of(node)}"
+        # ":contains" also finds "Weight" in "Weight limit".
+        for longer in _longer_captions(before, words):
+            yield 2.4 + extra, f"{tag_of(before)}{test}:not(:contains({quoted(longer)})) + {tag_of(node)}"
     first = node.first_child
-    while first is not None and not (
-        visible_text(first) if first.is_element_node else fold(first.text_content or "")
-    ):
+    while first is not None and not _text(first):
         first = first.next
     if first is not None and (words := _caption(first)) and len(words) < len(visible_text(node)) - 1:
         for cost, css in _some(simple_selectors(node), 1):
-            yield 1.8 + cost / 2, f"{css}:contains({quoted(words)})"
+            yield 1.8 + cost / 2 + _doubt(first), f"{css}:contains({quoted(words)})"
 
 
-def _longer_captions(caption: LexborNode, words: str) -> list[tuple[float, str]]:
+def _doubt(caption: LexborNode) -> float:
+    """Words that may be this page's own, such as a product's name, are worse than a position."""
+    if not caption.is_element_node or caption.tag in _CAPTIONS or visible_text(caption).endswith((":", "：")):
+        return 0
+    if {"label", "key", "term"} & set(names_of(caption)):
+        return 0
+    pair = caption.parent
+    pairs = children(pair.parent) if pair is not None and pair.parent is not None else []
+    is_one_of_many = pair is not None and len(children(pair)) == 2 <= sum(
+        len(children(each)) == 2 and each.tag == pair.tag for each in pairs
+    )
+    return 0.5 if is_one_of_many and len(visible_text(pair or caption)) < 80 else 3 * POSITION
+
+
+def _text(node: LexborNode) -> str:
+    return visible_text(node) if node.is_element_node else fold(node.text_content or "")
+
+
+def _longer_captions(caption: LexborNode, words: str) -> list[str]:
     box = next((each for each in ancestors(caption) if each.tag in ("table", "dl")), None)
     texts = [_caption(each) for each in box.css(tag_of(caption))[:100]] if box is not None else []
-    return [(2.4, text) for text in texts if text and words in text and text != words][:2]
+    return [text for text in texts if text and words in text and text != words][:2]
 
 
 def _caption(node: LexborNode) -> str | None:
     """The words that a caption starts with, as they are written in the page."""
-    text = visible_text(node) if node.is_element_node else fold(node.text_content or "")
+    text = _text(node)
     match = re.match(r"[^\W\d][^\d:：]{1,30}(?=$|[:：]| \d| \W\d)", text)
     if not node.is_element_node:
         return match[0].strip() if match else None
@@ -161,6 +179,8 @@ def _element_before(node: LexborNode) -> LexborNode | None:
 
 def _by_sibling(node: LexborNode, own: list[Costed]) -> list[Costed]:
     before = _element_before(node)
+    if before is not None and before.tag in ("del", "s", "strike"):
+        return []  # it goes when the sale ends
     return _joined(simple_selectors(before)[:2], " + ", _some(own, 1)[:2], 1.5) if before is not None else []
 
 
@@ -175,7 +195,10 @@ def _paths(node: LexborNode, scope: LexborNode | None) -> Iterator[Costed]:
     yield cost + 2, f"> {css}" if scope is not None else f"body > {css}"
 
 
-def _in_order(found: Iterable[Costed]) -> list[Costed]:
+def _in_order(found: Iterable[Costed], scope: LexborNode | None) -> list[Costed]:
+    if scope is None:
+        # Any page has many of these, so one that has just the right ones today has them by luck.
+        found = [(cost + 3 * bool(_ONLY_PLAIN_TAGS.fullmatch(css)), css) for cost, css in found]
     cheapest: dict[str, float] = {}
     for cost, css in sorted(found, key=lambda each: (each[0], len(each[1]), each[1])):
         cheapest.setdefault(css, cost)

@@ -90,7 +90,6 @@ class _Survey:
         found = [each for source in self._old_records.by_source for each in self._of_records(source)]
         places = [place for place in self._steps if place in self._old_steps and self._is_comparable(place)]
         found += [each for place in places for each in self._of_ports(place)]
-        troubled = {place for place, _, _ in found}
         unreached = [
             place for place in self._old_steps.keys() - self._steps.keys() if self._is_comparable(place)
         ]
@@ -163,7 +162,7 @@ class _Survey:
                 was, config = (each[place].get("config") or {} for each in (self._was, self._is))
                 before, now = self._same_items.get(place, self._old_steps[place]), self._steps.get(place)
                 if now is None:
-                    # What broke before it kept control from getting here, but its pages may have been fetched.
+                    # Control did not get here, but the pages may have been fetched.
                     read = {url for steps in self._steps.values() for url in steps.pages}
                     now = Steps(pages={url: "unreached" for url in before.pages if url in read})
                 if self._is[place]["node"] == FOLLOW:

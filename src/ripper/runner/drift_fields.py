@@ -1,4 +1,4 @@
-"""Comparing two sets of records, field by field. Each test asks for a large change that chance cannot explain."""
+"""Comparing two sets of records, field by field, for large changes that chance cannot explain."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def columns_of(records: Sequence[Record], prefix: str = "") -> dict[str, Column]
 
 
 def pair_up(before: Sequence[Record], now: Sequence[Record]) -> list[tuple[int, int]]:
-    """The positions of the records that are about one thing, going by the field that tells most of them apart."""
+    """The positions of the records that are about one thing, by the field that tells most apart."""
     if len(before) == len(now) == 1:
         return [(0, 0)]
     best: list[tuple[int, int]] = []
@@ -157,10 +157,10 @@ class Comparison:
         if not before.some or not now.some or before.cells == now.cells:
             return
         yield _type_change(before, now)
-        yield _turned_constant(before, now)
         if isinstance(before.some[0], dict):
             yield _length_change(before, now)
             return
+        yield _turned_constant(before, now)
         if sum(count for value, count in now.counts.items() if value in before.counts) < 0.8 * len(now.cells):
             yield _kind_change(before, now)
             yield self._took_values(name, before, now)
@@ -182,13 +182,16 @@ class Comparison:
             ):
                 return f'holds values that "{other}" had'
             if (
-                len(now.sizes) >= 5
-                and _apart(now, before)
-                and _overlap(now, column)
-                and _apart(before, column)
+                (
+                    len(now.sizes) >= 5
+                    and _apart(now, before)
+                    and _overlap(now, column)
+                    and _apart(before, column)
+                )
+                and other in self.now
+                and _overlap(self.now[other], before)
             ):
-                if other in self.now and _overlap(self.now[other], before):
-                    return f'holds figures of the size that "{other}" had'
+                return f'holds figures of the size that "{other}" had'
         return None
 
     def _paired_change(self, name: str) -> str | None:

@@ -119,8 +119,8 @@ def _wrong_picks(
 
 
 def _selector(field: Field) -> tuple[str | None, ...]:
-    selection = field.selection
-    return selection.css and selection.css.source, selection.xpath and selection.xpath.source, selection.attr
+    css, xpath = field.selection.css, field.selection.xpath
+    return css.source if css else None, xpath.source if xpath else None, field.selection.attr
 
 
 def _unwritten(

@@ -1,4 +1,4 @@
-"""A page read again with a spec, keeping the element behind each value. Nothing that a field does is an error."""
+"""A page read again with a spec, keeping the element behind each value. No field raises an error."""
 
 from __future__ import annotations
 

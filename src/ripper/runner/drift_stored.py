@@ -14,7 +14,7 @@ from ripper.web.urls import identity
 
 
 class StoredPages:
-    """Secrets stay as `${NAME}` in what it gives, unless it is told them. The store is opened on first use."""
+    """Secrets stay as `${NAME}` unless it is told them. The store is opened on first use."""
 
     def __init__(self, out: OutFolder, run: Run, secrets: Secrets | None = None) -> None:
         self._path = out.pages(run.pages)
