@@ -17,6 +17,7 @@ from tests.support.steps import run_graph, service, step
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "steps"
 PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
+OUTSIDE = "is outside the allowed origins (config.origins)"
 TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 
 LATE_ROWS = """<table></table>
@@ -137,6 +138,11 @@ def test_graphs_fail_by_name_and_a_scatter_gives_each_item_to_its_own_execution(
             home, step("one", "return 1", on_failure="two"), step("two"), outputSchema={"type": "object"}
         ),
         "input": service(site.url("/?q={{q}}&n={{n}}"), step("needs")),
+        "bounds": service(
+            home,
+            step("out", "$openTab(__input__.replace('127.0.0.1', 'localhost'), '1')"),
+            config={"origins": []},
+        ),
         "echo": service(home, step("echo", "return {item: __input__}")),
     }
     (tmp_path / "all.steps.json").write_text(
@@ -164,6 +170,7 @@ def test_graphs_fail_by_name_and_a_scatter_gives_each_item_to_its_own_execution(
         ("node", 'DAG "endless" took more than maxSteps (3) steps'),
         ("invalid", 'step "one": the result does not meet outputSchema: must be an object, not 1.'),
         ("invalid", 'step "needs": input: the key "q" is missing.'),
+        ("node", f'step "out": $openTab: http://localhost:{site.port}/ {OUTSIDE} (line 1)'),
     ]
     assert "/never" not in site.paths
     assert records(tmp_path) == [{"item": home}]

@@ -203,6 +203,7 @@ def test_a_script_survives_navigation_and_never_reads_the_page_it_left(bench, si
 def test_clicks_and_new_tabs_obey_robots_txt(bench, site):
     assert "robots.txt" in bench.open(site.url("/shop")).error("$click('#forbidden')")
     assert "robots.txt" in bench.error("$openTab('/private', 'return 1')")
+    assert bench.value("$click('#popup'); return $extract('b')") == "sh"
     assert "/private" not in site.paths
 
 

@@ -44,7 +44,7 @@ class Gate:
         self._desk = desk
         self._cookies = cookies
         self._main_frame = ""
-        self._visit = Visit("")
+        self._visit: Visit | None = None
         self._page: str | None = None
         self._navigation: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -73,10 +73,14 @@ class Gate:
         if self._broken:
             raise self._broken
 
-    async def stop(self) -> None:
-        """Give back the turns that the tab holds or waits for."""
+    def give_up(self) -> None:
+        """Give back the turns that the tab holds or waits for, and let nothing out until the next visit."""
+        self._visit = None
         for task in self._tasks:
             task.cancel()
+
+    async def shut(self) -> None:
+        self.give_up()
         if self._tasks:
             await asyncio.wait(self._tasks)
 
@@ -108,15 +112,20 @@ class Gate:
 
     async def _admit(self, event: Paused) -> None:
         url, visit, page = absolute(event["request"]["url"]), self._visit, self._page
-        if url is None or (page is None and not self._is_main(event)):
-            return await (self._abort(event) if url else self._let_go(event))
+        if url is None:
+            return await self._let_go(event)
+        if visit is None or (page is None and not self._is_main(event)):  # from a page that is done with
+            return await self._abort(event)
+        is_first = page is None
         at_home = host_of(url) == host_of(absolute(visit.url) or url)
         is_page = self._is_main(event) or (event["resourceType"] == "Document" and at_home)
         ask = Ask(
             url,
             None,
-            method=event["request"]["method"],
-            headers=visit.headers if at_home else (),
+            method=visit.method if is_first else event["request"]["method"],
+            headers=tuple(
+                pair for pair in visit.headers if at_home and (is_first or pair[0].lower() != "content-type")
+            ),
             referrer=page or visit.referrer,
             vouched=visit.vouched and at_home,
             pace=visit.pace,
@@ -125,16 +134,19 @@ class Gate:
         )
         if self._is_main(event):
             if page and visit.may_redirect and not visit.may_redirect(url):
-                return await self._answer(event, Reply(url, failure="redirects", message="out of scope"))
+                return await self._answer(
+                    event, Reply(url, failure="redirects", message="it is outside the allowed origins")
+                )
             self._page = url
         if is_page:
-            return await self._load(event, ask)
+            return await self._load(event, ask, visit.body if is_first else None)
         answer = await self._desk.check(ask)
         return await (self._send(event, answer) if isinstance(answer, Turn) else self._answer(event, answer))
 
-    async def _load(self, event: Paused, ask: Ask) -> None:
+    async def _load(self, event: Paused, ask: Ask, body: bytes | None) -> None:
         """Request a page in its host's turn, which lasts until its headers have come."""
         ticket, attempts = new_ticket(), 0
+        changes = {"method": ask.method} | ({"postData": b64encode(body).decode()} if body else {})
         try:
             with queueing():
                 answer = await self._desk.begin(ticket, ask)
@@ -142,9 +154,9 @@ class Gate:
                 attempts += 1
                 await self._lend_cookies(ask.url, answer)
                 heard = self._sequel(event)
-                await self._send(event, answer, interceptResponse=True)
+                await self._send(event, answer, interceptResponse=True, **changes)
                 event, reply = await self._hear(event, heard, ask.url, attempts)
-                if not self._is_worth_another_try(event, reply):
+                if not self._is_worth_another_try(event, ask.method, reply):
                     await self._desk.finish(ticket, reply)
                     return await self._answer(event, reply, heard=True)
                 with queueing():
@@ -184,8 +196,8 @@ class Gate:
         cause = f"no response within {seconds:g} s (timeoutMs)"
         return request, Reply(url, failure="timeout", message=cause, attempts=attempts)
 
-    def _is_worth_another_try(self, event: Paused, reply: Reply) -> bool:
-        if event["request"]["method"] != "GET" or reply.attempts > self._settings.max_retries:
+    def _is_worth_another_try(self, event: Paused, method: str, reply: Reply) -> bool:
+        if method != "GET" or reply.attempts > self._settings.max_retries:
             return False
         if reply.failure == "network":
             return event["responseErrorReason"] not in _LASTING_ERRORS
@@ -196,12 +208,14 @@ class Gate:
             self.document = reply
         if heard and reply.failure in (None, "network"):
             await self._let_go(event)
+        elif heard and reply.failure == "timeout":
+            await self._session.send("Page.stopLoading")
         elif reply.failure:
             await self._abort(event)
         else:
             await self._fulfil(event, reply)
 
-    async def _send(self, event: Paused, turn: Turn, **options: bool) -> None:
+    async def _send(self, event: Paused, turn: Turn, **options: bool | str) -> None:
         headers = browser_headers(event["request"]["headers"], turn.headers, self._settings.headers)
         await self._command("continueRequest", event, headers=_listed(tuple(headers.items())), **options)
 

@@ -15,6 +15,7 @@ from ripper.browser.finding import Finder
 from ripper.browser.javascript import source
 from ripper.browser.tab import Tab, failure_of
 
+ELEMENT_SECONDS = 10.0  # how long a primitive waits for its element, where waiting is not its purpose
 KEYS_PRESSED = 100  # of a longer text, what comes before its last keys is pasted
 CARD_LEAVES_SECONDS = 1.0
 
@@ -55,9 +56,9 @@ class Gestures:
                 await finder.until(
                     lambda: watch.evaluate("(w, last) => w.clear(last)", last), CARD_LEAVES_SECONDS
                 )
-            await self._act(lambda ms: anchor.scroll_into_view_if_needed(timeout=ms), seconds)
+            await self._act(lambda ms: anchor.scroll_into_view_if_needed(timeout=ms), ELEMENT_SECONDS)
             await watch.evaluate("watch => watch.start()")
-            await self._act(lambda ms: anchor.hover(timeout=ms), seconds)
+            await self._act(lambda ms: anchor.hover(timeout=ms), ELEMENT_SECONDS)
             card: str | None = await finder.until(lambda: watch.evaluate("watch => watch.card()"), seconds)
             # A card often opens as "Loading" and is filled in afterwards.
             with anyio.move_on_after(finder.patience(seconds) if card else 0):

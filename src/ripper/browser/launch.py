@@ -111,6 +111,8 @@ async def start(settings: Settings) -> Chromium:
             raise RunError(_why_not(settings, error.message)) from None
         if context.browser is None:
             raise RunError("this Playwright is too old for a profile.\n  Run: pip install -U playwright")
+        # With no listener, Playwright would dismiss the dialogs in a person's own tabs.
+        context.on("dialog", lambda _: None)
         return Chromium(context.browser, context, stack.pop_all())
 
 

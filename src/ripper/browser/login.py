@@ -23,8 +23,6 @@ async def log_in(settings: Settings, profile: Path, url: str) -> None:
     context = chromium.context
     try:
         page = context.pages[0] if context.pages else await context.new_page()
-        # With no listener, Playwright would dismiss the dialogs that the person is meant to answer.
-        context.on("dialog", lambda _: None)
         try:
             await page.goto(url, wait_until="commit", timeout=settings.timeout_ms)
         except Error as error:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import anyio
@@ -24,6 +25,9 @@ MOST_TABS = 16  # a tab costs a process, so a `concurrency` that suits plain req
 LOADS_PER_TAB = 50  # a long-lived tab keeps what its pages leak
 OPEN_SECONDS = 60
 
+# A server sets this, to give each of its runs a context in a Chromium that it keeps warm.
+STARTER: ContextVar[Callable[[Settings], Awaitable[Chromium]]] = ContextVar("ripper.chromium", default=start)
+
 
 @dataclass
 class _Session:
@@ -39,6 +43,9 @@ class _Session:
     async def close(self) -> None:
         for tab in self.idle_tabs:
             await tab.close()
+        if self.offline:
+            with anyio.move_on_after(CLOSE_SECONDS, shield=True), suppress(Error):
+                await self.offline.close()
         await self.chromium.close()
 
 
@@ -79,24 +86,18 @@ class Browser:
 
     @asynccontextmanager
     async def borrowed_tab(self) -> AsyncIterator[Tab]:
-        """A blank tab that may have been used before, which saves starting a process."""
+        """A tab that may have been used before, which saves starting a process."""
         async with self._opening() as session:
-            if session.idle_tabs:
-                tab = session.idle_tabs.pop()
-            else:
-                tab = await self._open_tab(session)
-                await tab.page.add_init_script(source("timers"))
-        blank = False
+            idle = session.idle_tabs
+            tab = idle.pop() if idle else await self._open_tab(session)
+        keep = False
         try:
             yield tab
-            if tab.loads < LOADS_PER_TAB:
-                with anyio.move_on_after(CLOSE_SECONDS), suppress(Error):
-                    await tab.page.goto("about:blank")
-                    await tab.gate.stop()
-                    blank = True
+            await tab.gate.shut()
+            keep = tab.loads < LOADS_PER_TAB
         finally:
-            if blank:
-                session.idle_tabs.append(tab)
+            if keep:
+                idle.append(tab)
             else:
                 await tab.close()
 
@@ -130,6 +131,7 @@ class Browser:
             page = await context.new_page()
             gate = Gate(await context.new_cdp_session(page), self.settings, self.desk, session.cookies)
             await gate.start()
+            await page.add_init_script(source("timers") + source("popups"))
         return Tab(page, gate)
 
     @asynccontextmanager
@@ -153,6 +155,6 @@ class Browser:
             if old:
                 await old.close()
             with anyio.CancelScope(shield=True):
-                chromium = await start(self.settings)
+                chromium = await STARTER.get()(self.settings)
                 session = self._session = _Session(chromium, SharedCookies(chromium.context, self.desk))
             return session

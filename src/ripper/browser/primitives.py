@@ -14,12 +14,11 @@ from playwright.async_api import ElementHandle, Error, Locator
 from ripper.browser import arguments as given
 from ripper.browser.attempt import Crash, ScriptError
 from ripper.browser.finding import Finder, apply
-from ripper.browser.gestures import Gestures
+from ripper.browser.gestures import ELEMENT_SECONDS, Gestures
 from ripper.browser.tab import Tab, cause_in
 from ripper.errors import NodeError
 from ripper.schemacheck import shown
 
-ELEMENT_SECONDS = 10.0  # how long a primitive waits for its element, where waiting is not its purpose
 CARD_SECONDS = 2.0
 LISTED_CLICK_SECONDS = 3.0
 

@@ -70,7 +70,7 @@ async def render(browser: Browser, visit: Visit, how: Rendering, live: str | Non
         if visit.may_redirect and not visit.may_redirect(reply.location):
             cause = f"{visit.url}: it redirects to {reply.location}, which is out of scope"
             raise RedirectDeclined(cause, kind="redirects", url=reply.location)
-        visit = replace(visit, url=reply.location, referrer=checked(visit.url), vouched=False)
+        visit = Visit(reply.location, checked(visit.url), pace=visit.pace, may_redirect=visit.may_redirect)
     url = reply.header(FINAL_URL) or reply.url
     if reply.failure or reply.status >= 300:
         raise failure_of(visit.url, replace(reply, url=url))

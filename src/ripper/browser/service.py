@@ -52,6 +52,10 @@ _SERVICE_SCHEMA: Json = {
                 "timeoutMs": _COUNT,
                 "maxStepIterations": _COUNT,
                 "autoRepair": {"type": ["boolean", "null"]},
+                "origins": {
+                    "type": ["array", "null"],
+                    "items": {"type": "string", "pattern": "^https?://[^/?#]+/?$"},
+                },
             },
         },
         "steps": {"type": "array", "minItems": 1},
@@ -120,6 +124,11 @@ class Service:
     @property
     def auto_repair(self) -> bool:
         return bool((self.config or {}).get("autoRepair"))
+
+    @property
+    def origins(self) -> Sequence[str] | None:
+        """Where its tabs may go besides `targetUrl`'s origin. None is anywhere."""
+        return (self.config or {}).get("origins")
 
     def step(self, step_id: str) -> Step:
         """The step with this id. Raises InputError if there is none."""

@@ -54,6 +54,7 @@ class Stage:
         self._graph = graph
         self._timeout_ms = timeout_ms
         self._held = AsyncExitStack()
+        self._may_go: Callable[[str], bool] | None = None
         self._beside = [anyio.Semaphore(MOST_TABS_BESIDE) for _ in range(MOST_TABS_DEEP)]
 
     async def __aenter__(self) -> Stage:
@@ -68,6 +69,7 @@ class Stage:
 
     async def open(self, visit: Visit) -> None:
         """Raises FetchError or Crash."""
+        self._may_go = visit.may_redirect
         await self._held.enter_async_context(self._browser.slot(("steps", self._graph)))
         tab = self.tab = await self._held.enter_async_context(self._browser.new_tab())
         seconds = self._browser.settings.timeout_ms / 1000
@@ -126,7 +128,9 @@ class Stage:
         body: str,
     ) -> Any:
         page = absolute(opener.page.url)
-        visit = Visit(whole_url(url, page), referrer=page)
+        visit = Visit(whole_url(url, page), referrer=page, may_redirect=self._may_go)
+        if self._may_go and not self._may_go(visit.url):
+            raise ScriptError(f"{visit.url} is outside the allowed origins (config.origins)")
         if depth >= MOST_TABS_DEEP:
             raise ScriptError(f"tabs can be opened at most {MOST_TABS_DEEP} deep")
         async with self._beside[depth], self._browser.new_tab() as tab:

@@ -59,32 +59,35 @@ class Tab:
         self.loads = 0
         self.last_card: str | None = None  # what the latest hover brought up
         self.hands = anyio.Lock()  # there is one mouse and one keyboard
-        self._crashed = False
+        self.is_lost = False  # it crashed, or was closed
         self._requests: set[Request] = set()
         self._requests_made = 0
         page.set_default_timeout(0)  # every wait here is under a limit of Ripper's, which knows about queues
-        page.on("crash", self._on_crash)
+        page.on("crash", self._on_loss)
+        page.on("close", self._on_loss)
         page.on("dialog", _accept)
         page.on("popup", _dismiss)
         page.on("request", self._on_request)
+        page.on("response", self._on_response)
         page.on("requestfinished", lambda request: self._requests.discard(request))
         page.on("requestfailed", lambda request: self._requests.discard(request))
 
-    def _on_crash(self, _: Page) -> None:
-        self._crashed = True
+    def _on_loss(self, _: Page) -> None:
+        self.is_lost = True
+        self.gate.give_up()
 
     def _on_request(self, request: Request) -> None:
         if request.resource_type in ("xhr", "fetch", "script"):
             self._requests.add(request)
             self._requests_made += 1
 
-    @property
-    def is_lost(self) -> bool:
-        return self._crashed or self.page.is_closed()
+    def _on_response(self, response: Response) -> None:
+        if response.request.is_navigation_request() and response.frame == self.page.main_frame:
+            self._requests.clear()  # the requests of a page that is left never end
 
     def raise_if_lost(self, error: Error) -> None:
         if self.is_lost or _GONE.search(error.message.partition("\n")[0]):
-            self._crashed = True
+            self.is_lost = True
             raise Crash("the tab or its browser crashed") from None
 
     @contextmanager
@@ -99,10 +102,11 @@ class Tab:
 
     async def open(self, visit: Visit) -> Response | None:
         """Go to a URL and wait for its document. Raises FetchError, also for an error status."""
-        self.gate.expect(visit)
         self.loads += 1
-        self._requests.clear()
         try:
+            if absolute(self.page.url) == absolute(visit.url):
+                await self.page.goto("about:blank")  # or a new fragment would only scroll the old page
+            self.gate.expect(visit)
             response = await self.page.goto(visit.url, wait_until="commit")
             await self.ready()
         except Error as error:
@@ -165,7 +169,7 @@ class Tab:
 
     async def close(self) -> None:
         with anyio.move_on_after(CLOSE_SECONDS, shield=True), suppress(Error):
-            await self.gate.stop()
+            await self.gate.shut()
             await self.page.close()
 
 

@@ -19,7 +19,11 @@ class Visit:
     vouched: bool = False
     headers: HeaderPairs = ()
     pace: Pace = "pages"
-    may_redirect: Callable[[str], bool] | None = None
+    may_redirect: Callable[[str], bool] | None = (
+        None  # also asked about clicks and scripts that leave the page
+    )
+    method: str = "GET"
+    body: bytes | None = None
 
 
 def whole_url(url: str, base: str | None = None) -> str:

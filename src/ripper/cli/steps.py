@@ -39,10 +39,9 @@ Before = Annotated[str | None, _option("--before", "ID", "Put it on every edge i
 
 def register(app: typer.Typer) -> None:
     steps = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-    for name, command in {"run": run, "test": run_tests, "import": import_}.items():
-        steps.command(name)(command)
-    for command in (export, add, update, remove, login):
-        steps.command()(command)
+    commands: list[Callable[..., None]] = [run, run_tests, import_, export, add, update, remove, login]
+    for command in commands:
+        steps.command({"run_tests": "test", "import_": "import"}.get(command.__name__))(command)
     app.add_typer(steps, name="steps", help="Run, test, convert and edit browser step graphs.")
 
 

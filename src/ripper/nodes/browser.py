@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ripper.browser.visit import Visit, whole_url
@@ -11,14 +12,13 @@ from ripper.engine.node import Config, node
 from ripper.engine.page import Page
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, RunError
-from ripper.nodes.fetching import last_visit, live_requests, page_of
-from ripper.nodes.html.fetch import _url_in as url_in
+from ripper.nodes.fetching import last_visit, live_requests, page_of, url_in
+from ripper.nodes.html import fetch as plain
 from ripper.nodes.stepgraph import Stepper
-from ripper.nodes.templates import as_text, fill, fill_url, names_its_host
+from ripper.nodes.templates import fill_url, names_its_host
 from ripper.settings import Settings
-from ripper.web.headers import header_fault
-from ripper.web.messages import FetchError
-from ripper.web.urls import absolute, identity
+from ripper.web.messages import FetchError, Request
+from ripper.web.urls import absolute, checked, identity
 
 if TYPE_CHECKING:
     from ripper.browser.pool import Browser
@@ -28,9 +28,7 @@ _FETCH_CONFIG = {
     "type": "object",
     "additionalProperties": False,
     "properties": {
-        "url": {"type": "string", "minLength": 1, "description": "In place of page.url or the item."},
-        "headers": {"type": "object", "additionalProperties": {"type": ["string", "number"]}},
-        "fresh": {"type": "boolean", "description": "Load the page even if it is stored or cached."},
+        **(plain.fetch_page.config_schema or {})["properties"],
         "waitFor": {
             "type": ["string", "integer"],
             "minLength": 1,
@@ -62,31 +60,27 @@ def _check(_: Config, settings: Settings) -> Iterable[Fault]:
     return [fault.within(file=settings.file) for fault in settings_faults(settings)]
 
 
-def _check_headers(config: Config) -> None:
-    for name, value in config.get("headers", {}).items():
-        if fault := header_fault(name, str(value)):
-            raise InputError(Fault(f"{fault}.", place="headers"))
-
-
 @node(
     "browser:fetch",
     ports=("success", "cached", "error"),
     config_schema=_FETCH_CONFIG,
-    prepare=_check_headers,
+    prepare=plain.fetch_page.prepare,
     check=_check,
 )
 async def fetch_rendered(state: State, context: Context) -> str:
     """Load `config.url`, else `page.url`, else the item, in the browser, and set `page` to what it shows."""
     from ripper.browser.render import MOST_SCROLLS, Rendering, render
 
-    config, visit = context.config, visit_of(state, context, context.config)
+    config, visit = context.config, _with_config(_visit_of(state, context), state, context)
     scroll = config.get("scroll", False)
     how = Rendering(config.get("waitFor"), MOST_SCROLLS if scroll is True else int(scroll))
     asked: set[object] = context.item_memory.setdefault("browser.asked", set())
     mark = identity(visit.url), visit.headers, how
-    again = mark in asked or config.get("fresh")
+    again = mark in asked or visit.method != "GET" or config.get("fresh")
     asked.add(mark)
-    live = live_requests(context).next_name("RENDER", visit.url, None) if again else None
+    live = (
+        live_requests(context).next_name(visit.method, *_without_secrets(context, visit)) if again else None
+    )
     try:
         response = await render(await browser_of(context), visit, how, live)
     except FetchError:
@@ -94,7 +88,7 @@ async def fetch_rendered(state: State, context: Context) -> str:
         raise
     asked.add((identity(response.url), visit.headers, how))
     context.visited(response.url)
-    context.item_memory[_LAST_URL] = response.url
+    context.item_memory.update({_LAST_URL: response.url, "sent": visit.body is not None})
     state.page = page_of(response)
     return "cached" if response.source == "cache" else "success"
 
@@ -102,7 +96,7 @@ async def fetch_rendered(state: State, context: Context) -> str:
 @node("browser:step", ports=("success", "unmet", "error"), config_schema=_STEP_CONFIG, check=_check)
 async def run_step(state: State, context: Context) -> str:
     """Run one step of a step graph in this execution's own tab, and set `output` to its result."""
-    return await Stepper(state, context, await browser_of(context)).port(lambda: visit_of(state, context, {}))
+    return await Stepper(state, context, await browser_of(context)).port(lambda: _visit_of(state, context))
 
 
 async def render_page(
@@ -130,16 +124,26 @@ async def browser_of(context: Context) -> Browser:
     return await context.resource("browser", unstarted)
 
 
-def visit_of(state: State, context: Context, config: Config) -> Visit:
-    """What `html:fetch` would request, with its fragment."""
-    base = context.settings.base_url
-    filled = fill(config.get("headers", {}), state.get)
-    headers = tuple((name, as_text(value).strip()) for name, value in filled.items() if value is not None)
+def _visit_of(state: State, context: Context) -> Visit:
+    """The URL that `html:fetch` would request, with its fragment."""
+    config, base = context.config, context.settings.base_url
     if "url" in config:
         url = whole_url(fill_url(config["url"], state.get), base or state.page.url)
-        return Visit(url, vouched=names_its_host(config["url"]), headers=headers)
+        return Visit(url, vouched=names_its_host(config["url"]))
     if not state.page.url:
-        return Visit(whole_url(url_in(context.item), base), headers=headers)
+        return Visit(whole_url(url_in(context.item), base))
     fetched = last_visit(context)
     before = absolute(context.item_memory.get(_LAST_URL) or (fetched.url if fetched else ""))
-    return Visit(whole_url(state.page.url, base), before, headers=headers)
+    return Visit(whole_url(state.page.url, base), before)
+
+
+def _with_config(visit: Visit, state: State, context: Context) -> Visit:
+    request = plain._with_config(Request(checked(visit.url)), state, context)
+    url = request.url + "".join(visit.url.partition("#")[1:])
+    return replace(visit, url=url, method=request.method, headers=request.headers, body=request.body)
+
+
+def _without_secrets(context: Context, visit: Visit) -> tuple[str, bytes]:
+    """So that a replay knows the request again after a password has changed."""
+    redact = context.settings.secrets.redact
+    return redact(visit.url), redact((visit.body or b"").decode()).encode()

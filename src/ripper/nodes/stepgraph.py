@@ -22,7 +22,7 @@ from ripper.engine.state import State, isolate, was_given
 from ripper.errors import FailureKind, InputError, NodeError
 from ripper.graph.model import ERROR, RETRY, SUCCESS, SingleNode, TerminalNode
 from ripper.nodes.fetching import live_requests
-from ripper.nodes.stepinput import checked_input, target_of
+from ripper.nodes.stepinput import bounds_of, checked_input, target_of
 from ripper.nodes.templates import names_its_host
 from ripper.schemacheck import schema_faults
 from ripper.store.effects import File
@@ -94,7 +94,8 @@ class Stepper:
         if not service.target_url:
             return _Progress(service, given, default())
         url = target_of(service, given, context.settings.base_url)
-        return _Progress(service, given, Visit(url, vouched=names_its_host(service.target_url)))
+        visit = Visit(url, vouched=names_its_host(service.target_url), may_redirect=bounds_of(service, url))
+        return _Progress(service, given, visit)
 
     async def _stage(self, progress: _Progress) -> Stage:
         from ripper.browser.stepping import Stage

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ripper.browser.visit import whole_url
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError
 from ripper.nodes.templates import fill, fill_url
 from ripper.schemacheck import schema_faults
+from ripper.web.urls import absolute, origin_of
 
 if TYPE_CHECKING:
     from ripper.browser.service import Service
@@ -33,8 +35,6 @@ def checked_input(service: Service, given: Any) -> Any:
 
 def target_of(service: Service, given: Any, base_url: str | None) -> str:
     """`targetUrl`, filled from a checked input. Raises InputError."""
-    from ripper.browser.visit import whole_url
-
     names = names_in(service.target_url)
     if not isinstance(given, Mapping):  # a scatter's plain item fills a template that has one name
         given = {names[0]: given} if len(names) == 1 else {}
@@ -46,6 +46,14 @@ def target_of(service: Service, given: Any, base_url: str | None) -> str:
         return whole_url(fill_url(service.target_url, lookup), base_url)
     except NodeError as error:
         raise InputError(Fault(f"{error}.", place="targetUrl")) from None
+
+
+def bounds_of(service: Service, target: str) -> Callable[[str], bool] | None:
+    """Whether a tab may go to a URL under `config.origins`; None if it may go anywhere."""
+    if service.origins is None:
+        return None
+    allowed = {origin_of(url) for url in map(absolute, (target, *service.origins)) if url}
+    return lambda url: origin_of(url) in allowed
 
 
 def _declared(service: Service) -> dict[str, Mapping[str, Any]]:

@@ -1,0 +1,18 @@
+// Blocks new windows, as a popup blocker would: their first request could not be held for the run's rules.
+(() => {
+  const opensWindow = (target) =>
+    !["_self", "_parent", "_top"].includes(target.toLowerCase()) &&
+    (target.toLowerCase() === "_blank" || (window === top && target !== name && !frames[target]?.window));
+  const targetOf = (element) =>
+    element.getAttribute("target") || document.querySelector("base[target]")?.target || "_self";
+
+  window.open = new Proxy(open, {
+    apply: (real, _, [url, target, ...rest]) => (opensWindow(target || "_blank") ? null : real(url, target, ...rest)),
+  });
+  // On the window and not capturing, so that the page's own handlers have had their turn.
+  addEventListener("click", (event) => {
+    const link = event.composedPath().find((each) => each.matches?.("a[href], area[href]"));
+    if (link && opensWindow(targetOf(link))) event.preventDefault();
+  });
+  addEventListener("submit", (event) => opensWindow(targetOf(event.target)) && event.preventDefault());
+})();
