@@ -64,10 +64,12 @@ def test_input_fills_the_request_and_never_reads_the_environment(tmp_path, site,
     put_lookup(tmp_path, "shop", url, input={"q": "tea", "token": "${SHOP_TOKEN}"})
     with served(tmp_path) as api:
         jobs = [api.run("shop"), api.run("shop", q="${SHOP_TOKEN}&x={{input.token}}")]
+        assert api.run("shop", q="a", token="callers-own")["input"] == {"q": "a"}
         shown = json.dumps(jobs) + api.get("/services").text + api.get("/services/shop/markdown").text
     assert [hit.query for hit in site.hits] == [
         {"q": "tea", "token": "s3cret-token"},
         {"q": "${SHOP_TOKEN}&x={{input.token}}", "token": "s3cret-token"},
+        {"q": "a", "token": "callers-own"},
     ]
     assert "s3cret" not in shown
 

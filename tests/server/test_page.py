@@ -6,6 +6,7 @@ import pytest
 
 from ripper.statefile import load_settings
 from tests.support.chromium import chromium  # noqa: F401
+from tests.support.model import ScriptedModel
 from tests.support.served import KEY, put, put_list, served, step, step_graph
 from tests.support.site import QUICK, Site, page
 
@@ -42,7 +43,7 @@ def folder(tmp_path_factory, site):
 
 @pytest.fixture(scope="module")
 def api(folder, chromium):  # noqa: F811
-    with served(folder, settings=load_settings({**QUICK, **chromium.settings})) as api:
+    with served(folder, settings=load_settings({**QUICK, **chromium.launching})) as api:
         yield api
 
 
@@ -138,8 +139,12 @@ def test_editing_a_step_shows_its_faults_in_place(tab, api, folder):
     panel.get_by_label("On success").select_option("TERMINATE")
     press(panel, "Save")
     expect(panel.get_by_role("alert")).to_contain_text('"b": it is an orphan')
+    panel.get_by_label("Script").fill("return $clik('a')")
+    press(panel, "Save")
+    expect(panel.locator("[data-name=script] .problem")).to_contain_text("$clik")
     assert path.read_text() == before
 
+    panel.get_by_label("Script").fill("return 1")
     panel.get_by_label("On success").select_option("b")
     press(panel, "Save")
     expect(tab.locator("svg [data-placement=a]")).to_contain_text("3")
@@ -165,3 +170,30 @@ def test_progress_is_live_and_a_job_can_be_cancelled(tab, api):
     with tab.expect_download() as download:
         press(tab, "↓ records.jsonl")
     assert download.value.suggested_filename == "records.jsonl"
+
+
+def test_the_wizard_describes_reviews_tests_and_saves(tab, api, site, monkeypatch):
+    with ScriptedModel({"steps": [step("read", "return {tea: await $extract('h1')}")]}) as model:
+        model.use(monkeypatch)
+        tab.get_by_role("link", name="New", exact=True).click()
+        tab.get_by_label("Page").fill(site.url("/shop?q={{q}}"))
+        tab.get_by_label("A q to try").fill("green")
+        tab.get_by_label("What do you want").fill("the heading")
+        press(tab, "Write the steps")
+        panel = tab.locator("[data-step=read]")
+        panel.get_by_label("Id").fill("heading")
+    press(panel, "Apply")
+    tab.locator("[data-step=heading]").wait_for()
+    press(tab, "Next: test")
+    press(tab, "Run the test")
+    expect(tab.locator(".status .badge")).to_have_text("completed")
+    press(tab, "Next: save")
+    tab.get_by_label("Name").fill("shop")
+    press(tab, "Save the service")
+    expect(tab.get_by_role("alert")).to_contain_text("Another service")
+    tab.get_by_label("Name").fill("written")
+    press(tab, "Save the service")
+    expect(tab.get_by_role("heading", name="written")).to_be_visible()
+    assert api.get("/services/written").json()["service"]["steps"][0]["id"] == "heading"
+    assert site.counts["/shop?q=green"] >= 2
+    api.delete("/services/written")

@@ -15,14 +15,11 @@ from starlette.types import ASGIApp
 
 from ripper.errors import InputError, RunError, did_you_mean
 from ripper.server import job_routes, service_routes, wizard_routes
-from ripper.server.catalog import Catalog
 from ripper.server.guards import Guards
 from ripper.server.openapi import describe_api
-from ripper.server.options import ServerOptions
 from ripper.server.page import page_routes
-from ripper.server.queue import JobQueue
 from ripper.server.replies import Refusal, invalid, json_response, success
-from ripper.server.routing import API, Operation
+from ripper.server.routing import API, Operation, Parts
 
 log = logging.getLogger("ripper.serve")
 
@@ -34,7 +31,7 @@ OPERATIONS = tuple(
 )
 
 
-def create_app(catalog: Catalog, queue: JobQueue, options: ServerOptions) -> ASGIApp:
+def create_app(parts: Parts) -> ASGIApp:
     description = describe_api(OPERATIONS)
 
     async def health(_: Request) -> Response:
@@ -46,7 +43,7 @@ def create_app(catalog: Catalog, queue: JobQueue, options: ServerOptions) -> ASG
     def endpoint(by_method: Mapping[str, Operation]) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
             operation = by_method["GET" if request.method == "HEAD" else request.method]
-            return await operation.answer(request, catalog, queue, options)
+            return await operation.answer(request, parts)
 
         return answer
 
@@ -58,7 +55,7 @@ def create_app(catalog: Catalog, queue: JobQueue, options: ServerOptions) -> ASG
     expected = (HTTPException, Refusal, InputError, RunError, Exception)
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(expected, _error_reply))
     app.router.redirect_slashes = False
-    return Guards(app, options, {route.path for route in public})
+    return Guards(app, parts.options, {route.path for route in public})
 
 
 async def _error_reply(request: Request, error: Exception) -> Response:

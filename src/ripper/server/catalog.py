@@ -87,6 +87,12 @@ class Catalog:
         self._loaded.pop(path, None)
         return known is None
 
+    def keep_version(self, service: Service, label: str) -> str:
+        """Put a copy where it is not served. Gives its path under `services/`."""
+        name = f".versions/{title_slug(service.name)}-{label}{STEPS}"
+        write_text(self.folder / name, as_text(service.as_json()))
+        return name
+
     def remove(self, name: str) -> None:
         if path := self.step_graph(name).path:
             written = read_json(path)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ripper.schemacheck import Schema
+from ripper.server.inputs import listed, properties_of
 from ripper.server.routing import API, api_path
 
 _BY_TYPE: Mapping[str, Any] = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
@@ -65,11 +66,6 @@ def markdown_of(service: Mapping[str, Any], base: str) -> str:
     )
 
 
-def _properties(schema: Schema) -> dict[str, Schema]:
-    listed = schema.get("properties", {}).items()
-    return {name: each if isinstance(each, Mapping) else {} for name, each in listed}
-
-
 def _types(schema: Schema) -> list[str]:
     types = schema.get("type", [])
     return [each for each in (types if isinstance(types, list) else [types]) if isinstance(each, str)]
@@ -77,19 +73,19 @@ def _types(schema: Schema) -> list[str]:
 
 def _example(schema: Schema) -> dict[str, Any]:
     example = {}
-    for name, each in _properties(schema).items():
+    for name, each in properties_of(schema).items():
         given = [each[key] for key in ("default", "const") if key in each]
-        given += [*each.get("examples", ()), *each.get("enum", ()), *filter(None, [each.get("minimum")])]
-        if given or name in schema.get("required", ()):
+        given += [*listed(each, "examples"), *listed(each, "enum"), *filter(None, [each.get("minimum")])]
+        if given or name in listed(schema, "required"):
             example[name] = given[0] if given else _BY_TYPE.get(next(iter(_types(each)), ""), "text")
     return example
 
 
 def _table(schema: Schema) -> Iterator[str]:
-    if properties := _properties(schema):
+    if properties := properties_of(schema):
         yield "| Key | Type | Required | |\n|---|---|---|---|\n"
         for name, each in properties.items():
-            required = "yes" if name in schema.get("required", ()) else "no"
+            required = "yes" if name in listed(schema, "required") else "no"
             cells = (name, " or ".join(_types(each)) or "any", required, each.get("description", ""))
             yield f"| {' | '.join(map(_inline, cells))} |\n"
         yield "\n"

@@ -21,7 +21,7 @@ def step_graph_schema(service: Service, supplied: Set[str]) -> Schema:
     The keys that the server's settings have `supplied` need not be given.
     """
     schema = {"type": "object", **(service.input_schema or {})}
-    properties, required = dict(schema.get("properties", {})), list(schema.get("required", ()))
+    properties, required = dict(schema.get("properties", {})), listed(schema, "required")
     for name in names_in(service.target_url):
         key, _, below = name.removeprefix("input.").partition(".")
         if key not in properties:
@@ -39,11 +39,24 @@ def scraper_schema(declared: Json) -> Schema:
     return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
+def listed(schema: Schema, keyword: str) -> list[Any]:
+    """Older drafts of JSON Schema let `required` and `examples` be other things than lists."""
+    value = schema.get(keyword)
+    return list(value) if isinstance(value, list) else []
+
+
+def properties_of(schema: Schema) -> dict[str, Schema]:
+    declared = schema.get("properties", {}).items()
+    return {key: each if isinstance(each, Mapping) else {} for key, each in declared}
+
+
+def secret_keys(schema: Schema) -> tuple[str, ...]:
+    declared = properties_of(schema).items()
+    return tuple(key for key, each in declared if each.get("writeOnly") or each.get("format") == "password")
+
+
 def defaults_of(schema: Schema) -> dict[str, Any]:
-    properties = schema.get("properties", {}).items()
-    return {
-        key: each["default"] for key, each in properties if isinstance(each, Mapping) and "default" in each
-    }
+    return {key: each["default"] for key, each in properties_of(schema).items() if "default" in each}
 
 
 def merged(defaults: Json, given: Json) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class Order:
     kind: Kind
     input: Json
     definition: Json | None = None
+    secret_keys: tuple[str, ...] = ()  # of `input`: they are never given back
 
 
 @dataclass
@@ -64,7 +65,9 @@ class Job:
             "service": self.order.service,
             "kind": self.order.kind,
             "status": self.status,
-            "input": self.order.input,
+            "input": {
+                key: each for key, each in self.order.input.items() if key not in self.order.secret_keys
+            },
             "error": self.error,
             "attempts": self.attempts,
             "createdAt": _timestamp(self.created),

@@ -35,14 +35,15 @@ MIGRATIONS = (
         error TEXT,
         input BLOB NOT NULL,
         definition BLOB,
+        secret_keys BLOB,
         report BLOB
     );
     CREATE INDEX jobs_by_status ON jobs (status, number)
     """,
 )
 _COLUMNS = (
-    "number, id, service, kind, input, definition, status, created, started, ended, attempts, cancelling,"
-    " error"
+    "service, kind, input, definition, secret_keys,"
+    " number, id, status, created, started, ended, attempts, cancelling, error"
 )
 
 
@@ -113,9 +114,10 @@ class JobStore:
         identity = (secrets.token_hex(12), idempotency_key, order.service, order.kind, time.time())
         with self._transaction() as db:
             (row,) = db.execute(
-                "INSERT INTO jobs (id, idempotency_key, service, kind, created, input, definition)"
-                f" VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING {_COLUMNS}",
-                (*identity, encode(order.input), encode(order.definition)),
+                "INSERT INTO jobs"
+                " (id, idempotency_key, service, kind, created, input, definition, secret_keys)"
+                f" VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING {_COLUMNS}",
+                (*identity, encode(order.input), encode(order.definition), encode(order.secret_keys)),
             )
         return _job(row)
 
@@ -178,6 +180,6 @@ class JobStore:
 
 
 def _job(row: Sequence[Any]) -> Job:
-    number, job, service, kind, given, definition, status, created, started, ended, attempts = row[:-2]
-    order = Order(service, kind, decode(given), decode(definition))
-    return Job(number, job, order, status, created, started, ended, attempts, bool(row[-2]), row[-1])
+    service, kind, given, definition, secret_keys, number, job, *rest = row
+    order = Order(service, kind, decode(given), decode(definition), tuple(decode(secret_keys)))
+    return Job(number, job, order, *rest)

@@ -48,7 +48,8 @@ class StepGraph:
         _refuse(schema_faults(inputs.defaults_of(self.input_schema) | dict(given), self.input_schema))
         _refuse(list(origins.step_graph_faults(self.service, self.settings, given)))
         check_input(self.service, given, self.settings)
-        return Order(self.name, "steps" if self.path else "trial", given, self.service.as_json())
+        secrets = inputs.secret_keys(self.input_schema)
+        return Order(self.name, "steps" if self.path else "trial", given, self.service.as_json(), secrets)
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Scraper:
     def order(self, given: Json) -> Order:
         _refuse(schema_faults(given, self.input_schema))
         _refuse(list(origins.scraper_faults(self.project, given)))
-        return Order(self.name, "scraper", given)
+        return Order(self.name, "scraper", given, secret_keys=inputs.secret_keys(self.input_schema))
 
 
 Offer = StepGraph | Scraper

@@ -23,7 +23,7 @@ _REFUSALS = {
     413: "The body is too large.",
     422: "Something in the request is invalid. Nothing was changed.",
     429: "The queue is full.",
-    503: "The server cannot use its disk.",
+    503: "The server cannot use its disk, or has no browser.",
 }
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",

@@ -20,21 +20,29 @@ from ripper.server.replies import invalid
 if TYPE_CHECKING:
     from ripper.server.catalog import Catalog
     from ripper.server.queue import JobQueue
+    from ripper.server.warm_browser import WarmBrowser
 
 API = "/api/v1"
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 
 
 @dataclass(frozen=True)
-class Call:
-    """One request that has passed its route's checks, and what there is to answer it with."""
+class Parts:
+    """What there is to answer a request with."""
+
+    catalog: Catalog
+    queue: JobQueue
+    browser: WarmBrowser
+    options: ServerOptions
+
+
+@dataclass(frozen=True)
+class Call(Parts):
+    """One request that has passed its route's checks."""
 
     request: Request
     query: Mapping[str, Any]
     body: Any
-    catalog: Catalog
-    queue: JobQueue
-    options: ServerOptions
 
     def __getitem__(self, name: str) -> Any:
         """A part of the path."""
@@ -55,17 +63,15 @@ class Operation:
     query: Mapping[str, Schema] = field(default_factory=dict)
     body: Schema | None = None
 
-    async def answer(
-        self, request: Request, catalog: Catalog, queue: JobQueue, options: ServerOptions
-    ) -> Response:
+    async def answer(self, request: Request, parts: Parts) -> Response:
         query = self._read_query(request.query_params)
         body = None
         if self.body is not None:
-            body = await read_json(request, options.max_body_bytes)
+            body = await read_json(request, parts.options.max_body_bytes)
             # What a $ref describes is checked by the handler, in the words of its own format.
             if faults := schema_faults(body, _without_refs(self.body)):
                 raise invalid(*(fault if fault.place else fault.within("body") for fault in faults))
-        return await self.handler(Call(request, query, body, catalog, queue, options))
+        return await self.handler(Call(**vars(parts), request=request, query=query, body=body))
 
     def _read_query(self, given: Mapping[str, str]) -> dict[str, Any]:
         query = {name: schema.get("default") for name, schema in self.query.items()}

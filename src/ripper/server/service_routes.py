@@ -18,7 +18,7 @@ from ripper.server.describe import markdown_of
 from ripper.server.offers import StepGraph
 from ripper.server.replies import Refusal, faults_json, invalid, success
 from ripper.server.routing import Call, operation
-from ripper.server.shapes import OBJECT, TEXT, many, record, ref
+from ripper.server.shapes import OBJECT, TEXT, TEXT_OR_NULL, many, record, ref
 
 _SAVED = {"service": ref("StepGraph")}
 _PLACES = {"after": TEXT, "before": TEXT}
@@ -32,7 +32,7 @@ def drawings(dags: Iterable[DAG]) -> list[dict[str, str]]:
 @operation(
     "GET",
     "/services",
-    gives={"services": many(ref("Service")), "broken": many(_BROKEN), "model": {"type": ["string", "null"]}},
+    gives={"services": many(ref("Service")), "broken": many(_BROKEN), "model": TEXT_OR_NULL},
 )
 async def list_services(call: Call) -> Response:
     """List the services with their schemas, the files that do not load, and the model that writes drafts."""

@@ -15,6 +15,8 @@ from ripper.server.catalog import Catalog
 from ripper.server.jobstore import JobStore
 from ripper.server.options import ServerOptions
 from ripper.server.queue import JobQueue
+from ripper.server.routing import Parts
+from ripper.server.warm_browser import WarmBrowser
 from ripper.server.work import Workshop
 
 _BACKLOG = 2048
@@ -36,9 +38,10 @@ async def serving(options: ServerOptions, port: int) -> AsyncIterator[str]:
         )
     with closing(JobStore(options.jobs)) as store, _listen(options.host, port) as listener:
         catalog = Catalog(options.services, options.settings)
-        queue = JobQueue(store, Workshop(catalog, options.settings).work, options)
+        browser = WarmBrowser(options.settings)
+        queue = JobQueue(store, Workshop(catalog, store, browser, options.settings).work, options)
         config = uvicorn.Config(
-            create_app(catalog, queue, options),
+            create_app(Parts(catalog, queue, browser, options)),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -49,7 +52,7 @@ async def serving(options: ServerOptions, port: int) -> AsyncIterator[str]:
             timeout_graceful_shutdown=2,
         )
         server = _Server(config)
-        async with queue.working(), anyio.create_task_group() as tasks:
+        async with browser.kept(), queue.working(), anyio.create_task_group() as tasks:
             tasks.start_soon(server.serve, [listener])
             try:
                 yield _url(options.host, listener.getsockname()[1])

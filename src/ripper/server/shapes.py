@@ -9,7 +9,7 @@ TEXT: Schema = {"type": "string"}
 COUNT: Schema = {"type": "integer", "minimum": 0}
 OBJECT: Schema = {"type": "object"}
 STATUS: Schema = {"type": "string", "enum": list(STATUSES)}
-_TEXT_OR_NULL: Schema = {"type": ["string", "null"]}
+TEXT_OR_NULL: Schema = {"type": ["string", "null"]}
 _OBJECT_OR_NULL: Schema = {"type": ["object", "null"]}
 _TIME: Schema = {"type": ["string", "null"], "format": "date-time"}
 
@@ -41,7 +41,7 @@ _JOB_IN_BRIEF: dict[str, Schema] = {
     "kind": {"enum": ["steps", "scraper", "trial", "draft"]},
     "status": STATUS,
     "input": OBJECT,
-    "error": _TEXT_OR_NULL,
+    "error": TEXT_OR_NULL,
     "attempts": {**COUNT, "description": "How often it has started: above 1 if it resumed after a restart."},
     "createdAt": _TIME,
     "startedAt": _TIME,
@@ -49,10 +49,10 @@ _JOB_IN_BRIEF: dict[str, Schema] = {
 }
 _STEP: dict[str, Schema] = {"id": TEXT, "script": TEXT}
 _STEP_EXTRAS: dict[str, Schema] = {
-    "name": _TEXT_OR_NULL,
-    "onSuccess": _TEXT_OR_NULL,
-    "onFailure": _TEXT_OR_NULL,
-    "condition": _TEXT_OR_NULL,
+    "name": TEXT_OR_NULL,
+    "onSuccess": TEXT_OR_NULL,
+    "onFailure": TEXT_OR_NULL,
+    "condition": TEXT_OR_NULL,
     "maxIterations": {"type": ["integer", "null"], "minimum": 1},
     "intervalMs": {"type": ["integer", "null"], "minimum": 0},
 }
@@ -80,7 +80,7 @@ COMPONENTS: dict[str, Schema] = {
             "kind": {"enum": ["steps", "scraper"]},
             "description": TEXT,
             "file": TEXT,
-            "targetUrl": _TEXT_OR_NULL,
+            "targetUrl": TEXT_OR_NULL,
             "inputSchema": OBJECT,
             "outputSchema": _OBJECT_OR_NULL,
         }

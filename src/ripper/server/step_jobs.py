@@ -5,15 +5,14 @@ from __future__ import annotations
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ripper.browser.service import TERMINATE, Service, parse_service
-from ripper.runner.steps import GraphReport, PageReport, StepReport, run_service
+from ripper.browser.service import TERMINATE, Service
+from ripper.runner.steps import PageReport, StepReport, run_service
 from ripper.server.job import Job, Report
 from ripper.server.routing import api_path
 from ripper.settings import Settings
 
 
-async def run_step_graph(job: Job, settings: Settings, out: Path, report: Report) -> GraphReport:
-    service = parse_service(job.order.definition)
+async def run_step_graph(job: Job, service: Service, settings: Settings, out: Path, report: Report) -> None:
     steps: list[dict[str, Any]] = []
 
     def on_step(step: StepReport) -> None:
@@ -26,13 +25,7 @@ async def run_step_graph(job: Job, settings: Settings, out: Path, report: Report
         ended = await run_service(service, job.order.input, settings, out=out, on_step=on_step)
     finally:
         report.progress = None
-    show(job, ended, report)
-    return ended
-
-
-def show(job: Job, ended: GraphReport, report: Report) -> None:
     report.result, report.error = ended.result, ended.error
-    report.steps = [_entry(job, step) for step in ended.steps]
     report.pages = [_entry(job, page) for page in ended.pages]
 
 

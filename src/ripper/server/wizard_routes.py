@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 from starlette.responses import Response
 
 from ripper.browser.service import Service, parse_service
+from ripper.errors import Fault, InputError
 from ripper.runner import steps_edit
+from ripper.server.job import Order
 from ripper.server.job_routes import INPUT, accept
 from ripper.server.offers import StepGraph
-from ripper.server.replies import success
+from ripper.server.replies import Refusal, invalid, success
 from ripper.server.routing import Call, operation
 from ripper.server.service_routes import drawings
-from ripper.server.shapes import ACCEPTED, OBJECT, TEXT, closed, many, record, ref
+from ripper.server.shapes import ACCEPTED, OBJECT, TEXT, TEXT_OR_NULL, closed, many, record, ref
+from ripper.web.urls import absolute
 
+_WORDS = {"type": "string", "minLength": 1, "maxLength": 4000}
 _EDIT = {
     "anyOf": [
         closed(record({"update": TEXT, "step": OBJECT})),
@@ -23,6 +28,28 @@ _EDIT = {
         closed(record({"remove": TEXT})),
     ]
 }
+
+
+@operation(
+    "POST",
+    "/drafts",
+    body=closed(record({"url": _WORDS, "description": _WORDS}, {"input": OBJECT})),
+    gives=ACCEPTED,
+    statuses=(202,),
+)
+async def draft(call: Call) -> Response:
+    """Queue a job in which a model writes a step graph for a page. Its result is `{service, sample}`."""
+    from ripper.heal.llm.endpoint import Endpoint
+
+    if absolute(call.body["url"]) is None:
+        raise invalid(
+            Fault("this is not an http or https URL.", 'For example "https://shop.example/".', "url")
+        )
+    try:
+        Endpoint.from_environment(os.environ)
+    except InputError as error:
+        raise Refusal(409, f"The server has no model. {error}") from None
+    return accept(call, Order("untitled", "draft", call.body))
 
 
 @operation(
@@ -49,6 +76,14 @@ async def try_out(call: Call) -> Response:
     """Queue a job for a step graph that is not saved."""
     offer = StepGraph(_unsaved(call), call.options.settings)
     return accept(call, offer.order(call.body.get("input") or {}))
+
+
+@operation("POST", "/checks", body=closed(record({"script": TEXT}, {"condition": TEXT_OR_NULL})), gives={})
+async def check_script(call: Call) -> Response:
+    """Look for syntax errors and unknown primitives in a step's code, without running it."""
+    if faults := await call.browser.faults_in(call.body["script"], call.body.get("condition")):
+        raise invalid(*faults)
+    return success({})
 
 
 def _unsaved(call: Call) -> Service:

@@ -2,38 +2,67 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import anyio
 
+from ripper.browser.service import parse_service
 from ripper.errors import RunError
 from ripper.server.apart import run_apart
+from ripper.server.auto_repair import AutoRepair
 from ripper.server.catalog import Catalog
 from ripper.server.job import Job, Report
+from ripper.server.jobstore import JobStore
 from ripper.server.offers import Scraper
 from ripper.server.scraper_jobs import run_scraper
 from ripper.server.step_jobs import run_step_graph
+from ripper.server.warm_browser import WarmBrowser
 from ripper.settings import Settings
 
 
 class Workshop:
-    def __init__(self, catalog: Catalog, settings: Settings) -> None:
+    def __init__(self, catalog: Catalog, store: JobStore, browser: WarmBrowser, settings: Settings) -> None:
+        self._browser = browser
         self._catalog = catalog
         self._settings = settings
+        self._repair = AutoRepair(catalog, store, settings)
         self._profiles: dict[Path, anyio.Lock] = {}
 
     async def work(self, job: Job, out: Path, report: Report) -> None:
-        if job.order.kind != "scraper":
-            async with self._turn_with(self._settings):
-                await run_step_graph(job, self._settings, out, report)
+        if job.order.kind == "scraper":
+            await self._scrape(job, out, report)
             return
+        async with self._turn_with(self._settings), self._browser.lent():
+            await (self._draft(job, report) if job.order.kind == "draft" else self._step(job, out, report))
+
+    async def _scrape(self, job: Job, out: Path, report: Report) -> None:
         offer = self._catalog.find(job.order.service)
         if not isinstance(offer, Scraper):
             raise RunError(f'"{offer.name}" is no longer a scraper.')
         async with self._turn_with(offer.project.settings):
             await run_apart(partial(run_scraper, offer, job, out, report))
+
+    async def _step(self, job: Job, out: Path, report: Report) -> None:
+        service = parse_service(job.order.definition)
+        await run_step_graph(job, service, self._settings, out, report)
+        if report.error is not None and service.auto_repair and job.order.kind == "steps":
+            await self._repair.after_failure(job, service, out, report)
+
+    async def _draft(self, job: Job, report: Report) -> None:
+        from ripper.heal.llm.endpoint import Endpoint
+        from ripper.heal.llm.steps import generate_steps
+
+        def tell(line: str) -> None:
+            report.progress = {"note": line}
+
+        asked, endpoint = job.order.input, Endpoint.from_environment(os.environ)
+        drafted = await generate_steps(
+            asked["url"], asked["description"], endpoint, self._settings, input=asked.get("input"), tell=tell
+        )
+        report.result = {"service": drafted.service.as_json(), "sample": drafted.result}
 
     def _turn_with(self, settings: Settings) -> anyio.Lock | nullcontext[None]:
         """Only one browser at a time can have a profile open."""

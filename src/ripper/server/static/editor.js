@@ -116,13 +116,28 @@ function stepForm(step, ids, label, save, buttons) {
     const isNumber = (name === "maxIterations" || name === "intervalMs") && /^-?\d+$/.test(value);
     return [name, isNumber ? Number(value) : value || null];
   };
-  const element = form(".stack", body, label, () => save(Object.fromEntries([...new FormData(element)].map(read))), fieldOf, buttons);
+  const submit = async () => {
+    const values = Object.fromEntries([...new FormData(element)].map(read));
+    const { script, condition } = values;
+    if (script !== step.script || condition !== (step.condition ?? null)) await checkCode({ script, condition });
+    await save(values);
+  };
+  const element = form(".stack", body, label, submit, fieldOf, buttons);
   return element;
 
   function fieldOf({ place, cause }, names) {
     const about = /^step "(.*?)"/.exec(place)?.[1];
     if (about && ![step.id, element.elements.id.value].includes(about)) return undefined;
     return names.find((name) => place.split(": ").includes(name)) ?? names.find((name) => new RegExp(`\\b${name}\\b`).test(cause));
+  }
+}
+
+/** A server with no browser cannot check code, but can still save it. */
+async function checkCode(code) {
+  try {
+    await call("POST", "checks", code);
+  } catch (error) {
+    if (error.status !== 503) throw error;
   }
 }
 

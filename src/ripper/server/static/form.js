@@ -4,6 +4,8 @@ import { busy, h, problem } from "./dom.js";
 
 let fields = 0;
 
+export const isSecret = (schema) => schema.writeOnly || schema.format === "password";
+
 export function field(name, label, control, hint) {
   const id = `field-${(fields += 1)}`;
   Object.assign(control, { id, name });
@@ -19,7 +21,7 @@ export function form(selector, body, label, submit, fieldOf, ...otherButtons) {
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     clearFaults(element);
-    busy(button, () => submit().catch((error) => showFaults(element, error, fieldOf)));
+    busy(button, () => submit(event.submitter).catch((error) => showFaults(element, error, fieldOf)));
   });
   return element;
 }
@@ -99,7 +101,6 @@ function controlFor(name, schema, value) {
     const control = h("textarea.code", { rows: 3, placeholder: "JSON" }, JSON.stringify(value));
     return { control, read: () => (control.value.trim() ? parseIn(name, control.value) : undefined) };
   }
-  const secret = schema.writeOnly || schema.format === "password";
-  const control = h("input", { type: secret ? "password" : "text", value, placeholder: schema.examples?.[0] });
+  const control = h("input", { type: isSecret(schema) ? "password" : "text", value, placeholder: schema.examples?.[0] });
   return { control, read: () => control.value || undefined };
 }

@@ -2,6 +2,7 @@
 
 import { call, follow, get, isOver, path, request } from "./api.js";
 import { action, badge, card, counted, download, duration, fill, h, link, nonce, problem, took, watching, when } from "./dom.js";
+import { isSecret } from "./form.js";
 import { graphCard } from "./graph.js";
 import { inputInBrief } from "./history.js";
 import { submit } from "./service.js";
@@ -12,7 +13,7 @@ export async function jobView(id, signal) {
   const isServed = job.kind === "steps" || job.kind === "scraper";
   const buttons = h("div.actions");
   const showButtons = watching(buttons, (over) =>
-    over ? isServed && action("", "Run again", () => submit(job.service, job.input)) : cancelButton(id),
+    over ? isServed && action("", "Run again", () => runAgain(job)) : cancelButton(id),
   );
   showButtons(isOver(job));
   const title = h("h1", isServed ? h("a", { href: link("services", job.service) }, job.service) : job.service);
@@ -20,6 +21,13 @@ export async function jobView(id, signal) {
   const drawn = await get(path("jobs", id, "graph")).catch(() => ({ graphs: [] }));
   const panel = jobPanel(job, drawn.graphs, signal, (now) => showButtons(isOver(now)));
   return [h("header.top", h("div", title, about), buttons), panel];
+}
+
+/** A job does not give back secret input, so that has to be typed again. */
+async function runAgain({ service, input }) {
+  const { inputSchema } = (await get("services")).services.find((each) => each.name === service) ?? {};
+  if (Object.values(inputSchema?.properties ?? {}).some(isSecret)) location.hash = link("services", service);
+  else await submit(service, input);
 }
 
 export const cancelButton = (id) => action(".danger", "Cancel", () => call("POST", path("jobs", id, "cancel")));
@@ -84,13 +92,15 @@ function fileButton(id, name) {
 
 function repairView(repair) {
   if (!repair) return null;
-  const { step, cause, kept, error, before, after, previous } = repair;
-  const outcome = kept ? `A model rewrote it, and the job then passed. The old version is in ${previous}.` : `It was not repaired: ${error}`;
-  return card(
-    "Repair",
-    h("p.notice", `The step "${step}" failed: ${cause}\n${outcome}`),
-    kept && h("div.pair", h("div.field", h("h3", "Before"), h("pre", before.script)), h("div.field", h("h3", "After"), h("pre", after.script))),
-  );
+  const { outcome, cause, error, before, after, model, previous } = repair;
+  const told = {
+    trying: "A model is rewriting the step.",
+    repaired: `${model} rewrote the step, and the run then passed. The old version is in services/${previous}.`,
+    superseded: "The service had changed since the job was sent, so the job ran again with its new version.",
+    failed: `It was not repaired. ${error}`,
+  };
+  const script = (title, text) => h("div.field", h("h3", title), h("pre", text));
+  return card("Repair", h("p.note", cause), h("p.notice", told[outcome]), after != null && h("div.pair", script("Before", before), script("After", after)));
 }
 
 /** Only the steps that changed are drawn again, so that an open one stays open. */

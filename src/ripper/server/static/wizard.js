@@ -1,7 +1,7 @@
 // A new step graph in four stages: describe it, review its steps, test it, save it.
 
 import { call, follow, get, isOver, path } from "./api.js";
-import { action, card, fill, h, link } from "./dom.js";
+import { action, card, fill, h, link, watching } from "./dom.js";
 import { draftEditor } from "./editor.js";
 import { faultIn, field, form, inputForm } from "./form.js";
 import { cancelButton, jobPanel } from "./job.js";
@@ -26,25 +26,36 @@ export function wizardView({ services, model }, signal) {
   }
 
   function describe() {
-    const url = h("input", { value: state.url, placeholder: "https://shop.example/search", inputmode: "url" });
-    const wish = h("textarea", { rows: 4, placeholder: "Search for a word, and give each product's name and price." }, state.description);
+    const url = h("input", { value: state.url, placeholder: "https://shop.example/search?q={{query}}", inputmode: "url" });
+    const wish = h("textarea", { rows: 4, placeholder: "Each product's name and price, from every page of results." }, state.description);
     const working = h("div.stack");
+    const examples = h("div.pair");
+    const example = (key) => field(`input.${key}`, `A ${key} to try`, h("input", { "data-key": key, value: state.input?.[key] }));
+    const showExamples = watching(examples, (keys) => keys.map(example));
+    const readUrl = () => showExamples([...new Set([...url.value.matchAll(/\{\{\s*(\w+)\s*\}\}/g)].map((match) => match[1]))]);
+    url.addEventListener("input", readUrl);
+    readUrl();
     const start = async (service) => {
       revised(await call("POST", "previews", { service }));
       go(1);
     };
-    const write = async () => {
+    const write = async (submitter) => {
       remember({ url: url.value.trim(), description: wish.value });
-      if (!model) return start(blank(state.url));
-      const { jobId } = await call("POST", "drafts", { url: state.url, description: state.description });
-      fill(working, h("progress"), h("div.bar", h("span.note", `${model} is writing the steps and trying them on the page.`), cancelButton(jobId)));
-      const job = await follow(jobId, signal, () => {}).finally(() => fill(working));
+      if (!model || submitter === byHand) return start(blank(state.url));
+      const input = Object.fromEntries([...examples.querySelectorAll("input")].map((each) => [each.dataset.key, each.value]));
+      remember({ input });
+      const { jobId } = await call("POST", "drafts", { url: state.url, description: state.description, input });
+      const note = h("span.note");
+      const tell = (now) => fill(note, now.progress?.note ?? `Waiting for ${model}.`);
+      fill(working, h("progress"), h("div.bar", note, cancelButton(jobId)));
+      const job = await follow(jobId, signal, tell).finally(() => fill(working));
       if (job?.status === "failed") throw new Error(job.error);
-      if (job?.status === "completed") await start(job.result);
+      if (job?.status === "completed") await start(job.result.service);
     };
-    const byHand = action("", "Write them myself", () => start(blank(url.value.trim())));
+    const byHand = h("button", { name: "byHand" }, "Write them myself");
     const fields = [
-      field("url", "Page", url),
+      field("url", "Page", url, "Write {{name}} for a part that each job fills from its input."),
+      model && examples,
       model && field("description", "What do you want from it?", wish),
       !model && h("p.note", "To have a model write the steps, start the server with RIPPER_MODEL and OPENAI_BASE_URL set."),
       working,
