@@ -34,3 +34,9 @@ def test_a_dag_fetches_only_the_pages_that_it_is_given(tmp_path, monkeypatch):
     assert run_dag(document, html, state={"tea.price": 8.5}).records[0]["price"] == 8.5
     assert run_dag(document, html + "<img class=photo src=/a.png>").failures[0].kind == "missing"
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_bad_config_is_the_only_fault_reported():
+    with pytest.raises(InputError, match='field "name"') as caught:
+        run_node("html:extract", "<p>", config={"fields": {"name": "p["}})
+    assert len(caught.value.faults) == 1

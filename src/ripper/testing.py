@@ -44,8 +44,10 @@ def run_node(
 
     dispatcher, _, faults = PluginLoader(folder, nodes=nodes).try_load(around(()))
     found = dispatcher.nodes.get(name)
-    if found is None or found.config_faults(config or {}):
+    if found is None:
         raise InputError(*faults)
+    if config_faults := found.config_faults(config or {}):
+        raise InputError(*(fault.within(f"config of {name}") for fault in config_faults))
     dag = around(found.ports_for(config or {}))
     return run_dag(
         dag, html, url=url, pages=pages, state=state, settings=settings, nodes=nodes, folder=folder

@@ -252,3 +252,20 @@ def test_xml_entities_are_never_fetched(tmp_path):
 def test_xml_that_is_cut_short_is_an_error(source):
     with pytest.raises(NodeError, match="not well-formed"):
         read({"xpath": "//title"}, source, "text/xml")
+
+
+@pytest.mark.parametrize("stamp", [1772582399, 1772582399999, 1772582399.5, "1772582399"])
+def test_a_unix_time_gives_its_day_in_utc(stamp):
+    source = json.dumps({"at": stamp})
+    assert read({"jmespath": "at", "as": "date"}, source, "application/json") == "2026-03-03"
+
+
+def test_a_meta_elements_text_is_its_content():
+    source = '<meta name=description content=" Green  tea"><meta itemprop=price content=4.5>'
+    assert read("[name=description]", source) == "Green tea"
+    assert read({"css": "[itemprop=price]", "as": "number"}, source) == 4.5
+
+
+def test_hints_for_line_breaks_are_no_part_of_a_word():
+    source = "<h1>Tee&shy;kan&#8203;ne</h1><p>a&zwnj;<b>b</b>&shy;c"
+    assert (read("h1", source), read("p", source)) == ("Teekanne", "a\u200cbc")

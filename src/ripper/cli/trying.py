@@ -83,15 +83,16 @@ def _pretty(record: Any) -> str:
 
 
 def _show_matches(settings: Settings, url: str, selector: str) -> None:
-    from ripper.extract.compiler import compile_field
+    from ripper.extract.css import Css
+    from ripper.extract.document import Document
     from ripper.extract.text import visible_text
     from ripper.runner.blocking import run_blocking
     from ripper.runner.starters.adhoc import typed_url
     from ripper.runner.trying import fetch_one
 
-    compile_field({"css": selector})
+    css = Css.compile(selector)
     page = run_blocking(lambda: fetch_one(settings, url if settings.base_url else typed_url(url)))
-    matches = page.tree.css(selector)
+    matches = css.all(Document(page).root, with_self=True)
     say(f"{counted(len(matches), 'element')} matched in {settings.secrets.redact(page.url or url)}")
     for number, element in enumerate(matches[:MATCHES_SHOWN], 1):
         attributes = "".join(f' {name}="{value or ""}"' for name, value in element.attributes.items())

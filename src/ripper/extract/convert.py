@@ -6,15 +6,18 @@ import copy
 import math
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 from ripper.extract.document import Document, Element
 from ripper.extract.locales import ConversionError
 from ripper.extract.numbers import parse_integer, parse_number
 from ripper.extract.spec import Field
-from ripper.extract.text import text_of_figures, visible_text
+from ripper.extract.text import fold, text_of_figures, visible_text
 
 _FIGURES = ("number", "integer", "date")
+# Seconds or milliseconds, from 2001 to 2033. A leading 19 or 20 could be a year, as in 2026031409.
+_UNIX_TIME = re.compile(r"1(?!9\d\d[01]\d[0-3])\d{9}(?:\d{3}|\.\d+)?", re.ASCII)
 
 
 def values_of(found: Any, field: Field, document: Document, locale: str | None) -> Iterator[Any]:
@@ -40,6 +43,8 @@ def _language(element: Element | None, document: Document) -> str | None:
 
 def _text(element: Element, field: Field) -> str:
     node = element.node
+    if node.tag == "meta" and (content := node.attrs.get("content")) is not None:
+        return fold(content)  # it can have no other text
     if field.conversion is None:
         # Folding a script's white space would change its strings.
         return node.text().strip() if node.tag == "script" else visible_text(node)
@@ -66,7 +71,9 @@ def _figure(value: Any, field: Field, locale: str | None) -> Any:
     if field.conversion == "date":
         from ripper.extract.dates import parse_date
 
-        return parse_date(str(value), locale).isoformat()
+        if _UNIX_TIME.fullmatch(text := str(value).strip()):
+            return datetime.fromtimestamp(int(text[:10]), UTC).date().isoformat()
+        return parse_date(text, locale).isoformat()
     if isinstance(value, str):
         return (parse_integer if field.conversion == "integer" else parse_number)(value, locale)
     if type(value) is int:

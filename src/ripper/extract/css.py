@@ -86,6 +86,8 @@ def _cure(source: str) -> str:
         return "Leave out ::text: a field gives its element's text."
     if source.startswith(("/", "./", "(/")):
         return 'XPath is written as {"xpath": …}.'
+    if re.search(r"\[(?:\*|\d*|\?.*)\]", source):
+        return 'JMESPath is written as {"jmespath": …}.'
     if attribute := re.search(r"::attr\((.*?)\)|@([\w-]+)$", source):
         return f'Name the attribute apart: {{"css": …, "attr": "{attribute[1] or attribute[2]}"}}.'
     return ""

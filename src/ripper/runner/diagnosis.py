@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import json
 import re
 import sqlite3
 from collections import Counter
 
-from ripper.graph.model import ScatterNode
+from ripper.graph.model import ScatterNode, SingleNode
 from ripper.runner.project import Project
 from ripper.values import decode
 
@@ -69,9 +70,18 @@ def _of_the_routes(db: sqlite3.Connection, run: int, project: Project) -> str | 
     placement = project.dispatcher.dags[dag].placements.get(name) if dag in project.dispatcher.dags else None
     if isinstance(placement, ScatterNode) and port == "empty":
         return f'the source "{placement.source}" of the scatter "{name}" is empty.'
-    why = (
-        "`output` was not set when it got there."
-        if port == "skipped"
-        else "`ripper try STATE URL` shows one page's path."
-    )
+    why = _why_port(placement, port)
     return f'placement "{name}" of {dag} took its port "{port}" {count:,} time{"s" * (count != 1)}. {why}'
+
+
+def _why_port(placement: object, port: str) -> str:
+    if port == "skipped":
+        return "`output` was not set when it got there."
+    cure = "`ripper try STATE URL` shows one page's path."
+    if port != "empty" or not isinstance(placement, SingleNode) or not (config := placement.config):
+        return cure
+    if placement.node == "html:extract" and "each" in config:
+        return f'There, nothing matches "each": {json.dumps(config["each"], ensure_ascii=False)}. {cure}'
+    if placement.node == "wiki:parse" and "template" in config:
+        return f'No page uses the template "{config["template"]}"; without "template", records list theirs.'
+    return cure

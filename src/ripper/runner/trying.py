@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ripper.engine.dispatcher import Dispatcher
@@ -30,6 +31,8 @@ async def try_item(project: Project, item: Any, dag_name: str | None = None) -> 
     dag = _page_dag(project, dag_name)
     scatter = next((s for s in _scatters(project) if s.body.dag == dag.name), None)
     values = {scatter.item_key or DEFAULT_ITEM_KEY: item} if scatter else {"page.url": item}
+    if scatter is None and isinstance(item, str):
+        dag = _starting_at(item, dag)
     trials = []
     async with open_bench(project.dispatcher, project.settings) as bench:
         if dag != project.entry and (login := _login_of(project)):
@@ -52,6 +55,19 @@ async def fetch_one(settings: Settings, url: str) -> Page:
     if trial.failures:
         raise NodeError(trial.failures[0].message)
     return trial.state.page
+
+
+def _starting_at(url: str, dag: DAG) -> DAG:
+    """`dag` with `url` in place of the fixed URL that it begins on, unless that is its login's."""
+    first = dag.placements[dag.entrypoint]
+    logs_in = any(isinstance(each, SingleNode) and each.node == "html:submit" for each in dag.nodes)
+    if logs_in or not isinstance(first, SingleNode) or first.node not in ("html:fetch", "browser:fetch"):
+        return dag
+    config = first.config or {}
+    if "url" not in config or "{{" in config["url"]:
+        return dag
+    moved = replace(first, config={**config, "url": url})
+    return replace(dag, nodes=tuple(moved if each is first else each for each in dag.nodes))
 
 
 def _scatters(project: Project) -> Iterator[ScatterNode]:

@@ -277,6 +277,9 @@ LINKS = "<a href=/>Home</a> | <a href=/shop>Shop</a>"
         f"<header><h1><a href=/>Site</a></h1></header>{ARTICLE}<p class=cookie-banner>Ok?<footer>c",
         f"<div class=x1>{LINKS}</div><div class=x2><div>{LINKS}</div><div>{ARTICLE}</div></div>",
         f"<table><tr><td>{LINKS}<td>{ARTICLE}</table>",
+        f"<article>{ARTICLE}</article><footer>{'All rights reserved. ' * 30}</footer>",
+        f"{ARTICLE}<div id=footer>{'All rights reserved. ' * 30}</div>",
+        f"{ARTICLE}<aside>{'Buy our other things. ' * 30}</aside>",
         f"<main></main><div class=sidebar>{ARTICLE}</div><div class=menu>Home</div>",
         f"<nav>{LINKS}</nav>{ARTICLE.replace('<p>', '<main><p>')}</main>",
     ],
@@ -329,3 +332,15 @@ def test_the_fast_engine_names_its_extra_when_missing(monkeypatch):
     monkeypatch.setattr(render, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r'pip install ".\[fast\]"'):
         compile_options({"engine": "fast"})
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        'srcset="/a.png 1x, /b.png 2x"',
+        'src="data:image/gif;base64,R0" data-srcset="/a.png, /b.png 2x"',
+        'src="/blank.gif" data-original="/a.png"',
+    ],
+)
+def test_an_image_with_no_real_src_is_kept(convert, attributes):
+    assert convert(f"<img alt=A {attributes}>") == convert("<img alt=A src=/a.png>")

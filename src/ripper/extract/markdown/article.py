@@ -34,6 +34,7 @@ _CHROME_NAME = re.compile(
 _NOTE = re.compile("footnote|admonition|callout|note|warning|caution|tip|topic", re.IGNORECASE)
 _MAYBE_CHROME = "aside, header, footer, :is(div, ul, ol, table, td, p, span, a, form):is([class], [id])"
 _WRAPPERS = ("div", "section", "center", "form", "table", "tbody", "tr", "td")
+_CONTENT = "h1, article, main"
 _HEADING = "h1, h2, h3"
 
 
@@ -65,13 +66,13 @@ class Article:
         return [*(titles if len(titles) == 1 else ()), article], self.chrome_in(article)
 
     def chrome_in(self, root: LexborNode) -> list[LexborNode]:
-        """What is marked or named as not being content. Nothing that holds most of the prose counts."""
+        """What is marked or named as not being content. What holds most of the prose needs more proof."""
         named = [node for node in root.css(_MAYBE_CHROME) if self._looks_like_chrome(node, root)]
         return [
             node
             for node in (*root.css(_CHROME), *named)
             if node.mem_id != root.mem_id
-            and (node.tag == "nav" or self._prose(node) * 2 <= self._prose(root))
+            and (node.tag == "nav" or self._prose(node) * 2 <= self._prose(root) or _is_beside(node, root))
         ]
 
     def _looks_like_chrome(self, node: LexborNode, root: LexborNode) -> bool:
@@ -131,6 +132,15 @@ class Article:
     def _prose(self, node: LexborNode) -> int:
         """How many characters are not in links."""
         return self._unlinked[node.mem_id]
+
+
+def _is_beside(node: LexborNode, root: LexborNode) -> bool:
+    """Whether it is a footer or side bar by its own word, and the article is elsewhere, however short."""
+    attributes = node.attributes
+    words = {node.tag, attributes.get("role"), attributes.get("id"), *(attributes.get("class") or "").split()}
+    if words.isdisjoint(("footer", "site-footer", "contentinfo", "aside", "complementary")):
+        return False
+    return node.css_first(_CONTENT) is None and root.css_first(_CONTENT) is not None
 
 
 def _is_inside(node: LexborNode, tags: tuple[str, ...]) -> bool:

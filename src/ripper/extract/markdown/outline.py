@@ -139,8 +139,10 @@ class _Walk:
     def _image(self, node: LexborNode) -> None:
         attributes = node.attributes
         # Until a script runs, a lazy image's `src` is a stand-in.
-        written = (attributes.get(name) for name in ("data-src", "data-lazy-src", "src"))
-        source = self._url(next(filter(None, written), None))
+        written = (attributes.get(name) for name in ("data-src", "data-lazy-src", "data-original", "src"))
+        choices = (attributes.get("data-srcset") or attributes.get("srcset") or "").split()[:1]
+        candidates = [*filter(None, written), *(choice.rstrip(",") for choice in choices)]
+        source = next(filter(None, map(self._url, candidates)), "")
         self._spans.append(
             Span("image" if source else "text", attributes.get("alt") or "", self._style, source)
         )

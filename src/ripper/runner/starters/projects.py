@@ -9,6 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ripper.errors import Fault, InputError
 from ripper.graph.document import DAGDocument
@@ -60,7 +61,7 @@ def namespace_for(folder: Path) -> str:
 
 def _scraper(name: str, template: str, url: str | None) -> tuple[list[DAG], dict[str, Any]]:
     if template == "wiki":
-        return graphs.wiki(name), {"apiUrl": _api_of(url)} if url else dict(_WIKIPEDIA)
+        return graphs.wiki(name), {"apiUrl": _api_of(url), **_category_of(url)} if url else dict(_WIKIPEDIA)
     if template == "api":
         fields = {"item": {"jmespath": "@"}} if url else {key: {"jmespath": key} for key in ("id", "name")}
         extract = {"each": {"jmespath": "items || results || data || to_array(@)"}, "fields": fields}
@@ -81,6 +82,14 @@ def _api_of(url: str) -> str:
         return origin_of(url) + path
     folder = "/w" if path.startswith("/wiki/") else path.partition("/index.php")[0].rstrip("/")
     return f"{origin_of(url)}{folder}/api.php"
+
+
+def _category_of(url: str) -> dict[str, list[str]]:
+    """The URL of a category's page asks for that category, and not for the whole wiki."""
+    parts = urlsplit(url)
+    title = dict(parse_qsl(parts.query)).get("title") or unquote(parts.path)
+    found = re.search("(?:^|/)category:(.+)", title, re.IGNORECASE)
+    return {"categories": [found[1].replace("_", " ")]} if found else {}
 
 
 def _shipped(name: str) -> str:
