@@ -71,9 +71,11 @@ def test_page_loads_keep_the_runs_rules_and_a_second_run_finds_them_cached(chrom
             "/away": redirect(other.url("/there")),
             "/sneaks": redirect("/private"),
             "/down": Reply(status=500),
+            "/loop": redirect("/loop"),
             "/picture": Reply(b"\x89PNG", type="image/png"),
         }
         paths = (
+            "/loop",
             "/xhr",
             "/route#a",
             "/route#b",
@@ -101,6 +103,7 @@ def test_page_loads_keep_the_runs_rules_and_a_second_run_finds_them_cached(chrom
             "sneaks": ("robots", 0),
             "private": ("robots", 0),
             "down": ("http", 4),
+            "loop": ("redirects", 1),
             "gone": ("http", 1),
             "picture": ("not-text", 1),
         }

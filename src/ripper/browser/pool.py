@@ -94,7 +94,7 @@ class Browser:
         try:
             yield tab
             await tab.gate.shut()
-            keep = tab.loads < LOADS_PER_TAB
+            keep = tab.loads < LOADS_PER_TAB and not tab.is_lost
         finally:
             if keep:
                 idle.append(tab)

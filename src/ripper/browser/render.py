@@ -99,11 +99,15 @@ def _variant(url: str, headers: HeaderPairs, how: Rendering) -> str:
 
 async def _loaded(browser: Browser, visit: Visit, how: Rendering) -> Reply:
     url, settings, attempts = checked(visit.url), browser.settings, 0
+    if refusal := await browser.desk.refusal(Ask(url, None, referrer=visit.referrer, vouched=visit.vouched)):
+        return refusal
     while True:
         attempts += 1
         try:
             async with browser.slot("render"), browser.borrowed_tab() as tab:
                 reply = await _in_tab(browser, tab, visit, how)
+                if reply.failure or reply.status >= 300:
+                    await tab.close()  # it may be stuck, or still on its way to an error page
             await browser.hand_back_cookies()
             if reply.attempts == 1:
                 reply = replace(reply, attempts=attempts)

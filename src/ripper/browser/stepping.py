@@ -101,6 +101,8 @@ class Stage:
         if attempt.ending != "returned" or not goes_on(attempt.value):
             attempt.html = await tab.snapshot()
             await self._browser.hand_back_cookies()
+        if attempt.ending == "threw" and tab.is_lost:
+            raise Crash("the tab or its browser crashed")
         attempt.url = tab.page.url
         return attempt
 

@@ -111,6 +111,8 @@ class Tab:
             await self.ready()
         except Error as error:
             self.raise_if_lost(error)
+            if self.loads > 1 and "interrupted by another navigation" in error.message:
+                raise Crash("the tab's last page would not be left") from None
             await self.gate.passed()
             self.gate.document = _explained(self.gate.document or Reply(visit.url), error)
             raise failure_of(visit.url, self.gate.document) from None
@@ -169,6 +171,7 @@ class Tab:
 
     async def close(self) -> None:
         with anyio.move_on_after(CLOSE_SECONDS, shield=True), suppress(Error):
+            self.is_lost = True
             await self.gate.shut()
             await self.page.close()
 
