@@ -140,6 +140,10 @@ class History:
     def all_records(self) -> Iterator[StoredRecord]:
         return (record for name in self.record_names() for record in self.records(name, held_back=True))
 
+    def record_urls(self) -> list[str]:
+        rows = self._rows("SELECT DISTINCT url FROM records WHERE run = ? AND url IS NOT NULL")
+        return [url for (url,) in rows]
+
     def record(self, id: int) -> StoredRecord:
         return StoredRecord(
             *self._db.execute(f"SELECT {_RECORD} FROM records WHERE id = ?", (id,)).fetchone()

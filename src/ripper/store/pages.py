@@ -49,10 +49,11 @@ class PageStore:
         self._replies.put(url, variant, reply, reply.fetched_at or time.time())
 
     def times(self) -> Iterator[tuple[float, bool]]:
-        """When each reply but a redirect came, and whether it was a failure."""
+        """When each page came, and whether it failed. Redirects, robots.txt and its refusals are no pages."""
         rows = self._connection.execute(
             "SELECT fetched_at, failure IS NOT NULL OR status >= 400 FROM replies "
-            "WHERE (status OR failure IS NOT NULL) AND status NOT BETWEEN 300 AND 399"
+            "WHERE (status OR failure IS NOT NULL) AND status NOT BETWEEN 300 AND 399 "
+            "AND url NOT LIKE '%/robots.txt' AND failure IS NOT 'robots'"
         )
         return ((fetched_at, bool(failed)) for fetched_at, failed in rows)
 

@@ -55,7 +55,7 @@ def test_the_report_has_routes_causes_fill_rates_samples_and_drift(ripper, site)
     assert texts(tree, ".fill tbody tr") == ["title 100%", "price drifted 25%"]
     assert "price: filled in" in texts(tree, ".notice")[0]
     assert len(tree.css(".data tbody tr")) == 12
-    assert "22 pages" in tree.css_first(".chart svg").attributes["aria-label"]
+    assert "21 pages" in tree.css_first(".chart svg").attributes["aria-label"]
     assert not report(ripper, "--run", "1").css(".causes, .notice")
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ripper.engine.protocols import ROOT, Failure, Step
@@ -85,7 +86,7 @@ def story_of(history: History, asked: str, secrets: Secrets) -> Story:
             story = search.tell(asked, name)
             if story.found:
                 return story
-        return Story(history.run.id, asked, [], [], [], nearest(asked, search.known()))
+        return Story(history.run.id, asked, [], [], [], nearest(asked, search.known))
 
 
 class _Search:
@@ -94,22 +95,24 @@ class _Search:
         settings = history.runs.recipe(history.run.id).settings
         self._base = absolute(settings.get("baseUrl") or "")
 
-    def known(self) -> Iterator[str]:
+    @cached_property
+    def known(self) -> Collection[str]:
         """Every name that the run has for an item or a page."""
-        yield from (sighting.url for sighting in self._history.sightings())
+        names = [sighting.url for sighting in self._history.sightings()]
+        known = dict.fromkeys(names + self._history.record_urls())
         for item in self._items():
-            yield from texts_in(item.value)
-            yield from (page for step in self._history.steps(item) for page in _pages_of(step))
-        yield from (record.url for record in self._history.all_records() if record.url)
+            pages = (page for step in self._history.steps(item) if step.detail for page in _pages_of(step))
+            known.update(dict.fromkeys((*texts_in(item.value), *pages)))
+        return known
 
     def readings(self, asked: str) -> Iterator[str]:
         """What was typed; failing that, what it may be short for."""
         yield asked
         base, wanted = self._base, loose(asked, self._base)
         typed = {wanted, loose(asked, None)}
-        yield from dict.fromkeys(
+        yield from (
             text
-            for text in self.known()
+            for text in self.known
             if loose(text, base) in typed
             or (asked.startswith("/") and (url := absolute(text)) and _is_at(url, asked))
         )
@@ -133,7 +136,13 @@ class _Search:
         passages = self._passages(matches, value)
         if hops and not passages and not links:
             # An item that failed after a redirect is known only by the URL that it asked for.
-            passages = self._passages(lambda text: self._leads_to(text, names), None)
+            failed = (item for item in self._history.items() if item.failure_json)
+            passages = [
+                _passage(item, steps, whole=True)
+                for item in failed
+                if (steps := list(self._history.steps(item)))
+                and any(self._leads_to(page, names) for step in steps for page in _pages_of(step))
+            ]
         return Story(self._history.run.id, asked, hops, links, passages, [])
 
     def _items(self) -> Iterator[StoredItem]:

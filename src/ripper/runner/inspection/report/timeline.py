@@ -105,7 +105,5 @@ def _bar(at: int, fine: int, failed: int, peak: int, step: float, noun: str) -> 
 
 
 def _span(seconds: float) -> str:
-    size, unit = next(
-        each for each in ((3600, "h"), (60, "min"), (1, "s")) if seconds >= each[0] or each[0] == 1
-    )
+    size, unit = (3600, "h") if seconds >= 3600 else (60, "min") if seconds >= 60 else (1, "s")
     return f"{round(seconds / size, 2):g} {unit}"
