@@ -77,6 +77,20 @@ def test_a_field_with_no_good_evidence_is_left_alone_and_named(price):
     assert [record["name"] for record in records] == NAMES
 
 
+def test_a_selector_that_stayed_with_the_former_price_is_moved_to_the_new_one():
+    _, records = mended(listing(OLD.replace("</li>", '<b class="price-now">£{cut:.2f}</b></li>')))
+    assert [record["price"] for record in records] == [round(each * 0.8, 2) for each in PRICES]
+
+
+@pytest.mark.parametrize(("one", "other"), [("{n} beds", "{small:.0f} baths"), ("{price}", "{small}")])
+def test_neighbours_that_changed_places_are_told_apart(one, other):
+    config = {"each": "li", "fields": {"name": "a", "it": {"css": "i", "as": "number"}}}
+    before, now = (
+        listing(f"<li><a>{{name}}</a><i>{a}</i><i>{b}</i></li>") for a, b in [(one, other), (other, one)]
+    )
+    assert mended(now, config, before)[1] == extract(compile_spec(config), before)
+
+
 def test_headings_and_featured_copies_are_not_taken_for_rows():
     row = '<tr class="line"><td>{name}</td><td>£{price:.2f}</td></tr>'
     featured = row.format(name=NAMES[2], price=PRICES[2])

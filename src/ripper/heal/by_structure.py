@@ -14,7 +14,7 @@ from ripper.heal.case import Candidate, Case, Cell, Sample, Verdict, elements_of
 from ripper.heal.cues import LABEL, LOOK, Cues
 from ripper.heal.finding import field_of
 from ripper.heal.selectors import is_positional
-from ripper.runner.drift_pages import Pick
+from ripper.runner.drift_pages import Pick, is_current
 from ripper.runner.drift_rows import Row
 from ripper.runner.drift_values import (
     DATES,
@@ -56,6 +56,9 @@ class ByStructure:
         )
         if not best:
             return None
+        marked = [lead for lead in best if any(map(is_current, lead.candidate.picks))]
+        if len(marked) == 1 and len(marked[0].candidate.filled) == len(best[0].candidate.filled):
+            best = marked
         rivals = [lead for lead in best[1:] if _disagree(best[0].candidate, lead.candidate)]
         if rivals:
             shown = [str(lead.candidate.options.get("css")) for lead in (best[0], rivals[0])]

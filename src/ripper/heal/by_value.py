@@ -2,23 +2,38 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from ripper.extract.landmarks import FORMER, ancestors, is_aside, shares_a_class, vocabulary, words_in
+from ripper.extract.landmarks import (
+    FORMER,
+    ancestors,
+    is_aside,
+    is_former,
+    shares_a_class,
+    words_in,
+)
 from ripper.extract.text import visible_text
 from ripper.heal.case import Candidate, Case, Cell, Sample, Verdict, elements_of
 from ripper.heal.finding import Holder, Options, is_same, read_at
 from ripper.heal.names import own_words
 from ripper.heal.selectors import is_positional
-from ripper.runner.drift_pages import Pick
+from ripper.runner.drift_pages import CURRENT, Pick, is_current
 from ripper.runner.drift_rows import Row
-from ripper.runner.drift_values import Share, commonest, hashable, is_blank, kind_of, magnitude, pattern_of
+from ripper.runner.drift_values import (
+    Share,
+    commonest,
+    hashable,
+    is_blank,
+    is_money,
+    kind_of,
+    magnitude,
+    pattern_of,
+)
 
 _LEARNED_FROM = 2
 _HOLDERS_TRIED = 8
 _CANDIDATES_TRIED = 400
-CURRENT = vocabulary("now sale current offer special today deal our your final new price only")
+PRICE_WORDS = CURRENT | {"price", "only"}
 
 
 class ByValue:
@@ -45,10 +60,15 @@ class ByValue:
         if sample not in self._holders:
             case, row = self._case, sample.now
             found = case.texts.holders(row, elements_of(case.old(sample))[0], case.reading)
-            self._holders[sample] = [each for each in found if not case.is_decoy(Pick(row, each.node))]
+            self._holders[sample] = [each for each in found if not self._is_former(sample, each)]
             if found and not self._holders[sample]:
                 self.doubt = "its old values are now shown as former ones"
         return self._holders[sample]
+
+    def _is_former(self, sample: Sample, holder: Holder) -> bool:
+        attr = holder.reading.get("attr", "")
+        by_attribute = attr != self._case.reading.get("attr") and is_former(words_in(attr))
+        return by_attribute or self._case.is_decoy(Pick(sample.now, holder.node))
 
     def _seeds(self) -> list[Sample]:
         telling = sorted(self._known, key=lambda sample: -min(len(elements_of(self._case.old(sample))), 2))
@@ -189,10 +209,9 @@ class ByValue:
             return f'its old values are now labelled "{candidate.label}", and "{case.label}" has others'
         for cell in cells:
             assert cell.pick
-            said = own_words(cell.pick.node) | set(words_in(cell.pick.label or ""))
             if (
                 FORMER not in case.qualifiers
-                and not said & (CURRENT - {"price"})
+                and not is_current(cell.pick)
                 and (lower := self._undercut(cell))
             ):
                 return f'a lower figure ("{lower}") now stands beside it, and nothing says which counts'
@@ -227,7 +246,7 @@ class ByValue:
             other = magnitude(text) if is_money(text) or pattern_of(text) == pattern else None
             if other and other not in old and 0.3 * size <= other < size and not pick.qualifiers:
                 box_text = node.parent.text(deep=False) if node.parent is not None else ""
-                if set(words_in(f"{pick.label or ''} {box_text}")) <= CURRENT:
+                if set(words_in(f"{pick.label or ''} {box_text}")) <= PRICE_WORDS:
                     return text
         return None
 
@@ -239,12 +258,6 @@ class ByValue:
             )
         evidence = f"it reads the old value in {checked} records that it was not learned from"
         return Verdict(candidate.options, True, evidence)
-
-
-def is_money(text: str) -> bool:
-    return (
-        len(text) < 30 and bool(re.search(r"[$£€¥₹]|\d[.,]\d\d(?!\d)", text)) and magnitude(text) is not None
-    )
 
 
 def _has_more_figures(case: Case, row: Row, before: int) -> bool:

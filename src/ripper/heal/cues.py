@@ -10,7 +10,7 @@ from typing import Any
 
 from ripper.extract.landmarks import ancestors, vocabulary, words_in, wrappers
 from ripper.extract.text import visible_text
-from ripper.heal.by_value import CURRENT
+from ripper.heal.by_value import PRICE_WORDS
 from ripper.heal.case import Case
 from ripper.heal.finding import Options, read_at
 from ripper.heal.names import own_words
@@ -21,6 +21,7 @@ from ripper.runner.drift_values import (
     commonest,
     hashable,
     is_blank,
+    is_money,
     kind_of,
     magnitude,
     pattern_of,
@@ -54,6 +55,7 @@ class Cues:
     def __init__(self, case: Case, taken: Collection[tuple[int, str | None]]) -> None:
         self._case, self._taken = case, taken
         self._weights: dict[int, int] = {}
+        self._old = {sample.now: case.old(sample) for sample in case.samples}
 
     def weight(self, pick: Pick) -> int:
         if pick.node.mem_id not in self._weights:
@@ -133,7 +135,7 @@ class Cues:
         label = set(words_in(pick.label or ""))
         if pick.label and (pick.label == case.label or label == set(words_in(case.name))):
             return LABEL, f'it is labelled "{pick.label}"'
-        neutral = self._words | _FILLER | (CURRENT if "price" in self._words else set())
+        neutral = self._words | _FILLER | (PRICE_WORDS if "price" in self._words else set())
         own = self._telling(pick)
         if label - neutral and self._is_caption(pick):
             return None
@@ -165,6 +167,8 @@ class Cues:
         case, text = self._case, visible_text(pick.node)
         if self._is_lone_heading(pick):
             return NAME, "it is still the page's one main heading"
+        if self._is_respelled(pick, text):
+            return LOOK, "it has the old value in another spelling"
         if len(case.samples) < 3 or not case.picks:
             return None
         if case.reading.get("attr") in ("href", "src"):
@@ -191,6 +195,17 @@ class Cues:
         if pattern and share.rate >= 0.8 and pattern_of(text) == pattern:
             return LOOK, f'it is the one figure of the form "{pattern}"'
         return None
+
+    def _is_respelled(self, pick: Pick, text: str) -> bool:
+        """Capitals for small letters, or "24.90 USD" for "$24.90" where there is no other sum."""
+        old = self._old.get(pick.row)
+        if not isinstance(old, str) or old == text or self._case.reading:
+            return False
+        if not is_money(old) or not is_money(text):
+            return old.casefold() == text.casefold()
+        return {magnitude(each) for _, each in self._case.texts.of(pick.row) if is_money(each)} == {
+            magnitude(old)
+        }
 
     def had_a_twin(self) -> bool:
         """Whether the old rows had something else of the same look, which may be all that is left."""

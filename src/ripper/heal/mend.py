@@ -215,7 +215,7 @@ class _Level:
         comparison = Comparison(columns_of(list(before.values())), columns_of(list(now.values())), records)
         broken = comparison.changes()
         for field in fields:
-            if reason := wrong_pick(self._was[field.name], field, old_rows, list(now), pairs):
+            if reason := wrong_pick(self._was[field.name], field, old_rows, list(now), lambda: pairs):
                 broken.setdefault(field.name, reason)
             elif field.required and any(is_blank(record[field.name]) for _, record in records):
                 broken.setdefault(field.name, "it is required, and missing from some pages")

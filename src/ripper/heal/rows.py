@@ -96,8 +96,8 @@ class Listing:
         enough = 1 if len(self.anchors) >= 0.75 * len(self._old) else 2
         for at, row in enumerate(rows):
             (old, most), (_, second), *_ = [*self._votes(row).most_common(2), (-1, 0), (-1, 0)]
-            if most > 1.5 * second and 2 * len(self.marks(row) & self._old[old]) >= min(
-                3, len(self._old[old])
+            if most > 1.5 * second and len(self.marks(row) & self._old[old]) >= min(
+                enough, len(self._old[old])
             ):
                 claims.append((most, at, old))
         taken: dict[int, int] = {}

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from ripper.extract.landmarks import FORMER, signature
+from ripper.extract.landmarks import FORMER, ancestors, children, names_of, signature, vocabulary, words_in
 from ripper.extract.spec import Field
 from ripper.extract.text import visible_text
 from ripper.runner.drift_fields import pair_up
 from ripper.runner.drift_rows import Row, in_place
-from ripper.runner.drift_values import commonest, is_blank, share_of
+from ripper.runner.drift_values import commonest, is_blank, is_money, magnitude, pattern_of, share_of
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
+Pairs = Callable[[], Sequence[tuple[Row, Row]]]  # worked out only if needed
+
+CURRENT = vocabulary("now sale current offer special today deal our your final new reduced")
 _ELEMENTS_SEARCHED = 1500
 
 
@@ -54,14 +58,116 @@ def paired_rows(before: Sequence[Row], now: Sequence[Row], fields: Sequence[Fiel
 
 
 def wrong_pick(
-    was: Field, field: Field, before: Sequence[Row], now: Sequence[Row], pairs: Sequence[tuple[Row, Row]]
+    was: Field, field: Field, before: Sequence[Row], now: Sequence[Row], pairs: Pairs
 ) -> str | None:
     """Why `field` seems to read another thing in the rows `now` than `was` did in the rows `before`."""
-    old, new = picks(before, was), picks(now, field)
-    if field.many or field.fields is not None or not old or not new:
+    if field.many or field.fields is not None:
         return None
-    looks = {pick.look for pick in old}
-    return _struck(old, new) or _relabelled(old, new) or _displaced(was, field, pairs, looks)
+    if _settings(now, field) <= _settings(before, was):
+        return _traded(was, field, now, pairs)
+    old, new = picks(before, was), picks(now, field)
+    if not old or not new:
+        return None
+    return (
+        _struck(old, new)
+        or _relabelled(old, new)
+        or _reworded(old, new)
+        or _undercut(old, new)
+        or _displaced(was, field, pairs(), {pick.look for pick in old})
+    )
+
+
+def _settings(rows: Sequence[Row], field: Field) -> set[object]:
+    """Quick marks of where a field's elements stand. With no new one, nothing needs a closer look."""
+    marks: set[object] = set()
+    for row in rows:
+        found = row.matches(field)
+        if not found or (parent := found[0].parent) is None:
+            continue
+        if not marks:
+            marks.add(row.sheet.label(found[0]))
+        place, attributes = (_place(found[0]), len(children(parent))), found[0].attributes
+        marks.add(pattern_of(found[0].text()))
+        before = found[0].prev
+        caption = before.text() if before is not None and before.tag in ("th", "dt") else None
+        classes = attributes.get("class"), attributes.get("style"), parent.attributes.get("class")
+        marks.add(
+            (
+                len(found),
+                found[0].tag,
+                parent.tag,
+                classes,
+                place,
+                caption,
+                found[0].css_first("del, s") is None,
+            )
+        )
+    return marks
+
+
+def _traded(was: Field, field: Field, now: Sequence[Row], pairs: Pairs) -> str | None:
+    """Two neighbours that look the same have changed places, and each still has its value."""
+    first = next(iter(picks(now[:1], field)), None)
+    if first is None or first.label or not _twins(first.node):
+        return None
+    reading, traded = in_place(field), []
+    for old, new in pairs():
+        one, other = old.source(was), new.source(field)
+        value, now_value = old.value(was), new.value(field)
+        if one is not None and other is not None and value != now_value:
+            twins = zip(_twins(one), _twins(other), strict=False)
+            traded.append(
+                any(
+                    (old.at(a).value(reading), new.at(b).value(reading)) == (now_value, value)
+                    for a, b in twins
+                )
+            )
+    return (
+        "has changed places with its neighbour" if len(traded) >= 3 and share_of(traded).rate >= 0.7 else None
+    )
+
+
+def _twins(node: LexborNode) -> list[LexborNode]:
+    siblings = children(node.parent)[:12] if node.parent is not None else []
+    return [each for each in siblings if each.mem_id != node.mem_id and signature(each) == signature(node)]
+
+
+def _reworded(old: Sequence[Pick], new: Sequence[Pick]) -> str | None:
+    """It read "3 beds" and reads "2 baths", while the beds are still there."""
+    wording, share = commonest(pattern_of(visible_text(pick.node)) for pick in old)
+    strays = [pick for pick in new if pattern_of(visible_text(pick.node)) not in (wording, None)]
+    if wording is None or share.rate < 0.9 or not words_in(wording) or 2 * len(strays) <= len(new):
+        return None
+    if any(pattern_of(visible_text(each)) == wording for each in _near(strays[0])):
+        return f'reads "{visible_text(strays[0].node)}", and read the likes of "{visible_text(old[0].node)}"'
+    return None
+
+
+def _undercut(old: Sequence[Pick], new: Sequence[Pick]) -> str | None:
+    """The selector has stayed with the former price, and the one that counts has been put beside it."""
+
+    def offers(pick: Pick) -> Iterator[str]:
+        size = magnitude(visible_text(pick.node))
+        for node in _near(pick) if size and not is_current(pick) else ():
+            text = visible_text(node)
+            is_lower = size and is_money(text) and (magnitude(text) or size) < size
+            if is_lower and is_current(other := Pick(pick.row, node)) and not other.qualifiers:
+                yield text
+
+    offer = next((text for pick in new for text in offers(pick)), None)
+    if offer is None or any(any(offers(pick)) for pick in old):
+        return None
+    return f'reads a price that a new one, such as "{offer}", has replaced'
+
+
+def is_current(pick: Pick) -> bool:
+    """Whether the page marks a figure as the one that counts now."""
+    return not CURRENT.isdisjoint((*names_of(pick.node), *words_in(pick.label or "")))
+
+
+def _near(pick: Pick) -> list[LexborNode]:
+    box = [pick.node, *islice(ancestors(pick.node, pick.row.node), 2)][-1]
+    return (pick.row.node if pick.row.scope is not None else box).css("*")[:80]
 
 
 def _struck(old: Sequence[Pick], new: Sequence[Pick]) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from ripper.extract.document import Document, absolute_url
 from ripper.extract.following import compile_follow, next_value
 from ripper.extract.spec import Field
 from ripper.runner.drift_fields import Comparison, columns_of
-from ripper.runner.drift_pages import paired_rows, wrong_pick
+from ripper.runner.drift_pages import Pairs, paired_rows, wrong_pick
 from ripper.runner.drift_rows import Row, Sheet
 from ripper.runner.drift_sample import Steps
 from ripper.runner.drift_stored import StoredPages
@@ -58,27 +59,29 @@ def page_changes(
     both = [url for url in steps[1].pages if steps[0].pages.get(url) == "success"]
     # With no page in common, as on a site of news, others of the same kind still show labels and markup.
     urls = zip(both, both, strict=True) if both else zip(steps[0].pages, steps[1].pages, strict=False)
-    pages = list(_page_pairs(urls, stores))
-    if all(old.html == new.html for old, new in pages):
-        return {}
     try:
         was, spec = map(compile_spec, configs)
     except InputError:  # an older version of Ripper may have allowed more
         return {}
     before: list[Row] = []
     now: list[Row] = []
-    pairs: list[tuple[Row, Row]] = []
-    for old, new in pages:
+    same_page: list[tuple[list[Row], list[Row]]] = []
+    read = 0
+    for old, new in _page_pairs(urls, stores):
+        read += 1
         old_rows = Sheet(old, was.locale or locale).whole.rows(was.each)[:_MOST_ROWS]
         rows = Sheet(new, spec.locale or locale).whole.rows(spec.each)[:_MOST_ROWS]
         before, now = before + old_rows, now + rows
-        pairs += paired_rows(old_rows, rows, was.fields) if both else []
+        same_page += [(old_rows, rows)] if both else []
         if len(before) >= _MOST_ROWS:
             break
+    if not read:
+        return {}
     ignored = edited_fields(*configs)
+    pairs = cache(lambda: [pair for rows in same_page for pair in paired_rows(*rows, was.fields)])
     changes = dict(_wrong_picks(was.fields, spec.fields, before, now, pairs))
     ports = steps[1].ports
-    if not ports["success"] or (ports["error"] + ports["empty"] >= 0.5 * ports.total() and len(pages) > 2):
+    if not ports["success"] or (ports["error"] + ports["empty"] >= 0.5 * ports.total() and read > 2):
         changes |= _unwritten(was.fields, spec.fields, before, now, ignored)
     return {name: reason for name, reason in changes.items() if name not in ignored}
 
@@ -92,7 +95,8 @@ def _page_pairs(
             return
         if (old := stores[0].get(one)) and (new := stores[1].get(other)):
             size += len(new.html or "")
-            yield old, new
+            if old.html != new.html:
+                yield old, new
 
 
 def _wrong_picks(
@@ -100,7 +104,7 @@ def _wrong_picks(
     fields: Sequence[Field],
     before: list[Row],
     now: list[Row],
-    pairs: list[tuple[Row, Row]],
+    pairs: Pairs,
 ) -> Iterator[tuple[str, str]]:
     earlier = {field.name: field for field in was}
     for field in fields:
@@ -112,7 +116,7 @@ def _wrong_picks(
             inner = [
                 [each for row in rows[:3] for each in row.rows(field.selection)[:6]] for rows in (before, now)
             ]
-            found = _wrong_picks(old.fields, field.fields, inner[0], inner[1], [])
+            found = _wrong_picks(old.fields, field.fields, inner[0], inner[1], list)
             yield from ((f"{field.name}.{name}", reason) for name, reason in found)
         elif reason := wrong_pick(old, field, before, now, pairs):
             yield field.name, reason

@@ -110,3 +110,9 @@ def magnitude(value: Any) -> float | None:
     if split := re.fullmatch(r"(.*)[.,](\d\d?|\d{4,})", whole):
         whole, fraction = split.groups()
     return float(re.sub(r"\D", "", whole) + "." + fraction)
+
+
+def is_money(text: str) -> bool:
+    return (
+        len(text) < 30 and bool(re.search(r"[$£€¥₹]|\d[.,]\d\d(?!\d)", text)) and magnitude(text) is not None
+    )
