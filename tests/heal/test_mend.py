@@ -104,7 +104,7 @@ def test_rows_are_held_back_when_a_lost_field_would_read_something_else_in_them(
     new = listing('<li class="tile"><a>{name}</a><span>In stock</span></li>')
     mending, records = mended(new, config)
     assert records == []
-    assert {each.field for each in mending.unmended} == {"each", "name", "price"}
+    assert {each.field for each in mending.unmended} == {"each", "price"}
 
 
 @pytest.mark.parametrize(
@@ -177,3 +177,11 @@ def test_written_names_are_stable(name):
 )
 def test_generated_names_are_not(name):
     assert not is_stable(name)
+
+
+def test_the_word_old_in_a_name_does_not_make_its_price_a_former_one():
+    row = "<div><b>{name}</b><i>£{price:.2f}</i></div>"
+    old, new = (
+        Page("http://shop.test/", html=listing(each).html.replace("Oak", "Old oak")) for each in (OLD, row)
+    )
+    assert [record["price"] for record in mended(new, CONFIG, old)[1]] == PRICES

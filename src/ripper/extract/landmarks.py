@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ripper.extract.text import fold, is_hidden, visible_text
@@ -30,6 +31,10 @@ _FORMER_WORDS = vocabulary(
     "was old former formerly previous previously prev before original originally orig rrp msrp srp "
     "uvp statt vorher avant antes compare strike struck strikethrough crossed through"
 )
+_CAPTION_WORDS = _FORMER_WORDS | vocabulary(
+    "price preis prix precio list retail close cost selling at usd eur gbp"
+)
+_ONLY_IN_CAPTIONS = vocabulary("was rrp msrp uvp statt previously formerly originally")
 _FORMER_PRICES = re.compile(r"\b(?:list|retail) price\b")
 _QUALIFIERS = vocabulary(
     "shipping delivery postage tax vat save saving savings discount off monthly month mo instalment "
@@ -87,7 +92,7 @@ def wrappers(node: LexborNode) -> Iterator[LexborNode]:
     """`node`, and the elements around it that hold no other text."""
     yield node
     text = visible_text(node)
-    for _, parent in zip(range(4), ancestors(node), strict=False):
+    for parent in islice(ancestors(node), 4):
         if parent.tag in ("body", "tr") or visible_text(parent) != text:
             return
         yield parent
@@ -101,9 +106,7 @@ def label_of(node: LexborNode) -> str | None:
         given = each.attributes.get("data-label") or each.attributes.get("data-title")
         if label := _as_label(given or _column_heading(each) or _text_before(each)):
             return label
-    cell = next(
-        (each for _, each in zip(range(3), ancestors(node), strict=False) if each.tag in ("td", "dd")), None
-    )
+    cell = next((each for each in islice(ancestors(node), 3) if each.tag in ("td", "dd")), None)
     return _as_label(_column_heading(cell) or _text_before(cell)) if cell is not None else None
 
 
@@ -161,27 +164,23 @@ def struck_classes(root: LexborNode) -> frozenset[str]:
 def qualifiers(node: LexborNode, struck: frozenset[str] = frozenset()) -> frozenset[str]:
     """What sets a value apart from the plain one: `FORMER` for an old price, "shipping", "hidden"."""
     text = visible_text(node)
-    near = [node, *(each for _, each in zip(range(2), ancestors(node), strict=False))]
-    near = [each for each in near if each is node or len(visible_text(each)) <= len(text) + 24]
-    words = words_in(label_of(node) or "")
-    if len(text) <= _LONGEST_LABEL and re.search(r"\d", text):
-        words += words_in(text)
-    for each in near:
-        # A box that holds two figures describes neither.
-        if each is node or re.sub(r"\D", "", visible_text(each)) == re.sub(r"\D", "", text):
-            words += names_of(each)
-            words += words_in(each.text(deep=False)) if each is not node else []
-    found = set(_QUALIFIERS.intersection(words))
-    inside = (
-        [each for each in node.css("del, s, strike") if re.search(r"\d", each.text())]
-        if len(text) < 80
-        else []
+    digits = re.sub(r"\D", "", text)
+    near = [node, *(each for each in islice(ancestors(node), 2) if len(visible_text(each)) <= len(text) + 24)]
+    # A box that holds two figures describes neither.
+    own = [each for each in near if re.sub(r"\D", "", visible_text(each)) == digits]
+    names = [word for each in own for word in names_of(each)]
+    phrases = [label_of(node) or "", *(each.text(deep=False) for each in own[1:])]
+    phrases += [text] if digits and len(text) <= _LONGEST_LABEL else []
+    said = [words_in(phrase) for phrase in phrases]
+    found = set(_QUALIFIERS.intersection((*names, *(word for words in said for word in words))))
+    # "Old price" is a caption, and "Old oak table" is not.
+    captions = (words for words in said if set(words) <= _CAPTION_WORDS or words[0] in _ONLY_IN_CAPTIONS)
+    holds_struck = len(text) < 80 and any(
+        re.search(r"\d", each.text()) for each in node.css("del, s, strike")
     )
-    if (
-        inside
-        or any(_is_struck(each, struck) for each in near)
-        or (re.search(r"\d", text) and is_former(words))
-    ):
+    if holds_struck or any(_is_struck(each, struck) for each in near):
+        found.add(FORMER)
+    if digits and len(text) <= _LONGEST_LABEL and any(map(is_former, (names, *captions))):
         found.add(FORMER)
     if any(is_hidden(each) for each in (node, *ancestors(node))):
         found.add("hidden")

@@ -239,7 +239,7 @@ class ByValue:
             and not _has_more_figures(self._case, row, len(old))
         ):
             return None
-        box = [each for _, each in zip(range(3), ancestors(cell.pick.node, row.node), strict=False)]
+        box = list(ancestors(cell.pick.node, row.node))[:3]
         near = box[-1] if box and row.scope is None else row.node
         for node in near.css("*"):
             text, pick = visible_text(node), Pick(row, node)
