@@ -3,11 +3,12 @@ import runpy
 
 import pytest
 
+from ripper import DAGBuilder
 from ripper.cli import invoke
 from ripper.runner.starters.adhoc import typed_url
 from tests.support.mediawiki import MONSTERS, wiki  # noqa: F401
 from tests.support.orders import PASSWORD, orders_site
-from tests.support.running import ROOT, chain, over, read_records, write_project
+from tests.support.running import ANY_END, ROOT, chain, ended, over, read_records, write_project
 from tests.support.site import Reply, Site, page
 
 DOCS = {
@@ -161,3 +162,22 @@ def test_a_run_with_no_records_names_the_selector_that_matched_nothing(tmp_path,
         write_project(tmp_path, over("urls", {"dag": "t:page"}), body, urls=[site.url("/docs/")])
         invoke(["run", "state.json"])
     assert 'nothing matches "each": ".card"' in capsys.readouterr().err
+
+
+def test_try_takes_a_detail_page_as_well_as_a_list(tmp_path, capsys):
+    rows = {"each": "a[href$=html]", "fields": {"url": {"attr": "href"}}}
+    listing = DAGBuilder("t:list").node("fetch", "html:fetch", {"success": "rows"})
+    listing.node("rows", "html:extract", {"success": "each", "empty": "done"}, config=rows)
+    listing.scatter("each", "output", {"dag": "t:page"}, ANY_END)
+    detail = chain("t:page", "html:fetch", ("html:extract", {"fields": {"title": "title"}}), "jsonl:append")
+    write_project(tmp_path, over("urls", {"dag": "t:list"}), ended(listing), detail)
+    with Site(DOCS) as site:
+        for path in ("/docs/", "/docs/a.html"):
+            assert invoke(["try", "state.json", site.url(path)]) == 0
+            assert capsys.readouterr().out.count('"title": "A"') == 1
+
+
+def test_a_run_that_converts_no_page_says_that_none_was_fetched(tmp_path, capsys):
+    write_project(tmp_path, chain("t:main", "markdown:write"))
+    invoke(["run", "state.json"])
+    assert "No page had been fetched" in capsys.readouterr().err

@@ -269,3 +269,9 @@ def test_a_meta_elements_text_is_its_content():
 def test_hints_for_line_breaks_are_no_part_of_a_word():
     source = "<h1>Tee&shy;kan&#8203;ne</h1><p>a&zwnj;<b>b</b>&shy;c"
     assert (read("h1", source), read("p", source)) == ("Teekanne", "a\u200cbc")
+
+
+def test_xhtml_may_close_any_element_in_its_start_tag():
+    source = '<html><head><script src="/a.js"/><title/></head><body><p><a id="x"/>a<br/>b</p></body></html>'
+    fields = ("p", "a", {"xpath": "count(//br)"})
+    assert [read(field, source, "application/xhtml+xml") for field in fields] == ["a b", "", 1]

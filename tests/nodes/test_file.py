@@ -99,3 +99,11 @@ def test_each_record_of_a_list_gets_its_own_file(tmp_path):
 def test_the_paths_for_a_list_of_records_must_go_into_those_records(tmp_path):
     _, [failure] = download_for_rows(tmp_path, "files")
     assert 'such as "output.file"' in failure["message"]
+
+
+def test_a_data_url_is_saved_with_no_request(tmp_path):
+    links = ("data:image/png;base64,iVBORw0KGgo", "data:image/svg+xml,%3Csvg/%3E")
+    with Site({"/": page("1", *links), "/bad": page("2", "data:image/png")}) as site:
+        [record], [failure] = download(tmp_path, [site.url("/"), site.url("/bad")])
+    files = [(path[-4:], saved(tmp_path)[path]) for path in record["files"]]
+    assert (files, failure["kind"]) == ([(".png", PNG[:8]), (".svg", b"<svg/>")], "invalid")

@@ -30,6 +30,11 @@ def fields(wikitext, template="Info box"):
         ("'''very''' ''big'' '''''now'''''", "very big now"),
         ("''never closed", "never closed"),
         ("the '''Imp''''s", "the Imp's"),
+        (
+            "{{Birth_date|df=y|1815|12|1}}, {{death date and age|1852|11|27|1815|12|1}}",
+            "1815-12-01, 1852-11-27",
+        ),
+        ("{{start date|2001|3}} {{end date|May 2002}}", "2001-03 May 2002"),
         ("{{nowrap|{{convert|5|kg|abbr=on}}}}{{citation needed|date=May}}{{efn|wet}}", "5 kg"),
         ("{{ubl|[[A]]|B}}", "A\nB"),
         ("{{plainlist|\n* A\n* B}}", "A\nB"),

@@ -66,7 +66,7 @@ def _show_trial(trial: Trial, settings: Settings) -> None:
         detail = step.detail or {}
         note = settings.secrets.redact(detail.get("error") or " ".join(detail.get("pages", ())))
         result(f"{name:<{width}}  -> {step.port:<12}{step.ms:>6.0f} ms  {note}".rstrip())
-    unwritten = [trial.output] if trial.output is not None and not trial.records else []
+    unwritten = [trial.output] if trial.output not in (None, []) and not trial.records else []
     for record in trial.records or unwritten:
         result(_pretty(record))
     for path, content in trial.files.items():

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 import anyio
 
@@ -13,15 +16,16 @@ from ripper.engine.node import node
 from ripper.engine.state import State
 from ripper.errors import NodeError, leaves_of
 from ripper.nodes.fetching import fetch
-from ripper.store.effects import Spooled
+from ripper.store.effects import File, Spooled
 from ripper.store.slugs import url_slug
 from ripper.store.spool import Spool, new_spool_name
 from ripper.web.filenames import extension_of
-from ripper.web.messages import Request
+from ripper.web.messages import Request, Response
 from ripper.web.urls import checked, identity
 
 MAX_BYTES = 1024**3
 _AT_ONCE = 8  # of one item's files; each host's own limit holds as well
+_NAMELESS = "http://inline.invalid/"  # suggests no extension, so the media type decides
 _CHUNK = 256 * 1024
 
 _CONFIG = {
@@ -112,13 +116,15 @@ def _written(value: Any, context: Context) -> str:
 
 async def _download_all(urls: list[str], state: State, context: Context) -> dict[str, str | NodeError]:
     """Each URL's path or failure. One dead link does not cost the item its other files."""
-    results: dict[str, Spooled | NodeError] = {}
+    results: dict[str, Spooled | File | NodeError] = {}
     waiting = iter(dict.fromkeys(urls))
 
     async def work() -> None:
         for url in waiting:
             try:
-                results[url] = await _download(url, state, context)
+                results[url] = (
+                    _inline(url) if url[:5].lower() == "data:" else await _download(url, state, context)
+                )
             except NodeError as error:
                 results[url] = error
 
@@ -130,9 +136,25 @@ async def _download_all(urls: list[str], state: State, context: Context) -> dict
         raise leaves_of(errors)[0] from None
     # In the list's order, since an effect's key is its place, and must be the same on resume.
     for url in dict.fromkeys(urls):
-        if isinstance(effect := results[url], Spooled):
+        if isinstance(effect := results[url], Spooled | File):
             context.stage(effect)
-    return {url: each.path if isinstance(each, Spooled) else each for url, each in results.items()}
+    return {url: each if isinstance(each, NodeError) else each.path for url, each in results.items()}
+
+
+def _inline(url: str) -> File:
+    """The file that a `data:` URL holds (RFC 2397)."""
+    head, comma, data = url[5:].partition(",")
+    content = unquote_to_bytes(data.encode(errors="replace"))
+    try:
+        if not comma:
+            raise ValueError("it has no comma")
+        if head.rstrip().lower().endswith(";base64"):
+            content = base64.b64decode(content + b"==")
+    except ValueError as error:
+        raise NodeError(f'"{url[:60]}" is not a valid data: URL: {error}', kind="invalid") from None
+    media_type = head.partition(";")[0].strip().lower() or "text/plain"
+    extension = extension_of(_NAMELESS, Response(_NAMELESS, 200, (), content, media_type))
+    return File(f"files/inline-{hashlib.sha256(content).hexdigest()[:16]}{extension}", content)
 
 
 async def _download(written: str, state: State, context: Context) -> Spooled:

@@ -75,8 +75,10 @@ def _of_the_routes(db: sqlite3.Connection, run: int, project: Project) -> str | 
 
 
 def _why_port(placement: object, port: str) -> str:
-    if port == "skipped":
-        return "`output` was not set when it got there."
+    if port == "skipped" and isinstance(placement, SingleNode):
+        if placement.node == "markdown:write":
+            return "No page had been fetched when it got there."
+        return f"`{(placement.config or {}).get('from', 'output')}` was not set when it got there."
     cure = "`ripper try STATE URL` shows one page's path."
     if port != "empty" or not isinstance(placement, SingleNode) or not (config := placement.config):
         return cure

@@ -8,6 +8,7 @@ from typing import Any
 
 from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.page import Page
+from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError, did_you_mean
 from ripper.graph.model import (
     DAG,
@@ -20,7 +21,7 @@ from ripper.graph.model import (
     TerminalNode,
 )
 from ripper.runner.project import Project, project_of
-from ripper.runner.trial import Trial, open_bench
+from ripper.runner.trial import Bench, Trial, open_bench
 from ripper.settings import Settings
 
 _FETCHING = ("html:fetch", "browser:fetch", "wiki:fetch")
@@ -29,21 +30,40 @@ _FETCHING = ("html:fetch", "browser:fetch", "wiki:fetch")
 async def try_item(project: Project, item: Any, dag_name: str | None = None) -> list[Trial]:
     """The login's trial, if the project has one, and then the item's. Loops and scatters take one turn."""
     dag = _page_dag(project, dag_name)
-    scatter = next((s for s in _scatters(project) if s.body.dag == dag.name), None)
-    values = {scatter.item_key or DEFAULT_ITEM_KEY: item} if scatter else {"page.url": item}
-    if scatter is None and isinstance(item, str):
-        dag = _starting_at(item, dag)
-    trials = []
     async with open_bench(project.dispatcher, project.settings) as bench:
-        if dag != project.entry and (login := _login_of(project)):
-            trials.append(await bench.run(login, {}))
-            if trials[0].outcome == "failed":
-                return trials
-            inputs = scatter.state_mapping.input if scatter else {}
-            values |= {
-                there: trials[0].state[here] for there, here in inputs.items() if here in trials[0].state
-            }
-        return [*trials, await bench.run(dag, values, item=item, limit=1)]
+        login = _login_of(project) if dag != project.entry else None
+        trials = [await bench.run(login, {})] if login else []
+        if trials and trials[0].outcome == "failed":
+            return trials
+        before = trials[0].state if trials else State()
+        trials.append(await _run(bench, project, dag, item, before))
+        # A detail page gives nothing as a list page, so the DAG for the list's items has its turn.
+        while dag_name is None and _gave_nothing(trials[-1]) and (inner := _detail_dag(project, dag)):
+            trials.append(await _run(bench, project, dag := inner, item, before))
+        return trials
+
+
+async def _run(bench: Bench, project: Project, dag: DAG, item: Any, before: State) -> Trial:
+    scatter = next((s for s in _scatters(project) if s.body.dag == dag.name), None)
+    if scatter is None:
+        started = _starting_at(item, dag) if isinstance(item, str) else dag
+        return await bench.run(started, {"page.url": item}, item=item, limit=1)
+    mapped = {there: before[here] for there, here in scatter.state_mapping.input.items() if here in before}
+    return await bench.run(dag, {scatter.item_key or DEFAULT_ITEM_KEY: item, **mapped}, item=item, limit=1)
+
+
+def _gave_nothing(trial: Trial) -> bool:
+    in_one_dag = len({step.dag for step in trial.steps}) == 1
+    return in_one_dag and not (trial.records or trial.files or trial.failures or trial.output)
+
+
+def _detail_dag(project: Project, dag: DAG) -> DAG | None:
+    """The first body of a scatter in `dag` that fetches its item."""
+    names = (each.body.dag for each in dag.nodes if isinstance(each, ScatterNode))
+    bodies = (project.dispatcher.dags[name] for name in names if name)
+    return next(
+        (b for b in bodies if any(each.node in _FETCHING for each in _placed(b, project.dispatcher))), None
+    )
 
 
 async def fetch_one(settings: Settings, url: str) -> Page:

@@ -32,6 +32,8 @@ _NOTES = _words(
 _LISTS = _words("ubl, unbulleted list, bulleted list, ordered list, hlist, collapsible list")
 _SIGNS = {"!": "|", "=": "=", "'": "'", "nbsp": " ", "br": "\n", "ndash": "–", "mdash": "—", "snd": " – "}
 _SIGNS |= {"·": " · ", "•": " • ", "dot": " · "}
+_DATED = re.compile(r"(?:birth|death|start|end|film) date(?: and age)?")
+_DAY = re.compile(r"(\d{3,4}) (\d\d?)(?: (\d\d?))?(?= |$)")  # a death's is followed by the birth's
 
 _FUNCTION = re.compile(r"\s*(#\w+|[A-Z]{4,}|formatnum|lc|uc|lcfirst|ucfirst|int|ns|\w*url\w*)\s*:(.*)", re.S)
 _STYLE = re.compile(r"'{5}|'{2,3}(?!')|__[A-Z]+__")
@@ -128,6 +130,8 @@ class PlainText:
             str(each.name).strip(): self._text(each.value, in_field).strip() for each in template.params
         }
         unnamed = [value for key, value in values.items() if key.isdecimal() and value]
+        if _DATED.fullmatch(name) and (day := _DAY.match(" ".join(unnamed))):
+            return "-".join(part.zfill(2) for part in day.groups() if part)
         if unnamed:
             words = unnamed[-1:] if name == "lang" else unnamed
             return (_BREAK if name in _LISTS else " ").join(words)

@@ -11,7 +11,7 @@ from ripper.engine.node import Config, node
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError
 from ripper.graph.model import SingleNode
-from ripper.nodes.fetching import last_visit, live_requests, page_of, url_in, visit
+from ripper.nodes.fetching import has_moved_on, is_pointed, last_visit, live_requests, page_of, url_in, visit
 from ripper.nodes.templates import as_text, fill, fill_url, form_pairs, names_its_host
 from ripper.values import encode
 from ripper.web.headers import header_fault
@@ -100,7 +100,7 @@ def _leads_to_a_form(context: Context) -> bool:
 def _request(state: State, context: Context) -> Request:
     config, base = context.config, context.settings.base_url
     written = fill_url(config["url"], state.get) if "url" in config else None
-    if written is not None and not _has_moved_on(written, state, context):
+    if written is not None and not has_moved_on(written, state, context):
         request = Request(checked(written, base or state.page.url), vouched=names_its_host(config["url"]))
     elif state.page.url:
         # A page that has been pointed elsewhere, by html:follow, got that URL from the page before.
@@ -109,18 +109,6 @@ def _request(state: State, context: Context) -> Request:
     else:
         request = Request(checked(url_in(context.item), base))
     return _with_config(request, state, context) if config else request
-
-
-def _has_moved_on(written: str, state: State, context: Context) -> bool:
-    """Whether `config.url` was only the start of a loop, in which html:follow has now set `page.url`."""
-    starts: dict[str, str] = context.memory.setdefault("fetch.starts", {})
-    before, starts[context.placement] = starts.get(context.placement), written
-    # A config that reads page.url passes it on in its own way, as to a gateway.
-    return before == written and _is_pointed(state) and "page.url" not in str(context.config)
-
-
-def _is_pointed(state: State) -> bool:
-    return state.page.url is not None and state.page.status is None
 
 
 def _with_config(request: Request, state: State, context: Context) -> Request:
@@ -135,7 +123,7 @@ def _with_config(request: Request, state: State, context: Context) -> Request:
                 f'"form" must give an object of fields, but {config["form"]} does not', kind="invalid"
             )
         pairs = list(form_pairs(fields))
-        if method in ("GET", "HEAD") and _is_pointed(state) and url == state.page.url:
+        if method in ("GET", "HEAD") and is_pointed(state) and url == state.page.url:
             # A link to the next page repeats the query, with its own page number.
             own = dict(parse_qsl(urlsplit(url).query, keep_blank_values=True))
             pairs = [pair for pair in pairs if pair[0] not in own]
