@@ -11,9 +11,10 @@ import pytest
 
 import ripper
 from ripper.browser.launch import find_executable
+from ripper.browser.profile import restore_session, save_session
 from ripper.errors import InputError, RunError
 from ripper.statefile import load_settings
-from tests.support.chromium import chromium  # noqa: F401
+from tests.support.chromium import chromium, tab  # noqa: F401
 from tests.support.site import HANG_UP, QUICK, Reply, Site, page, redirect, text
 from tests.support.steps import run_graph, service, step
 
@@ -89,6 +90,9 @@ def test_page_loads_keep_the_runs_rules_and_a_second_run_finds_them_cached(chrom
         )
         settings = scraper(tmp_path, first=site.url("/login")) | chromium.settings
         settings |= {"urls": [*map(site.url, paths)], "headers": {"X-Key": "k"}, "contact": "me@shop.test"}
+        (tmp_path / "lure.html").write_text(f"<script>location = '{other.url('/inside')}'</script>")
+        settings["urls"].append("https://public.test/lure.html")
+        settings |= {"mirror": {"https://public.test": tmp_path}}
         settings |= {"cache": {"dir": tmp_path / "cache"}, "concurrency": 2}
         summary = ripper.run(settings)
 
@@ -104,10 +108,12 @@ def test_page_loads_keep_the_runs_rules_and_a_second_run_finds_them_cached(chrom
             "private": ("robots", 0),
             "down": ("http", 4),
             "loop": ("redirects", 1),
+            "lure.html": ("invalid", 0),
             "gone": ("http", 1),
             "picture": ("not-text", 1),
         }
         assert "/private" not in site.paths
+        assert "/inside" not in other.paths
         data = next(hit for hit in site.hits if hit.path == "/data")
         assert (data.headers["x-key"], data.cookies["from_run"]) == ("k", "1")
         assert "Chrome" in data.headers["user-agent"]
@@ -227,6 +233,18 @@ def test_a_login_is_kept_in_the_profile_and_a_graph_starts_over_after_a_crash(ch
     assert report.result == ["ada", "Next"]
     assert [each.status for each in report.steps] == ["completed", "failed", "completed", "completed"]
     assert "starts again" in report.steps[1].error
+
+
+@pytest.mark.anyio
+async def test_closing_the_last_window_does_not_wipe_the_saved_login(tab, tmp_path):  # noqa: F811
+    context = tab.context
+    await context.add_cookies([{"name": "who", "value": "ada", "url": "http://127.0.0.1/"}])
+    await save_session(context, tmp_path)
+    await tab.close()
+    await context.clear_cookies()  # as a Chromium with a window does
+    await save_session(context, tmp_path)
+    await restore_session(context, tmp_path)
+    assert [cookie["value"] for cookie in await context.cookies()] == ["ada"]
 
 
 def test_with_no_browser_the_error_says_how_to_get_one(chromium, tmp_path, monkeypatch):  # noqa: F811

@@ -27,6 +27,8 @@ import pytest
 from ripper.browser.launch import FLAGS, find_executable
 
 LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+# Many CI machines allow no user namespaces, which Chromium's own sandbox needs.
+TEST_FLAGS = (LOOPBACK_ONLY, "--no-sandbox")
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ async def tab(chromium):
 def _started(program):
     folder = Path(tempfile.mkdtemp(prefix="ripper-chromium-"))
     script = folder / "chromium"
-    script.write_text(f'#!/bin/sh\necho $$ > "$0.pid"\nexec {shlex.join([program, LOOPBACK_ONLY])} "$@"\n')
+    script.write_text(f'#!/bin/sh\necho $$ > "$0.pid"\nexec {shlex.join([program, *TEST_FLAGS])} "$@"\n')
     script.chmod(0o755)
     flags = [
         *FLAGS,
@@ -82,7 +84,6 @@ def _started(program):
         f"--user-data-dir={folder}/data",
     ]
     flags += ["--no-proxy-server", "--password-store=basic", "--disable-back-forward-cache"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen([script, *flags, "about:blank"], start_new_session=True, **quiet)
     atexit.register(_stop, process, folder)

@@ -33,10 +33,9 @@ class SharedCookies:
         self._hosts.add(hostname_of(url))
         async with self._lock:
             jar = {_key(cookie): cookie for cookie in await self._desk.cookies()}
-            for cookie in _changes(self._in_jar, jar):
-                if _value(self._in_browser.get(_key(cookie))) != _value(cookie):
-                    with suppress(Error):  # one that Chromium refuses must not cost the others
-                        await self._context.add_cookies([_for_browser(cookie)])
+            changes = _changes(self._in_jar, jar)
+            news = [each for each in changes if _value(self._in_browser.get(_key(each))) != _value(each)]
+            await self._add([_for_browser(each) for each in news])
             self._in_jar = jar
 
     async def lend_header(self, url: str, header: str) -> None:
@@ -45,9 +44,19 @@ class SharedCookies:
         async with self._lock:
             if origin not in self._written_to:
                 self._written_to.add(origin)
-                for name, _, value in (pair.strip().partition("=") for pair in header.split(";")):
-                    with suppress(Error):
-                        await self._context.add_cookies([{"name": name, "value": value, "url": f"{origin}/"}])
+                pairs = (pair.strip().partition("=") for pair in header.split(";"))
+                await self._add(
+                    [{"name": name, "value": value, "url": f"{origin}/"} for name, _, value in pairs]
+                )
+
+    async def _add(self, cookies: list[Any]) -> None:
+        try:
+            if cookies:
+                await self._context.add_cookies(cookies)
+        except Error:
+            for cookie in cookies:  # one that Chromium refuses must not cost the others
+                with suppress(Error):
+                    await self._context.add_cookies([cookie])
 
     async def take_back(self) -> None:
         """Only the cookies of hosts that the run visited: the rest of a person's browser is not ours."""

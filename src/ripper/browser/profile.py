@@ -16,6 +16,8 @@ VERSION = 1
 
 async def save_session(context: BrowserContext, profile: Path) -> None:
     cookies = [cookie for cookie in await context.cookies() if cookie.get("expires", -1) < 0]
+    if not context.pages:
+        return  # Chromium drops them when its last window closes, so what was saved before is the login
     draft = profile / f"{SESSION_FILE}.part"
     with open(draft, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
         json.dump({"version": VERSION, "cookies": cookies}, file)

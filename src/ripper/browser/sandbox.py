@@ -122,9 +122,11 @@ class Sandbox:
         wrapped = {"expression": f"(async function () {{{body}\n}})", "sourceURL": "", "persistScript": False}
         details = (await session.send("Runtime.compileScript", wrapped)).get("exceptionDetails")
         await session.detach()
-        return (
-            f"{message} (line {min(details['lineNumber'], body.count(chr(10))) + 1})" if details else message
-        )
+        if not details:
+            return message
+        if details["lineNumber"] > body.count("\n"):  # it stumbled over the wrapper's own end
+            return "SyntaxError: its brackets do not match, or it ends too soon"
+        return f"{message} (line {details['lineNumber'] + 1})"
 
     async def close(self) -> None:
         with anyio.move_on_after(STOP_SECONDS, shield=True), suppress(Error):
