@@ -45,7 +45,7 @@ def test_regexes_that_can_hang_are_not(regex):
 
 @pytest.mark.anyio
 async def test_a_regex_that_is_slow_on_this_page_is_killed(monkeypatch):
-    monkeypatch.setattr(pacing, "SECONDS", 0.3)
+    monkeypatch.setattr(pacing, "CPU_SECONDS_A_PAGE", 0.2)
     page = Page("http://shop.test/", html=f"<p>{'a' * 10**6}</p>")
     assert not await pacing.is_quick({"fields": {"a": {"css": "p", "regex": "(.*)!"}}}, [page])
 

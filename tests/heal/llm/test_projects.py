@@ -209,3 +209,33 @@ def test_a_run_imports_none_of_it(model, site, tmp_path):
         [sys.executable, "-c", program, "run", state], capture_output=True, text=True, check=True
     )
     assert (ended.stdout.splitlines()[-1], model.log) == ("0 []", [])
+
+
+def test_an_answer_cannot_fish_for_what_the_snapshot_leaves_out(model, site, generate):
+    site.routes = {
+        "/": html(
+            "Shop", body='<script>"x" + quietword</script><input type=hidden value=stillword><b>Free</b>'
+        )
+    }
+    model.say(
+        *(
+            {"fields": {"a": leaf | {"as": "number"}}}
+            for leaf in ({"css": "script"}, {"css": "input", "attr": "value"}, {"css": "b"})
+        )
+    )
+    assert generate() == 1
+    assert [word in model.heard for word in ("quietword", "stillword", '"Free"')] == [False, False, True]
+
+
+def test_nested_fields_of_a_json_page_are_mended_by_path(model, site, tmp_path):
+    def api(key):
+        return {"/": {"rows": [{"name": name, "sizes": [{key: n}]} for n, name in enumerate(NAMES, 1)]}}
+
+    site.routes = api("ml")
+    fields = {"name": "name", "sizes": {"each": "sizes", "fields": {"ml": "ml"}}}
+    state = write_project(tmp_path, site.url(), {"each": {"jmespath": "rows"}, "fields": fields}, None, QUICK)
+    healthy, site.routes = scraped(tmp_path), api("volume")
+    model.say(*({"fields": {"sizes": {"fields": {"ml": path}}}} for path in ("ml || `1`", "volume")))
+    assert invoke(["repair", str(state), "--llm", "--apply"]) == 0
+    assert "plain path" in model.prompts[1]
+    assert scraped(tmp_path) == healthy

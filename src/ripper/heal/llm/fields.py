@@ -96,7 +96,9 @@ def _is_public(name: str, field: Any) -> bool:
     written = json.dumps(field)
     return not (
         SENSITIVE_NAME.search(f"{name} {written}")
-        or any(word in written for word in ('"from"', '"value"', "script", "textarea", '"html"'))
+        or any(
+            word in written for word in ('"from"', '"value"', "script", "textarea", '"html"', "data-", "meta")
+        )
     )
 
 

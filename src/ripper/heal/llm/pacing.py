@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -12,8 +13,8 @@ import anyio
 
 from ripper.engine.page import Page
 
-SECONDS = 10.0
-SECONDS_A_PAGE = 0.5
+CPU_SECONDS_A_PAGE = 2.0
+SECONDS = 120  # by the clock, for systems that cannot limit processor time
 
 _MOST_COMBINATORS = 2
 
@@ -22,8 +23,9 @@ async def is_quick(config: Mapping[str, Any], pages: Sequence[Page]) -> bool:
     """Whether an `html:extract` config reads the pages in good time. Plain selectors always do."""
     if not any(_may_be_slow(config)):
         return True
-    job = [config, [(page.url, page.html, page.headers.get("content-type", "")) for page in pages]]
-    with anyio.move_on_after(SECONDS + SECONDS_A_PAGE * len(pages)):
+    bodies = [(page.url, page.html, page.headers.get("content-type", "")) for page in pages]
+    job = [config, bodies, CPU_SECONDS_A_PAGE]
+    with anyio.move_on_after(SECONDS):
         # -P, so that no file in the user's folder is taken for a module.
         ended = await anyio.run_process(
             [sys.executable, "-P", "-m", __name__], input=json.dumps(job).encode(), check=False
@@ -52,9 +54,11 @@ def _read_all() -> None:
     from ripper.extract.compiler import compile_spec
     from ripper.extract.reader import Reader
 
-    config, pages = json.load(sys.stdin.buffer)
+    config, pages, seconds = json.load(sys.stdin.buffer)
     spec = compile_spec(config)
     for url, html, kind in pages:
+        if sys.platform != "win32":
+            signal.setitimer(signal.ITIMER_VIRTUAL, seconds)  # with no handler, its signal ends the process
         reader = Reader(Page(url, html=html, headers={"content-type": kind}), None, spec.locale)
         with suppress(NodeError):
             for scope in reader.scopes(spec.each) if spec.each else [None]:

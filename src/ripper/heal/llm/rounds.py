@@ -61,7 +61,8 @@ async def ask_until_it_passes(
             found, page = tuple(map(in_a_line, error.faults)), ""
         except Rejected as rejected:
             found, page = rejected.faults, rejected.page
-        faults = [veil.text(each)[:_LONGEST_FAULT] for each in found[:_MOST_FAULTS]]
+        known = "\n".join((rules, task, page, completion.text))
+        faults = [veil.fault(each[:5000], known)[:_LONGEST_FAULT] for each in found[:_MOST_FAULTS]]
         for fault in faults:
             chat.tell(f"  {fault}")
         listed = "".join(f"- {fault}\n" for fault in faults)

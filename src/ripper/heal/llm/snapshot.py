@@ -79,6 +79,8 @@ def _html_drafts(html: str, veil: Veil) -> Iterator[str]:
     tree = LexborHTMLParser(html)
     for value in list(dict.fromkeys(_private_values(tree)))[:_MOST_REMEMBERED]:
         veil.hide(value)
+    for node in tree.css("input[value], textarea")[:_MOST_REMEMBERED]:
+        veil.withhold(node.attributes.get("value") or node.text())
     assert tree.root is not None
     root = _Reader().element(tree.root, 0)
     linked = [script.text() for script in tree.css('script[type*="ld+json" i]')[:3]]
@@ -109,7 +111,7 @@ class _Reader:
         if self._left < 0 or not re.fullmatch(r"[\w:-]{1,40}", tag) or _is_dropped(tag, written):
             return None
         element = _Element(tag, dict(_attributes(tag, written)))
-        if depth < _DEEPEST and not _is_emptied(tag, written):
+        if depth < _DEEPEST and not _is_emptied(node, written):
             for child in node.iter(include_text=True):
                 if child.is_text_node:
                     element.children.append(re.sub(r"\s+", " ", child.text_content or ""))
@@ -132,7 +134,7 @@ class _Reader:
 def _label_of(element: _Element) -> str:
     """The rows of a table of properties differ by their labels, and all are worth showing."""
     cells = [each for each in element.children if isinstance(each, _Element)]
-    if element.tag == "tr" and [each.tag for each in cells] == ["th", "td"]:
+    if [each.tag for each in cells] in (["th", "td"], ["dt", "dd"]):
         return "".join(each for each in cells[0].children if isinstance(each, str))
     return ""
 
@@ -148,7 +150,7 @@ def _is_dropped(tag: str, written: dict[str, str]) -> bool:
     return tag in _DROPPED or (tag == "input" and written.get("type", "").strip().lower() == "hidden")
 
 
-def _is_emptied(tag: str, written: dict[str, str]) -> bool:
+def _is_emptied(node: LexborNode, written: dict[str, str]) -> bool:
     is_typed_in = (
         written.get("contenteditable", "false").lower() != "false" or written.get("role") == "textbox"
     )
@@ -158,9 +160,7 @@ def _is_emptied(tag: str, written: dict[str, str]) -> bool:
         names,
         re.IGNORECASE,
     )
-    return (
-        tag in _EMPTIED or is_typed_in or bool(holds_a_token and tag not in ("html", "body", "form", "main"))
-    )
+    return node.tag in _EMPTIED or is_typed_in or bool(holds_a_token and len(node.css("*")) <= 2)
 
 
 def _attributes(tag: str, written: dict[str, str]) -> Iterator[tuple[str, str]]:

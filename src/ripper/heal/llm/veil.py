@@ -30,6 +30,9 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE
 _USERINFO = re.compile(r"(?<=//)[^/?#\s@]{1,200}@")
 _PARAMETER = re.compile(r"([?&;#])([\w.%\[\]-]{1,60})=([^&;#\s\"'<>]*)")
 _PAGING = re.compile(r"p|pg|page|paged|offset|start|from|limit", re.IGNORECASE)
+# The first form is that of a value that cannot be converted, whose own quotes are not escaped.
+_QUOTED = re.compile(r'(?s:(?<=": )".{0,80}?"(?= (?:is|has|could|holds)\b))|"(?:[^"\\]|\\.)*"?')
+_WORD = re.compile(r"\w{3,}")
 _PLAIN_WORD = re.compile(r"[a-z]+|.{1,3}", re.DOTALL)
 
 
@@ -39,6 +42,7 @@ class Veil:
         self._secrets = settings.secrets
         self._marks: dict[str, str] = {}
         self._patterns: dict[bool, re.Pattern[str]] = {}
+        self._withheld: set[str] = set()
         for source in (given, settings.input):
             for name, value in _leaves(source, ""):
                 self.hide(value, f"{{{{{name or 'input'}}}}}")
@@ -62,6 +66,23 @@ class Veil:
             value = part.strip().partition("=")[2].strip('="') or part.strip().rpartition(" ")[2]
             if len(value) >= 6:
                 self.hide(value)
+
+    def withhold(self, value: str) -> None:
+        """Keep a field's value out of faults only. It may well be the name of the product on the page."""
+        if len(value.strip()) >= 6:
+            self._withheld.add(value.strip())
+
+    def fault(self, fault: str, known: str) -> str:
+        """An error quotes what a selector found, by which an answer could ask for what a snapshot leaves out.
+
+        `known` is all that the model has read and written.
+        """
+        for value in sorted(self._withheld, key=len, reverse=True):
+            fault = fault if value in known else fault.replace(value, HIDDEN)
+        words = set(_WORD.findall(known))
+        return _QUOTED.sub(
+            lambda match: match[0] if words.issuperset(_WORD.findall(match[0])) else '"…"', self.text(fault)
+        )
 
     def text(self, text: str) -> str:
         text = self._known(text, words=True)
