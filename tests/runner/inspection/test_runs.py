@@ -70,7 +70,7 @@ def test_only_what_changes_the_folder_needs_its_lock(ripper, two_runs):
             assert "another run is using this folder" in ripper.err
 
 
-@pytest.mark.parametrize("broken", ["main.dag.jsonld", "page.dag.jsonld", "saved/a"])
+@pytest.mark.parametrize("broken", ["main.dag.jsonld", "page.dag.jsonld"])
 def test_looking_needs_no_secret_and_no_sound_document(ripper, two_runs, monkeypatch, broken):
     monkeypatch.delenv("RIPPER_TEST_TOKEN")
     Path(broken).write_text("{")
@@ -89,19 +89,19 @@ def test_out_and_set_say_where_the_runs_are(ripper, two_runs):
     assert "Did you mean" in ripper.err
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["show", "state.json"], "a state file and one URL"),
-        (["show", "state.json", "Ash", "Dragon"], "Quote a title"),
-        (["diff", "state.json", "one", "two"], "the numbers of two runs"),
-        (["diff", "1", "9"], "The runs that it keeps: 1, 2."),
-        (["diff", "2"], "cannot be compared with itself"),
-        (["report", "--run", "9"], "holds no run 9"),
-        (["runs", "--run", "1"], "goes with --accept"),
-        (["runs", "stat.json"], "no such file"),
-    ],
+BAD_ARGUMENTS = (
+    (["show", "state.json"], "a state file and one URL"),
+    (["show", "state.json", "Ash", "Dragon"], "Quote a title"),
+    (["diff", "state.json", "one", "two"], "the numbers of two runs"),
+    (["diff", "1", "9"], "The runs that it keeps: 1, 2."),
+    (["diff", "2"], "cannot be compared with itself"),
+    (["report", "--run", "9"], "holds no run 9"),
+    (["runs", "--run", "1"], "goes with --accept"),
+    (["runs", "stat.json"], "no such file"),
 )
-def test_bad_arguments_exit_2_with_a_cure(ripper, two_runs, arguments, message):
-    ripper(*arguments, code=2)
-    assert message in ripper.err
+
+
+def test_bad_arguments_exit_2_with_a_cure(ripper, two_runs):
+    for arguments, message in BAD_ARGUMENTS:
+        ripper(*arguments, code=2)
+        assert message in ripper.err

@@ -35,19 +35,22 @@ def field_changes(before: Any, after: Any, path: str = "", depth: int = 0) -> It
                 yield FieldChange(inner, "added", after=after[name])
             elif name not in after:
                 yield FieldChange(inner, "removed", before=before[name])
-            else:
+            elif not _is_same(before[name], after[name]):
                 yield from field_changes(before[name], after[name], inner, depth + 1)
     elif isinstance(before, list) and isinstance(after, list) and depth < DEEPEST:
         yield from _list_changes(before, after, path, depth + 1)
-    elif canonical(before) != canonical(after):  # to Python, true is 1
+    elif not _is_same(before, after):
         yield FieldChange(path, "changed", before, after)
+
+
+def _is_same(before: Any, after: Any) -> bool:
+    """To Python, true equals 1. Only texts can be taken at its word."""
+    return bool(before == after) and (isinstance(before, str) or canonical(before) == canonical(after))
 
 
 def _list_changes(before: list[Any], after: list[Any], path: str, depth: int) -> Iterator[FieldChange]:
     """Aligned first, so that one inserted element does not change all that follow it."""
     was, now = ([canonical(each) for each in side] for side in (before, after))
-    if was == now:
-        return
     is_long = max(len(was), len(now)) > LONGEST_ALIGNED
     for tag, start, end, new_start, new_end in SequenceMatcher(None, was, now, is_long).get_opcodes():
         if tag == "equal":
