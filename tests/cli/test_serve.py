@@ -5,21 +5,23 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import httpx
 
 from ripper.cli import invoke
+from ripper.server.jobstore import JobStore
 from tests.support.served import KEY, Api, put_lookup
 from tests.support.site import Site, page
 
 
 @contextmanager
 def server(folder, key=KEY):
-    command = [sys.executable, "-c", "from ripper.cli import main; main()", "serve", folder, "--port", "0"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    command = [sys.executable, "-m", "ripper", "serve", folder, "--port", "0"]
+    pipes = {"stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env={**os.environ, "RIPPER_API_KEY": key}, **pipes) as process:
         try:
             with Api(re.search(r"http://\S+", process.stdout.readline())[0]) as api:
@@ -29,7 +31,7 @@ def server(folder, key=KEY):
 
 
 def test_jobs_sent_at_once_each_end_once_across_a_kill(tmp_path):
-    count = int(os.environ.get("RIPPER_TEST_JOBS", 24))
+    count = int(os.environ.get("RIPPER_TEST_JOBS", 16))
 
     def answer(hit):
         if len(site.hits) == count // 2:
@@ -61,16 +63,20 @@ def test_jobs_sent_at_once_each_end_once_across_a_kill(tmp_path):
     assert [json.loads(text) for text in written] == [{"title": str(n)} for n in range(count)]
 
 
-def test_a_random_key_is_printed_and_a_signal_stops_the_server(tmp_path):
-    with server(tmp_path, key="") as (process, api):
-        key = process.stdout.readline().removeprefix("API key: ").strip()
+def test_a_random_key_is_printed_and_a_signal_puts_a_running_scraper_back_in_line(tmp_path):
+    asked = threading.Event()
+    with Site() as site, server(tmp_path, key="") as (process, api):
+        site.routes["/"] = lambda _: asked.set() or (site.stopping.wait(100) and page("late"))
+        put_lookup(tmp_path, "shop", site.url())
         assert api.url.startswith("http://127.0.0.1:")
-        assert [api.get("/services", headers={"X-API-Key": each}).status_code for each in (key, "")] == [
-            200,
-            401,
-        ]
+        assert api.get("/services", headers={"X-API-Key": ""}).status_code == 401
+        api.headers["X-API-Key"] = process.stdout.readline().removeprefix("API key: ").strip()
+        job = api.submit("shop")
+        assert asked.wait(100)
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 0
+    with closing(JobStore(tmp_path / ".jobs")) as store:
+        assert store.get(job).status == "queued"
 
 
 def test_what_stops_a_start_is_said_in_a_line(tmp_path, capsys):

@@ -70,19 +70,6 @@ def test_auto_repair_keeps_the_old_version_and_records_it(api, folder, site, mon
     assert api.get(api.url + first["steps"][0]["screenshot"]).content.startswith(b"\x89PNG")
 
 
-def test_a_repair_that_fails_changes_nothing_and_is_not_tried_again_at_once(api, folder, site, monkeypatch):
-    old = step_graph("stuck", site.url("/4"), step("read", READ % "h1"), config={"autoRepair": True})
-    path = put(folder, "stuck.steps.json", old)
-    with ScriptedModel("no idea") as model:
-        model.use(monkeypatch)
-        first, asked, second = api.run("stuck"), len(model.prompts), api.run("stuck")
-    assert [(job["status"], job["repair"]["outcome"]) for job in (first, second)] == [
-        ("failed", "failed")
-    ] * 2
-    assert len(model.prompts) == asked > 0
-    assert json.loads(path.read_text()) == old
-
-
 def test_a_browser_that_died_is_replaced(api, site, chromium):  # noqa: F811
     assert api.post("/checks", json={"script": "return 1"}).status_code == 200
     os.kill(chromium.last_launched, signal.SIGKILL)

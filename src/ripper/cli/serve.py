@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -62,21 +63,30 @@ def serve(
         keep_bytes=keep_mb * MIB,
     )
 
-    async def until_interrupted() -> None:
-        async with serving(options, port) as url:
-            result(f"Serving {folder / 'services'} at {url}")
-            result("The key is in RIPPER_API_KEY." if given else f"API key: {options.key}")
-            if not given:
-                result(f"Web page: {url}/#key={options.key}")
-            print(end="", flush=True)  # whoever started us through a pipe is waiting for those lines
-            if not is_loopback(host):
-                say("warning: this is plain HTTP, so the key can be overheard. Put a TLS proxy in front.")
-            await anyio.sleep_forever()
+    signals: list[None] = []
 
-    try:
-        run_blocking(until_interrupted)
-    except KeyboardInterrupt:
-        say("Stopped. Unfinished jobs go on at the next start.")
+    def on_interrupt() -> None:
+        if signals:
+            os._exit(130)  # the jobs are safe against any kill
+        signals.append(None)
+
+    async def until_interrupted() -> None:
+        # Shielded from the signal's cancellation, so that running jobs are wound down in order.
+        with anyio.CancelScope(shield=True):
+            async with serving(options, port) as url:
+                result(f"Serving {folder / 'services'} at {url}")
+                result("The key is in RIPPER_API_KEY." if given else f"API key: {options.key}")
+                if not given:
+                    result(f"Web page: {url}/#key={options.key}")
+                print(end="", flush=True)  # whoever started us through a pipe is waiting for those lines
+                if not is_loopback(host):
+                    say("warning: this is plain HTTP, so the key can be overheard. Put a TLS proxy in front.")
+                while not signals:
+                    await anyio.sleep(0.1)
+
+    with suppress(KeyboardInterrupt):
+        run_blocking(until_interrupted, on_interrupt)
+    say("Stopped. Unfinished jobs go on at the next start.")
 
 
 def _key_from_the_environment() -> str:

@@ -31,7 +31,7 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def serving(options: ServerOptions, port: int) -> AsyncIterator[str]:
-    """Serve while the block runs. Gives the server's URL."""
+    """Serve while the block runs, and give the server's URL. A cancellation acts like a kill."""
     if not options.folder.is_dir():
         raise InputError(
             Fault("no such folder.", "Name the one that holds services/.", file=str(options.folder))

@@ -81,13 +81,12 @@ class WarmBrowser:
 
     async def _context(self, *, offline: bool = False) -> Chromium:
         """A browser that has died, or hangs, is replaced once."""
-        from playwright.async_api import Error
-
         async with self._changing:
             for _ in range(2):
                 with anyio.CancelScope(shield=True):
                     self._chromium = self._chromium or await start(self._settings)
-                with suppress(Error, TimeoutError), anyio.fail_after(_ANSWER_SECONDS, shield=True):
+                # When Playwright's own process is gone, it raises a bare Exception.
+                with suppress(Exception), anyio.fail_after(_ANSWER_SECONDS, shield=True):
                     browser, closing = self._chromium.browser, AsyncExitStack()
                     context = await browser.new_context(
                         accept_downloads=False,
