@@ -33,7 +33,7 @@ def test_the_wheel_holds_every_file_and_runs_a_copy_of_the_example(tmp_path):
     for name in ("dags", "plugins", "examples/shop"):
         shutil.copytree(ROOT / name, tmp_path / "project" / name)
     shutil.copy(ROOT / "state.json", tmp_path / "project")
-    script = "import ripper.cli; assert 'site' in ripper.__file__.split('/'); ripper.cli.main()"
+    script = "import ripper.__main__; assert 'site' in ripper.__file__.split('/'); ripper.__main__.main()"
     environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
     subprocess.run(
         [sys.executable, "-c", script, "run", "state.json"],

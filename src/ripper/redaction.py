@@ -28,6 +28,9 @@ class Secrets:
         marks = f"\\$\\{{(?P<bangs>!*)(?P<name>{_any_of(mark[2:-1] for mark in self._forms)})\\}}"
         self._to_restore = re.compile(marks)
         self._to_redact = re.compile(f"(?P<secret>{_any_of(self._marks)})|{marks}")
+        self._encoded = {form.encode(errors="replace"): mark.encode() for form, mark in self._marks.items()}
+        in_query = f'([?&][^\\s=&"]*=)({_any_of(self._marks)})(?![^\\s&#")>])'
+        self._in_query = re.compile(in_query.encode(errors="replace"))
 
     def __bool__(self) -> bool:
         return bool(self._marks)
@@ -40,6 +43,12 @@ class Secrets:
         if not self._marks or ("${" not in text and not any(form in text for form in self._marks)):
             return text
         return self._to_redact.sub(self._redacted, text)
+
+    def redact_queries(self, data: bytes) -> bytes:
+        """Only secrets that are a whole value in a URL's query. Elsewhere, scraped data is left as it is."""
+        if not self._marks or not any(form in data for form in self._encoded):
+            return data
+        return self._in_query.sub(lambda match: match[1] + self._encoded[match[2]], data)
 
     def restore(self, text: str) -> str:
         """The text that `redact` was given."""

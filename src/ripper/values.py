@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping, Sequence, Set
+from dataclasses import asdict, is_dataclass
 from decimal import Decimal
 from pathlib import PurePath
 from typing import Any, TypeVar
@@ -81,6 +82,10 @@ def _within_reach(value: Any) -> Any:
         return orjson.Fragment(str(value))
     if isinstance(value, Mapping):
         return {_within_reach(key): _within_reach(each) for key, each in value.items()}
+    if is_dataclass(value) and not isinstance(value, type):
+        return _within_reach(asdict(value))
+    if isinstance(value, Set):
+        return _within_reach(_plain(value))
     if isinstance(value, list | tuple):
         return [_within_reach(each) for each in value]
     return value

@@ -86,7 +86,13 @@ def test_the_plugin_templates_own_test_passes_and_init_overwrites_nothing(tmp_pa
 
 def test_try_shows_each_port_and_the_record_and_writes_nothing(tmp_path, capsys):
     body = chain("t:page", "html:fetch", ("html:extract", {"fields": {"title": "title"}}), "json:write")
-    write_project(tmp_path, over("urls", {"dag": "t:page"}, first="crawl:stream"), body, cache={})
+    write_project(
+        tmp_path,
+        over("urls", {"dag": "t:page"}, first="crawl:stream"),
+        body,
+        cache={},
+        crawler={"startUrls": ["http://a.test/"]},
+    )
     before = set(tmp_path.rglob("*"))
     with Site(DOCS) as site:
         assert invoke(["try", "state.json", site.url("/docs/")]) == 0

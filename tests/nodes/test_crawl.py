@@ -223,14 +223,34 @@ def test_a_stream_waits_for_a_slow_scatter_and_is_never_cut_short(tmp_path):
     assert (ran.summary.succeeded, ahead[0] < 100) == (301, True)
 
 
-def test_a_slow_host_does_not_hold_up_anothers_crawl(tmp_path):
+@pytest.mark.parametrize("crawler", [{}, {"maxDepth": 2}])
+@pytest.mark.parametrize("slow_start", [True, False])
+def test_a_slow_host_does_not_hold_up_anothers_crawl(tmp_path, crawler, slow_start):
     last = threading.Event()
-    links = [f"/{n}" for n in range(60)]
+    links = [f"/{n}" for n in range(30)]
     with (
-        Site({"/": page("", *links), "*": lambda hit: page(last.wait(20))}) as slow,
-        Site({"/": page("", *links), "/59": lambda hit: last.set() or page(""), "*": page("")}) as quick,
+        Site(
+            {
+                "/": lambda hit: page(not slow_start or last.wait(20), *links),
+                "*": lambda hit: page(last.wait(20)),
+            }
+        ) as slow,
+        Site({"/": page("", *links), "/29": lambda hit: last.set() or page(""), "*": page("")}) as quick,
     ):
-        ran = run_graph(
-            tmp_path, STREAM, PAGE, settings={"crawler": {"startUrls": [slow.url("/"), quick.url("/")]}}
-        )
-    assert [record["title"] for record in ran.records].count("True") == 60
+        settings = {"crawler": {"startUrls": [slow.url("/"), quick.url("/")], **crawler}}
+        ran = run_graph(tmp_path, STREAM, PAGE, settings=settings)
+    assert [record["title"] for record in ran.records].count("True") == 31
+
+
+def test_xhtml_an_empty_query_and_half_a_page(crawl):
+    xhtml = """<html><head><script src="s"/><title>home</title></head>
+        <body><a href="/a"/><a href="/a?"/><svg><a xlink:href="/half"/></svg></body></html>"""
+    half = page("half", status=206, headers={"Content-Range": "bytes 0-10/9000"})
+    with Site({"/": Reply(xhtml, type="application/xhtml+xml"), "/half": half, "*": named}) as site:
+        ran = crawl(site)
+    assert (ran.titles, ran.failed) == (["/a", "home"], {"/half": "network"})
+
+
+def test_a_sitemap_whose_server_is_down_is_a_failure(crawl):
+    with Site({"/": page("home"), "/sitemap.xml": page("", status=500)}) as site:
+        assert crawl(site, sitemaps=True).failed == {"/sitemap.xml": "http"}

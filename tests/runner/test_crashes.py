@@ -88,10 +88,11 @@ def register(dispatcher):
     ("function", "thread", "how"),
     [
         ("block", False, "while True: pass"),
+        ("block", False, "try: time.sleep(600)\n        except: return 'error'"),
         ("block", True, "time.sleep(600)"),
         ("wait", False, "time.sleep(600)"),
     ],
-    ids=["busy", "thread", "blocked-loop"],
+    ids=["busy", "bare-except", "thread", "blocked-loop"],
 )
 def test_ctrl_c_stops_even_a_stuck_plugin_and_the_run_resumes(tmp_path, function, thread, how):
     body = chain("t:page", "html:fetch", "t:block", TITLE, "jsonl:append", "csv:append")

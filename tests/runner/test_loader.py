@@ -99,6 +99,7 @@ def test_an_installed_packages_entry_point_is_a_plugin(tmp_path, monkeypatch):
             "from ripper import node\nregister = lambda d: d.register_node(node('html:x')(lambda s, c: 1))\n",
             "built-in prefix",
         ),
+        ("async def register(dispatcher): pass\n", "cannot be async"),
         ("raise SystemExit(0)\n", "SystemExit"),
     ],
 )
@@ -143,3 +144,7 @@ def test_a_reservoir_setting_that_disagrees_with_the_document_is_a_warning(tmp_p
     assert "reservoir" not in caplog.text
     ripper.run(write_project(tmp_path, dag, reservoir={"capacity": 6}))
     assert "reservoir" in caplog.text
+
+
+def test_a_crawl_with_no_start_url_is_refused_before_the_run(tmp_path):
+    assert "startUrls" in faults(write_project(tmp_path, embedding("t:main", "crawl:discover")))

@@ -261,3 +261,49 @@ def test_secrets_are_stored_and_printed_by_name(tmp_path, monkeypatch, caplog):
     assert "${TOKEN" in ran.failures[0]["message"]
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"hunter2" not in stored + caplog.text.encode()
+
+
+def test_a_secret_in_a_query_reaches_no_file_name_or_record(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKEN", "hunter2")
+    extract = ("html:extract", {"fields": {"url": {"from": "page.url"}}})
+    with Site({"*": page("A")}) as site:
+        fetch = ("html:fetch", {"url": site.url("/?key={{input.key}}")})
+        dag = chain(
+            "t:main", fetch, extract, "jsonl:append", "json:write", ("markdown:write", {"frontMatter": True})
+        )
+        ran = run_graph(tmp_path, dag, settings={"input": {"key": "${TOKEN}"}})
+    assert ran.records == [{"url": site.url("/?key=${TOKEN}")}]
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert [path for path in files if b"hunter2" in path.name.encode() + path.read_bytes()] == []
+
+
+def test_retry_failed_asks_again_for_a_404_that_the_cache_has(tmp_path):
+    dags = PAGES, chain("t:page", "html:fetch", TITLE, "jsonl:append")
+    with Site({"/a": [page("Gone", status=404), page("A")]}) as site:
+        settings = {"urls": [site.url("/a")], "cache": {"mode": "read-write"}}
+        run_graph(tmp_path, *dags, settings=settings)
+        assert run_graph(tmp_path, *dags, settings=settings, retry_failed=True).records == [{"title": "A"}]
+
+
+def test_a_retry_that_takes_another_route_repeats_no_record(tmp_path):
+    collect = {"strategy": "collect", "field": "output", "target": "output"}
+    builder = DAGBuilder("t:main")
+    builder.scatter(
+        "each",
+        "items",
+        {"node": "t:act"},
+        {**ANY_END, "partial": "some", "all-success": "all"},
+        gather=collect,
+    )
+    builder.node("some", "jsonl:append", {"success": "done"}).node("all", "jsonl:append", {"success": "done"})
+    dags, settings = [ended(builder)], listed(tmp_path, *"ab")
+    assert items(run(tmp_path, dags, Script(fail="b"), settings)) == ["a"]
+    assert items(run(tmp_path, dags, Script(), settings, retry_failed=True)) == ["a", "b"]
+
+
+def test_a_fresh_run_does_not_append_to_a_torn_line(tmp_path):
+    settings = listed(tmp_path, *"ab") | {"output": {"append": True}}
+    stopped(tmp_path, LIST, "b", settings)
+    with (tmp_path / "out" / "records.jsonl").open("a") as file:
+        file.write('{"ite')
+    assert items(run(tmp_path, LIST, Script(), settings, fresh=True)) == list("aab")

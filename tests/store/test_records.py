@@ -119,3 +119,14 @@ def test_changed_only_compares_with_each_keys_last_value_in_any_run(tmp_path):
 def test_a_file_cannot_leave_the_output_folder(path):
     with pytest.raises(NodeError, match="not a path inside"):
         File(path, b"")
+
+
+def test_items_that_share_a_page_each_keep_their_json_file(tmp_path):
+    dags = (
+        over("input.all", {"dag": "t:write"}, inputs={"page.url": "input.url"}),
+        chain("t:write", echo, "json:write"),
+    )
+    settings = {"input": {"all": [1, 2, 3], "url": "http://a.test/"}}
+    ran = run_graph(tmp_path, *dags, nodes=[echo], settings=settings)
+    assert sorted(json.loads(path.read_text()) for path in (tmp_path / "out/json").iterdir()) == [1, 2, 3]
+    assert ran.summary.files == 3

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import importlib
-import os
 import pkgutil
-import sys
-import threading
 from typing import Annotated
 
 import typer
@@ -62,15 +59,3 @@ def invoke(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
-
-
-def main() -> None:
-    code = invoke(sys.argv[1:])
-    for thread in threading.enumerate():
-        if thread is not threading.current_thread() and not thread.daemon:
-            thread.join(0.1)
-            if thread.is_alive():
-                # A node that timed out is still in its thread, and Python would wait for it for ever.
-                sys.stdout.flush()
-                os._exit(code)
-    sys.exit(code)

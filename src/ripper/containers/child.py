@@ -7,6 +7,7 @@ so nothing that a plugin prints can reach it.
 from __future__ import annotations
 
 import fcntl
+import gc
 import io
 import os
 import signal
@@ -51,6 +52,8 @@ def main() -> None:
     os.environ["PYTHONPATH"] = sys.argv[3]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
+
+    gc.set_threshold(20_000)  # as in the coordinator
 
     import uvloop
 

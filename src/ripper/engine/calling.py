@@ -8,6 +8,7 @@ import os
 import time
 import traceback
 from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -26,22 +27,32 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-BLOCKED_SECONDS = 0.5
+BLOCKED_SECONDS = 1.0
 
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
+_broken_off = ContextVar("ripper.broken_off", default=False)
+
+
 class Interrupted(BaseException):
-    """Raised by a signal handler into plain code that is holding up the event loop."""
+    """Raised by a signal handler into code that is holding up the event loop."""
+
+    def __init__(self) -> None:
+        _broken_off.set(True)  # a bare `except:` may swallow it, and what the node then does must not count
 
 
 async def inline(function: Callable[..., T], *arguments: Any) -> T:
     """Call a user's plain function on the event loop, where a signal handler can break it off."""
     try:
         return _users_code(function, arguments)
-    except Interrupted:
+    finally:
+        await _stop_if_broken_off()
+
+
+async def _stop_if_broken_off() -> None:
+    if _broken_off.get():
         await anyio.sleep_forever()  # the handler has asked for the run to be cancelled
-        raise
 
 
 def _users_code(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
@@ -89,20 +100,14 @@ async def _try(engine: Engine, call: Call, state: State, context: Context) -> An
         elif node.blocking or call.placement.timeout_ms is not None:
             port = await _in_thread(engine, call, state, context)
         else:
-            started, computed = time.perf_counter(), time.thread_time()
+            started = time.perf_counter()
             port = await inline(node.function, state, context)
-            if (
-                (took := time.perf_counter() - started)
-                > BLOCKED_SECONDS
-                > 50 * (time.thread_time() - computed)
-            ):
-                advice = "Make it async, or declare it with @node(..., blocking=True)."
+            if (took := time.perf_counter() - started) > BLOCKED_SECONDS and not node.is_built_in:
+                advice = "If it waits, make it async or declare it with @node(..., blocking=True)."
                 engine.warn_once(
                     node.name, f"{node.name} held up every other item for {took:.1f} s. {advice}"
                 )
-        return await port if inspect.isawaitable(port) else port
-    except Interrupted:
-        await anyio.sleep_forever()
+        return port if type(port) is str or not inspect.isawaitable(port) else await port
     except SystemExit as stop:
         raise NodeError(f"{node.name} called exit({stop.code!r})") from None
     except asyncio.CancelledError:
@@ -110,6 +115,8 @@ async def _try(engine: Engine, call: Call, state: State, context: Context) -> An
         if task is None or task.cancelling():
             raise
         raise NodeError(f"{node.name} awaited something that was cancelled") from None
+    finally:
+        await _stop_if_broken_off()
 
 
 async def _in_thread(engine: Engine, call: Call, state: State, context: Context) -> Any:

@@ -42,6 +42,10 @@ class Node:
         return inspect.iscoroutinefunction(self.function)
 
     @property
+    def is_built_in(self) -> bool:
+        return self.function.__module__.startswith("ripper.")
+
+    @property
     def description(self) -> str:
         return inspect.getdoc(self.function) or ""
 

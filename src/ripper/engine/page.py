@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
 
 _UNREAD: Any = object()
+# HTML's parser takes XHTML's <script/> for a start tag, and the rest of the page for its text.
+_SELF_CLOSED = re.compile(r"""<(?!br\b)([A-Za-z][\w:-]*+)((?:"[^"<]*"|'[^'<]*'|[^<>"'/])*+)/>""")
 
 
 class Headers(Mapping[str, str]):
@@ -90,7 +93,10 @@ class Page:
         if self._tree is None:
             from selectolax.lexbor import LexborHTMLParser
 
-            self._tree = LexborHTMLParser(self._text())
+            is_xhtml = "xhtml+xml" in self.headers.get("content-type", "").lower()
+            self._tree = LexborHTMLParser(
+                _SELF_CLOSED.sub(r"<\1\2></\1>", self._text()) if is_xhtml else self._text()
+            )
         return self._tree
 
     @property

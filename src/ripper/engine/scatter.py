@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import time
 from collections.abc import (
     AsyncGenerator,
     AsyncIterable,
@@ -14,7 +15,7 @@ from collections.abc import (
     Sequence,
     Sized,
 )
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import anyio
 import anyio.lowlevel
@@ -37,12 +38,13 @@ if TYPE_CHECKING:
 # while its children run, and nested windows multiply.
 TOP_WINDOW = 1024
 NESTED_WINDOW = 128
-OUTER_WINDOW = 32
-# How much of the top window the items of one host may take.
+# How much of a window the items of one host may take.
+OUTER_LANE = 32
 LANE = 64
 WORKERS_LANE = 256
 
-STARTS_BETWEEN_PAUSES = 8
+LARGEST_BATCH = 64
+QUICK_TURN_SECONDS = 0.1
 
 _END: Any = object()
 
@@ -61,22 +63,28 @@ class Scatter:
         self._innermost = not engine.plans.of_body(placement.body, placement.name).scatters
         self._crosses = placement.container == "worker"
         self._gatherer = Gatherer(placement.gather, engine.scratch)
-        self._slots = anyio.Semaphore(self._window(), fast_acquire=True)
+        self._slots: anyio.Semaphore
         self._idle = anyio.CancelScope()
         self._lanes: Lanes | None = None
+        self._batch, self._next_pause = 1, 0
         self._may_idle = False
         self._pulling = False
         self._in_flight = self._succeeded = self._failed = 0
 
-    def _window(self) -> int:
-        if self._engine.limit and not self._innermost:
-            return 1  # or pages would be fetched for outer items whose children the limit leaves out
+    def _shape(self, source: object) -> tuple[int, int | None]:
+        """How many items may be in flight, and how many of them for one host if the source is read ahead."""
+        engine, at_top = self._engine, self._execution.item.key == ROOT
+        if engine.limit and not self._innermost:
+            return 1, None  # or pages would be fetched for outer items whose children the limit leaves out
         if cap := self._reservoir.capacity or self._placement.concurrency:
-            return cap
-        per_host = self._engine.settings.concurrency
+            return cap, None
+        per_host = engine.settings.concurrency
+        reads_ahead = at_top and isinstance(source, Sequence) and not engine.limit
         if not self._innermost:
-            return max(OUTER_WINDOW, per_host)
-        return max(TOP_WINDOW if self._execution.item.key == ROOT else NESTED_WINDOW, 4 * per_host)
+            lane = max(OUTER_LANE, per_host)
+            return (4 * lane, lane) if reads_ahead else (lane, None)
+        lane = max(WORKERS_LANE if engine.workers else LANE, 2 * per_host)
+        return max(TOP_WINDOW if at_top else NESTED_WINDOW, 4 * per_host), lane if reads_ahead else None
 
     async def run(self) -> tuple[str, Failure | None]:
         placement, item = self._placement, self._execution.item
@@ -92,6 +100,8 @@ class Scatter:
             except (RunError, InputError) as error:
                 # A bad line far down a list file: the user can mend it, and resume.
                 raise RunError(str(error)) from error
+            except SystemExit as stop:
+                broke = NodeError(f'the source "{placement.source}" called exit({stop.code!r})')
             except Exception as error:
                 broke = error
         if self._idle.cancelled_caught:
@@ -132,7 +142,10 @@ class Scatter:
         waits = isinstance(source, AsyncIterable)
         self._may_idle = waits and not getattr(source, "finite", False)
         values = aiter(source) if waits else iter(source)
-        self._lanes = self._lanes_over(values) if isinstance(source, Sequence) else None
+        window, lane = self._shape(source)
+        self._slots = anyio.Semaphore(window, fast_acquire=True)
+        if lane:
+            self._lanes = Lanes(enumerate(cast(Iterator[Any], values)), self._lane_of, lane)
         try:
             for started in itertools.count():
                 await self._slots.acquire()
@@ -163,20 +176,23 @@ class Scatter:
                     referrer,
                 )
                 self._in_flight += 1
-                group.start_soon(self._run_item, place, task)
-                if not started % STARTS_BETWEEN_PAUSES:
-                    await anyio.lowlevel.checkpoint()
+                group.start_soon(self._run_item, place, task, name="item")
+                if started >= self._next_pause:
+                    await self._pause()
         finally:
             await _close(values)
 
-    def _lanes_over(self, values: Any) -> Lanes | None:
-        """With no cap of the author's, a long list is read ahead, so that a slow host starves no other."""
-        engine = self._engine
-        capped = self._reservoir.capacity or self._placement.concurrency or engine.limit
-        if capped or not self._innermost or self._execution.item.key != ROOT:
-            return None
-        width = max(WORKERS_LANE if engine.workers else LANE, 2 * engine.settings.concurrency)
-        return Lanes(enumerate(values), engine.services.lane_of, width)
+    async def _pause(self) -> None:
+        """Let the items just started run: many at a time if they are quick, few if they hog the processor."""
+        began = time.perf_counter()
+        await anyio.lowlevel.checkpoint()
+        quick = time.perf_counter() - began < QUICK_TURN_SECONDS
+        self._batch = min(2 * self._batch, LARGEST_BATCH) if quick else max(self._batch // 2, 1)
+        self._next_pause += self._batch
+
+    def _lane_of(self, value: Any) -> str | None:
+        # Outer items are costly, so those that name no host share a lane too.
+        return self._engine.services.lane_of(value) or (None if self._innermost else "")
 
     async def _wait_for(self, values: Any) -> Any:
         self._pulling = True

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Mapping, MutableMapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import is_dataclass
 from typing import Any
 
 from ripper.engine.page import Page
@@ -13,7 +17,9 @@ _PAGE_PATHS = (*Page.FIELDS, "tree", "json")
 
 
 def isolate(value: Any, *, share_tree: bool = False) -> Any:
-    """A copy of JSON containers and pages. Anything else (a long list, a stream, a handle) is shared."""
+    """A copy of containers, pages and data classes. Long lists, streams and handles are shared."""
+    if type(value) is str:
+        return value
     if isinstance(value, dict):
         copy = value.copy()
         for key, each in value.items():
@@ -21,10 +27,17 @@ def isolate(value: Any, *, share_tree: bool = False) -> Any:
         return copy
     if isinstance(value, list):
         return [isolate(each, share_tree=share_tree) for each in value]
-    if isinstance(value, set):
-        return set(value)
+    if type(value) is tuple:
+        return tuple(isolate(each, share_tree=share_tree) for each in value)
     if isinstance(value, Page):
         return value.copy(share_tree=share_tree)
+    if (
+        isinstance(value, set | deque | bytearray)
+        or is_dataclass(value)
+        or hasattr(value, "model_fields_set")
+    ):
+        with suppress(TypeError):  # it holds a handle
+            return deepcopy(value)
     return value
 
 

@@ -24,8 +24,6 @@ _FEED = re.compile(
 )
 _DECLARED_XML = re.compile(r"\ufeff?\s*<\?xml\s")
 _HTML_ROOT = re.compile(r"<(?:!doctype\s+)?(?:html|head|body)[\s>]", re.IGNORECASE)
-# HTML's parser takes XHTML's <script/> for a start tag, and the rest of the page for its text.
-_SELF_CLOSED = re.compile(r"""<(?!br\b)([A-Za-z][\w:-]*+)((?:"[^"<]*"|'[^'<]*'|[^<>"'/])*+)/>""")
 
 
 def absolute_url(base: str | None, reference: str) -> str:
@@ -91,8 +89,6 @@ class Document:
                 self._root, self._twin = twin_of_xml(self.page.html)
             elif self.is_json and (self.page.html or "").lstrip()[:1] in ("{", "["):
                 raise NodeError('the page is JSON: read it with {"jmespath": …}', kind="invalid")
-            elif _media_type(self.page) == "application/xhtml+xml" and self.page.html is not None:
-                self._root = Page(html=_SELF_CLOSED.sub(r"<\1\2></\1>", self.page.html)).tree.root
             else:
                 self._root = self.page.tree.root
         assert self._root is not None

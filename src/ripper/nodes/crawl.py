@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ripper.web.crawl.crawler import Crawler
     from ripper.web.crawl.frontier import News
 
-PARSED_PAGES_KEPT = 128
+PARSED_PAGES_KEPT = 64
 
 _NO_START = 'there is no URL to start from: set "crawler": {"startUrls": [...]}, and do not exclude them'
 
@@ -50,7 +50,9 @@ def _crawler(
 
         render = partial(render_page, context)
     frontier = Frontier(crawler)
-    site = Site(context.service(Fetcher), frontier.scope, page_of, render, unread, keep_pages)
+    site = Site(
+        context.service(Fetcher), frontier.scope, page_of, render, unread, context.report_failure, keep_pages
+    )
     per_host = context.settings.crawler.concurrency or context.settings.concurrency
     return Crawler(frontier, site, tell, per_host=per_host, sitemaps=crawler.get("sitemaps", False))
 
@@ -128,7 +130,6 @@ async def stream(state: State, context: Context) -> str:
 
     async def crawl() -> None:
         try:
-            await crawler.sweep(one_level=True)
             while await crawler.refill():
                 await crawler.sweep(one_level=False)
         except Exception as group:

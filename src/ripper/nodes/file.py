@@ -177,6 +177,8 @@ async def _download(written: str, state: State, context: Context) -> Spooled:
         raise
     extension = extension_of(url, response)
     slug = re.sub(
-        f"-{re.escape(extension[1:].replace('.', '-'))}(?=-[0-9a-f]+$)", "", url_slug(identity(url))
+        f"-{re.escape(extension[1:].replace('.', '-'))}(?=-[0-9a-f]+$)",
+        "",
+        url_slug(context.settings.secrets.redact(identity(url))),
     )
     return Spooled(f"files/{slug}{extension}", file.name)

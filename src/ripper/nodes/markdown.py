@@ -16,5 +16,10 @@ def write_markdown(state: State, context: Context) -> str:
     if state.page.html is None:
         return "skipped"
     text = page_markdown(state.page, context.prepared)
-    context.stage(File(f"markdown/{page_slug(state.page)}.md", text.encode(errors="replace")))
+    context.stage(
+        File(
+            f"markdown/{page_slug(state.page, context.settings.secrets)}.md",
+            context.settings.secrets.redact_queries(text.encode(errors="replace")),
+        )
+    )
     return "success"

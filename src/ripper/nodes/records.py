@@ -83,7 +83,13 @@ def write_json(state: State, context: Context) -> str:
         return "skipped"
     context.stage(Records.of(records_of(state.output), format="json"))
     text = encode(state.output, orjson.OPT_INDENT_2 if context.settings.output.pretty else 0)
-    context.stage(File(f"json/{_file_slug(state, context)}.json", text + b"\n"))
+    context.stage(
+        File(
+            f"json/{_file_slug(state, context)}.json",
+            context.settings.secrets.redact_queries(text) + b"\n",
+            distinct=True,
+        )
+    )
     return "success"
 
 
@@ -91,7 +97,7 @@ def _file_slug(state: State, context: Context) -> str:
     """By the page, unless it was asked for with a body or there is none: then by the item."""
     page = state.page
     if (page.url or page.title) and not (context.item is not None and context.item_memory.get("sent")):
-        slug = page_slug(page)
+        slug = page_slug(page, context.settings.secrets)
     else:
         item = context.dag.name if context.item is None else context.item
         slug = title_slug(item if isinstance(item, str) else canonical(item).decode())

@@ -104,7 +104,7 @@ async def parse(state: State, context: Context) -> str:
 def write_raw(state: State, context: Context) -> str:
     """Save the page's wikitext as raw/<slug>.txt."""
     content = _wikitext(state).encode(errors="replace")
-    context.stage(File(f"raw/{page_slug(state.page)}.txt", content))
+    context.stage(File(f"raw/{page_slug(state.page, context.settings.secrets)}.txt", content))
     return "success"
 
 

@@ -42,6 +42,11 @@ def import_users_module(name: str, *roots: Path) -> ModuleType:
         return importlib.import_module(name)
 
 
+def stay_importable(folder: Path) -> None:
+    """Let a node import from its project as it runs. Only for a process that runs one project."""
+    sys.path.extend(path for path in (str(folder.resolve()),) if path not in sys.path)
+
+
 @contextmanager
 def _on_path(roots: list[Path]) -> Iterator[None]:
     before, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import graphlib
+import inspect
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -150,6 +151,8 @@ class PluginLoader:
         elif local:
             if (folder / "__init__.py").is_file() or file.is_file():
                 self._run_register(namespace, lambda: self._import(namespace), folder)
+            elif any(folder.glob("*.py")):
+                self._loaded[namespace] = False
             self._read_plugin(folder if folder.is_dir() else file)
         else:
             self._load_installed(namespace)
@@ -158,10 +161,11 @@ class PluginLoader:
         if self._package is None:
             self._package = private_package(self._plugins)
             weakref.finalize(self._dispatcher, forget_package, self._package)
-        return import_users_module(f"{self._package}.{namespace}", self._plugins.parent, self._plugins)
+        return import_users_module(
+            f"{self._package}.{namespace}", self._plugins.parent, self._plugins, self._plugins / namespace
+        )
 
     def _load_installed(self, namespace: str) -> None:
-        import inspect
         from importlib.metadata import entry_points
 
         point = next(iter(entry_points(group=ENTRY_POINTS, name=namespace)), None)
@@ -175,6 +179,8 @@ class PluginLoader:
         try:
             plugin = load()
             register = plugin if callable(plugin) else getattr(plugin, "register", None)
+            if inspect.iscoroutinefunction(register):
+                raise InputError(Fault("register cannot be async.", "Open resources with context.resource."))
             if register is not None:
                 register(own)
             elif any(isinstance(value, Node) for value in vars(plugin).values()):
@@ -233,7 +239,5 @@ class PluginLoader:
             return None
         if self._loaded.get(namespace, True) or did_you_mean(namespace, BUILTIN_PREFIXES) or ":" not in name:
             return fault
-        cure = (
-            f"There is no plugin for it: put one in {shown_path(self._plugins / namespace)}/, or install one."
-        )
+        cure = f"It has no plugin: write {shown_path(self._plugins / namespace)}/__init__.py."
         return replace(fault, cure=cure)

@@ -14,7 +14,7 @@ from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.item import canonical
 from ripper.errors import Fault, InputError
 from ripper.graph.document import DAGDocument
-from ripper.graph.model import DAG, ScatterNode, SingleNode
+from ripper.graph.model import DAG, EmbeddedDAGNode, ScatterNode, SingleNode
 from ripper.jsonfile import read_json
 from ripper.runner.loader import PluginLoader, namespace_of
 from ripper.settings import Settings
@@ -108,6 +108,11 @@ def _reachable(dispatcher: Dispatcher, entry: DAG) -> list[DAG]:
 
 def _faults_under(settings: Settings, dispatcher: Dispatcher, entry: DAG) -> Iterator[Fault]:
     """What the nodes miss in these settings."""
+    if _lacks_start_urls(settings, entry):
+        cure = 'Add "crawler": {"startUrls": ["https://..."]}.'
+        yield Fault(
+            f"{entry.name} begins with a crawl, but there is no URL to start from.", cure, file=settings.file
+        )
     for dag in _reachable(dispatcher, entry):
         for placement in dag.nodes:
             if isinstance(placement, SingleNode):
@@ -120,6 +125,15 @@ def _faults_under(settings: Settings, dispatcher: Dispatcher, entry: DAG) -> Ite
                 place = f'placement "{placement.name}"'
                 for fault in node.check(config, settings):
                     yield fault if fault.file else fault.within(place, dag.file)
+
+
+def _lacks_start_urls(settings: Settings, entry: DAG) -> bool:
+    """Whether the entry DAG begins with a crawl, so that nothing can give it start URLs but the settings."""
+    first = entry.placements.get(entry.entrypoint)
+    if isinstance(first, EmbeddedDAGNode) and not first.state_mapping.input and first.dag == "crawl:discover":
+        return not settings.crawler.start_urls
+    crawls = isinstance(first, SingleNode) and first.node in ("crawl:stream", "crawl:init-frontier")
+    return crawls and not settings.crawler.start_urls
 
 
 def _graph_faults(source: Source, dag: Path | None) -> list[Fault]:

@@ -48,13 +48,17 @@ async def execute(project: Project, options: Options) -> Result:
         log.warning(warning)
     with out.locked(), closing(Runs(out)) as runs:
         last = runs.last_live()
-        if last and out.pages(last.pages).exists():
+        if last and not options.fresh and out.pages(last.pages).exists():
             PageStore(
                 out.pages(last.pages), project.settings.secrets, read_only=True
             ).close()  # refuses a newer one
         with writing(out.path):
             out.spool.clear()
         run = choose_run(runs, project, options, log)
+        if last and last.ended is None and last.id != run.id and project.settings.output.append:
+            RunJournal(runs, last, project.settings.secrets).flush(
+                last=True
+            )  # or a torn line would stay for good
         with writing(out.pages(run.pages)):
             pages = PageStore(out.pages(run.pages), project.settings.secrets, read_only=run.is_replay)
         with closing(pages):
@@ -93,6 +97,7 @@ class _Running:
         )
         limit = options.limit or (run.item_limit if options.retry_failed else None)
         self._limit = Limit(limit) if limit else None
+        self._journal.is_partial = bool(limit)
         # A trial with --limit must not pass for the end of the long run that it resumed.
         self._limit_ends_run = limit == run.item_limit
         self._started = time.monotonic()
@@ -116,6 +121,7 @@ class _Running:
         if self._options.retry_failed:
             self._pages.forget_failures()
         self._flush()
+        self._write_summary(self._summary("unfinished", None))  # which is what a kill leaves
         async with AsyncExitStack() as stack:
             desk = await stack.enter_async_context(
                 open_desk(settings, self._pages, replay=self._run.is_replay, log=self._log)
@@ -228,6 +234,9 @@ class _Running:
 
     def _publish(self, summary: Summary) -> None:
         self._runs.out.write("failures.json", self._failure_list())
+        self._write_summary(summary)
+
+    def _write_summary(self, summary: Summary) -> None:
         self._runs.out.write("summary.json", [encode(summary, orjson.OPT_INDENT_2), b"\n"])
 
     def _failure_list(self) -> Iterator[bytes]:

@@ -21,6 +21,7 @@ from ripper.engine.engine import Engine
 from ripper.engine.protocols import Container, Journal
 from ripper.errors import InputError, RunError, missing_extra
 from ripper.graph.model import DAG, ScatterNode
+from ripper.runner.importing import stay_importable
 from ripper.runner.lending import borrow_desk, borrow_spool, lend
 from ripper.runner.loader import PluginLoader
 from ripper.runner.services import open_services
@@ -95,6 +96,7 @@ class _Boot:
         logger = logging.getLogger("ripper")
         logger.setLevel(self.log_level)
         dispatcher = self._load(settings.folder)
+        stay_importable(settings.folder)
         # Now, or it would hold back this worker's first request until the next turn at that host is due.
         import_module("ripper.web.wires.by_aiohttp")
         async with open_services(settings, await borrow_desk(link), borrow_spool(link)) as services:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +18,9 @@ def open_database(path: Path, migrations: Sequence[str], *, read_only: bool = Fa
     The first script makes the tables. A file from a later release is refused before anything is written.
     Writes begin a transaction by themselves, and last once the caller commits.
     """
+    if not read_only and path.exists() and not os.access(path, os.W_OK):
+        # SQLite would leave side files of the same mode, and go on failing after this one is mended.
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
     try:
         version = _version(connection, path, len(migrations))

@@ -62,6 +62,7 @@ class File(Effect):
 
     path: str
     content: bytes
+    distinct: bool = False  # if another item has put something else at `path`, go beside it, not over it
 
     def __post_init__(self) -> None:
         _check_inside(self.path)

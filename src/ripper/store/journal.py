@@ -5,6 +5,9 @@ from __future__ import annotations
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from hashlib import blake2b
+from pathlib import PurePosixPath
 from typing import Any
 
 from ripper.engine.protocols import Commit, Failure, Outcome, Staged, Step
@@ -29,6 +32,7 @@ class RunJournal:
         self._out = runs.out
         self._run = run
         self._secrets = secrets
+        self.is_partial = False  # under a limit, what is not written again may just not have been reached
         self._broken: RunError | None = None
         self._saved = (run.requests, run.files)
         self.records = RecordLog(runs.db, runs.out, run.id, outputs, append=append)
@@ -58,6 +62,8 @@ class RunJournal:
             if outcome is None and commit.trace:
                 row = (self._run.id, commit.key, self._trace(commit.trace))
                 self._db.execute("INSERT INTO traces VALUES (?, ?, ?)", row)
+            if self._run.round and outcome and not outcome.failure and not self.is_partial:
+                self._drop_abandoned(commit)
             may_run_again = outcome is None or outcome.outer or outcome.failure is not None
             for staged in commit.effects:
                 self._apply(commit.key, staged, remember=may_run_again)
@@ -162,23 +168,48 @@ class RunJournal:
         effect, key = staged.effect, (self._run.id, item, staged.slot)
         query = "SELECT round, first_record, last_record FROM effects WHERE run = ? AND item = ? AND slot = ?"
         known = self._db.execute(query, key).fetchone()
+        if self._secrets and isinstance(effect, Records):
+            effect = replace(effect, lines=tuple(map(self._secrets.redact_queries, effect.lines)))
         if known and not self._supersedes(effect, *known):
+            query = "UPDATE effects SET round = ? WHERE run = ? AND item = ? AND slot = ? AND round != ?"
+            self._db.execute(query, (self._run.round, *key, self._run.round))
             if isinstance(effect, Spooled):
                 self._out.spool.path(effect.name).unlink(missing_ok=True)
             return
         rows: tuple[int | None, int | None] = (None, None)
         if isinstance(effect, Records):
             rows = self.records.add(item, staged, effect, staged.url and self._secrets.redact(staged.url))
-        elif isinstance(effect, File | Spooled):
-            if isinstance(effect, File):
-                self._out.write(effect.path, [effect.content])
-            else:
-                self._out.move_in(self._out.spool.path(effect.name), effect.path)
-            self.files += not known and not effect.path.startswith(".")
-        if remember:
-            self._db.execute(
-                "INSERT OR REPLACE INTO effects VALUES (?, ?, ?, ?, ?, ?)", (*key, self._run.round, *rows)
-            )
+        elif isinstance(effect, File):
+            self._out.write(self._claim(item, effect), [effect.content])
+        elif isinstance(effect, Spooled):
+            self._out.move_in(self._out.spool.path(effect.name), self._claim(item, effect))
+        if remember or known:
+            row = (*key, self._run.round, *rows)
+            self._db.execute("INSERT OR REPLACE INTO effects VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def _claim(self, item: bytes, effect: File | Spooled) -> str:
+        """Count a file, and give the path to write it at."""
+        path, distinct = effect.path, isinstance(effect, File) and effect.distinct
+        digest = blake2b(effect.content, digest_size=16).digest() if isinstance(effect, File) else None
+        query = "SELECT 1 FROM files WHERE run = ? AND path = ? AND item != ? AND digest != ?"
+        if distinct and self._db.execute(query, (self._run.id, path, item, digest)).fetchone():
+            path = str(PurePosixPath(path).with_stem(f"{PurePosixPath(path).stem}-{item.hex()[:12]}"))
+        if not path.startswith("."):
+            row = (self._run.id, path, item, digest)
+            self.files += self._db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?)", row).rowcount
+        return path
+
+    def _drop_abandoned(self, commit: Commit) -> None:
+        """An item that succeeds when retried may take another route. What it wrote on the old one goes."""
+        key, staged = (self._run.id, commit.key, self._run.round), {each.slot for each in commit.effects}
+        query = "SELECT slot, first_record, last_record FROM effects WHERE run = ? AND item = ? AND round < ?"
+        for slot, first, last in self._db.execute(query, key).fetchall():
+            if slot not in staged:
+                self._db.execute(
+                    "DELETE FROM effects WHERE run = ? AND item = ? AND slot = ?", (*key[:2], slot)
+                )
+                if first is not None:
+                    self.records.remove(first, last)
 
     def _supersedes(self, effect: object, round: int, first: int | None, last: int | None) -> bool:
         """A committed key is skipped, unless failures have been retried since and the effect now differs.

@@ -12,6 +12,8 @@ from ripper.store.database import open_database, writing
 from ripper.store.replies import Cookie, Reply
 from ripper.store.replytable import SCHEMA, ReplyTable, keep_private
 
+RETRIED = "retried"  # the mark of a run whose failures have been forgotten
+
 _MIGRATIONS = (
     f"""{SCHEMA};
     CREATE TABLE cookies (
@@ -61,6 +63,7 @@ class PageStore:
         """Drop failures and error statuses, so that they are requested again."""
         with writing(self.path):
             self._connection.execute("DELETE FROM replies WHERE failure IS NOT NULL OR status >= 400")
+            self.mark(RETRIED)
             self._connection.commit()
 
     def cookies(self) -> list[tuple[Cookie, bool, float]]:

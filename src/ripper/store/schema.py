@@ -83,6 +83,14 @@ MIGRATIONS = (
         PRIMARY KEY (run, name, format)
     ) WITHOUT ROWID;
 
+    CREATE TABLE files (
+        run INTEGER NOT NULL,
+        path TEXT NOT NULL,
+        item BLOB NOT NULL,                  -- the first that wrote it
+        digest BLOB,
+        PRIMARY KEY (run, path)
+    ) WITHOUT ROWID;
+
     CREATE TABLE sightings (
         run INTEGER NOT NULL,
         url TEXT NOT NULL,
@@ -94,4 +102,4 @@ MIGRATIONS = (
     """,
 )
 
-TABLES_OF_RESULTS = ("items", "traces", "effects", "records", "sightings")
+TABLES_OF_RESULTS = ("items", "traces", "effects", "records", "files", "sightings")

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from ripper.engine.page import Page
 from ripper.errors import NodeError
+from ripper.redaction import Secrets
 
 READABLE_BYTES = 96  # leaves room for the hash, an extension and a deep <out> within Windows' 260
 
@@ -29,10 +30,10 @@ def title_slug(title: str) -> str:
     return _slug(title, title)
 
 
-def page_slug(page: Page) -> str:
+def page_slug(page: Page, secrets: Secrets) -> str:
     """A wiki page goes by its title, any other by its URL."""
     if page.url and page.wikitext is None:
-        return url_slug(page.url)
+        return url_slug(secrets.redact(page.url))
     if page.title:
         return title_slug(page.title)
     raise NodeError("there is no page to name the file after: place a fetch before this node")

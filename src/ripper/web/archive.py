@@ -8,7 +8,7 @@ from hashlib import blake2b
 
 from ripper.settings import Settings
 from ripper.store.cache import Cache
-from ripper.store.pages import PageStore
+from ripper.store.pages import RETRIED, PageStore
 from ripper.store.replies import HeaderPairs, Reply
 from ripper.web.desk import Ask
 from ripper.web.urls import identity
@@ -54,6 +54,7 @@ class Archive:
         self._replay = replay
         self._mode = "off" if replay else settings.cache.mode
         self._ttl = None if settings.cache.ttl_ms is None else settings.cache.ttl_ms / 1000
+        self._retrying = pages.is_marked(RETRIED)
         self._cache = None
         if self._mode != "off":
             self._cache = Cache(settings.cache.dir, settings.secrets, read_only=self._mode == "read-only")
@@ -75,7 +76,7 @@ class Archive:
         reply = self._cache.get(identity(ask.url), ask.variant + self._suffix)
         if reply is None or self.offline:
             return reply, reply is not None
-        if ask.live or not answers(reply, ask, time.time()):
+        if ask.live or (self._retrying and reply.status >= 400) or not answers(reply, ask, time.time()):
             return None, False
         return reply, self._ttl is None or time.time() - reply.fetched_at < self._ttl
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 
 from ripper.settings import Settings
 from ripper.store.replies import HeaderPairs, Reply
@@ -22,6 +23,13 @@ _PROGRESS = 64 * 1024  # a download gets the whole timeout again for each of the
 
 def too_large(limit: int) -> str:
     return f"the body is larger than {limit:,} bytes (maxBytes)"
+
+
+def _is_unasked_part(hop: Hop, headers: HeaderPairs) -> bool:
+    if any(name.lower() == "range" for name, _ in hop.headers):
+        return False
+    whole = re.fullmatch(r"bytes 0-(\d{1,18})/(\d{1,18})", dict(headers).get("content-range", "").strip())
+    return not whole or int(whole[1]) + 1 != int(whole[2])
 
 
 class _Body:
@@ -118,6 +126,8 @@ class Exchanger:
         if status >= 300:
             is_redirect = status < 400 and any(name == "location" for name, _ in headers)
             return None if is_redirect or not request.any_status else _Body(MAX_ERROR_BODY, True, None)
+        if status == 206 and _is_unasked_part(hop, headers):
+            raise WireError("the server sent only a part of the body (206)")
         declared = None if request.binary else declared_type(headers)
         if declared is not None and not may_be_text(declared):
             return None

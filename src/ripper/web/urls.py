@@ -47,6 +47,7 @@ def _is_as_parsed(root: str) -> bool:
     return _joined(root, None) == root
 
 
+@lru_cache(maxsize=512)  # a URL is resolved again by each layer that it passes through
 def _joined(url: str, base: str | None) -> str | None:
     try:
         return join_url(base or "about:blank", url).partition("#")[0]
@@ -56,6 +57,8 @@ def _joined(url: str, base: str | None) -> str | None:
 
 def identity(url: str) -> str:
     """One spelling for URLs that RFC 3986 6.2.2 makes equal. For comparing: request the URL as written."""
+    if url[-1:] == "?" and url.count("?") == 1:
+        url = url[:-1]  # an empty query is not sent
     return _ESCAPE.sub(_plain_escape, url) if "%" in url else url
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 
 import anyio
 from anyio.abc import TaskGroup
@@ -13,13 +14,22 @@ from ripper.web.crawl.site import Site
 from ripper.web.messages import FetchError
 from ripper.web.urls import host_of, origin_of
 
-MAX_IN_FLIGHT = 1024
+MAX_UNSETTLED = 1024
 MAX_SITEMAPS = 50_000
 
 
+@dataclass(slots=True)
+class _Lane:
+    waiting: deque[Link] = field(default_factory=deque)
+    arrived: dict[int, Visit] = field(default_factory=dict)  # by the number that each was launched under
+    launched: int = 0
+    settled: int = 0
+
+
 class Crawler:
-    """Under `maxPages` or `maxDepth`, visits are settled in the order that their links were found, whatever
-    order the replies come in. So a resumed crawl collects the same pages, and depths are the shortest ones.
+    """Each host has a lane. Under `maxDepth` a lane's visits are settled in the order that their links were
+    found, so that depths are the shortest ones. Under `maxPages` all hosts share one such lane, so that a
+    resumed crawl collects the same pages.
     """
 
     def __init__(
@@ -37,15 +47,19 @@ class Crawler:
         self.start_errors: list[tuple[Link, FetchError]] | None = None  # set if none could be
         self._site = site
         self._tell = tell
-        self._per_host = 2 * per_host  # so that the next request is in line when a turn comes free
+        self._per_host = per_host + max(
+            per_host // 4, 2
+        )  # so that a request is in line when a turn comes free
         self._wants_sitemaps = sitemaps
         self._sitemaps: deque[tuple[str, str | None, bool]] = deque()
         self._sitemaps_seen: set[str] = set()
-        self._ordered = frontier.max_pages is not None or frontier.max_depth is not None
-        self._lanes: defaultdict[str, deque[Link]] = defaultdict(deque)
-        self._busy: Counter[str] = Counter()
-        self._arrived: dict[int, Visit] = {}
-        self._launched = self._settled = self._targets_out = 0
+        self._one_lane = frontier.max_pages is not None
+        self._ordered = self._one_lane or frontier.max_depth is not None
+        # Under maxDepth, the pages in sitemaps are at depth 0 and must come before any link.
+        self._sitemaps_first = bool(sitemaps) and frontier.max_depth is not None
+        self._lanes: defaultdict[str, _Lane] = defaultdict(_Lane)
+        self._unsettled = self._targets_out = 0
+        self._starts_left = len(frontier.waiting)
         self._starts: list[tuple[Visit, list[str]]] | None = []  # None once the start URLs are done
         self._woken = anyio.Event()
 
@@ -62,14 +76,17 @@ class Crawler:
         self._enqueue()
         async with anyio.create_task_group() as group:
             while not self.frontier.is_full:
+                if self._starts is not None and not self._starts_left:
+                    await self._leave_start_level(self._starts)
                 if not one_level:
                     self._enqueue()
                 self._launch(group)
-                if self._launched == self._settled and not self._lanes:
+                if not self._lanes:
                     break
                 await self._woken.wait()
                 self._woken = anyio.Event()
-                self._settle_arrivals()
+                for lane in self._lanes.values():
+                    self._settle_arrivals(lane)
                 await self._tell(self.frontier.take_news())
             group.cancel_scope.cancel()
         if self._starts is not None:
@@ -88,68 +105,86 @@ class Crawler:
         waiting = self.frontier.waiting
         while waiting:
             link = waiting.popleft()
-            self._lanes["" if self._ordered else host_of(link.url)].append(link)
+            self._lanes["" if self._one_lane else host_of(link.url)].waiting.append(link)
 
     def _launch(self, group: TaskGroup) -> None:
-        width = self._per_host * (max(len(self.frontier.scope.hosts), 1) if self._ordered else 1)
+        hosts = max(len(self.frontier.scope.hosts), self._starts_left, 1) if self._one_lane else 1
         for name, lane in list(self._lanes.items()):
-            while lane and self._busy[name] < width and self._may_launch(lane[0]):
-                link = lane.popleft()
+            room = self._per_host * hosts - (lane.launched - lane.settled - len(lane.arrived))
+            while lane.waiting and room > 0 and self._may_launch():
+                link = lane.waiting.popleft()
                 if self.frontier.is_settled(link):
                     self.frontier.targets_ahead -= link.target
-                else:
-                    self._busy[name] += 1
-                    self._targets_out += link.target
-                    group.start_soon(self._visit, self._launched, name, link)
-                    self._launched += 1
-            if not lane:
+                    self._starts_left -= link.referrer is None
+                    continue
+                group.start_soon(self._visit, lane, lane.launched, link, name="visit")
+                lane.launched += 1
+                self._unsettled += 1
+                self._targets_out += link.target
+                room -= 1
+            if not lane.waiting and lane.launched == lane.settled:
                 del self._lanes[name]
 
-    def _may_launch(self, link: Link) -> bool:
+    def _may_launch(self) -> bool:
         most = self.frontier.max_pages
         if most is not None and self.frontier.collected + self._targets_out >= most:
             return False
-        return self._launched - self._settled < max(MAX_IN_FLIGHT, self._per_host) and self.has_room()
+        return self._unsettled < max(MAX_UNSETTLED, self._per_host) and self.has_room()
 
-    async def _visit(self, number: int, lane: str, link: Link) -> None:
+    async def _visit(self, lane: _Lane, number: int, link: Link) -> None:
         visit = await self._site.visit(link)
-        if self._ordered and number - self._settled > self._per_host:
+        if self._ordered and number - lane.settled > self._per_host:
             visit.page = None  # it may wait long, and the page store has it
-        self._arrived[number] = visit
-        self._busy[lane] -= 1
+        lane.arrived[number] = visit
         self.wake()
 
-    def _settle_arrivals(self) -> None:
-        while self._arrived:
-            number = self._settled if self._ordered else next(iter(self._arrived))
-            if (visit := self._arrived.pop(number, None)) is None:
+    def _settle_arrivals(self, lane: _Lane) -> None:
+        while lane.arrived:
+            number = lane.settled if self._ordered else next(iter(lane.arrived))
+            if (visit := lane.arrived.pop(number, None)) is None:
                 return
-            self._settled += 1
+            lane.settled += 1
+            self._unsettled -= 1
             self._targets_out -= visit.link.target
             if self._starts is None:
                 self.frontier.add(self.frontier.settle(visit), visit.url, visit.link.depth + 1)
             else:
-                self._settle_start(visit, self._starts)
+                self._settle_early(visit, self._starts)
 
-    def _settle_start(self, visit: Visit, starts: list[tuple[Visit, list[str]]]) -> None:
-        """Links wait until every start URL's host is known, and failures until it is known if all fail."""
-        self.frontier.scope.add_start(visit.link.url, visit.url, visit.links or ())
-        if _reached(visit):
+    def _settle_early(self, visit: Visit, held: list[tuple[Visit, list[str]]]) -> None:
+        """While start URLs are out, hold back links to hosts that may yet turn out to be theirs."""
+        frontier = self.frontier
+        if visit.link.referrer is None:
+            self._starts_left -= 1
+            frontier.scope.add_start(visit.link.url, visit.url, visit.links or ())
+            if not _reached(visit):
+                held.append((visit, []))  # whether its item or the crawl reports it depends on the others
+                return
             self.started.set()
-        starts.append((visit, self.frontier.settle(visit) if _reached(visit) else []))
-        visit.page = None
+        links = frontier.settle(visit)
+        if not self._sitemaps_first:
+            frontier.add(
+                [url for url in links if not frontier.scope.refusal(url)], visit.url, visit.link.depth + 1
+            )
+            links = list(filter(frontier.scope.refusal, links))
+        visit.page = visit.links = None
+        held.append((visit, links))
 
-    async def _leave_start_level(self, starts: list[tuple[Visit, list[str]]]) -> None:
+    async def _leave_start_level(self, held: list[tuple[Visit, list[str]]]) -> None:
         self._starts = None
+        starts = [visit for visit, _ in held if visit.link.referrer is None]
         if not self.started.is_set():
-            self.start_errors = [(visit.link, visit.error) for visit, _ in starts if visit.error]
+            self.start_errors = [(visit.link, visit.error) for visit in starts if visit.error]
             self.started.set()
             return
-        await self._find_sitemaps([visit.url for visit, _ in starts if _reached(visit)])
-        while self._sitemaps and self.frontier.max_depth is not None:
-            await self._read_sitemap()  # their pages are at depth 0, so they must come before any link
-        for visit, links in starts:
-            self.frontier.add(links if _reached(visit) else self.frontier.settle(visit), visit.url, 1)
+        await self._find_sitemaps([visit.url for visit in starts if _reached(visit)])
+        while self._sitemaps and self._sitemaps_first:
+            await self._read_sitemap()
+        for visit in starts:
+            if not _reached(visit):
+                self.frontier.settle(visit)
+        for visit, links in held:
+            self.frontier.add(links, visit.url, visit.link.depth + 1)
 
     async def _find_sitemaps(self, urls: list[str]) -> None:
         if isinstance(self._wants_sitemaps, list):

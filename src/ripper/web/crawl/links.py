@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from urllib.parse import quote
 
 from ripper.engine.page import Page
@@ -10,7 +9,7 @@ from ripper.web.urls import absolute
 
 REMEMBERED = 20_000
 
-_LINKS = "a[href], area[href], frame[src], iframe[src]"
+_LINKS = "a, area, frame, iframe, base"
 _ASCII = bytes(range(0x21, 0x7F))
 
 
@@ -21,12 +20,12 @@ class LinkReader:
         self._resolved: dict[tuple[str, str], str | None] = {}
 
     def links(self, page: Page, encoding: str = "utf-8") -> list[str]:
-        base = _base_of(page)
+        base, hrefs = _read(page)
         folder = base.partition("?")[0].rpartition("/")[0]
         if len(self._resolved) > REMEMBERED:
             self._resolved.clear()
         found = []
-        for href in dict.fromkeys(_hrefs(page)):
+        for href in hrefs:
             if not href.isascii():
                 href = _with_query_in(encoding, href)
             # Only these depend on more of the base than its folder.
@@ -38,16 +37,21 @@ class LinkReader:
         return found
 
 
-def _hrefs(page: Page) -> Iterator[str]:
+def _read(page: Page) -> tuple[str, dict[str, None]]:
+    """The page's base URL, and its links as written, each once and without its fragment."""
+    url, base, hrefs = page.url or "", None, {}
     for element in page.tree.css(_LINKS):
-        attributes = element.attrs
-        yield (attributes.get("href") or attributes.get("src") or "").partition("#")[0]
-
-
-def _base_of(page: Page) -> str:
-    url = page.url or ""
-    element = page.tree.css_first("base[href]")
-    return (element and absolute(element.attrs.get("href") or "", url)) or url
+        attributes, tag = element.attributes, element.tag
+        href = attributes.get(
+            "src" if tag in ("frame", "iframe") else "href", attributes.get("xlink:href", False)
+        )
+        if href is False:
+            continue
+        if tag != "base":
+            hrefs[(href or "").partition("#")[0]] = None
+        elif base is None:
+            base = absolute(href or "", url) or url
+    return base or url, hrefs
 
 
 def _with_query_in(encoding: str, href: str) -> str:

@@ -13,6 +13,7 @@ from ripper.web.crawl.sitemaps import MAX_SITEMAP_BYTES, Sitemap, read_sitemap
 from ripper.web.desk import Ask
 from ripper.web.fetcher import Fetcher
 from ripper.web.messages import FetchError, Request, Response
+from ripper.web.retries import is_transient
 
 Render = Callable[[str, str | None, Callable[[str], bool]], Awaitable[Page]]
 
@@ -24,6 +25,7 @@ class Site:
     page_of: Callable[[Response], Page]
     render: Render | None  # for `crawler.render`
     unread: Callable[[str, str | None, str], Awaitable[None]]  # told a sitemap's URL, referrer and fault
+    lost: Callable[[str, FetchError, str | None], Awaitable[None]]  # a sitemap that a retry might get
     keep_pages: bool  # whether anyone wants the parsed pages
     _reader: LinkReader = field(default_factory=LinkReader)
 
@@ -76,6 +78,11 @@ class Site:
             response = await self.fetcher.fetch(request)
             return read_sitemap(response.body, response.url)
         except (FetchError, ValueError) as error:
+            if isinstance(error, FetchError) and (
+                error.kind in ("network", "timeout") or is_transient(error.status or 0)
+            ):
+                await self.lost(url, error, referrer)
+                return Sitemap()
             absent = not isinstance(error, FetchError) or error.status in (404, 410)
             fault = (
                 "robots.txt names no sitemap, and there is none here" if guessed and absent else str(error)
