@@ -11,6 +11,7 @@ from collections.abc import (
     AsyncIterator,
     Generator,
     Iterable,
+    Iterator,
     Mapping,
     Sequence,
     Sized,
