@@ -243,7 +243,7 @@ class _Level:
             field
             and "as" not in options
             and any(
-                each.now.value(field) == "" and each.before and each.before.value(was) is None
+                each.now.value(field) == "" and (not each.before or each.before.value(was) is None)
                 for each in samples
             )
         ):

@@ -51,6 +51,8 @@ class Repair:
         tuple[str, Unmended], ...
     ] = ()  # by placement: drift that no selector in a document can mend
 
+    unreached: tuple[str, ...] = ()  # placements that the latest run did not get to
+
     @property
     def is_complete(self) -> bool:
         return not self.beyond and not any(patch.mending.unmended for patch in self.patches)
@@ -92,6 +94,8 @@ def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) 
             place: Place = (dag.name, placement.name)
             if was.get(place, {}).get("node") != placement.node or place not in old_steps:
                 continue
+            if old_steps[place].ports.keys() <= {"empty", "error"}:
+                continue  # it never read anything
             # A placement that the run did not get to may still have had its pages fetched.
             reached = steps.get(place) or Steps(
                 pages={url: "" for url in old_steps[place].pages if url in read}
@@ -110,7 +114,7 @@ def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) 
     if unread and not patches and not beyond and (summary.get("error") or not checked):
         why = summary.get("error") or "the run stored no page for it"
         beyond = [(name, Unmended(None, "it could not be checked", why)) for name in unread]
-    return Repair(before[1].id, now[1].id, tuple(patches), tuple(beyond))
+    return Repair(before[1].id, now[1].id, tuple(patches), tuple(beyond), tuple(unread if patches else ()))
 
 
 def _mend(placement: SingleNode, was: Config, pages: Sequence[PagePair], locale: str | None) -> Mending:

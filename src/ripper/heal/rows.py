@@ -124,7 +124,10 @@ class Listing:
                 return None
         if self.anchors and not aligned:
             return None
-        return len(aligned), sum(len(self.marks(rows[at]) & self._old[old]) for at, old in aligned.items())
+        return len(aligned), self.coverage(rows, aligned)
+
+    def coverage(self, rows: Sequence[Row], aligned: Mapping[int, int]) -> int:
+        return sum(len(self.marks(rows[at]) & self._old[old]) for at, old in aligned.items())
 
     def _is_new_row(self, row: Row, known: list[LexborNode], homes: set[tuple[str, str]]) -> bool:
         node, marks = row.node, self.marks(row)
@@ -176,24 +179,30 @@ def find_rows(listings: Sequence[Listing], present: Selection) -> RowMatch | Non
         return None
     best: tuple[int, int] = (0, 0)
     choice: str | None = None
+    alone_best, reach = (0, 0), 0  # on the first page: the choice's fit, and the most that any rows hold
     fits: dict[tuple[int, ...], tuple[int, int] | None] = {}
     for css in _candidates(tried[0]):
         first = rows_by(tried[0].now, css)
         key = tuple(row.node.mem_id for row in first)
         if key not in fits:
             fits[key] = tried[0].fit(first)
+            reach = max(reach, tried[0].coverage(first, tried[0].align(first)))
         alone = fits[key]
-        if alone is None or (choice and alone <= (fits[(0,)] or best) and best[0] >= there):
+        if alone is None or (choice and alone <= alone_best and best[0] >= there):
             continue
         fit = _total([listing.fit(rows_by(listing.now, css)) for listing in tried])
         if fit and fit > best:
-            best, choice, fits[(0,)] = fit, css, alone
+            best, choice, alone_best = fit, css, alone
     kept = [listing.now.rows(present) for listing in tried]
     if all(isinstance(row.scope, Element) for rows in kept for row in rows):
         fit = _total([listing.fit(rows) for listing, rows in zip(tried, kept, strict=True)])
         if fit and fit[0] and fit[0] >= best[0] and fit[1] >= 0.9 * best[1]:
             return RowMatch(None, fit[0])
-    return RowMatch(choice, best[0]) if choice and best[0] >= 0.6 * there else None
+    return (
+        RowMatch(choice, best[0])
+        if choice and best[0] >= 0.6 * there and alone_best[1] >= 0.75 * reach
+        else None
+    )
 
 
 def _total(fits: list[tuple[int, int] | None]) -> tuple[int, int] | None:

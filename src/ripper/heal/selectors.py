@@ -66,6 +66,8 @@ def _row_tests(node: LexborNode) -> Iterator[Costed]:
     for inner in [*children(node)[:2], *node.css("h2, h3, h4")[:1]]:
         cost, css = simple_selectors(inner)[0]
         yield 0.6 + cost / 2, f":has({css})"
+    if (parts := len(children(node))) > 1:
+        yield POSITION, f":has(> :nth-child({min(parts, 3)}))"
     yield from _exclusions(node)
 
 

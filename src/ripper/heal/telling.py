@@ -21,6 +21,8 @@ def repair_lines(repair: Repair) -> Iterator[str]:
     for placement, unmended in repair.beyond:
         yield f'placement "{placement}"'
         yield _left_alone(unmended)
+    for placement in repair.unreached:
+        yield f'placement "{placement}" was not reached, so not checked: repair again after the next run.'
 
 
 def change_lines(change: Change) -> Iterator[str]:
