@@ -248,7 +248,7 @@ async def test_closing_the_last_window_does_not_wipe_the_saved_login(tab, tmp_pa
 
 
 def test_with_no_browser_the_error_says_how_to_get_one(chromium, tmp_path, monkeypatch):  # noqa: F811
-    settings = scraper(tmp_path) | {"urls": ["https://shop.test/"]}
+    settings = scraper(tmp_path) | {"urls": ["https://shop.test/"], "mirror": {"https://shop.test": tmp_path}}
     with pytest.raises(InputError, match=r"browser\.executable.* is not a program"):
         ripper.run(settings | {"browser": {"executable": "no-such-browser"}})
     monkeypatch.setenv("PATH", str(tmp_path))

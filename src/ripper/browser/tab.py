@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import anyio
 from playwright.async_api import Dialog, Error, Page, Request, Response
+from playwright.async_api import TimeoutError as NotInTime
 
 from ripper.browser.attempt import Crash
 from ripper.browser.gate import Gate
@@ -23,6 +24,7 @@ from ripper.web.replywords import cause_of
 from ripper.web.urls import absolute
 
 QUIET_MS = 50
+PARSE_CHECK_MS = 250
 SETTLE_SECONDS = 5.0  # a page that never rests (a ticker, a long poll) is taken as it then stands
 PICTURE_SECONDS = 10.0
 CLOSE_SECONDS = 5.0
@@ -125,8 +127,17 @@ class Tab:
 
     async def ready(self) -> None:
         """Wait out a navigation, so that nothing is read from the page that is being left."""
-        await self.gate.passed()
-        await self.page.wait_for_load_state("domcontentloaded")
+        while True:
+            await self.gate.passed()
+            with suppress(NotInTime):
+                return await self.page.wait_for_load_state("domcontentloaded", timeout=PARSE_CHECK_MS)
+            # A script that sets off for a refused page stops the parser, and no event tells of it.
+            try:
+                if await self.page.evaluate("document.readyState") == "complete" and not self.gate.navigating:
+                    return None
+            except Error as error:
+                if not is_passing(error):
+                    raise
 
     async def settle(self) -> None:
         """Wait until the page has loaded and its scripts have stopped fetching and drawing."""
