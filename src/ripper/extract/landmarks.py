@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ripper.extract.text import fold, is_hidden, visible_text
+from ripper.extract.text import UNSEEN, fold, is_hidden, visible_text
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
@@ -91,11 +91,12 @@ def is_aside(node: LexborNode) -> bool:
 def wrappers(node: LexborNode) -> Iterator[LexborNode]:
     """`node`, and the elements around it that hold no other text."""
     yield node
-    text = visible_text(node)
     for parent in islice(ancestors(node), 4):
-        if parent.tag in ("body", "tr") or visible_text(parent) != text:
+        others = (each for each in parent.iter(include_text=True) if each.mem_id != node.mem_id)
+        if parent.tag in ("body", "tr") or any(map(_text, others)):
             return
         yield parent
+        node = parent
 
 
 def label_of(node: LexborNode) -> str | None:
@@ -145,7 +146,7 @@ def _text_before(node: LexborNode) -> str | None:
 
 def _text(node: LexborNode) -> str:
     if node.is_element_node:
-        return "" if node.tag in ("script", "style") else visible_text(node)
+        return "" if node.tag in UNSEEN or is_hidden(node) else visible_text(node)
     return fold(node.text_content or "")
 
 

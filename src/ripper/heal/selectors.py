@@ -63,7 +63,8 @@ def row_selectors(node: LexborNode, scope: LexborNode | None) -> list[Costed]:
 
 def _row_tests(node: LexborNode) -> Iterator[Costed]:
     """Ways to leave out headings, adverts and spacers that stand among the rows."""
-    for inner in [*children(node)[:2], *node.css("h2, h3, h4")[:1]]:
+    leaves = [each for each in node.css("*")[1:40] if not children(each) and each.text().strip()]
+    for inner in [*children(node)[:2], *node.css("h2, h3, h4")[:1], *leaves[:2]]:
         cost, css = simple_selectors(inner)[0]
         yield 0.6 + cost / 2, f":has({css})"
     if (parts := len(children(node))) > 1:
@@ -166,10 +167,9 @@ def _caption(node: LexborNode) -> str | None:
     """The words that a caption starts with, as they are written in the page."""
     text = _text(node)
     match = re.match(r"[^\W\d][^\d:：]{1,30}(?=$|[:：]| \d| \W\d)", text)
-    if not node.is_element_node:
-        return match[0].strip() if match else None
-    is_value = node.tag in ("a", "h1") or (label_of(node) is not None and node.tag in ("td", "dd"))
-    return match[0].strip() if match and not is_value else None
+    if match is None or node.tag in ("a", "h1") or (node.tag in ("td", "dd") and label_of(node) is not None):
+        return None
+    return match[0].strip()
 
 
 def _element_before(node: LexborNode) -> LexborNode | None:
