@@ -55,6 +55,7 @@ class Engine:
     log: logging.LoggerAdapter[Any]
     workers: Container | None = None  # for `container: "worker"`; None runs those items here
     listeners: Sequence[Listener] = ()
+    tells_steps: bool = True  # whether listeners hear of each step, or only of scatters and items
     limit: Limit | None = None
     run_folder: str = ""
     scratch: Path | None = None  # where long gathered lists go

@@ -134,7 +134,7 @@ class Execution:
         ms = round((time.perf_counter() - started) * 1000, 2)
         step = Step(self.plan.dag.name, placement.name, port, ms, detail or None)
         self.item.trace.append(step)
-        if self.engine.listeners:
+        if self.engine.tells_steps and self.engine.listeners:
             self.engine.emit(StepEnded(self.item.key, step))
         return port, cause
 

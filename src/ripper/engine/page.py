@@ -23,10 +23,14 @@ class Headers(Mapping[str, str]):
     __slots__ = ("_values",)
 
     def __init__(self, pairs: Mapping[str, str] | Iterable[tuple[str, str]] = ()) -> None:
-        self._values: dict[str, str] = {}
-        for name, value in pairs.items() if isinstance(pairs, Mapping) else pairs:
+        values: dict[str, str] = {}
+        for name, value in pairs.items() if hasattr(pairs, "items") else pairs:
             name = name.lower()
-            self._values[name] = f"{self._values[name]}, {value}" if name in self._values else value
+            values[name] = f"{values[name]}, {value}" if name in values else value
+        self._values = values
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._values.get(name.lower(), default)
 
     def __getitem__(self, name: str) -> str:
         return self._values[name.lower()]
@@ -72,7 +76,7 @@ class Page:
 
     @property
     def headers(self) -> Headers:
-        if not isinstance(self._headers, Headers):
+        if type(self._headers) is not Headers:
             self._headers = Headers(self._headers)
         return self._headers
 

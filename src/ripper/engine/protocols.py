@@ -69,7 +69,7 @@ class Outcome:
         return not self.failure.reported if self.failure else not self.outer
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which costs too much at one for each page
 class Commit:
     """What an item has done since its last commit. `outcome` is None while it goes on."""
 
@@ -81,7 +81,7 @@ class Commit:
     outcome: Outcome | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which costs too much at one for each page
 class ItemTask:
     """All that is needed to run one item of a scatter, here or in another process."""
 

@@ -142,10 +142,10 @@ def shared_with_children(state: State) -> dict[str, Any]:
 
 
 def _child(holder: Any, part: str) -> Any:
-    if isinstance(holder, Mapping):
-        return holder.get(part, _UNSET)
     if isinstance(holder, Page):
         return getattr(holder, part) if part in _PAGE_PATHS else _UNSET
+    if isinstance(holder, Mapping):
+        return holder.get(part, _UNSET)
     if isinstance(holder, Sequence) and not isinstance(holder, str) and part.isdecimal():
         try:
             return holder[int(part)]

@@ -10,10 +10,28 @@ from typing import Any
 from ripper.errors import Fault, InputError
 from ripper.runner.options import Options
 from ripper.runner.project import Project
+from ripper.store.database import writing
+from ripper.store.journal import RunJournal
+from ripper.store.pages import PageStore
 from ripper.store.runs import Recipe, Run, Runs
 
 
 def choose_run(runs: Runs, project: Project, options: Options, log: logging.LoggerAdapter[Any]) -> Run:
+    """The run to carry out, with `<out>` made ready for it."""
+    out, secrets, last = runs.out, project.settings.secrets, runs.last_live()
+    if last and not options.fresh and out.pages(last.pages).exists():
+        # One from a newer Ripper must be refused before anything is altered.
+        PageStore(out.pages(last.pages), secrets, read_only=True).close()
+    with writing(out.path):
+        out.spool.clear()
+    run = _begin_or_reopen(runs, project, options, log)
+    if last and last.ended is None and last.id != run.id and project.settings.output.append:
+        # The abandoned run may have torn a line, which appending would keep for good.
+        RunJournal(runs, last, secrets).flush(last=True)
+    return run
+
+
+def _begin_or_reopen(runs: Runs, project: Project, options: Options, log: logging.LoggerAdapter[Any]) -> Run:
     recipe = Recipe(project.fingerprint, project.documents, project.settings.stored)
     if options.replay_of is not None:
         return runs.begin(recipe, limit=options.limit, pages=runs.get(options.replay_of).pages)

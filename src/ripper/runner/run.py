@@ -47,18 +47,7 @@ async def execute(project: Project, options: Options) -> Result:
     for warning in project.warnings():
         log.warning(warning)
     with out.locked(), closing(Runs(out)) as runs:
-        last = runs.last_live()
-        if last and not options.fresh and out.pages(last.pages).exists():
-            PageStore(
-                out.pages(last.pages), project.settings.secrets, read_only=True
-            ).close()  # refuses a newer one
-        with writing(out.path):
-            out.spool.clear()
         run = choose_run(runs, project, options, log)
-        if last and last.ended is None and last.id != run.id and project.settings.output.append:
-            RunJournal(runs, last, project.settings.secrets).flush(
-                last=True
-            )  # or a torn line would stay for good
         with writing(out.pages(run.pages)):
             pages = PageStore(out.pages(run.pages), project.settings.secrets, read_only=run.is_replay)
         with closing(pages):
@@ -97,7 +86,7 @@ class _Running:
         )
         limit = options.limit or (run.item_limit if options.retry_failed else None)
         self._limit = Limit(limit) if limit else None
-        self._journal.is_partial = bool(limit)
+        self._journal.is_limited = bool(limit)
         # A trial with --limit must not pass for the end of the long run that it resumed.
         self._limit_ends_run = limit == run.item_limit
         self._started = time.monotonic()
@@ -134,6 +123,7 @@ class _Running:
                 services=await stack.enter_async_context(open_services(settings, desk, out.spool)),
                 log=self._log,
                 listeners=(self._count, *self._options.listeners),
+                tells_steps=bool(self._options.listeners),
                 limit=self._limit,
                 run_folder=run_folder(self._run.id),
                 scratch=out.spool.folder,
@@ -141,6 +131,7 @@ class _Running:
             if settings.parallel_workers or settings.cluster:
                 from ripper.runner.workers import open_workers
 
+                self._journal.may_meet_again = True
                 # It gives None if the pool cannot start.
                 engine.workers = await stack.enter_async_context(
                     open_workers(project, engine, desk, out.spool)

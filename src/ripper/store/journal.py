@@ -32,14 +32,19 @@ class RunJournal:
         self._out = runs.out
         self._run = run
         self._secrets = secrets
-        self.is_partial = False  # under a limit, what is not written again may just not have been reached
+        self.is_limited = False  # under a limit, what is not written again may just not have been reached
         self._broken: RunError | None = None
         self._saved = (run.requests, run.files)
         self.records = RecordLog(runs.db, runs.out, run.id, outputs, append=append)
         self.requests, self.files = self._saved
         self.succeeded, self.failed = self._counts()
+        # Until one of these is true, there is nothing for a look-up to find.
+        self.may_meet_again = self._has_rows("items")  # set it if a worker's death may repeat an item
+        self._has_effects = self._has_rows("effects")
 
     async def finished(self, key: bytes) -> Outcome | None:
+        if not self.may_meet_again:
+            return None
         query = "SELECT failure, collected, is_outer FROM items WHERE run = ? AND key = ?"
         if self._broken:
             raise self._broken
@@ -62,7 +67,7 @@ class RunJournal:
             if outcome is None and commit.trace:
                 row = (self._run.id, commit.key, self._trace(commit.trace))
                 self._db.execute("INSERT INTO traces VALUES (?, ?, ?)", row)
-            if self._run.round and outcome and not outcome.failure and not self.is_partial:
+            if self._run.round and outcome and not outcome.failure and not self.is_limited:
                 self._drop_abandoned(commit)
             may_run_again = outcome is None or outcome.outer or outcome.failure is not None
             for staged in commit.effects:
@@ -126,6 +131,9 @@ class RunJournal:
             WHERE run = ? AND counted AND skipped IS NOT NULL GROUP BY skipped"""
         return dict(self._db.execute(query, (self._run.id,)))
 
+    def _has_rows(self, table: str) -> bool:
+        return bool(self._db.execute(f"SELECT 1 FROM {table} WHERE run = ?", (self._run.id,)).fetchone())
+
     def _counts(self) -> tuple[int, int]:
         query = "SELECT count(*) - count(failure), count(failure) FROM items WHERE run = ? AND counted"
         succeeded, failed = self._db.execute(query, (self._run.id,)).fetchone()
@@ -167,7 +175,7 @@ class RunJournal:
     def _apply(self, item: bytes, staged: Staged, *, remember: bool) -> None:
         effect, key = staged.effect, (self._run.id, item, staged.slot)
         query = "SELECT round, first_record, last_record FROM effects WHERE run = ? AND item = ? AND slot = ?"
-        known = self._db.execute(query, key).fetchone()
+        known = self._has_effects and self._db.execute(query, key).fetchone()
         if self._secrets and isinstance(effect, Records):
             effect = replace(effect, lines=tuple(map(self._secrets.redact_queries, effect.lines)))
         if known and not self._supersedes(effect, *known):
@@ -184,6 +192,7 @@ class RunJournal:
         elif isinstance(effect, Spooled):
             self._out.move_in(self._out.spool.path(effect.name), self._claim(item, effect))
         if remember or known:
+            self._has_effects = True
             row = (*key, self._run.round, *rows)
             self._db.execute("INSERT OR REPLACE INTO effects VALUES (?, ?, ?, ?, ?, ?)", row)
 

@@ -12,7 +12,7 @@ HeaderPairs = tuple[tuple[str, str], ...]
 Source = Literal["network", "mirror", "store", "resumed", "cache"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which costs too much at one for each page
 class Reply:
     """The answer to one request, with no redirect followed, or the reason why there is none."""
 

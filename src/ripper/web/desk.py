@@ -23,7 +23,7 @@ def new_ticket() -> bytes:
     return os.urandom(12)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which costs too much at one for each page
 class Ask:
     """One URL, with no redirect followed. Fields that `Request` has too mean the same."""
 
@@ -43,7 +43,7 @@ class Ask:
     turn: bool = True  # false: only claim the URL and variant, for a reply that the caller makes itself
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which costs too much at one for each page
 class Turn:
     """Leave to send one request now."""
 

@@ -29,7 +29,7 @@ class Live:
         return f"live:{digest.hexdigest()}:{nth}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which costs too much at one for each page
 class Request:
     url: str
     method: str = "GET"

@@ -19,7 +19,7 @@ _HTTP_EQUIV = re.compile(rb"""http-equiv\s*=\s*["']?\s*refresh""")
 _REFRESH = re.compile(r"\s*([0-9]+|(?=\.))[0-9.]*(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(.+)", re.I | re.S)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which costs too much at one for each page
 class Hop:
     url: str
     method: str

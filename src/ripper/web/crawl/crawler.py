@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import anyio
+import anyio.lowlevel
 from anyio.abc import TaskGroup
 
 from ripper.web.crawl.frontier import Frontier, Link, News, Visit
@@ -16,6 +17,7 @@ from ripper.web.urls import host_of, origin_of
 
 MAX_UNSETTLED = 1024
 MAX_SITEMAPS = 50_000
+PARSED_AT_ONCE = 4  # then a stream's items get their turn, and their trees are freed
 
 
 @dataclass(slots=True)
@@ -85,9 +87,8 @@ class Crawler:
                     break
                 await self._woken.wait()
                 self._woken = anyio.Event()
-                for lane in self._lanes.values():
-                    self._settle_arrivals(lane)
-                await self._tell(self.frontier.take_news())
+                for lane in list(self._lanes.values()):
+                    await self._settle_arrivals(lane)
             group.cancel_scope.cancel()
         if self._starts is not None:
             await self._leave_start_level(self._starts)
@@ -133,16 +134,18 @@ class Crawler:
 
     async def _visit(self, lane: _Lane, number: int, link: Link) -> None:
         visit = await self._site.visit(link)
-        if self._ordered and number - lane.settled > self._per_host:
+        if self._ordered and number - lane.settled > 2 * self._per_host:
+            self._site.read(visit)
             visit.page = None  # it may wait long, and the page store has it
         lane.arrived[number] = visit
         self.wake()
 
-    def _settle_arrivals(self, lane: _Lane) -> None:
-        while lane.arrived:
+    async def _settle_arrivals(self, lane: _Lane) -> None:
+        for _ in range(len(lane.arrived)):
             number = lane.settled if self._ordered else next(iter(lane.arrived))
             if (visit := lane.arrived.pop(number, None)) is None:
-                return
+                break
+            self._site.read(visit)
             lane.settled += 1
             self._unsettled -= 1
             self._targets_out -= visit.link.target
@@ -150,6 +153,10 @@ class Crawler:
                 self.frontier.add(self.frontier.settle(visit), visit.url, visit.link.depth + 1)
             else:
                 self._settle_early(visit, self._starts)
+            if not lane.settled % PARSED_AT_ONCE:
+                await self._tell(self.frontier.take_news())
+                await anyio.lowlevel.checkpoint()
+        await self._tell(self.frontier.take_news())
 
     def _settle_early(self, visit: Visit, held: list[tuple[Visit, list[str]]]) -> None:
         """While start URLs are out, hold back links to hosts that may yet turn out to be theirs."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ripper.engine.page import Page
 from ripper.store.effects import Sighting
 from ripper.web.crawl.scope import Scope
-from ripper.web.messages import FetchError, RedirectDeclined
+from ripper.web.messages import FetchError, RedirectDeclined, Response
 from ripper.web.urls import checked, identity
 
 
@@ -31,6 +31,7 @@ class Visit:
     links: list[str] | None = None
     page: Page | None = None
     error: FetchError | None = None
+    response: Response | None = None  # an HTML page that is still to be read
 
 
 @dataclass

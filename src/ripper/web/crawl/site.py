@@ -50,12 +50,16 @@ class Site:
             link.url, referrer=link.referrer, pace="crawler", may_redirect=self._redirect_rule(link)
         )
         response = await self.fetcher.fetch(request)
-        if not response.is_html:
-            return Visit(link, response.url)
-        page = self.page_of(response)
-        # A page from the cache is left for html:fetch to find there, so that it takes the port "cached".
-        kept = page if self.keep_pages and response.source != "cache" else None
-        return Visit(link, response.url, self._reader.links(page, response.encoding), kept)
+        return Visit(link, response.url, response=response if response.is_html else None)
+
+    def read(self, visit: Visit) -> None:
+        """Parse a visit's page and find its links. Put off until now, because a tree is many times its text."""
+        response, visit.response = visit.response, None
+        if response is not None:
+            page = self.page_of(response)
+            visit.links = self._reader.links(page, response.encoding)
+            # A page from the cache is left for html:fetch to find there, so that it takes the port "cached".
+            visit.page = page if self.keep_pages and response.source != "cache" else None
 
     async def _rendered(self, link: Link, render: Render) -> Visit:
         page = await render(link.url, link.referrer, self._redirect_rule(link))
