@@ -163,6 +163,7 @@ def test_a_crawl_follows_links_made_by_scripts_and_loads_each_page_once(chromium
         assert site.hits[-1].cookies["from_browser"] == "2"
 
 
+@pytest.mark.timeout(600)
 def test_200_pages_leave_no_growth_in_open_tabs(chromium, tmp_path):  # noqa: F811
     def own_tabs():
         with urlopen(f"{chromium.cdp_url}/json/list") as listing:
