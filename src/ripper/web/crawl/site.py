@@ -53,7 +53,7 @@ class Site:
         return Visit(link, response.url, response=response if response.is_html else None)
 
     def read(self, visit: Visit) -> None:
-        """Parse a visit's page and find its links. Put off until now, because a tree is many times its text."""
+        """Parse a visit's page and find its links: as late as can be, since a tree is many times its text."""
         response, visit.response = visit.response, None
         if response is not None:
             page = self.page_of(response)

@@ -1,0 +1,103 @@
+"""What a release stored must open in every later one. Each numbered folder holds a release's files, as SQL.
+
+Never edit those. When a format changes, add a folder: python -m tests.formats.test_formats NUMBER
+"""
+
+import json
+import os
+import shutil
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+
+import ripper
+from ripper.cli import invoke
+from ripper.server.job import Order
+from ripper.server.jobstore import JobStore
+from tests.support.running import chain, over, read_records, write_project
+
+HERE = Path(__file__).parent
+PLUGIN = """import os
+from ripper import RunError, node
+
+def stop(state, context):
+    if context.item.endswith("c") and "STOP" in os.environ:
+        raise RunError("stopped")
+    assert context.item.endswith("c") or "RESUMED" not in os.environ, "a finished item ran again"
+    return "success"
+
+def register(dispatcher):
+    dispatcher.register_node(node("t:stop", ports=("success",))(stop))
+"""
+RELEASES = sorted(path for path in HERE.iterdir() if path.name.isdecimal())
+EXPECTED = [{"title": name} for name in "abc"]
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def stored(request, tmp_path, monkeypatch):
+    """A project whose run was stopped before its last item. Its site is gone: there is only the stored."""
+    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
+    for dump in tmp_path.glob("*.sql"):
+        path = tmp_path / dump.stem.replace("+", "/")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path)) as db:
+            db.executescript(dump.read_text())
+    (tmp_path / "plugins").mkdir()
+    (tmp_path / "plugins/t.py").write_text(PLUGIN)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_an_unfinished_run_resumes_and_can_be_inspected(stored, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("RESUMED", "1")
+        summary = ripper.run("state.json")
+    assert (summary.run, summary.succeeded, summary.failed) == (1, 3, 0)
+    assert read_records(stored / "output/t/records.jsonl") == EXPECTED
+    assert [invoke([command]) for command in ("replay", "diff", "report", "export")] == [0] * 4
+
+
+def test_a_cache_answers_a_new_run(stored):
+    summary = ripper.run("state.json", out="new")
+    assert (summary.requests, read_records(stored / "new/records.jsonl")) == (0, EXPECTED)
+
+
+def test_a_queued_job_is_still_there(stored):
+    with closing(JobStore(stored / "jobs")) as jobs:
+        job = jobs.with_key("once")
+        assert (job.status, job.order.service, job.order.input) == ("queued", "shop", {"query": "tea"})
+
+
+def make_sample(target):
+    from tests.support.site import Site, page
+
+    extract = ("html:extract", {"fields": {"title": "title"}})
+    body = chain("t:page", "html:fetch", "t:stop", extract, ("jsonl:append", {"key": "title"}))
+    with Site({f"/{name}": page(name) for name in "abc"}) as site:
+        settings = {"urls": [site.url(f"/{name}") for name in "abc"], "cache": {"dir": "cache"}}
+        write_project(Path(), over("urls", {"dag": "t:page"}, concurrency=1), body, plugin=PLUGIN, **settings)
+        os.environ["STOP"] = "1"
+        with suppress(ripper.RunError):
+            ripper.run("state.json", out="output/t")
+    with closing(JobStore(Path("jobs"))) as jobs:
+        jobs.add(Order("shop", "scraper", {"query": "tea"}), "once")
+    target.mkdir()
+    for path in Path().glob("*.dag.jsonld"):
+        shutil.copy(path, target)
+    state = json.loads(Path("state.json").read_text())
+    (target / "state.json").write_text(json.dumps({**state, "cache": {"dir": "cache", "mode": "read-only"}}))
+    for path in Path().rglob("*.sqlite"):
+        with closing(sqlite3.connect(path)) as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            text = "\n".join([*db.iterdump(), f"PRAGMA user_version = {version};\n"])
+        (target / f"{'+'.join(path.parts)}.sql").write_text(text)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        make_sample(HERE / sys.argv[1])

@@ -1,0 +1,87 @@
+"""The public surface only grows, and only on purpose. To add to it: python -m tests.test_surface"""
+
+import inspect
+import json
+from pathlib import Path
+
+import typer
+
+import ripper
+import ripper.testing
+from ripper.cli import make_app
+from ripper.nodes import builtin_dags, builtin_nodes
+from ripper.server.app import OPERATIONS
+
+LISTED = Path(__file__).with_name("surface.txt")
+# Of these classes, only the members that the docs give are public.
+MEMBERS = {
+    "Context": "config prepared settings item tries placement failure log http"
+    " fail stage resource spawn memory",
+    "DAG": "",
+    "DAGBuilder": "__init__ entrypoint node embedded_dag scatter terminal build",
+    "DAGDocument": "serialize load loads to_dict from_dict",
+    "Dispatcher": "register_node register_dag",
+    "NodeError": "__init__",
+    "Page": "__init__ url status headers html tree json title wikitext",
+    "PluginLoader": "__init__ load register_builtin_nodes plugin_dags_in_registration_order",
+    "Records": "of",
+    "File": "__init__",
+    "State": "page output get",
+    "Trial": "port output",
+}
+
+
+def python_name(name, value):
+    yield f"python {name}"
+    if inspect.isroutine(value):
+        for place, each in enumerate(inspect.signature(value).parameters.values()):
+            where = "keyword" if each.kind is each.KEYWORD_ONLY else f"argument {place}"
+            yield f"python {name} {where} {each.name}{'' if each.default is each.empty else '='}"
+    for member in MEMBERS.get(name.rpartition(".")[2], "").split():
+        yield from python_name(f"{name}.{member}", getattr(value, member))
+
+
+def keys(schema, prefix):
+    if isinstance(schema, list):
+        for each in schema:
+            yield from keys(each, prefix)
+    elif isinstance(schema, dict):
+        for key, inner in schema.get("properties", {}).items():
+            yield f"{prefix}{key}"
+            yield from keys(inner, f"{prefix}{key}.")
+        for name, inner in schema.get("$defs", {}).items():
+            yield from keys(inner, f"{prefix}({name}) ")
+        yield from keys([schema.get(word) for word in ("allOf", "anyOf", "oneOf", "then")], prefix)
+
+
+def commands(command, name):
+    yield f"command {name}"
+    for parameter in command.params:
+        yield from (f"command {name} {flag}" for flag in parameter.opts if flag.startswith("-"))
+    for word, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, f"{name} {word}")
+
+
+def surface():
+    for module in (ripper, ripper.testing):
+        for name in module.__all__:
+            yield from python_name(f"{module.__name__}.{name}", getattr(module, name))
+    for node in builtin_nodes():
+        yield from (f"node {node.name} port {port}" for port in node.ports_for({}))
+        yield from keys(node.config_schema, f"node {node.name} config ")
+    yield from (f"dag {dag.name}" for dag in builtin_dags())
+    for path in Path(ripper.__file__).parent.glob("schemas/*.json"):
+        yield from keys(json.loads(path.read_text()), f"{path.name.partition('.')[0]} key ")
+    yield from commands(typer.main.get_command(make_app()), "ripper")
+    yield from (f"route {operation.method} {operation.path.replace(':path', '')}" for operation in OPERATIONS)
+    yield from (f"summary {key}" for key in inspect.get_annotations(ripper.Summary))
+
+
+def test_the_public_surface_is_the_listed_one():
+    listed, found = set(LISTED.read_text().splitlines()), set(surface())
+    assert listed - found == set(), "programs depend on these"
+    assert found - listed == set(), "if these are meant to be public for good, list them"
+
+
+if __name__ == "__main__":
+    LISTED.write_text("\n".join(sorted({*LISTED.read_text().splitlines(), *surface()})) + "\n")
