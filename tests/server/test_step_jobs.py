@@ -31,7 +31,7 @@ def api(folder, chromium):  # noqa: F811
         yield api
 
 
-def test_an_endless_script_can_be_cancelled_and_the_next_job_has_no_cookies_of_it(api, site):
+def test_a_cancelled_job_leaves_its_browser_but_no_cookies(api, site, chromium):  # noqa: F811
     api.put(
         "/services/spin", json=step_graph("spin", site.url("/1"), step("a", to="b"), step("b", "for (;;);"))
     )
@@ -43,8 +43,8 @@ def test_an_endless_script_can_be_cancelled_and_the_next_job_has_no_cookies_of_i
     cancelled = api.post(f"/jobs/{spinning}/cancel").json()["job"]
     assert (cancelled["status"], [each["id"] for each in cancelled["steps"]]) == ("cancelled", ["a"])
 
-    job = api.run("next")
-    assert job["result"] == {"tea": "Sencha"}
+    browser, job = chromium.last_launched, api.run("next")
+    assert (job["result"], chromium.last_launched) == ({"tea": "Sencha"}, browser)
     assert "Sencha" in api.get(api.url + job["pages"][0]["snapshot"]).json()["html"]
     assert [hit.cookies for hit in site.hits if hit.path == "/2"] == [{}]
 

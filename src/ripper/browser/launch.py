@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -114,6 +116,11 @@ async def start(settings: Settings) -> Chromium:
         # With no listener, Playwright would dismiss the dialogs in a person's own tabs.
         context.on("dialog", lambda _: None)
         return Chromium(context.browser, context, stack.pop_all())
+
+
+Starter = Callable[[Settings], Awaitable[Chromium]]
+# A server sets this, to give each of its runs a context in a Chromium that it keeps warm.
+STARTER: ContextVar[Starter] = ContextVar("ripper.chromium", default=start)
 
 
 async def _launch(playwright: Playwright, settings: Settings, stack: AsyncExitStack) -> BrowserContext:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager, suppress
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import anyio
@@ -14,7 +13,7 @@ from ripper.browser.attempt import Crash
 from ripper.browser.cookies import SharedCookies
 from ripper.browser.gate import Gate
 from ripper.browser.javascript import source
-from ripper.browser.launch import Chromium, start
+from ripper.browser.launch import Chromium, Starter, start
 from ripper.browser.sandbox import Sandbox
 from ripper.browser.tab import CLOSE_SECONDS, Tab, cause_in
 from ripper.engine.deadline import queueing
@@ -24,9 +23,6 @@ from ripper.web.desk import Desk
 MOST_TABS = 16  # a tab costs a process, so a `concurrency` that suits plain requests is too much here
 LOADS_PER_TAB = 50  # a long-lived tab keeps what its pages leak
 OPEN_SECONDS = 60
-
-# A server sets this, to give each of its runs a context in a Chromium that it keeps warm.
-STARTER: ContextVar[Callable[[Settings], Awaitable[Chromium]]] = ContextVar("ripper.chromium", default=start)
 
 
 @dataclass
@@ -50,7 +46,8 @@ class _Session:
 
 
 class Browser:
-    def __init__(self, settings: Settings, desk: Desk) -> None:
+    def __init__(self, settings: Settings, desk: Desk, starter: Starter = start) -> None:
+        self._start = starter
         self.settings = settings
         self.desk = desk
         self._session: _Session | None = None
@@ -155,6 +152,6 @@ class Browser:
             if old:
                 await old.close()
             with anyio.CancelScope(shield=True):
-                chromium = await STARTER.get()(self.settings)
+                chromium = await self._start(self.settings)
                 session = self._session = _Session(chromium, SharedCookies(chromium.context, self.desk))
             return session

@@ -112,6 +112,9 @@ async def render_page(
 
 async def browser_of(context: Context) -> Browser:
     """The run's browser, which starts only when a tab is asked of it."""
+    from ripper.browser.launch import STARTER
+
+    starter = STARTER.get()  # read here, because a resource is made without the caller's context variables
 
     def unstarted() -> Browser:
         if faults := list(_check({}, context.settings)):  # a crawl that renders has had no such check
@@ -119,7 +122,7 @@ async def browser_of(context: Context) -> Browser:
         from ripper.browser.pool import Browser
         from ripper.web.fetcher import Fetcher
 
-        return Browser(context.settings, context.service(Fetcher).desk)
+        return Browser(context.settings, context.service(Fetcher).desk, starter)
 
     return await context.resource("browser", unstarted)
 

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import anyio
 
-from ripper.browser.launch import Chromium, start
+from ripper.browser.launch import STARTER, Chromium, start
 from ripper.errors import Fault, RunError
 from ripper.settings import Settings
 
@@ -42,9 +42,7 @@ class WarmBrowser:
     async def lent(self) -> AsyncIterator[None]:
         """Runs that begin in this block open their tabs here."""
         with self._in_use() as stack:
-            if self._is_wanted and find_spec("playwright"):
-                from ripper.browser.pool import STARTER
-
+            if self._is_wanted:
                 stack.callback(STARTER.reset, STARTER.set(lambda _: self._context()))
             yield
 
@@ -84,10 +82,10 @@ class WarmBrowser:
         async with self._changing:
             for _ in range(2):
                 with anyio.CancelScope(shield=True):
-                    self._chromium = self._chromium or await start(self._settings)
+                    warm = self._chromium = self._chromium or await start(self._settings)
                 # When Playwright's own process is gone, it raises a bare Exception.
                 with suppress(Exception), anyio.fail_after(_ANSWER_SECONDS, shield=True):
-                    browser, closing = self._chromium.browser, AsyncExitStack()
+                    browser, closing = warm.browser, AsyncExitStack()
                     context = await browser.new_context(
                         accept_downloads=False,
                         no_viewport=not self._settings.browser.headless,
