@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,6 +16,15 @@ def pack_plugins(folder: Path, out: Path) -> dict[str, bytes]:
     """All of `plugins/`, and the modules and packages beside it, which a plugin can import. Never `out`."""
     roots = [folder / "plugins", *(marker.parent for marker in folder.glob("*/__init__.py"))]
     paths = {*folder.glob("*.py"), *(path for root in roots for path in _files_in(root, out.resolve()))}
+    unread, taken = list(paths), set(roots)
+    while unread:
+        # A folder needs no __init__.py to be imported from, and then only the code tells it from data.
+        for root in {folder / name for name in _imported_by(unread.pop())} - taken:
+            taken.add(root)
+            found = list(_files_in(root, out.resolve()))
+            if any(path.suffix == ".py" for path in found):
+                unread += found
+                paths.update(found)
     sizes = {path: path.stat().st_size for path in paths if path.is_file()}
     if sum(sizes.values()) > MOST_BYTES:
         raise RunError(
@@ -28,6 +38,18 @@ def unpack_plugins(files: Mapping[str, bytes], folder: Path) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
+
+
+def _imported_by(path: Path) -> Iterator[str]:
+    try:
+        tree = ast.parse(path.read_bytes() if path.suffix == ".py" else "")
+    except (OSError, SyntaxError, ValueError):
+        return  # then it cannot be imported either
+    for statement in ast.walk(tree):
+        if isinstance(statement, ast.Import):
+            yield from (each.name.partition(".")[0] for each in statement.names)
+        elif isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
+            yield statement.module.partition(".")[0]
 
 
 def _files_in(root: Path, out: Path) -> Iterator[Path]:
