@@ -54,7 +54,7 @@ class PlayedLink:
         self.parcels = []
         self.most_held = 0
 
-    async def call(self, name, held, key, value, shared):
+    async def call(self, name, held, watched, key, value, shared):
         self.parcels.append(shared)
         self.most_held = max(self.most_held, held)
         for _ in range(self.stage.random.randrange(1, 6)):

@@ -64,6 +64,15 @@ def test_a_death_inside_a_nested_scatter_repeats_no_finished_child(trial):
     assert {path.read_text() for path in trial.marks.glob("ran-*")} == {"x"}
 
 
+def test_a_child_that_keeps_killing_workers_costs_none_of_its_siblings(trial):
+    children = [{"id": 0, "do": "outwait_deaths"}, {"id": 1, "do": "die"}, *numbered(4, start=2)]
+
+    summary = trial.run([{"children": children}], dag="crowded", parallelWorkers=1)
+
+    assert (summary.succeeded, trial.ids) == (5, [0, 2, 3, 4, 5])
+    assert [(failure["item"], failure["kind"]) for failure in trial.failures] == [(children[1], "node")]
+
+
 def test_a_run_error_in_a_worker_stops_a_run_that_then_resumes(trial):
     items = [{"children": [{"id": 0, "do": "count"}, {"id": 1, "do": "stop_once"}]}]
     with pytest.raises(RunError, match="the licence ran out"):

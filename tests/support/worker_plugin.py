@@ -71,6 +71,12 @@ async def outwait_a_death(marks, item, context):
         await anyio.sleep(120)
 
 
+async def outwait_deaths(marks, item, context):
+    """Is under way at the first two deaths."""
+    if is_first(marks, f"ran-{item['id']}") or is_first(marks, f"ran-again-{item['id']}"):
+        await anyio.sleep(120)
+
+
 async def count(marks, item, context):
     with (marks / f"ran-{item['id']}").open("a") as file:
         file.write("x")

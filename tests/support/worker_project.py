@@ -44,6 +44,8 @@ DAGS = [
     scattering("trial:files", "input.items", "trial:file"),
     scattering("trial:children", "currentItem.children", "trial:item", concurrency=1),
     scattering("trial:nested", "input.items", "trial:children"),
+    scattering("trial:crowd", "currentItem.children", "trial:item"),
+    scattering("trial:crowded", "input.items", "trial:crowd"),
 ]
 
 

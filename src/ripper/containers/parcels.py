@@ -59,10 +59,10 @@ def plain(commit: Commit) -> Commit:
     """A commit with no object of a plugin's in it. The journal would keep the same JSON for them."""
     outcome = commit.outcome
     if outcome and outcome.failure:
-        outcome = replace(outcome, failure=replace(outcome.failure, item=_as_json(outcome.failure.item)))
-    trace = [Step(*step[:-1], _as_json(step.detail)) if step.detail else step for step in commit.trace]
-    return Commit(commit.key, commit.parent, _as_json(commit.value), commit.effects, trace, outcome)
+        outcome = replace(outcome, failure=replace(outcome.failure, item=as_json(outcome.failure.item)))
+    trace = [Step(*step[:-1], as_json(step.detail)) if step.detail else step for step in commit.trace]
+    return Commit(commit.key, commit.parent, as_json(commit.value), commit.effects, trace, outcome)
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     return value if type(value) is str else decode(encode(value, lenient=True))

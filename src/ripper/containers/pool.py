@@ -17,6 +17,7 @@ from ripper.errors import NodeError
 DEATHS = 3
 DEATHS_ALONE = 2
 NARROWING = 4  # after a death, its items run in groups this many times smaller
+MOST_CULPRITS = 3  # when it is another child each time, the outer item itself is to blame
 
 
 @dataclass(eq=False)
@@ -26,6 +27,12 @@ class Job:
     company: float = math.inf  # the most items, itself included, that its worker may hold
     deaths: int = 0
     deaths_alone: int = 0
+    culprits: set[bytes] = field(default_factory=set)  # its children that were running at a death
+
+    @property
+    def watched(self) -> bool:
+        """Its children run one at a time, which is slow, so only when another death could fail it."""
+        return self.deaths >= DEATHS - 1 and self.company == 1
 
 
 @dataclass(eq=False)
@@ -35,6 +42,7 @@ class Worker:
     load: int = 0
     suspects: set[Job] = field(default_factory=set)
     packer: Packer = field(default_factory=Packer)
+    inside: dict[bytes, ItemTask] = field(default_factory=dict)  # a watched item's children, outermost first
     load_at_death: int = 0
     fate: str = ""  # how it ended, such as "was killed by SIGKILL"
     buried: asyncio.Event = field(default_factory=asyncio.Event)
@@ -116,7 +124,8 @@ class Pool:
         self.deal()
         try:
             worker = await job.seat
-            commit: Commit = await worker.link.call("run", worker.load, *worker.packer.pack(job.task))
+            parcel = worker.packer.pack(job.task)
+            commit: Commit = await worker.link.call("run", worker.load, job.watched, *parcel)
             return commit
         except NodeError as error:
             return _failed(job.task, str(error))
@@ -125,7 +134,7 @@ class Pool:
         finally:
             self._unseat(job)
         await worker.buried.wait()
-        return None if self._error else self._after_death(job, worker)
+        return None if self._error else await self._after_death(job, worker)
 
     def _unseat(self, job: Job) -> None:
         if job.seat.done() and not job.seat.cancelled() and not job.seat.exception():
@@ -134,13 +143,21 @@ class Pool:
             worker.suspects.discard(job)
             self.deal()
 
-    def _after_death(self, job: Job, worker: Worker) -> Commit | None:
+    async def _after_death(self, job: Job, worker: Worker) -> Commit | None:
         job.deaths += 1
         job.deaths_alone += worker.load_at_death == 1
         job.company = max(1, worker.load_at_death // NARROWING)
+        message = f"{job.deaths} workers died while they ran this item; the last {worker.fate}"
+        if child := next(reversed(worker.inside.values()), None):
+            if child.key in job.culprits:
+                await self._journal.commit(_failed(child, message, job.deaths))
+                job.deaths, job.deaths_alone, job.culprits = 1, 1, set()
+                return None
+            job.culprits.add(child.key)
+            if len(job.culprits) < MOST_CULPRITS:
+                return None
         if job.deaths < DEATHS or job.deaths_alone < DEATHS_ALONE:
             return None
-        message = f"{job.deaths} workers died while they ran this item; the last {worker.fate}"
         return _failed(job.task, message, job.deaths)
 
 

@@ -17,7 +17,7 @@ from ripper.containers.link import Channel, Handlers, Link, LinkLost
 from ripper.containers.pool import Pool, Worker
 from ripper.containers.worker import Boot
 from ripper.engine.lifetime import CLOSE_SECONDS
-from ripper.engine.protocols import Journal
+from ripper.engine.protocols import ItemTask, Journal
 from ripper.errors import RipperError, RunError
 
 ROLL_CALL_SECONDS = 0.5
@@ -221,6 +221,12 @@ class Roster:
             worker.allowance = allowance
             self.pool.deal()
 
+        async def enter(task: ItemTask) -> None:
+            worker.inside[task.key] = task
+
+        async def leave(key: bytes) -> None:
+            worker.inside.pop(key, None)
+
         async def log(level: int, text: str) -> None:
             self._log.log(level, "%s", text)
 
@@ -233,6 +239,8 @@ class Roster:
             "finished": journal.finished,
             "commit": journal.commit,
             "observe": journal.observe,
+            "enter": enter,
+            "leave": leave,
         }
         worker = Worker(Link(channel, {**services, **handlers, "allow": allow, "log": log, "fail": fail}))
         return worker

@@ -7,7 +7,7 @@ import logging
 import pickle
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, cast
 
 import anyio
@@ -15,12 +15,12 @@ import anyio
 from ripper.containers.allowance import FEWEST, TICK_SECONDS, next_allowance
 from ripper.containers.link import Channel, Link, portable
 from ripper.containers.parcels import Shared, Unpacker, plain
-from ripper.engine.engine import Engine
+from ripper.containers.watching import WorkerEngine
 from ripper.engine.protocols import Commit, Journal, Outcome
 from ripper.errors import RipperError, RunError, chief_of
 
 # Gives a running engine, whose journal is the one given and whose services call through the link.
-Boot = Callable[[Link, Journal], AbstractAsyncContextManager[Engine]]
+Boot = Callable[[Link, Journal], AbstractAsyncContextManager[WorkerEngine]]
 
 
 class RemoteJournal:
@@ -63,7 +63,7 @@ class WorkerSide:
         self._link = Link(channel, {"boot": self._boot, "run": self._run, "close": self._close})
         self._journal = RemoteJournal(self._link)
         self._unpacker = Unpacker()
-        self._engine: Engine | None = None
+        self._engine: WorkerEngine | None = None
         self._life: asyncio.Task[Exception | None] | None = None
         self._scope = anyio.CancelScope()
         self._booted = asyncio.Event()
@@ -110,14 +110,17 @@ class WorkerSide:
             return RunError(f"a background task or a resource failed in a worker: {failed}")
         return None
 
-    async def _run(self, held: int, key: bytes, value: Any, shared: Shared | None) -> Commit | None:
+    async def _run(
+        self, held: int, watched: bool, key: bytes, value: Any, shared: Shared | None
+    ) -> Commit | None:
         assert self._engine is not None
         task, dealt = self._unpacker.unpack(key, value, shared), self._journal.dealt
         dealt[key] = None
         self._most_held = max(self._most_held, held)
         self._busy.set()
         try:
-            await self._engine.run_item(task)
+            with self._engine.watching(key) if watched else nullcontext():
+                await self._engine.run_item(task)
             return dealt[key]
         except ExceptionGroup as group:
             raise chief_of(group) from None

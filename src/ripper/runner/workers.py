@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from ripper.containers.link import Link
 from ripper.containers.processes import LocalLauncher, usable_cores
 from ripper.containers.roster import Assignment, CannotStart, open_pool
+from ripper.containers.watching import WorkerEngine
 from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.engine import Engine
 from ripper.engine.protocols import Container, Journal
@@ -86,7 +87,7 @@ class _Boot:
     log_level: int
 
     @asynccontextmanager
-    async def __call__(self, link: Link, journal: Journal) -> AsyncIterator[Engine]:
+    async def __call__(self, link: Link, journal: Journal) -> AsyncIterator[WorkerEngine]:
         if (here := version("ripper-dag")) != self.version:
             raise RunError(f"it has Ripper {here}, and the coordinator has {self.version}")
         settings = self.settings
@@ -100,7 +101,8 @@ class _Boot:
         # Now, or it would hold back this worker's first request until the next turn at that host is due.
         import_module("ripper.web.wires.by_aiohttp")
         async with open_services(settings, await borrow_desk(link), borrow_spool(link)) as services:
-            engine = Engine(
+            engine = WorkerEngine(
+                link=link,
                 dispatcher=dispatcher,
                 settings=settings,
                 journal=journal,
