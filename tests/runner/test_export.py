@@ -209,3 +209,14 @@ def test_bad_arguments_exit_2(tmp_path, monkeypatch, capsys, arguments, complain
     make_run(tmp_path / "out", MIXED)
     assert invoke(["export", "--out", "out", *arguments]) == 2
     assert complaint in capsys.readouterr().err
+
+
+def test_export_finds_the_run_without_its_secrets_or_documents(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("SHOP_TOKEN", raising=False)
+    state = {"dag": "gone.dag.jsonld", "headers": {"Authorization": "${SHOP_TOKEN}"}}
+    (tmp_path / "state.json").write_text(json.dumps(state))
+    make_run(tmp_path / "kept" / "shop", [{"n": 1}])
+
+    assert invoke(["export", "--set", "output.basePath=kept", "--to", "all.json"]) == 0
+    assert json.loads((tmp_path / "all.json").read_text()) == [{"n": 1}]

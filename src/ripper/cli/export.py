@@ -38,14 +38,16 @@ def export(
     run: Run = None,
     out: flags.Out = None,
     to: To = None,
+    overrides: flags.Set = None,
 ) -> None:
     """Write a run's records as JSON, CSV, SQLite, Parquet or Excel."""
     from ripper.runner.export.records import export_records
-    from ripper.runner.project import load_project
+    from ripper.runner.inspection.locating import locate
 
     if to and to.resolve() == state.resolve():
         raise InputError(Fault("is the state file.", "Give --to another name.", file=str(to)))
-    exported = export_records(out or load_project(state).out, format, name=name, run=run, to=to)
+    folder, _ = locate(state, overrides or (), out)
+    exported = export_records(folder.path, format, name=name, run=run, to=to)
     for note in exported.notes:
         say(f"note: {note}")
     say(f"Exported {counted(exported.records, 'record')} of run {exported.run}.")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ripper.cli import flags
-from ripper.cli.run import State, Target, _load
+from ripper.cli.run import State, Target, project_from
 from ripper.cli.running import run_and_exit
 from ripper.cli.terminal import result, say
 from ripper.errors import Fault, InputError
@@ -95,7 +95,7 @@ def replay(
     from ripper.runner.inspection.replaying import plan_replay
     from ripper.runner.options import Options
 
-    project = _load(file, state, overrides, out)
+    project = project_from(file, state, overrides, out)
     options, notes = plan_replay(project, run, Options(limit=limit, strict=strict))
     for note in notes:
         say(note)

@@ -37,7 +37,7 @@ def run(
     """Run a scraper, or resume its unfinished run."""
     from ripper.runner.options import Options
 
-    project = _load(file, state, overrides, out)
+    project = project_from(file, state, overrides, out)
     run_and_exit(project, Options(limit=limit, fresh=fresh, retry_failed=retry_failed, strict=strict))
 
 
@@ -51,7 +51,7 @@ def validate(file: Target = flags.DEFAULT_STATE, state: State = None, overrides:
         dag = PluginLoader(folder).load(file)[1]
         result(f"{file} is valid: {dag.name}, {counted(len(dag.nodes), 'placement')}.")
         return
-    project = _load(file, state, overrides, None)
+    project = project_from(file, state, overrides, None)
     if faults := list_faults(project.settings):
         raise InputError(*faults)
     for warning in project.warnings():
@@ -63,7 +63,8 @@ def _is_document(file: Path) -> bool:
     return file.name.endswith((".jsonld", ".steps.json"))
 
 
-def _load(file: Path, state: Path | None, overrides: list[str] | None, out: Path | None) -> Project:
+def project_from(file: Path, state: Path | None, overrides: list[str] | None, out: Path | None) -> Project:
+    """The project that a command's FILE, --state, --set and --out name."""
     from ripper.runner.project import load_project
 
     if _is_document(file):
