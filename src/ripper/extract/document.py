@@ -48,7 +48,8 @@ def is_xml(page: Page) -> bool:
 
 
 def _media_type(page: Page) -> str:
-    return page.headers.get("content-type", "").partition(";")[0].strip().lower()
+    content_type: str = page.headers.get("content-type", "")
+    return content_type.partition(";")[0].strip().lower()
 
 
 class Document:

@@ -39,18 +39,18 @@ class LinkReader:
 
 def _read(page: Page) -> tuple[str, dict[str, None]]:
     """The page's base URL, and its links as written, each once and without its fragment."""
-    url, base, hrefs = page.url or "", None, {}
+    url, base = page.url or "", None
+    hrefs: dict[str, None] = {}
     for element in page.tree.css(_LINKS):
         attributes, tag = element.attributes, element.tag
-        href = attributes.get(
-            "src" if tag in ("frame", "iframe") else "href", attributes.get("xlink:href", False)
-        )
-        if href is False:
+        name = "src" if tag in ("frame", "iframe") else "href" if "href" in attributes else "xlink:href"
+        if name not in attributes:
             continue
+        href = attributes[name] or ""
         if tag != "base":
-            hrefs[(href or "").partition("#")[0]] = None
+            hrefs[href.partition("#")[0]] = None
         elif base is None:
-            base = absolute(href or "", url) or url
+            base = absolute(href, url) or url
     return base or url, hrefs
 
 
