@@ -163,6 +163,23 @@ def test_a_crawl_follows_links_made_by_scripts_and_loads_each_page_once(chromium
         assert site.hits[-1].cookies["from_browser"] == "2"
 
 
+def test_a_configured_url_is_only_the_start_of_a_loop_that_follows_links(chromium, tmp_path):  # noqa: F811
+    with Site({"/1": drawn("<h1>One</h1><a href=/2>next</a>"), "/2": "<h1>Two</h1>"}) as site:
+        fields = {"url": {"from": "page.url"}, "text": "h1"}
+        dag = (
+            ripper.DAGBuilder("test:pages")
+            .node("fetch", "browser:fetch", {"success": "read"}, config={"url": site.url("/1")})
+            .node("read", "html:extract", {"success": "write", "empty": "end"}, config={"fields": fields})
+            .node("write", "jsonl:append", {"success": "follow"})
+            .node("follow", "html:follow", {"next": "fetch", "end": "end"}, config={"css": "a"})
+            .terminal("end", outcome="completed")
+        )
+        file = tmp_path / "pages.dag.jsonld"
+        file.write_text(ripper.DAGDocument.serialize(dag.build()))
+        summary = ripper.run({**QUICK, **chromium.settings, "dag": file}, out=tmp_path)
+    assert texts(summary) == {"1": "One", "2": "Two"}
+
+
 @pytest.mark.timeout(600)
 def test_200_pages_leave_no_growth_in_open_tabs(chromium, tmp_path):  # noqa: F811
     def own_tabs():

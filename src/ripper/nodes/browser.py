@@ -12,8 +12,8 @@ from ripper.engine.node import Config, node
 from ripper.engine.page import Page
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, RunError
-from ripper.nodes.fetching import last_visit, live_requests, page_of, url_in
-from ripper.nodes.html import fetch as plain
+from ripper.nodes.fetching import has_moved_on, last_visit, live_requests, page_of, url_in
+from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.stepgraph import Stepper
 from ripper.nodes.templates import fill_url, names_its_host
 from ripper.settings import Settings
@@ -28,7 +28,7 @@ _FETCH_CONFIG = {
     "type": "object",
     "additionalProperties": False,
     "properties": {
-        **(plain.fetch_page.config_schema or {})["properties"],
+        **REQUEST_CONFIG["properties"],
         "waitFor": {
             "type": ["string", "integer"],
             "minLength": 1,
@@ -64,14 +64,14 @@ def _check(_: Config, settings: Settings) -> Iterable[Fault]:
     "browser:fetch",
     ports=("success", "cached", "error"),
     config_schema=_FETCH_CONFIG,
-    prepare=plain.fetch_page.prepare,
+    prepare=method_of,
     check=_check,
 )
 async def fetch_rendered(state: State, context: Context) -> str:
     """Load `config.url`, else `page.url`, else the item, in the browser, and set `page` to what it shows."""
     from ripper.browser.render import MOST_SCROLLS, Rendering, render
 
-    config, visit = context.config, _with_config(_visit_of(state, context), state, context)
+    config, visit = context.config, _as_configured(_visit_of(state, context), state, context)
     scroll = config.get("scroll", False)
     how = Rendering(config.get("waitFor"), MOST_SCROLLS if scroll is True else int(scroll))
     asked: set[object] = context.item_memory.setdefault("browser.asked", set())
@@ -130,9 +130,9 @@ async def browser_of(context: Context) -> Browser:
 def _visit_of(state: State, context: Context) -> Visit:
     """The URL that `html:fetch` would request, with its fragment."""
     config, base = context.config, context.settings.base_url
-    if "url" in config:
-        url = whole_url(fill_url(config["url"], state.get), base or state.page.url)
-        return Visit(url, vouched=names_its_host(config["url"]))
+    written = fill_url(config["url"], state.get) if "url" in config else None
+    if written is not None and not has_moved_on(written, state, context):
+        return Visit(whole_url(written, base or state.page.url), vouched=names_its_host(config["url"]))
     if not state.page.url:
         return Visit(whole_url(url_in(context.item), base))
     fetched = last_visit(context)
@@ -140,8 +140,8 @@ def _visit_of(state: State, context: Context) -> Visit:
     return Visit(whole_url(state.page.url, base), before)
 
 
-def _with_config(visit: Visit, state: State, context: Context) -> Visit:
-    request = plain._with_config(Request(checked(visit.url)), state, context)
+def _as_configured(visit: Visit, state: State, context: Context) -> Visit:
+    request = with_config(Request(checked(visit.url)), state, context)
     url = request.url + "".join(visit.url.partition("#")[1:])
     return replace(visit, url=url, method=request.method, headers=request.headers, body=request.body)
 

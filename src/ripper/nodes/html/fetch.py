@@ -2,56 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from ripper.engine.context import Context
-from ripper.engine.node import Config, node
+from ripper.engine.node import node
 from ripper.engine.state import State
-from ripper.errors import Fault, InputError, NodeError
 from ripper.graph.model import SingleNode
-from ripper.nodes.fetching import has_moved_on, is_pointed, last_visit, live_requests, page_of, url_in, visit
-from ripper.nodes.templates import as_text, fill, fill_url, form_pairs, names_its_host
-from ripper.values import encode
-from ripper.web.headers import header_fault
+from ripper.nodes.fetching import has_moved_on, last_visit, live_requests, page_of, url_in, visit
+from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
+from ripper.nodes.templates import fill_url, names_its_host
 from ripper.web.messages import Request
 from ripper.web.urls import checked, identity
 
-_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
-_CONFIG = {
-    "type": "object",
-    "additionalProperties": False,
-    "properties": {
-        "url": {"type": "string", "minLength": 1, "description": "In place of page.url or the item."},
-        "method": {"type": "string", "description": "GET, or POST when there is a body."},
-        "headers": {"type": "object", "additionalProperties": {"type": ["string", "number"]}},
-        "form": {"type": ["object", "string"], "description": "Fields, sent as a form sends them."},
-        "json": {"description": "A body, sent as JSON."},
-        "fresh": {"type": "boolean", "description": "Ask the server even if the page is stored or cached."},
-    },
-}
 
-
-def _method_of(config: Config) -> str:
-    method: str = config.get("method", "POST" if "form" in config or "json" in config else "GET").upper()
-    faults = [
-        Fault(f"{fault}.", place="headers")
-        for name, value in config.get("headers", {}).items()
-        if (fault := header_fault(name, str(value)))
-    ]
-    if method not in _METHODS:
-        faults.append(Fault(f'"{method}" is not a method.', f"Use one of {', '.join(_METHODS)}.", "method"))
-    if "form" in config and "json" in config:
-        faults.append(Fault('a request has one body, but "form" and "json" are both given.', "Remove one."))
-    elif "json" in config and method in ("GET", "HEAD"):
-        faults.append(Fault(f'a {method} has no body to put "json" in.', 'Leave "method" out, for a POST.'))
-    if faults:
-        raise InputError(*faults)
-    return method
-
-
-@node("html:fetch", ports=("success", "cached", "error"), config_schema=_CONFIG, prepare=_method_of)
+@node("html:fetch", ports=("success", "cached", "error"), config_schema=REQUEST_CONFIG, prepare=method_of)
 async def fetch_page(state: State, context: Context) -> str:
     """Fetch `config.url`, else `page.url`, else the item, and set `page`."""
     request = _request(state, context)
@@ -108,32 +72,4 @@ def _request(state: State, context: Context) -> Request:
         request = Request(url, referrer=before.url if before and before.url != url else None)
     else:
         request = Request(checked(url_in(context.item), base))
-    return _with_config(request, state, context) if config else request
-
-
-def _with_config(request: Request, state: State, context: Context) -> Request:
-    config, method, url = context.config, context.prepared, request.url
-    body = media_type = None
-    if "json" in config:
-        body, media_type = encode(fill(config["json"], state.get)), "application/json"
-    elif "form" in config:
-        fields = fill(config["form"], state.get)
-        if not isinstance(fields, Mapping):
-            raise NodeError(
-                f'"form" must give an object of fields, but {config["form"]} does not', kind="invalid"
-            )
-        pairs = list(form_pairs(fields))
-        if method in ("GET", "HEAD") and is_pointed(state) and url == state.page.url:
-            # A link to the next page repeats the query, with its own page number.
-            own = dict(parse_qsl(urlsplit(url).query, keep_blank_values=True))
-            pairs = [pair for pair in pairs if pair[0] not in own]
-        query = urlencode(pairs, errors="replace")
-        if method not in ("GET", "HEAD"):
-            body, media_type = query.encode(), "application/x-www-form-urlencoded"
-        elif query:
-            url += ("&" if "?" in url else "?") + query
-    filled = fill(config.get("headers", {}), state.get)
-    headers = tuple((name, as_text(value).strip()) for name, value in filled.items() if value is not None)
-    if media_type and all(name.lower() != "content-type" for name, _ in headers):
-        headers += (("Content-Type", media_type),)
-    return replace(request, url=url, method=method, headers=headers, body=body)
+    return with_config(request, state, context) if config else request
