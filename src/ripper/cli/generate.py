@@ -114,7 +114,7 @@ def repair_with_model(
 def _repair_project(
     state: Path, endpoint: Endpoint, overrides: Sequence[str], out: Path | None, *, apply: bool
 ) -> int:
-    from ripper.cli.repair import _conclude
+    from ripper.cli.repair import conclude_patches
     from ripper.heal.llm.repair import repair_project
     from ripper.heal.repair import Repair
     from ripper.heal.telling import repair_lines
@@ -126,7 +126,7 @@ def _repair_project(
     for line in repair_lines(Repair(0, None, tuple(patches), repair.beyond)):
         result(project.settings.secrets.redact(line))
     if patches:
-        _conclude(project, patches, apply=apply)
+        conclude_patches(project, patches, apply=apply)
     for step in repair.steps.values():
         _conclude_step(step, project.settings, apply=apply)
     if not (patches or repair.steps or repair.beyond):
@@ -184,9 +184,9 @@ def _conclude_step(repair: StepRepair, settings: Settings, *, apply: bool) -> No
 
 
 def _input_in(given: str | None) -> dict[str, Any]:
-    from ripper.cli.steps import _object
+    from ripper.cli.steps import json_object
 
-    return _object(given, "--input")
+    return json_object(given, "--input")
 
 
 def _show(found: Any, settings: Settings) -> None:

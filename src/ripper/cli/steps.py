@@ -61,7 +61,7 @@ def run(
 
     try:
         chosen, settings = choose(read_any(file), service), _settings(state, overrides)
-        values = _object(given, "--input")
+        values = json_object(given, "--input")
         report = run_blocking(lambda: run_service(chosen, values, settings, out=out, on_step=_tell_step))
     except (InputError, RunError) as error:
         report = GraphReport("failed", error=str(error), exit_code=2 if isinstance(error, InputError) else 1)
@@ -88,7 +88,7 @@ def run_tests(
     from ripper.runner.blocking import run_blocking
     from ripper.runner.steps_files import write_text
 
-    settings, values = _settings(state, overrides), _object(given, "--input") if given else None
+    settings, values = _settings(state, overrides), json_object(given, "--input") if given else None
     try:
         cases = run_blocking(
             lambda: steps_testing.run_tests(files, settings, given=values, out=out, on_case=_tell_case)
@@ -221,7 +221,8 @@ def _text(given: str) -> str:
     return read_text(Path(given[1:])) if given.startswith("@") else given
 
 
-def _object(given: str | None, flag: str) -> dict[str, Any]:
+def json_object(given: str | None, flag: str) -> dict[str, Any]:
+    """The object that a flag holds, as JSON or as @FILE. Raises InputError."""
     from ripper.jsonfile import parse_json
 
     value = {} if given is None else parse_json(_text(given), flag)
@@ -232,7 +233,7 @@ def _object(given: str | None, flag: str) -> dict[str, Any]:
 
 def _step_keys(step: str | None, new_id: str | None, script: str | None) -> dict[str, Any]:
     named = {"id": new_id, "script": script and _text(script)}
-    return _object(step, "--step") | {key: each for key, each in named.items() if each is not None}
+    return json_object(step, "--step") | {key: each for key, each in named.items() if each is not None}
 
 
 def _edit(file: Path, name: str | None, change: Callable[[Service], Service]) -> None:
