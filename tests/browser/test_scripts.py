@@ -122,6 +122,10 @@ WITHOUT_AWAIT = {
         "rejected",
     ],
     "new Promise(done => setTimeout(() => done($count('.row'))))": 3,
+    "['h1', '.row'].map(async css => ({n: $count(css), text: $extract('b').catch(() => null)}))": [
+        {"n": 1, "text": "sh"},
+        {"n": 3, "text": "sh"},
+    ],
     "new Set(['é'.repeat(3)])": ["ééé"],
     "undefined": None,
 }
@@ -149,6 +153,7 @@ def test_primitives_work_with_or_without_await(shop, expression, expected):
         ("$extractList('.row', {a: {css: 'a'}})", 'takes "selector" and "attr", not "css"'),
         ("eval('$cuont(1)')", 'unknown primitive $cuont. Did you mean "$count"?'),
         ("const a = {}; a.a = a; return a", "its result is not JSON"),
+        ("return [(async () => { throw new Error('Late') })()]", "Late (line 1)"),
         ("document.title", "A script runs apart from the page"),
         ("$openTab('file:///x', 'return 1')", "only http:// and https://"),
     ],
@@ -258,6 +263,21 @@ def test_each_row_gets_its_own_hover_cards(bench, site):
         None,
         "<span>Shown by CSS</span>",
     ]
+
+
+def test_a_card_that_never_closes_counts_only_when_it_is_filled_again(bench, site):
+    site.routes["/sticky"] = """<p><a onmouseenter="card.innerHTML = 'Ada'">1</a>
+        <p><a onmouseenter="card.innerHTML = 'Ada'">2</a><p><a>3</a><div id=card></div>"""
+    script = (
+        "return $extractWithHover('p', {}, {hover: {anchorSel: 'a', popoverSel: '#card', timeoutMs: 50}})"
+    )
+    cards = [row["hovercards"][0]["htmlSnippet"] for row in bench.open(site.url("/sticky")).value(script)]
+    assert cards == ['<div id="card">Ada</div>', '<div id="card">Ada</div>', None]
+
+
+def test_a_script_that_trips_over_a_missing_input_names_the_key(shop):
+    script = "const page = __input__.page ?? 1\nreturn __input__.lang + __input__.query.trim()"
+    assert shop.error(script, __input__={"lang": "en"}).endswith('(line 2). The input has no key "query".')
 
 
 def test_streamed_text_is_read_once_it_stops(bench, site):

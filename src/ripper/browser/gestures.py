@@ -66,6 +66,7 @@ class Gestures:
                     pass
             card = tab.last_card = await watch.evaluate("watch => watch.card()") or card
             with suppress(Error):
+                await watch.evaluate("watch => watch.stop()")
                 await watch.dispose()
             return card
 

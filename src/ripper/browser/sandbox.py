@@ -25,6 +25,7 @@ _HEADERS = {
     "Cross-Origin-Embedder-Policy": "require-corp",
 }
 _UNDEFINED = re.compile(r"ReferenceError: (\S+) is not defined")
+_INPUT_KEY = re.compile(r"""__input__(?:\??\.|\[['"])([\w$-]+)""")
 _OF_THE_PAGE = ("document", "window", "location", "localStorage", "sessionStorage", "navigator")
 _OF_THE_NETWORK = ("fetch", "XMLHttpRequest", "WebSocket", "EventSource", "importScripts")
 STOP_SECONDS = 5
@@ -77,7 +78,10 @@ class Sandbox:
             raise leaves_of(error)[0] from None
         if message["kind"] == "threw":
             line = f" (line {message['line']})" if message.get("line") else ""
-            raise ScriptError(_explained(str(message["message"]), line, surroundings.primitives))
+            cause = _explained(str(message["message"]), line, surroundings.primitives)
+            raise ScriptError(
+                cause + _missing_input(cause, script, message.get("line"), surroundings.globals)
+            )
         return message.get("value")
 
     async def _answer(self, job: int, message: Mapping[str, Any], surroundings: Surroundings) -> None:
@@ -143,6 +147,16 @@ async def _blank(route: Route) -> None:
 def _unknown(name: str, primitives: Sequence[str]) -> str:
     cure = did_you_mean(name, primitives) or f"The primitives are {', '.join(primitives)}."
     return f"unknown primitive {name}. {cure}"
+
+
+def _missing_input(cause: str, script: str, line: int | None, names: Mapping[str, Any]) -> str:
+    """Names the key, where a line that reads one that the input lacks has tripped over `undefined`."""
+    given = names.get("__input__")
+    if not line or not isinstance(given, Mapping) or not re.search("undefined|null", cause):
+        return ""
+    read = _INPUT_KEY.findall("".join(script.split("\n")[line - 1 : line]))
+    missing = [key for key in read if key not in given]
+    return f'. The input has no key "{missing[0]}".' if missing else ""
 
 
 def _explained(message: str, line: str, primitives: Sequence[str]) -> str:

@@ -149,6 +149,8 @@ def _in_terms_of_steps(error: str) -> str:
     if cause.startswith('step "') or not placement.startswith("placement "):
         return cause if cause.startswith('step "') else error
     cause = cause.replace("than maxSteps", "than config.maxStepIterations")
+    if "was entered more than maxIterations" in cause:
+        cause += ", which bounds its entries as well as its tries. Raise it to the loop's number of turns."
     return f'{placement.replace("placement", "step", 1)}": {cause}'
 
 

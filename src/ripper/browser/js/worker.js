@@ -5,6 +5,7 @@
   const FILE = "step-script";
   const OPENING = "(async function () {";
   const MOST_LOGS = 100;
+  const MOST_PROMISES_DEEP = 100;
   const KEPT = new Set(
     `Object Function Array Number Boolean String Symbol Date Promise RegExp JSON Math Intl BigInt Map Set WeakMap
     WeakSet WeakRef Proxy Reflect Iterator Temporal Error AggregateError EvalError RangeError ReferenceError
@@ -32,6 +33,25 @@
     if (value instanceof Set) return [...value];
     if (value instanceof Map) return Object.fromEntries(value);
     return value instanceof Error ? String(value) : value;
+  }
+
+  // JSON would write a promise as {}, which is how `rows.map(async ...)` with no `await` would lose its data.
+  async function resultOf(value) {
+    const kept = new Map();
+    for (let depth = 0; depth < MOST_PROMISES_DEEP; depth++) {
+      const open = [];
+      try {
+        const text = stringify({ kind: "returned", value }, (key, each) => {
+          if (each instanceof Promise && !kept.has(each)) return void open.push(each);
+          return plain(key, each instanceof Promise ? kept.get(each) : each);
+        });
+        if (!open.length) return text;
+      } catch (error) {
+        throw new Error(`its result is not JSON: ${error.message.split("\n")[0]}`);
+      }
+      await Promise.all(open.map(async (promise) => kept.set(promise, await promise)));
+    }
+    throw new Error("its result is not JSON: it holds promises without end");
   }
 
   function parses(expression) {
@@ -155,11 +175,7 @@
     new AsyncFunction(script); // throws unless the script is a function body by itself
     source = `${OPENING}${script}\n})`;
     const value = await (0, eval)(`${source}\n//# sourceURL=${FILE}`)();
-    try {
-      send({ kind: "returned", value });
-    } catch (error) {
-      throw new Error(`its result is not JSON: ${error.message.split("\n")[0]}`);
-    }
+    post(await resultOf(value));
   }
 
   addEventListener("unhandledrejection", (event) => threw(event.reason));
