@@ -95,3 +95,9 @@ def test_a_step_graph_that_opens_tabs_takes_no_url_of_another_origin():
     )
     assert refused(offer, {"v": f"{SHOP}/b"}) == []
     assert refused(offer, {"v": "https://other.test/"}) == ["input.v"]
+
+
+def test_the_origins_that_a_step_graph_lists_are_declared():
+    offer = StepGraph(parse_service(step_graph("shop", "{{v}}", config={"origins": [SHOP]})), Settings())
+    assert refused(offer, {"v": f"{SHOP}/b"}) == []
+    assert refused(offer, {"v": "https://other.test/"}) == ["input.v"]

@@ -26,7 +26,7 @@ _LOCAL = re.compile(r"\s*(?:file:[/\\]|view-source:|chrome://)", re.IGNORECASE)
 _BASES = ("http://one.invalid/", "https://two.invalid/")
 _PINS = ("enum", "const", "pattern")
 _ELSEWHERE = "leads to an origin that this service does not declare."
-_PIN_IT = 'The service can allow others with an "enum" or a "pattern" for this key in its inputSchema.'
+_PIN_IT = 'The service can allow others in "config.origins", or with an "enum" or "pattern" for this key.'
 _NAME_IT = 'The service can allow one by naming it in "baseUrl", "urls", "crawler.startUrls" or "input".'
 
 
@@ -40,7 +40,7 @@ def step_graph_faults(service: Service, settings: Settings, given: Json) -> Iter
         values = {**trusted, **more}
         return _reached(service.target_url, {"input": values, **values})
 
-    allowed = reached({}) | _origins(settings.base_url or "")
+    allowed = reached({}).union(*map(_origins, (settings.base_url or "", *(service.origins or ()))))
     if reached(free) - allowed:
         blamed = [key for key, value in free.items() if reached({key: value}) - allowed]
         yield from (Fault(_ELSEWHERE, _PIN_IT, key) for key in blamed or [""])

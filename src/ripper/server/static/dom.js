@@ -78,12 +78,16 @@ export function duration(ms) {
 
 export function took(job) {
   if (!job.startedAt) return "";
-  return duration(Math.max(0, (job.endedAt ? Date.parse(job.endedAt) : Date.now()) - Date.parse(job.startedAt)));
+  return duration(
+    Math.max(0, (job.endedAt ? Date.parse(job.endedAt) : Date.now()) - Date.parse(job.startedAt)),
+  );
 }
 
 export function when(timestamp) {
   const date = new Date(timestamp);
   const today = date.toDateString() === new Date().toDateString();
-  const text = today ? date.toLocaleTimeString() : date.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const text = today
+    ? date.toLocaleTimeString()
+    : date.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   return h("time", { datetime: timestamp, title: date.toLocaleString() }, text);
 }

@@ -53,9 +53,16 @@ function editor(first, firstOpen, label, edits) {
       return panels.get(key) ?? panels.set(key, make()).get(key);
     };
     const { steps, ...settings } = service;
-    fill(list, steps.map((step, index) => reused([step, ids], () => stepPanel(step, index, ids))), reused(settings, settingsPanel));
+    fill(
+      list,
+      steps.map((step, index) => reused([step, ids], () => stepPanel(step, index, ids))),
+      reused(settings, settingsPanel),
+    );
     for (const [key, panel] of panels) if (panel.parentNode !== list) panels.delete(key);
-    fill(drawing, graphCard(version.graphs, (id) => reveal(id)?.scrollIntoView({ block: "nearest" })).element);
+    fill(
+      drawing,
+      graphCard(version.graphs, (id) => reveal(id)?.scrollIntoView({ block: "nearest" })).element,
+    );
     reveal(open);
   }
 
@@ -66,12 +73,30 @@ function editor(first, firstOpen, label, edits) {
   }
 
   function stepPanel(step, index, ids) {
-    const save = async (values) => show(await edits.update(service, step.id, values), values.id);
-    const remove = async () => confirm(`Remove the step "${step.id}"?`) && show(await edits.remove(service, step.id));
-    const buttons = [action("", "Add a step after", () => panel.after(newPanel(step, ids))), action(".danger", "Remove", remove)];
+    const save = async (values) => {
+      const version = await edits.update(service, step.id, values);
+      panel.classList.remove("changed");
+      show(version, values.id);
+    };
+    const remove = async () =>
+      confirm(`Remove the step "${step.id}"?`) && show(await edits.remove(service, step.id));
+    const buttons = [
+      action("", "Add a step after", () => panel.after(newPanel(step, ids))),
+      action(".danger", "Remove", remove),
+    ];
     const leads = `${step.onSuccess ?? END} / ${step.onFailure ?? END}`;
-    const title = h("summary", h("span.number", index + 1), h("strong", step.name || step.id), h("code.note", `→ ${leads}`));
-    const panel = h("details.card.panel", { "data-step": step.id }, title, stepForm(step, ids, label, save, buttons));
+    const title = h(
+      "summary",
+      h("span.number", index + 1),
+      h("strong", step.name || step.id),
+      h("code.note", `→ ${leads}`),
+    );
+    const panel = h(
+      "details.card.panel",
+      { "data-step": step.id },
+      title,
+      stepForm(step, ids, label, save, buttons),
+    );
     return panel;
   }
 
@@ -81,16 +106,34 @@ function editor(first, firstOpen, label, edits) {
       const given = Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null));
       show(await edits.add(service, before.id, given), values.id);
     };
-    const panel = card(`New step after "${before.id}"`, stepForm(blank, ids, "Add", add, action("", "Cancel", () => panel.remove())));
+    const panel = card(
+      `New step after "${before.id}"`,
+      stepForm(
+        blank,
+        ids,
+        "Add",
+        add,
+        action("", "Cancel", () => panel.remove()),
+      ),
+    );
     return panel;
   }
 
   function settingsPanel() {
-    const save = async (settings) => show(await edits.replace({ ...service, ...settings }));
-    return h("details.card.panel", h("summary", h("strong", "Address, schemas and settings")), settingsForm(service, label, save));
+    const save = async (settings) => {
+      show(await edits.replace({ ...service, ...settings }));
+      panel.classList.remove("changed");
+    };
+    const panel = h(
+      "details.card.panel",
+      h("summary", h("strong", "Address, schemas and settings")),
+      settingsForm(service, label, save),
+    );
+    return panel;
   }
 
   show(first, firstOpen);
+  list.addEventListener("input", ({ target }) => target.closest(".card").classList.add("changed"));
   return h("div.columns", list, drawing);
 }
 
@@ -98,13 +141,27 @@ function stepForm(step, ids, label, save, buttons) {
   const text = (name) => h("input", { value: step[name], spellcheck: "false" });
   const number = (name, placeholder) => h("input", { value: step[name], inputmode: "numeric", placeholder });
   const targets = [...ids.filter((id) => id !== step.id), END];
-  const edge = (name) => h("select", targets.map((id) => h("option", { value: id, selected: id === (step[name] ?? END) }, id)));
-  const code = (name, rows) => h("textarea.code", { rows, spellcheck: "false", autocapitalize: "off" }, step[name]);
+  const edge = (name) =>
+    h(
+      "select",
+      targets.map((id) => h("option", { value: id, selected: id === (step[name] ?? END) }, id)),
+    );
+  const code = (name, rows) =>
+    h("textarea.code", { rows, spellcheck: "false", autocapitalize: "off" }, step[name]);
   const body = [
     h("div.pair", field("id", "Id", text("id")), field("name", "Name", text("name"))),
     field("script", "Script", code("script", 6)),
-    h("div.pair", field("onSuccess", "On success", edge("onSuccess")), field("onFailure", "On failure", edge("onFailure"))),
-    field("condition", "Condition", text("condition"), "Evaluated in the page. If false, the step is skipped."),
+    h(
+      "div.pair",
+      field("onSuccess", "On success", edge("onSuccess")),
+      field("onFailure", "On failure", edge("onFailure")),
+    ),
+    field(
+      "condition",
+      "Condition",
+      text("condition"),
+      "Evaluated in the page. If false, the step is skipped.",
+    ),
     h(
       "div.pair",
       field("maxIterations", "Tries", number("maxIterations", "1"), "Above 1, {done: false} runs it again."),
@@ -119,7 +176,8 @@ function stepForm(step, ids, label, save, buttons) {
   const submit = async () => {
     const values = Object.fromEntries([...new FormData(element)].map(read));
     const { script, condition } = values;
-    if (script !== step.script || condition !== (step.condition ?? null)) await checkCode({ script, condition });
+    if (script !== step.script || condition !== (step.condition ?? null))
+      await checkCode({ script, condition });
     await save(values);
   };
   const element = form(".stack", body, label, submit, fieldOf, buttons);
@@ -128,7 +186,10 @@ function stepForm(step, ids, label, save, buttons) {
   function fieldOf({ place, cause }, names) {
     const about = /^step "(.*?)"/.exec(place)?.[1];
     if (about && ![step.id, element.elements.id.value].includes(about)) return undefined;
-    return names.find((name) => place.split(": ").includes(name)) ?? names.find((name) => new RegExp(`\\b${name}\\b`).test(cause));
+    return (
+      names.find((name) => place.split(": ").includes(name)) ??
+      names.find((name) => new RegExp(`\\b${name}\\b`).test(cause))
+    );
   }
 }
 
@@ -143,14 +204,30 @@ async function checkCode(code) {
 
 function settingsForm(service, label, save) {
   const objects = { inputSchema: "Input schema", outputSchema: "Output schema", config: "Config" };
-  const area = (name) => h("textarea.code", { rows: 3, spellcheck: "false" }, service[name] && pretty(service[name]));
+  const area = (name) =>
+    h("textarea.code", { rows: 3, spellcheck: "false" }, service[name] && pretty(service[name]));
   const body = [
     field("description", "Description", h("input", { value: service.description })),
-    field("targetUrl", "Address", h("input", { value: service.targetUrl }), "{{name}} is filled from the input."),
+    field(
+      "targetUrl",
+      "Address",
+      h("input", { value: service.targetUrl }),
+      "{{name}} is filled from the input.",
+    ),
     Object.entries(objects).map(([name, title]) => field(name, title, area(name))),
   ];
-  const read = ([name, text]) => [name, text.trim() ? (name in objects ? parseIn(name, text) : text) : undefined];
-  const fieldOf = ({ place, cause }, names) => names.find((name) => place.startsWith(name) || cause.includes(`"${name}"`));
-  const element = form(".stack", body, label, async () => save(Object.fromEntries([...new FormData(element)].map(read))), fieldOf);
+  const read = ([name, text]) => [
+    name,
+    text.trim() ? (name in objects ? parseIn(name, text) : text) : undefined,
+  ];
+  const fieldOf = ({ place, cause }, names) =>
+    names.find((name) => place.startsWith(name) || cause.includes(`"${name}"`));
+  const element = form(
+    ".stack",
+    body,
+    label,
+    async () => save(Object.fromEntries([...new FormData(element)].map(read))),
+    fieldOf,
+  );
   return element;
 }

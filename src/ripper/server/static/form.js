@@ -35,7 +35,9 @@ function showFaults(element, error, fieldOf) {
   const byName = new Map([...element.querySelectorAll(".field")].map((each) => [each.dataset.name, each]));
   for (const fault of error.faults?.length ? error.faults : [{ place: "", cause: error.message, cure: "" }]) {
     const home = byName.get(fieldOf(fault, [...byName.keys()]));
-    const said = [!home && fault.place && `${fault.place}:`, fault.cause, fault.cure].filter(Boolean).join(" ");
+    const said = [!home && fault.place && `${fault.place}:`, fault.cause, fault.cure]
+      .filter(Boolean)
+      .join(" ");
     const note = problem(said[0].toUpperCase() + said.slice(1));
     if (!home) element.lastElementChild.before(note);
     home?.append(note);
@@ -61,13 +63,21 @@ export function parseIn(place, text) {
 export function inputForm(schema, label, submit, given = {}) {
   const properties = Object.entries(schema.properties ?? {});
   const required = new Set(Array.isArray(schema.required) ? schema.required : []);
-  const controls = properties.map(([name, each]) => [name, each, controlFor(name, each, given[name] ?? each.default)]);
+  const controls = properties.map(([name, each]) => [
+    name,
+    each,
+    controlFor(name, each, given[name] ?? each.default),
+  ]);
   const body = controls.map(([name, each, { control }]) => {
     const title = [each.title ?? name, required.has(name) && h("em", "required")];
     return field(name, title, control, each.description);
   });
-  const free = !properties.length && schema.additionalProperties !== false && h("textarea.code", { rows: 3 }, JSON.stringify(given));
-  if (free) body.push(field("input", "Input", free, "This service has no input schema: give any JSON object."));
+  const free =
+    !properties.length &&
+    schema.additionalProperties !== false &&
+    h("textarea.code", { rows: 3 }, JSON.stringify(given));
+  if (free)
+    body.push(field("input", "Input", free, "This service has no input schema: give any JSON object."));
   if (!body.length) body.push(h("p.note", "This service takes no input."));
   const read = () => {
     if (free) return parseIn("input", free.value || "{}");
@@ -84,7 +94,11 @@ function controlFor(name, schema, value) {
   const choices = schema.enum ?? (type === "boolean" ? [true, false] : null);
   if (choices) {
     const shown = (each) => (typeof each === "string" ? each : JSON.stringify(each));
-    const control = h("select", h("option", ""), choices.map((each) => h("option", { selected: each === value }, shown(each))));
+    const control = h(
+      "select",
+      h("option", ""),
+      choices.map((each) => h("option", { selected: each === value }, shown(each))),
+    );
     return { control, read: () => choices[control.selectedIndex - 1] };
   }
   if (type === "integer" || type === "number") {
@@ -94,13 +108,21 @@ function controlFor(name, schema, value) {
     return { control, read: () => (control.value.trim() ? typed(control.value) : undefined) };
   }
   if (type === "array" && schema.items?.type === "string") {
-    const control = h("textarea", { rows: 3, placeholder: "One on each line" }, Array.isArray(value) && value.join("\n"));
+    const control = h(
+      "textarea",
+      { rows: 3, placeholder: "One on each line" },
+      Array.isArray(value) && value.join("\n"),
+    );
     return { control, read: () => (control.value ? control.value.split("\n").filter(Boolean) : undefined) };
   }
   if (type === "array" || type === "object" || schema.$ref) {
     const control = h("textarea.code", { rows: 3, placeholder: "JSON" }, JSON.stringify(value));
     return { control, read: () => (control.value.trim() ? parseIn(name, control.value) : undefined) };
   }
-  const control = h("input", { type: isSecret(schema) ? "password" : "text", value, placeholder: schema.examples?.[0] });
+  const control = h("input", {
+    type: isSecret(schema) ? "password" : "text",
+    value,
+    placeholder: schema.examples?.[0],
+  });
   return { control, read: () => control.value || undefined };
 }

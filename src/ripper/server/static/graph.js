@@ -4,8 +4,13 @@ import { card, fill, h } from "./dom.js";
 
 export function graphCard(graphs, choose) {
   const drawings = graphs.map(({ name, svg }) => {
-    const element = document.importNode(new DOMParser().parseFromString(svg, "image/svg+xml").documentElement, true);
-    const boxes = new Map([...element.querySelectorAll("[data-placement]")].map((box) => [box.dataset.placement, box]));
+    const element = document.importNode(
+      new DOMParser().parseFromString(svg, "image/svg+xml").documentElement,
+      true,
+    );
+    const boxes = new Map(
+      [...element.querySelectorAll("[data-placement]")].map((box) => [box.dataset.placement, box]),
+    );
     if (choose) makeChoosable(element, boxes, choose);
     return { name, element, boxes };
   });
@@ -25,7 +30,13 @@ export function graphCard(graphs, choose) {
   };
   const shown = h("div.graphs", drawings[0].element);
   const onchange = ({ target }) => fill(shown, drawings[target.selectedIndex].element);
-  const choice = drawings.length > 1 && h("select", { "aria-label": "DAG", onchange }, drawings.map(({ name }) => h("option", name)));
+  const choice =
+    drawings.length > 1 &&
+    h(
+      "select",
+      { "aria-label": "DAG", onchange },
+      drawings.map(({ name }) => h("option", name)),
+    );
   return { element: card(["Graph", choice], shown), mark };
 }
 

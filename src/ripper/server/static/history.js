@@ -17,7 +17,12 @@ export function historyCard(filter, signal) {
   const show = (before) => {
     replaced.abort();
     replaced = new AbortController();
-    const query = { ...filter, limit: 50, ...(choice.value && { status: choice.value }), ...(before && { before }) };
+    const query = {
+      ...filter,
+      limit: 50,
+      ...(choice.value && { status: choice.value }),
+      ...(before && { before }),
+    };
     const newest = before && action(".quiet", "Newest", () => show());
     fill(holder, jobTable(query, AbortSignal.any([signal, replaced.signal]), show), newest);
   };
@@ -46,7 +51,14 @@ function table(jobs, withService) {
     h(
       "tr",
       { onclick: (event) => event.target.closest("a") || (location.hash = link("jobs", job.id)) },
-      h("td", h("a", { href: link("jobs", job.id), "aria-label": `Job ${job.id}, ${job.status}` }, badge(job.status))),
+      h(
+        "td",
+        h(
+          "a",
+          { href: link("jobs", job.id), "aria-label": `Job ${job.id}, ${job.status}` },
+          badge(job.status),
+        ),
+      ),
       withService && h("td.name", job.service),
       h("td.wide.clip", h("code", inputInBrief(job.input))),
       h("td.figure", when(job.createdAt)),

@@ -33,7 +33,16 @@ function tile(service) {
 
 function welcome() {
   const [steps, state, folder] = ["*.steps.json", "*.state.json", "services/"].map((text) => h("code", text));
-  return h("p.empty", "No services yet. Make a step graph here, or put ", steps, " and ", state, " files in ", folder, ".");
+  return h(
+    "p.empty",
+    "No services yet. Make a step graph here, or put ",
+    steps,
+    " and ",
+    state,
+    " files in ",
+    folder,
+    ".",
+  );
 }
 
 async function importFile(picker, services, report) {

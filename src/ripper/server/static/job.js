@@ -1,7 +1,22 @@
 // One job, live: its progress, its result, and each step with what the page then looked like.
 
 import { call, follow, get, isOver, path, request } from "./api.js";
-import { action, badge, card, counted, download, duration, fill, h, link, nonce, problem, took, watching, when } from "./dom.js";
+import {
+  action,
+  badge,
+  card,
+  counted,
+  download,
+  duration,
+  fill,
+  h,
+  link,
+  nonce,
+  problem,
+  took,
+  watching,
+  when,
+} from "./dom.js";
 import { isSecret } from "./form.js";
 import { graphCard } from "./graph.js";
 import { inputInBrief } from "./history.js";
@@ -16,8 +31,17 @@ export async function jobView(id, signal) {
     over ? isServed && action("", "Run again", () => runAgain(job)) : cancelButton(id),
   );
   showButtons(isOver(job));
-  const title = h("h1", isServed ? h("a", { href: link("services", job.service) }, job.service) : job.service);
-  const about = h("p.note", `${isServed ? "Job" : `A ${job.kind}, job`} `, h("code", id), ", sent ", when(job.createdAt));
+  const title = h(
+    "h1",
+    isServed ? h("a", { href: link("services", job.service) }, job.service) : job.service,
+  );
+  const about = h(
+    "p.note",
+    `${isServed ? "Job" : `A ${job.kind}, job`} `,
+    h("code", id),
+    ", sent ",
+    when(job.createdAt),
+  );
   const drawn = await get(path("jobs", id, "graph")).catch(() => ({ graphs: [] }));
   const panel = jobPanel(job, drawn.graphs, signal, (now) => showButtons(isOver(now)));
   return [h("header.top", h("div", title, about), buttons), panel];
@@ -30,7 +54,8 @@ async function runAgain({ service, input }) {
   else await submit(service, input);
 }
 
-export const cancelButton = (id) => action(".danger", "Cancel", () => call("POST", path("jobs", id, "cancel")));
+export const cancelButton = (id) =>
+  action(".danger", "Cancel", () => call("POST", path("jobs", id, "cancel")));
 
 export function jobPanel(first, graphs, signal, listener) {
   const [status, result, repair, steps] = [h("section.card.status"), h("div.stack"), h("div"), h("ol.steps")];
@@ -56,12 +81,27 @@ export function jobPanel(first, graphs, signal, listener) {
 
 function statusView(job, time) {
   const { succeeded, failed, records, requests, done, total } = job.progress ?? {};
-  const counts = Object.entries({ succeeded, failed, records, requests }).filter(([, count]) => count != null);
-  const facts = [job.status === "queued" && `number ${job.queuePosition} in line`, time, job.attempts > 1 && "resumed after a restart"];
+  const counts = Object.entries({ succeeded, failed, records, requests }).filter(
+    ([, count]) => count != null,
+  );
+  const facts = [
+    job.status === "queued" && `number ${job.queuePosition} in line`,
+    time,
+    job.attempts > 1 && "resumed after a restart",
+  ];
   return [
-    h("div.actions", badge(job.status), h("span.note", facts.filter(Boolean).join(", ")), h("code.note.end", inputInBrief(job.input))),
+    h(
+      "div.actions",
+      badge(job.status),
+      h("span.note", facts.filter(Boolean).join(", ")),
+      h("code.note.end", inputInBrief(job.input)),
+    ),
     job.status === "running" && h("progress", total ? { value: done, max: total } : {}),
-    counts.length > 0 && h("div.counts", counts.map(([name, count]) => h("div", h("strong", count.toLocaleString()), name))),
+    counts.length > 0 &&
+      h(
+        "div.counts",
+        counts.map(([name, count]) => h("div", h("strong", count.toLocaleString()), name)),
+      ),
     job.status === "failed" && problem(job.error),
   ];
 }
@@ -69,12 +109,22 @@ function statusView(job, time) {
 function resultView(id, kind, result) {
   if (result == null) return null;
   if (kind !== "scraper") {
-    const save = action("", "Download", () => download("result.json", new Blob([JSON.stringify(result, null, 2)])));
+    const save = action("", "Download", () =>
+      download("result.json", new Blob([JSON.stringify(result, null, 2)])),
+    );
     return card(["Result", save], valueView(result));
   }
   const files = h("div.actions");
-  get(`${path("jobs", id, "files")}?limit=8`).then((listed) => fill(files, listed.files.map((file) => fileButton(id, file.path))), () => {});
-  const title = result.data.length < result.records ? `The first ${counted(result.data.length, "record")}` : "Records";
+  get(`${path("jobs", id, "files")}?limit=8`).then(
+    (listed) =>
+      fill(
+        files,
+        listed.files.map((file) => fileButton(id, file.path)),
+      ),
+    () => {},
+  );
+  const title =
+    result.data.length < result.records ? `The first ${counted(result.data.length, "record")}` : "Records";
   const failure = ({ item, message }) => {
     const named = typeof item === "string" ? item : JSON.stringify(item);
     return problem(item == null || message.includes(named) ? message : `${named}: ${message}`);
@@ -100,7 +150,12 @@ function repairView(repair) {
     failed: `It was not repaired. ${error}`,
   };
   const script = (title, text) => h("div.field", h("h3", title), h("pre", text));
-  return card("Repair", h("p.note", cause), h("p.notice", told[outcome]), after != null && h("div.pair", script("Before", before), script("After", after)));
+  return card(
+    "Repair",
+    h("p.note", cause),
+    h("p.notice", told[outcome]),
+    after != null && h("div.pair", script("Before", before), script("After", after)),
+  );
 }
 
 /** Only the steps that changed are drawn again, so that an open one stays open. */
@@ -109,7 +164,9 @@ function showSteps(list, steps, over) {
   steps.forEach((step, index) => {
     const item = list.children[index] ?? list.appendChild(h("li"));
     const isOpen = () => item.querySelector("details")?.open;
-    item.update ??= watching(item, (now) => (now.ports ? placementView(now) : stepView(now, index, isOpen())));
+    item.update ??= watching(item, (now) =>
+      now.ports ? placementView(now) : stepView(now, index, isOpen()),
+    );
     item.dataset.id = step.id;
     // Pages are stored when the job ends.
     item.update(over ? step : { ...step, snapshot: null, screenshot: null });
@@ -123,26 +180,48 @@ function openStep(list, id) {
 }
 
 function placementView({ id, dag, ports }) {
-  const tags = Object.entries(ports).map(([port, count]) => h("span.tag", `${port} ${count.toLocaleString()}`));
+  const tags = Object.entries(ports).map(([port, count]) =>
+    h("span.tag", `${port} ${count.toLocaleString()}`),
+  );
   return h("div.actions.row", h("strong", id), h("code.note", dag), h("span.end"), tags);
 }
 
 function stepView(step, index, open) {
-  const facts = [step.iterations > 1 && `${step.iterations} tries`, step.ms != null && duration(step.ms)].filter(Boolean).join(", ");
-  const summary = h("summary.row", h("span.number", index + 1), h("strong", step.name || step.id), h("span.note.end", facts), badge(step.status));
+  const facts = [step.iterations > 1 && `${step.iterations} tries`, step.ms != null && duration(step.ms)]
+    .filter(Boolean)
+    .join(", ");
+  const summary = h(
+    "summary.row",
+    h("span.number", index + 1),
+    h("strong", step.name || step.id),
+    h("span.note.end", facts),
+    badge(step.status),
+  );
   const route = (what) => step[what].replace("/api/v1/", "");
   const logs = step.logs?.length > 0 && h("div.field", h("h3", "Console"), h("pre", step.logs.join("\n")));
   const views = {
-    Result: () => [step.error ? problem(step.error) : json(step.result), step.warning && h("p.notice", step.warning), logs],
+    Result: () => [
+      step.error ? problem(step.error) : json(step.result),
+      step.warning && h("p.notice", step.warning),
+      logs,
+    ],
     ...(step.screenshot && { Screenshot: () => later(screenshot(route("screenshot"))) }),
     ...(step.snapshot && { Snapshot: () => later(snapshot(route("snapshot"))) }),
   };
-  return h("details", { open: open || step.status === "failed" }, summary, switcher(views, h("code.note", step.url)));
+  return h(
+    "details",
+    { open: open || step.status === "failed" },
+    summary,
+    switcher(views, h("code.note", step.url)),
+  );
 }
 
 function later(content) {
   const holder = h("div", h("p.empty", "Loading…"));
-  content.then((element) => fill(holder, element), (error) => fill(holder, problem(error.message)));
+  content.then(
+    (element) => fill(holder, element),
+    (error) => fill(holder, problem(error.message)),
+  );
   return holder;
 }
 
@@ -154,5 +233,10 @@ async function screenshot(route) {
 async function snapshot(route) {
   const { html } = await get(route);
   const srcdoc = html.replaceAll("<style>", `<style nonce="${nonce}">`);
-  return h("iframe.shot", { sandbox: "", title: "The page after this step", referrerpolicy: "no-referrer", srcdoc });
+  return h("iframe.shot", {
+    sandbox: "",
+    title: "The page after this step",
+    referrerpolicy: "no-referrer",
+    srcdoc,
+  });
 }

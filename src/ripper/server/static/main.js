@@ -69,7 +69,12 @@ async function show() {
 
 function signIn(message) {
   leaving.abort();
-  const input = h("input", { type: "password", required: true, pattern: "[ -~]+", autocomplete: "current-password" });
+  const input = h("input", {
+    type: "password",
+    required: true,
+    pattern: "[ -~]+",
+    autocomplete: "current-password",
+  });
   const button = h("button.primary", "Sign in");
   const onsubmit = (event) => {
     event.preventDefault();

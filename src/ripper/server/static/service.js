@@ -27,13 +27,26 @@ export async function serviceView({ services }, name, tab, step, signal) {
   };
   const current = Object.keys(views).find((title) => title.toLowerCase() === tab) ?? "Run";
   const tabs = Object.keys(views).map((title) =>
-    h("a", { href: link("services", name, title.toLowerCase()), "aria-current": title === current && "page" }, title),
+    h(
+      "a",
+      { href: link("services", name, title.toLowerCase()), "aria-current": title === current && "page" },
+      title,
+    ),
   );
   return [
     h(
       "header.top",
-      h("div", h("div.title", h("h1", name), kindOf(service)), service.description && h("p.note", service.description)),
-      editable && h("div.actions", action("", "Export", () => exportFile(name)), action(".danger", "Delete", () => remove(name))),
+      h(
+        "div",
+        h("div.title", h("h1", name), kindOf(service)),
+        service.description && h("p.note", service.description),
+      ),
+      editable &&
+        h(
+          "div.actions",
+          action("", "Export", () => exportFile(name)),
+          action(".danger", "Delete", () => remove(name)),
+        ),
     ),
     h("div.tabs", tabs),
     await views[current](),
@@ -47,7 +60,11 @@ function runTab(service, graphs, signal) {
     "div.columns",
     h(
       "div.stack",
-      card("Input", targetUrl && h("code.note", targetUrl), inputForm(inputSchema, "Run", (input) => submit(name, input))),
+      card(
+        "Input",
+        targetUrl && h("code.note", targetUrl),
+        inputForm(inputSchema, "Run", (input) => submit(name, input)),
+      ),
       card("Latest jobs", jobTable({ service: name, limit: 5 }, signal)),
     ),
     graphCard(graphs, edit).element,

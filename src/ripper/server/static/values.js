@@ -16,7 +16,10 @@ export function valueView(value) {
   const lists = isRecord(value) ? Object.keys(value).filter((name) => isRows(value[name])) : [];
   if (!isRows(value) && lists.length !== 1) return json(value);
   const { [lists[0]]: rows, ...others } = lists.length ? value : { undefined: value };
-  const views = { Table: () => [table(rows), Object.keys(others).length > 0 && json(others)], JSON: () => json(value) };
+  const views = {
+    Table: () => [table(rows), Object.keys(others).length > 0 && json(others)],
+    JSON: () => json(value),
+  };
   return switcher(views, h("span.note", counted(rows.length, "row")));
 }
 
@@ -27,7 +30,9 @@ export function switcher(views, beside) {
     for (const button of buttons) button.setAttribute("aria-pressed", button.textContent === name);
     fill(body, views[name]());
   };
-  const buttons = Object.keys(views).map((name) => h("button", { type: "button", onclick: () => choose(name) }, name));
+  const buttons = Object.keys(views).map((name) =>
+    h("button", { type: "button", onclick: () => choose(name) }, name),
+  );
   choose(buttons[0].textContent);
   return h("div.stack", h("div.bar", h("div.switch", buttons), beside), body);
 }
@@ -39,7 +44,17 @@ function table(all) {
     if (value == null) return h("td.none", "null");
     return h("td", clipped(typeof value === "string" ? value : JSON.stringify(value), 300));
   };
-  const line = (row) => h("tr", columns.map((name) => cell(Object.hasOwn(row, name) ? row[name] : null)));
-  const head = h("thead", h("tr", columns.map((name) => h("th", name))));
+  const line = (row) =>
+    h(
+      "tr",
+      columns.map((name) => cell(Object.hasOwn(row, name) ? row[name] : null)),
+    );
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      columns.map((name) => h("th", name)),
+    ),
+  );
   return h("div.scroll.data", { tabindex: 0 }, h("table", head, h("tbody", rows.map(line))));
 }

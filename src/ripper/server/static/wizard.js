@@ -18,21 +18,44 @@ export function wizardView({ services, model }, signal) {
   const revised = (draft) => remember({ draft, passed: false });
 
   function go(stage) {
+    if (body.querySelector(".changed") && !confirm("Drop the changes that you have not applied?")) return;
     remember({ stage });
     const button = (title, index) =>
-      h("button", { "aria-current": index === stage && "step", disabled: index > 0 && !state.draft, onclick: () => go(index) }, h("span.number", index + 1), title);
-    fill(stages, STAGES.map((title, index) => h("li", button(title, index))));
+      h(
+        "button",
+        {
+          "aria-current": index === stage && "step",
+          disabled: index > 0 && !state.draft,
+          onclick: () => go(index),
+        },
+        h("span.number", index + 1),
+        title,
+      );
+    fill(
+      stages,
+      STAGES.map((title, index) => h("li", button(title, index))),
+    );
     fill(body, [describe, review, test, save][stage]());
   }
 
   function describe() {
-    const url = h("input", { value: state.url, placeholder: "https://shop.example/search?q={{query}}", inputmode: "url" });
-    const wish = h("textarea", { rows: 4, placeholder: "Each product's name and price, from every page of results." }, state.description);
+    const url = h("input", {
+      value: state.url,
+      placeholder: "https://shop.example/search?q={{query}}",
+      inputmode: "url",
+    });
+    const wish = h(
+      "textarea",
+      { rows: 4, placeholder: "Each product's name and price, from every page of results." },
+      state.description,
+    );
     const working = h("div.stack");
     const examples = h("div.pair");
-    const example = (key) => field(`input.${key}`, `A ${key} to try`, h("input", { "data-key": key, value: state.input?.[key] }));
+    const example = (key) =>
+      field(`input.${key}`, `A ${key} to try`, h("input", { "data-key": key, value: state.input?.[key] }));
     const showExamples = watching(examples, (keys) => keys.map(example));
-    const readUrl = () => showExamples([...new Set([...url.value.matchAll(/\{\{\s*(\w+)\s*\}\}/g)].map((match) => match[1]))]);
+    const readUrl = () =>
+      showExamples([...new Set([...url.value.matchAll(/\{\{\s*(\w+)\s*\}\}/g)].map((match) => match[1]))]);
     url.addEventListener("input", readUrl);
     readUrl();
     const start = async (service) => {
@@ -42,9 +65,15 @@ export function wizardView({ services, model }, signal) {
     const write = async (submitter) => {
       remember({ url: url.value.trim(), description: wish.value });
       if (!model || submitter === byHand) return start(blank(state.url));
-      const input = Object.fromEntries([...examples.querySelectorAll("input")].map((each) => [each.dataset.key, each.value]));
+      const input = Object.fromEntries(
+        [...examples.querySelectorAll("input")].map((each) => [each.dataset.key, each.value]),
+      );
       remember({ input });
-      const { jobId } = await call("POST", "drafts", { url: state.url, description: state.description, input });
+      const { jobId } = await call("POST", "drafts", {
+        url: state.url,
+        description: state.description,
+        input,
+      });
       const note = h("span.note");
       const tell = (now) => fill(note, now.progress?.note ?? `Waiting for ${model}.`);
       fill(working, h("progress"), h("div.bar", note, cancelButton(jobId)));
@@ -57,11 +86,18 @@ export function wizardView({ services, model }, signal) {
       field("url", "Page", url, "Write {{name}} for a part that each job fills from its input."),
       model && examples,
       model && field("description", "What do you want from it?", wish),
-      !model && h("p.note", "To have a model write the steps, start the server with RIPPER_MODEL and OPENAI_BASE_URL set."),
+      !model &&
+        h(
+          "p.note",
+          "To have a model write the steps, start the server with RIPPER_MODEL and OPENAI_BASE_URL set.",
+        ),
       working,
     ];
     const fieldOf = ({ place }) => (place === "targetUrl" ? "url" : place);
-    return h("div.narrow", card("", form(".stack", fields, model ? "Write the steps" : "Start", write, fieldOf, model && byHand)));
+    return h(
+      "div.narrow",
+      card("", form(".stack", fields, model ? "Write the steps" : "Start", write, fieldOf, model && byHand)),
+    );
   }
 
   function review() {
@@ -90,13 +126,23 @@ export function wizardView({ services, model }, signal) {
     const store = async () => {
       const chosen = name.value.trim();
       if (!chosen) throw faultIn("name", "give it a name.");
-      if (services.some((each) => each.name === chosen)) throw faultIn("name", "another service has this name.");
+      if (services.some((each) => each.name === chosen))
+        throw faultIn("name", "another service has this name.");
       await call("PUT", path("services", chosen), { ...state.draft.service, name: chosen });
       sessionStorage.removeItem(KEPT);
       location.hash = link("services", chosen);
     };
-    const fields = [field("name", "Name", name), !state.passed && h("p.notice", "This version has not passed a test.")];
-    return h("div.narrow", card("", form(".stack", fields, "Save the service", store, () => "name")));
+    const fields = [
+      field("name", "Name", name),
+      !state.passed && h("p.notice", "This version has not passed a test."),
+    ];
+    return h(
+      "div.narrow",
+      card(
+        "",
+        form(".stack", fields, "Save the service", store, () => "name"),
+      ),
+    );
   }
 
   go(state.stage);
