@@ -74,7 +74,10 @@ def show(
         )
     folder, secrets = locate(Path(states[0]) if states else flags.DEFAULT_STATE, overrides or (), out)
     with open_runs(folder, "show") as kept:
-        story = story_of(History(kept, kept_run(kept, run)), asked, secrets)
+        chosen = kept_run(kept, run)
+        story = story_of(History(kept, chosen), asked, secrets)
+    if chosen.ended is None:
+        say(f"note: run {chosen.id} is unfinished, and an item is known only once it has ended.")
     for line in (as_json if json else as_text).story(story):
         (result if story.found or json else say)(line)
     raise typer.Exit(0 if story.found else 1)

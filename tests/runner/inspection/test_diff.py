@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ripper import DAGBuilder
 from ripper.runner.inspection.changes import field_changes
 from ripper.runner.inspection.pairing import Pairing
 from ripper.runner.inspection.wording import as_pair
@@ -117,6 +118,19 @@ def test_the_first_placement_at_which_paths_diverged_is_named_with_counts(ripper
     ]
     assert '2 items diverged at "n1" of t:page: success -> error' in ripper("diff")
     assert '"price" is required' in ripper.out
+
+
+def test_a_placement_that_was_taken_out_is_named_and_not_the_next_one(ripper, site):
+    site.routes["/a"] = page("A")
+    for after_fetch in ("raw", "write"):
+        body = DAGBuilder("t:page").node("fetch", "html:fetch", {"success": after_fetch})
+        if after_fetch == "raw":
+            body.node("raw", "html:write-raw", {"success": "write"})
+        body.node("write", "markdown:write", {"success": "done"})
+        project(over("urls", {"dag": "t:page"}), body.terminal("done").build(), urls=[site.url("/a")])
+        ripper("run")
+    (only,) = ripper.json("diff")["paths"]["diverged"]
+    assert (only["placement"], only["before"], only["after"]) == ("raw", "success", None)
 
 
 def test_a_page_from_the_cache_is_no_divergence_but_a_new_placement_is(ripper, site):

@@ -59,6 +59,13 @@ def test_the_report_has_routes_causes_fill_rates_samples_and_drift(ripper, site)
     assert not report(ripper, "--run", "1").css(".causes, .notice")
 
 
+def test_failures_of_a_body_that_is_one_node_mark_its_scatter(ripper, site):
+    site.routes.update({"/a": page("A"), "/gone": page("", status=404)})
+    project(over("urls", {"node": "html:fetch"}), urls=[site.url("/a"), site.url("/gone")])
+    ripper("run")
+    assert [node.attributes["data-placement"] for node in report(ripper).css(".placement.failed")] == ["each"]
+
+
 def test_the_report_does_not_grow_with_the_run(ripper):
     plugin = """
 from ripper import Records, node

@@ -110,3 +110,16 @@ def test_a_url_with_a_secret_is_found_and_the_secret_is_not_shown(ripper, site, 
     shown = ripper("show", site.url("/a?key=hunter2hunter2"))
     assert "HTTP 200" in shown
     assert "hunter2" not in shown
+
+
+def test_a_download_is_shown_with_the_item_that_asked_for_it(ripper, site):
+    site.routes.update({"/a": page("A", body="<img src=/a.png>"), "/b": page("B")})
+    site.routes["/a.png"] = Reply(b"\x89PNG", type="image/png")
+    extract = ("html:extract", {"fields": {"images": {"css": "img", "attr": "src", "all": True}}})
+    body = chain(
+        "t:page", "html:fetch", extract, ("file:download", {"from": "output.images"}), "jsonl:append"
+    )
+    project(over("urls", {"dag": "t:page"}), body, urls=[site.url("/a"), site.url("/b")])
+    ripper("run")
+
+    assert [each["item"] for each in ripper.json("show", site.url("/a.png"))["items"]] == [site.url("/a")]

@@ -47,6 +47,13 @@ def compare_paths(before: History, after: History) -> Paths:
             continue
         pairs = zip_longest(_steps(before, old), _steps(after, new))
         was, now = next(((a, b) for a, b in pairs if _mark(a) != _mark(b)), (None, None))
+        if (
+            was
+            and now
+            and _is_left_out(was, _steps(after, new))
+            and not _is_left_out(now, _steps(before, old))
+        ):
+            now = None  # the news is the step that is gone, not the one that moved up
         step = now or was
         if step is None:
             paths.same += new.key != ROOT
@@ -78,6 +85,10 @@ def _by_key(before: History, after: History) -> Iterator[tuple[StoredItem | None
 def _steps(history: History, item: StoredItem) -> Iterator[Step]:
     """How many levels a crawl took is no change of path."""
     return (step for step in history.steps(item) if step.dag != _CRAWL)
+
+
+def _is_left_out(step: Step, path: Iterator[Step]) -> bool:
+    return all(each[:2] != step[:2] for each in path)
 
 
 def _mark(step: Step | None) -> tuple[str, str, str] | None:

@@ -143,7 +143,20 @@ class _Search:
                 if (steps := list(self._history.steps(item)))
                 and any(self._leads_to(page, names) for step in steps for page in _pages_of(step))
             ]
+            passages = passages or self._naming(matches)
         return Story(self._history.run.id, asked, hops, links, passages, [])
+
+    def _naming(self, matches: Matches) -> list[Passage]:
+        """A download is no item's page, but the record of the item that asked for it holds its URL."""
+        history = self._history
+        found: dict[bytes, Passage] = {}
+        for record in history.all_records():
+            if any(map(matches, texts_in(value := decode(record.line)))):
+                if record.item not in found:
+                    item = history.item(record.item)
+                    found[item.key] = _passage(item, list(history.steps(item)), whole=True)
+                found[record.item].records.append(Record(record.name, value))
+        return list(found.values())
 
     def _items(self) -> Iterator[StoredItem]:
         yield from self._history.items()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ripper.graph.drawsvg import svg
-from ripper.graph.model import DAG, Placement, SingleNode, TerminalNode
+from ripper.graph.model import DAG, Placement, ScatterNode, SingleNode, TerminalNode
 from ripper.runner.inspection.report.markup import Markup, card, tag
 from ripper.runner.inspection.report.survey import ItemSurvey
 
@@ -20,12 +20,19 @@ def graphs_card(dags: list[DAG], items: ItemSurvey) -> Markup:
 
 def _picture(dag: DAG, items: ItemSurvey) -> Markup:
     counts = items.ports[dag.name]
-    failed = {placement for name, placement in items.failed_at if name == dag.name}
-    crawls = {
-        each.name for each in dag.nodes if isinstance(each, SingleNode) and each.node.startswith("crawl:")
-    }
-    drawn = svg(_with_routes_for(dag, counts), counts=counts, failed=failed | (crawls & items.lost_at))
+    failed = {each.name for each in dag.nodes if _has_failures(dag, each, items)}
+    drawn = svg(_with_routes_for(dag, counts), counts=counts, failed=failed)
     return tag("div", Markup(drawn), class_="scroll")
+
+
+def _has_failures(dag: DAG, placement: Placement, items: ItemSurvey) -> bool:
+    name = placement.name
+    if (dag.name, name) in items.failed_at:
+        return True
+    if isinstance(placement, ScatterNode):
+        # A body that is one node has no picture, and an item that killed its workers has no path.
+        return (placement.body.node, name) in items.failed_at or name in items.lost_at
+    return isinstance(placement, SingleNode) and placement.node.startswith("crawl:") and name in items.lost_at
 
 
 def _with_routes_for(dag: DAG, taken: Iterable[tuple[str, str]]) -> DAG:
