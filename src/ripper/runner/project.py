@@ -87,7 +87,7 @@ def project_of(
     loader = PluginLoader(settings.folder)
     dispatcher, dag, faults = loader.try_load(entry, others)
     if dag is not None:
-        faults += _faults_under(settings, dispatcher, dag)
+        faults += dict.fromkeys(_faults_under(settings, dispatcher, dag))
     if faults or dag is None:
         raise InputError(*faults)
     out = out or settings.output.base_path / task_name(settings, dag.name)
