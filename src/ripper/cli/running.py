@@ -89,7 +89,9 @@ def _tell_failures(path: Path, failed: int) -> None:
     with path.open(encoding="utf-8") as file:  # one failure a line, after the opening bracket
         for line in islice(file, 1, min(failed, FAILURES_SHOWN) + 1):
             failure = json.loads(line.rstrip(",\n"))
-            item, message = str(failure["item"])[:200], failure["message"][:400]
+            item = failure["item"]
+            item = (item if isinstance(item, str) else json.dumps(item, ensure_ascii=False))[:200]
+            message = failure["message"][:400]
             say(f"failed: {message}" if item in message else f"failed: {item}: {message}")
     if failed > FAILURES_SHOWN:
         say(f"  and {failed - FAILURES_SHOWN:,} more in {path}")
