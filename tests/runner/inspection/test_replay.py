@@ -237,6 +237,7 @@ def test_what_an_interrupted_run_never_reached_is_skipped_in_its_replay(ripper, 
     project(*dags[kind], urls=urls, crawler={"startUrls": urls[:1]}, keepRuns=5)
     interrupt_at(site, "/3", 1 if kind == "paging" else 2)
     assert ripper.json("show", urls[0])["items"][0]["records"]
+    assert "run 1 is unfinished" in ripper.err
     heard = len(site.log)
     for flags in ((), ("--run", "2")):
         ripper("replay", "--strict", *flags)
