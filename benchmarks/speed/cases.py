@@ -100,6 +100,14 @@ def ripper(bench: Bench) -> Iterator[Row]:
     yield from _times(took)
 
 
+def trace(bench: Bench) -> Iterator[Row]:
+    """What keeping each item's path through the graph costs."""
+    run = partial(run_ripper, "stream", bench.crawl(bench.copies))
+    took, _ = bench.race({"With traces": run, "Without": partial(run, traced=False)})
+    yield from _times(took)
+    yield Row("Cost", 100 * (took["With traces"].seconds / took["Without"].seconds - 1), "%", ("at most", 5))
+
+
 def markdown(bench: Bench) -> Iterator[Row]:
     """A CPU-heavy job: one copy of the manual to Markdown, with markdownify."""
     urls = {"urls": bench.pages(1)}
@@ -199,5 +207,5 @@ def _expect(records: int, pages: int) -> None:
 
 CASES = {
     case.__name__.replace("_", "-"): case
-    for case in (job, ripper, markdown, tenfold, long_list, slow_server, startup, coordinator)
+    for case in (job, ripper, trace, markdown, tenfold, long_list, slow_server, startup, coordinator)
 }

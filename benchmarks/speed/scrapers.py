@@ -42,13 +42,14 @@ class Written:
 Run = tuple[Measured, Written]
 
 
-def run_ripper(dag: str, settings: Mapping[str, object]) -> Run:
+def run_ripper(dag: str, settings: Mapping[str, object], *, traced: bool = True) -> Run:
     """The journal, the page store and robots.txt are on, as they are by default."""
     with tempfile.TemporaryDirectory(prefix="ripper-bench-") as name:
         folder = Path(name)
         state = {"dag": str(HERE / "dags" / f"{dag}.dag.jsonld"), "concurrency": AT_ONCE, "rateLimitMs": 0}
         (folder / "state.json").write_text(json.dumps(state | dict(settings)))
-        measured = measure([RIPPER, "run", "state.json"], folder)
+        program = [RIPPER] if traced else [sys.executable, "-P", HERE / "untraced.py"]
+        measured = measure([*program, "run", "state.json"], folder)
         out = folder / "output" / "bench"
         if dag == "markdown":
             return measured, Written.of(file.read_bytes() for file in (out / "markdown").iterdir())

@@ -46,7 +46,7 @@ def export_records(
     format = _format(format, to)
     folder = OutFolder(out)
     with open_runs(folder, "export") as runs:
-        chosen = kept_run(runs, run, live=True)
+        chosen = kept_run(runs, run)
         history = History(runs, chosen)
         names = history.record_names()
         name = _name(name, names, chosen.id)
