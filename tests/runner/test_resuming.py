@@ -1,5 +1,6 @@
 import json
 import sqlite3
+import sys
 import time
 from contextlib import closing
 
@@ -307,3 +308,11 @@ def test_a_fresh_run_does_not_append_to_a_torn_line(tmp_path):
     with (tmp_path / "out" / "records.jsonl").open("a") as file:
         file.write('{"ite')
     assert items(run(tmp_path, LIST, Script(), settings, fresh=True)) == list("aab")
+
+
+def test_a_fault_in_the_drift_check_ends_the_run_but_does_not_pass_strict(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(sys.modules["ripper.runner.run"], "find_drift", lambda *_: 1 / 0)
+    first = run(tmp_path, LIST, Script(), listed(tmp_path, "a"))
+    second = run(tmp_path, LIST, Script(), listed(tmp_path, "a"), strict=True)
+    assert (first.exit_code, second.exit_code, second.summary.run) == (0, 1, 2)
+    assert "could not be checked for drift" in caplog.text

@@ -178,20 +178,29 @@ class _Running:
             error = error or "nothing succeeded"
         cut = bool(self._limit and self._limit.cut)
         summary = self._summary("failed" if error else "completed", error)
-        if not self._partial:
-            summary["drift"] = [asdict(each) for each in find_drift(self._runs, self._run)]
+        judged = not self._partial and self._judge_drift(summary)
         if not journal.records.written and not journal.files and not failure:
             summary["hint"] = why_no_records(self._runs.db, self._run.id, self._project)
-        exit_code = 1 if error or (strict and journal.failed) else 3 if strict and summary.drift else 0
+        doubtful = journal.failed or not (judged or self._partial)
+        exit_code = 1 if error or (strict and doubtful) else 3 if strict and summary.drift else 0
         self._flush(last=True, replace_files=exit_code == 0)
         finished = self._limit_ends_run or not cut
         if not finished:
             self._log.info("--limit stopped it, so run %d is still unfinished.", self._run.id)
         self._publish(summary)
-        healthy = not (error or cut or summary.drift or self._partial)
+        healthy = judged and not (error or cut or summary.drift)
         self._runs.end(self._run.id, summary, finished=finished, healthy=healthy)
         self._runs.prune(self._project.settings.keep_runs)
         return Result(summary, exit_code, state)
+
+    def _judge_drift(self, summary: Summary) -> bool:
+        """Whether it could be judged. A fault here must not keep a finished run from ever ending."""
+        try:
+            summary["drift"] = [asdict(each) for each in find_drift(self._runs, self._run)]
+        except Exception as error:
+            self._log.warning("This run could not be checked for drift.", exc_info=error)
+            return False
+        return True
 
     def _leave_unfinished(self, error: BaseException) -> None:
         """Save what can be saved. On a full disk that may be nothing; the first error is the one to tell."""
