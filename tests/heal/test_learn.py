@@ -139,3 +139,33 @@ def test_learn_says_what_is_wrong_and_writes_nothing(shop, tmp_path, capsys, exa
     assert learn(shop[0], tmp_path, example, path=path) == code
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def learned_for(other, html, *examples):
+    config = learn_config(Page(URL, html=html), parse_examples(examples))
+    return extract(compile_spec(config), Page(URL, html=other))
+
+
+def test_a_month_is_not_taken_for_a_caption():
+    html = "<h1>News</h1><p>Updated <time>2026-09-09</time></p><p>Published <time>{} 3, 2026</time></p>"
+    record = learned_for(html.format("Apr"), html.format("Mar"), "name=News", "day=2026-03-03")
+    assert record["day"] == "2026-04-03"
+
+
+def test_a_price_learned_in_a_sale_is_read_when_there_is_none():
+    html = '<h1>Kettle</h1><p class="price">{}</p>'
+    sale = html.format("<del>£30</del> <ins>£24</ins>")
+    assert learned_for(html.format("£30"), sale, "price=24") == {"price": 30}
+    assert learned(sale, "price=24") == {"price": 24}
+
+
+def test_a_list_of_values_ends_at_the_next_heading():
+    section = "<section><h2>{}</h2><label>{}</label><label>{}</label></section>"
+    html = "<h1>Bread</h1>" + rows(section, ("Ingredients", "Flour", "Salt"), ("Method", "Mix", "Bake"))
+    assert learned(html, "name=Bread", "needs=Flour", "needs=Salt")["needs"] == ["Flour", "Salt"]
+
+
+def test_a_title_is_preferred_to_a_text_that_other_rows_cut_short():
+    books = [("Emma", "Emma"), ("The Mill on the Floss", "The Mill on..."), ("Kim", "Kim")]
+    html = rows('<li class="book"><a title="{}">{}</a><b>£5</b></li>', *books)
+    assert [each["name"] for each in learned(html, "name=Emma", "price=5")] == [name for name, _ in books]

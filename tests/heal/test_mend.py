@@ -185,3 +185,96 @@ def test_the_word_old_in_a_name_does_not_make_its_price_a_former_one():
         Page("http://shop.test/", html=listing(each).html.replace("Oak", "Old oak")) for each in (OLD, row)
     )
     assert [record["price"] for record in mended(new, CONFIG, old)[1]] == PRICES
+
+
+def page_of(rows, around="<ul>{}</ul>"):
+    return Page("http://shop.test/", html=around.format("".join(rows)))
+
+
+def with_field(name, config, old, new, values):
+    """Mend one more field, whose markup is made from each of `values`."""
+    pages = [
+        page_of(
+            f'<li class="item"><a class="name">{title}</a>{markup.format(value)}</li>'
+            for title, value in zip(NAMES, shown, strict=True)
+        )
+        for markup, shown in zip((old, new), values, strict=True)
+    ]
+    mending, records = mended(
+        pages[1], {"each": ".item", "fields": {"name": ".name", name: config}}, pages[0]
+    )
+    return mending, [record[name] for record in records]
+
+
+@pytest.mark.parametrize(
+    ("plain", "reduced"),
+    [
+        ("<p><bdi>£{0}</bdi></p>", "<p><del><bdi>£{0}</bdi></del> <ins><bdi>£{1}</bdi></ins></p>"),
+        ('<p class="cost">£{0}</p>', '<p class="cost"><del>£{0}</del> <ins>£{1}</ins></p>'),
+        (
+            '<p><i class="price price--regular">£{0}</i></p>',
+            '<p><i class="price price--regular">£{0}</i><i class="price price--sale">£{1}</i></p>',
+        ),
+    ],
+)
+def test_the_price_that_counts_is_read_whether_or_not_it_is_reduced(plain, reduced):
+    now = [price - 2 if at in (2, 5) else price for at, price in enumerate(PRICES)]
+    shown = [(plain if a == b else reduced).format(a, b) for a, b in zip(PRICES, now, strict=True)]
+    config = CONFIG["fields"]["price"]
+    assert with_field("price", config, '<b class="price">£{}</b>', "{}", (PRICES, shown))[1] == now
+
+
+def test_a_text_that_is_now_cut_short_is_read_from_its_title():
+    notes = ["Boils fast", "Sears well", "Oiled by hand in Kent", "Stays sharp", "Turns out cleanly", "Heavy"]
+    shown = [f'<p title="{note}">{note if len(note) < 12 else note[:9] + "…"}</p>' for note in notes]
+    assert with_field("note", ".note", '<p class="note">{}</p>', "{}", (notes, shown))[1] == notes
+
+
+@pytest.mark.parametrize("line", ["{other} · {city}", "{other} | {city} | {other}", "{other}, {city}"])
+def test_a_value_joined_to_others_is_cut_out_by_the_separators(line):
+    cities = ["Leeds", "Porto", "New York", "Oslo", "Lyon", "Turin"]
+    shown = [line.format(other=name.split()[1], city=city) for name, city in zip(NAMES, cities, strict=True)]
+    assert with_field("city", ".city", '<p class="city">{}</p>', "<p>{}</p>", (cities, shown))[1] == cities
+
+
+@pytest.mark.parametrize(
+    ("new", "change"),
+    [
+        ('<i aria-label="Rated {} out of 5"></i>', 0),
+        ('<i class="stars">{} out of 5</i>', 0.25),
+        ("<i>★ {}</i>", 0.25),
+    ],
+)
+def test_a_rating_is_found_in_its_usual_forms(new, change):
+    old = [4.5, 3.5, 2.5, 4.0, 3.0, 1.5]
+    now = [each + change for each in old]
+    config = {"css": ".rating", "as": "number"}
+    assert with_field("rating", config, '<b class="rating">{}</b>', new, (old, now))[1] == now
+
+
+@pytest.mark.parametrize("tag", ["time", "span"])
+def test_a_closing_date_is_not_taken_for_the_date_of_posting(tag):
+    days = [[f"2026-{month}-1{n}" for n in range(6)] for month in ("03", "04")]
+    config = {"css": "time", "as": "date"}
+    mending, _ = with_field("date", config, "<time>{}</time>", f"<p>Closes <{tag}>{{}}</{tag}></p>", days)
+    assert (mending.changes, [each.field for each in mending.unmended]) == ((), ["date"])
+
+
+@pytest.mark.parametrize(
+    ("headings", "broken"),
+    [(["Low"], ["high"]), (["Open", "Low"], ["high"]), (["Day high", "Low"], [])],
+)
+def test_a_column_that_gave_way_to_a_similar_one_is_named_and_left_alone(headings, broken):
+    def table(headings, rise):
+        head = "".join(f"<th>{each}</th>" for each in ("Name", *headings))
+        rows = (
+            f"<tr><td>{name}" + "".join(f"<td>{price + rise - at}" for at in range(len(headings)))
+            for name, price in zip(NAMES, PRICES, strict=True)
+        )
+        return page_of(rows, f"<table><thead><tr>{head}</tr></thead>{{}}</table>")
+
+    fields = {"name": "td", "high": {"css": "td:nth-child(2)", "as": "number"}}
+    mending, _ = mended(
+        table(headings, 0.5), {"each": "tbody tr", "fields": fields}, table(["High", "Low"], 0)
+    )
+    assert (mending.changes, [each.field for each in mending.unmended]) == ((), broken)

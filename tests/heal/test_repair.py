@@ -103,3 +103,44 @@ def test_a_site_that_is_down_is_not_called_mended(project, capsys):
 def test_repair_needs_a_healthy_run(project, capsys):
     assert invoke(["repair", project[0]]) == 2
     assert "no healthy run" in capsys.readouterr().err
+
+
+def test_a_placement_that_the_broken_run_never_reached_is_not_called_mended(tmp_path, capsys):
+    def pages(name):
+        links = "".join(f'<li class="{name}"><a href="/{n}">Kettle no. {n}</a></li>' for n in range(5))
+        details = {f"/{n}": f'<p class="{name}-code">KT-10{n}</p>' for n in range(5)}
+        return {"/": f"<ul>{links}</ul>", **details}
+
+    with Site(pages("old")) as site:
+        listed = {"each": ".old", "into": "links", "fields": {"url": {"css": "a", "attr": "href"}}}
+        routes = dict.fromkeys(("all-success", "partial", "all-error", "empty"), "done")
+        dags = [
+            ripper.DAGBuilder("site:list")
+            .node("fetch", "html:fetch", {"success": "links"}, config={"url": site.url()})
+            .node("links", "html:extract", {"success": "pages", "empty": "done"}, config=listed)
+            .scatter("pages", "links", {"dag": "site:page"}, routes),
+            ripper.DAGBuilder("site:page")
+            .node("fetch", "html:fetch", {"success": "detail"})
+            .node(
+                "detail",
+                "html:extract",
+                {"success": "write", "empty": "done"},
+                config={"fields": {"code": ".old-code"}},
+            )
+            .node("write", "jsonl:append", {"success": "done"}),
+        ]
+        (tmp_path / "dags").mkdir()
+        for name, dag in zip(("list", "page"), dags, strict=True):
+            text = ripper.DAGDocument.serialize(dag.terminal("done").build())
+            (tmp_path / f"dags/{name}.dag.jsonld").write_text(text)
+        state = tmp_path / "state.json"
+        state.write_text(json.dumps({"dag": "dags/list.dag.jsonld", **QUICK}))
+        ripper.run(state)
+        site.routes = pages("new")
+        ripper.run(state)
+        for _ in range(2):  # nor the second time, when the list has been mended
+            assert invoke(["repair", str(state), "--apply"]) == 1
+            assert 'placement "detail"\n  NOT checked' in capsys.readouterr().out
+        ripper.run(state)
+        assert invoke(["repair", str(state), "--apply"]) == 0
+        assert ripper.run(state).drift == []

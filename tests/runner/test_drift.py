@@ -198,3 +198,25 @@ def test_a_slow_decay_is_noticed_though_each_step_is_small(shop):
         seen.append(shop.drifted())
     assert seen[:2] == [{}, {}]
     assert "decayed" in seen[2]["note"]
+
+
+def test_a_field_that_took_another_s_values_is_named_though_some_of_them_are_new():
+    before = [{"firm": firm, "city": "Leeds"} for firm in ("Acme", "Globex", "Hooli", "Initech")]
+    now = [{"city": firm, "firm": firm} for firm in ("Acme", "Globex", "Hooli", "Wonka")]
+    assert Comparison(columns_of(before), columns_of(now), []).changes() == {
+        "city": 'holds values that "firm" had'
+    }
+
+
+def test_a_scatter_over_one_node_is_compared_like_any_other(tmp_path):
+    routes = dict.fromkeys(("all-success", "partial", "all-error", "empty"), "done")
+    dag = ripper.DAGBuilder("site:all").scatter("parts", "urls", {"node": "html:fetch"}, routes)
+    (tmp_path / "all.dag.jsonld").write_text(ripper.DAGDocument.serialize(dag.terminal("done").build()))
+    with Site({f"/{n}": "<p>Here</p>" for n in range(12)}) as site:
+        state = tmp_path / "state.json"
+        urls = [site.url(f"/{n}") for n in range(12)]
+        state.write_text(json.dumps({"dag": "all.dag.jsonld", "urls": urls, **QUICK}))
+        ripper.run(state)
+        assert ripper.run(state).drift == []
+        site.routes = {}
+        assert ripper.run(state).drift != []

@@ -23,7 +23,7 @@ def repair(
     state: flags.StateFile = flags.DEFAULT_STATE,
     apply: Annotated[bool, typer.Option("--apply", help="Write the patch into the documents.")] = False,
     llm: Annotated[
-        bool, typer.Option("--llm", help="Ask a model for what cannot be mended without one.")
+        bool, typer.Option("--llm", help="Ask a model for new selectors, or for a failing step's script.")
     ] = False,
     given: Annotated[
         str | None, typer.Option("--input", metavar="JSON", help="With --llm, a step graph's input.")
@@ -52,13 +52,14 @@ def repair(
         result(project.settings.secrets.redact(line))
     patches = [patch for patch in plan.patches if patch.mending.changes]
     if patches:
-        _conclude(project, patches, apply=apply)
+        conclude_patches(project, patches, apply=apply)
     elif plan.is_complete:
         result("Nothing is broken.")
     raise typer.Exit(0 if plan.is_complete else 1)
 
 
-def _conclude(project: Project, patches: list[Patch], *, apply: bool) -> None:
+def conclude_patches(project: Project, patches: list[Patch], *, apply: bool) -> None:
+    """Write the patches if asked to, and say what was done."""
     from ripper.heal.patching import apply_configs, builders_of
 
     changes = counted(sum(len(patch.mending.changes) for patch in patches), "change")

@@ -40,7 +40,7 @@ _QUALIFIERS = vocabulary(
     "shipping delivery postage tax vat save saving savings discount off monthly month mo instalment "
     "payments finance installment deposit member members fee fees unit per related similar "
     "recommended sponsored advert average avg min max minimum maximum total subtotal bundle used "
-    "trade updated modified expires"
+    "trade updated modified expires expiry closes closing deadline"
 )
 
 
@@ -97,6 +97,11 @@ def wrappers(node: LexborNode) -> Iterator[LexborNode]:
             return
         yield parent
         node = parent
+
+
+def is_cell(node: LexborNode) -> bool:
+    """Whether an element is all that a cell of a table or a definition holds."""
+    return any(each.tag in ("td", "dd") for each in wrappers(node))
 
 
 def label_of(node: LexborNode) -> str | None:
@@ -181,11 +186,28 @@ def qualifiers(node: LexborNode, struck: frozenset[str] = frozenset()) -> frozen
     )
     if holds_struck or any(_is_struck(each, struck) for each in near):
         found.add(FORMER)
-    if digits and len(text) <= _LONGEST_LABEL and any(map(is_former, (names, *captions))):
+    is_figure = digits and len(text) <= _LONGEST_LABEL
+    if is_figure and (any(map(is_former, (names, *captions))) or _is_outbid(node, names, digits)):
         found.add(FORMER)
     if any(is_hidden(each) for each in (node, *ancestors(node))):
         found.add("hidden")
     return frozenset(found)
+
+
+def _is_outbid(node: LexborNode, names: list[str], digits: str) -> bool:
+    """A "regular" price is the one that counts until a different "sale" price stands beside it."""
+    if {"regular", "normal"}.isdisjoint(names):
+        return False
+    boxes = (each for each in islice(ancestors(node), 2) if len(visible_text(each)) <= 2 * _LONGEST_LABEL)
+    return any(
+        not {"sale", "special"}.isdisjoint(names_of(each))
+        and not children(each)
+        and len(figure := re.sub(r"\D", "", _text(each))) >= max(1, len(digits) - 1)
+        and "%" not in each.text()
+        and figure != digits
+        for box in boxes
+        for each in box.css("*")[1:20]
+    )
 
 
 def _is_struck(node: LexborNode, struck: frozenset[str]) -> bool:

@@ -97,7 +97,11 @@ class ByStructure:
 
     def _has_decoy(self, sample: Sample) -> bool:
         case, old = self._case, self._case.old(sample)
-        found = case.texts.holders(sample.now, old, case.reading) if magnitude(old) else []
+        if not magnitude(old):
+            return False
+        if sample.now.node.css_first("del, s") is not None:
+            return True
+        found = case.texts.holders(sample.now, old, case.reading)
         return any(case.is_decoy(Pick(sample.now, each.node)) for each in found)
 
     def _all(self, row: Row, candidate: Candidate) -> list[LexborNode]:

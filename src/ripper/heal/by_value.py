@@ -14,7 +14,7 @@ from ripper.extract.landmarks import (
 )
 from ripper.extract.text import visible_text
 from ripper.heal.case import Candidate, Case, Cell, Sample, Verdict, elements_of
-from ripper.heal.finding import Holder, Options, is_same, read_at
+from ripper.heal.finding import Holder, Options, is_cut_short, is_same, read_at
 from ripper.heal.names import own_words
 from ripper.heal.selectors import is_positional
 from ripper.runner.drift_pages import CURRENT, Pick, is_current
@@ -33,7 +33,7 @@ from ripper.runner.drift_values import (
 _LEARNED_FROM = 2
 _HOLDERS_TRIED = 8
 _CANDIDATES_TRIED = 400
-PRICE_WORDS = CURRENT | {"price", "only"}
+PRICE_WORDS = CURRENT | {"price", "only", "regular"}
 
 
 class ByValue:
@@ -158,11 +158,15 @@ class ByValue:
             return False
         if is_blank(cell.value) or cell.pick is None:
             return True
+        if is_cut_short(cell.value) and not any(map(is_cut_short, case.values)):
+            return False
         values = elements_of(cell.value)
         if any(hashable(each) in case.foreign for each in values):
             return False
         pick, known = cell.pick, model.picks
         label = model.label if len(known) > 1 or model.label == case.label else None
+        if is_current(pick) and not pick.qualifiers and case.label is None:
+            label = None  # "Sale price" stands where other rows have "Regular price"
         if (label and pick.label != label) or pick.qualifiers - case.qualifiers.union(
             *(p.qualifiers for p in known)
         ):

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
-from ripper.extract.landmarks import ancestors, vocabulary, words_in, wrappers
+from ripper.extract.landmarks import ancestors, is_cell, vocabulary, words_in, wrappers
 from ripper.extract.text import visible_text
 from ripper.heal.by_value import PRICE_WORDS
 from ripper.heal.case import Case
@@ -31,7 +31,7 @@ from ripper.runner.drift_values import (
 LABEL, NAME, LOOK = 3, 2, 1  # how much each kind of evidence counts
 
 _FILLER = vocabulary(
-    "value val text txt amount main primary item product card cell field info detail details data "
+    "value val text txt amt amount main primary item product card cell field info detail details data "
     "content box tag label line block wrap wrapper inner meta display span styles style module ui js "
     "the of is"
 )
@@ -39,6 +39,10 @@ _SYNONYMS = (
     {"name", "title", "heading", "headline"},
     {"price", "cost", "money"},
     {"author", "byline", "by", "writer"},
+    {"salary", "pay", "wage", "compensation"},
+    {"company", "employer", "organisation", "organization", "org"},
+    {"location", "city", "place"},
+    {"brand", "manufacturer", "maker"},
     {"stock", "availability"},
     {"date", "published", "posted"},
     {"description", "summary", "desc", "excerpt", "teaser"},
@@ -46,6 +50,7 @@ _SYNONYMS = (
     {"image", "img", "photo", "thumbnail", "thumb", "picture"},
     {"link", "url", "href"},
 )
+_OUT_OF = r"(\d[\d.,]*) ?(?:out of|/) ?(?:5|10)\b"
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 
@@ -72,6 +77,8 @@ class Cues:
             readings = [{"regex": re.escape(caption[0]).replace("\\ ", " ") + "(.+)"}]
         elif "regex" in given and "as" in given:
             readings.append({key: value for key, value in given.items() if key != "regex"})
+        elif given.get("as") == "number" and re.search(_OUT_OF, visible_text(pick.node)):
+            readings.append({**given, "regex": _OUT_OF})
         return next((each for each in readings if self.fits(read_at(pick.row, pick.node, each))), None)
 
     def fits(self, value: Any) -> bool:
@@ -141,8 +148,12 @@ class Cues:
             return None
         if named := (own | label) & self._words:
             return (NAME, f'it is called "{min(named)}"') if own <= neutral else None
+        if "rating" in self._words and own <= neutral and "★" in visible_text(pick.node):
+            return NAME, "it has a star"
         if own - neutral and not self._is_lone_heading(pick):
             return None
+        if case.label and label - neutral and is_cell(pick.node):
+            return None  # "Open" looks just like "High"
         return self._look(pick)
 
     def _is_caption(self, pick: Pick) -> bool:

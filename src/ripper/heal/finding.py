@@ -24,6 +24,7 @@ Options = Mapping[str, Any]  # a field as a document has it
 
 LOCATORS = ("css", "xpath", "jsonld", "jmespath", "from")
 _SURROUNDING = 60  # the most text around a value that a regex is asked to cut off
+_SPOKEN = ("aria-label", "title", "alt")  # "Rated 4.5 out of 5", on a picture of stars
 _NOT_VALUES = (
     "class",
     "style",
@@ -87,10 +88,13 @@ class Texts:
         """Every way to get exactly `value` from an element of `row`, starting from `reading`."""
         found = []
         for node, text in self.of(row):
+            # A text is often cut short in other rows, while its `title` never is, so both are kept.
+            ways: dict[bool, Holder] = {}
             for cost, options in _readings(row, node, text, value, reading):
-                if is_same(read_at(row, node, options), value):
-                    found.append(Holder(node, options, cost))
-                    break
+                is_title = options.get("attr") == "title"
+                if is_title not in ways and is_same(read_at(row, node, options), value):
+                    ways[is_title] = Holder(node, options, cost)
+            found += ways.values()
         return _innermost(found)
 
 
@@ -106,6 +110,10 @@ def _innermost(found: list[Holder]) -> list[Holder]:
 
 def is_same(one: Any, other: Any) -> bool:
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def is_cut_short(value: Any) -> bool:
+    return isinstance(value, str) and value.endswith(("...", "…"))
 
 
 def _readings(
@@ -127,7 +135,7 @@ def _readings(
         if "regex" in given:
             yield cost, options | {"regex": given["regex"]}
         yield cost + 0.2 * ("regex" in given), options
-        if attr is None or attr == given.get("attr"):
+        if attr in (None, given.get("attr")) or (attr in _SPOKEN and "as" in given):
             yield from ((cost + 3, options | {"regex": regex}) for regex in _cuts(written, value, given))
 
 
@@ -157,6 +165,8 @@ def _cuts(text: str, value: Any, given: Options) -> Iterator[str]:
         spans = [match.span() for match in re.finditer(rf"(?<!\w){re.escape(str(value))}(?!\w)", text)]
         body = ""
     for start, end in spans[:4]:
+        if not body and (regex := _between_separators(text[:start], text[end:])):
+            yield regex
         lead = _literal(re.search(r"(?:[^\W\d]+\W*|\W+)?$", text[:start]))
         tail = _literal(re.match(r"(?:\W*[^\W\d]+|\W+)?", text[end:]))
         if body:
@@ -164,6 +174,21 @@ def _cuts(text: str, value: Any, given: Options) -> Iterator[str]:
         elif lead or tail:
             mark = _literal(re.match(r"\s*[^\w\s]", text[end:])) or tail
             yield f"{lead or '^'}(.+?){mark}" if tail else f"{lead}(.+)"
+
+
+def _between_separators(before: str, after: str) -> str | None:
+    """In "Acme · Leeds" the words beside a value are other values, so only separators are relied on."""
+    mark = re.search(r"(?: ?[·•|]| [-–—/]|,) ?$", before)
+    if mark is None:
+        return None
+    separator = _literal(mark)
+    if not after:
+        return f".*{separator}(.+)"
+    if not after.startswith(mark[0]):
+        return None
+    skipped = before.count(mark[0])
+    lead = f".*?{separator}" if skipped == 1 else f"(?:.*?{separator}){{{skipped}}}"
+    return f"^{lead}(.+?){separator}"
 
 
 def _literal(match: re.Match[str] | None) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any
 
 from ripper.engine.page import Page
@@ -14,7 +14,7 @@ from ripper.extract.spec import Field
 from ripper.extract.text import visible_text
 from ripper.heal.case import options_for
 from ripper.heal.examples import Wanted, not_found, places_of
-from ripper.heal.finding import Holder, Options, Texts, field_of, read_at, shortest
+from ripper.heal.finding import Holder, Options, Texts, field_of, is_cut_short, read_at, shortest
 from ripper.heal.outcome import Config
 from ripper.heal.rows import is_alike, is_intruder, rows_by
 from ripper.heal.selectors import row_selectors
@@ -270,10 +270,13 @@ def _score(own: Row, rows: Sequence[Row], found: _Found, place: Holder, options:
         return None
     example, model = read_at(own, place.node, place.reading), Pick(own, place.node)
     if field.many:
+        sections = {_section(each.node) for places in found.places for each in places}
         strays = [
             node
             for node in own.matches(field)
-            if _distance(place.node, node) > 2 or not shares_a_class(node, place.node)
+            if _distance(place.node, node) > 2
+            or not shares_a_class(node, place.node)
+            or _section(node) not in sections
         ]
         return sum(map(bool, values)) / len(rows) - len(strays)
     picks = [
@@ -290,7 +293,7 @@ def _score(own: Row, rows: Sequence[Row], found: _Found, place: Holder, options:
         )
         unlike = kind_of(value) != kind_of(example) and signature(pick.node) != signature(model.node)
         stranger = bool(signature(model.node)[1]) and not shares_a_class(pick.node, model.node)
-        cut_short = str(value).endswith(("...", "…"))
+        cut_short = is_cut_short(value)
         score += (
             -2
             if wrong
@@ -302,6 +305,17 @@ def _score(own: Row, rows: Sequence[Row], found: _Found, place: Holder, options:
         )
     constant = len(picks) > 2 and len({hashable(value) for value, _ in picks}) == 1
     return score / len(rows) - 0.02 * constant
+
+
+def _section(node: LexborNode) -> int | None:
+    """The nearest <h2> before an element. Lists under two, as ingredients and method, are two lists."""
+    for each in (node, *islice(ancestors(node), 2)):
+        before = each.prev
+        while before is not None and before.tag != "h2":
+            before = before.prev
+        if before is not None:
+            return before.mem_id
+    return None
 
 
 def _forgiving(options: Options, rows: Sequence[Row]) -> Options:

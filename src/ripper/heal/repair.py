@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from ripper.engine.page import Page
@@ -51,11 +52,12 @@ class Repair:
         tuple[str, Unmended], ...
     ] = ()  # by placement: drift that no selector in a document can mend
 
-    unreached: tuple[str, ...] = ()  # placements that the latest run did not get to
+    unreached: tuple[str, ...] = ()  # placements for which the broken run stored no page
 
     @property
     def is_complete(self) -> bool:
-        return not self.beyond and not any(patch.mending.unmended for patch in self.patches)
+        left = any(patch.mending.unmended for patch in self.patches)
+        return not (left or self.beyond or self.unreached)
 
 
 def plan_repair(project: Project) -> Repair:
@@ -84,7 +86,6 @@ def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) 
         steps_of(runs.db, run.id, sample_items(runs.db, run.id, _ITEMS_SEARCHED))
         for runs, run in (before, now)
     )
-    read = {url for each in steps.values() for url in each.pages}
     patches, checked, unread = [], set(), []
     with (
         closing(StoredPages(before[0].out, before[1], project.settings.secrets)) as old,
@@ -97,9 +98,8 @@ def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) 
             if old_steps[place].ports.keys() <= {"empty", "error"}:
                 continue  # it never read anything
             # A placement that the run did not get to may still have had its pages fetched.
-            reached = steps.get(place) or Steps(
-                pages={url: "" for url in old_steps[place].pages if url in read}
-            )
+            stored = (url for url in old_steps[place].pages if new.get(url))
+            reached = steps.get(place) or Steps(pages=dict.fromkeys(islice(stored, MOST_PAGES), ""))
             pages = _pages(old_steps[place], reached, old, new, placement.node)
             if not any(page for _, page in pages):
                 unread.append(placement.name)
@@ -114,7 +114,10 @@ def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) 
     if unread and not patches and not beyond and (summary.get("error") or not checked):
         why = summary.get("error") or "the run stored no page for it"
         beyond = [(name, Unmended(None, "it could not be checked", why)) for name in unread]
-    return Repair(before[1].id, now[1].id, tuple(patches), tuple(beyond), tuple(unread if patches else ()))
+        unread = []
+    # A sound run may pass a branch by, and that is no fault.
+    unreached = unread if patches or summary.get("drift") else ()
+    return Repair(before[1].id, now[1].id, tuple(patches), tuple(beyond), tuple(unreached))
 
 
 def _mend(placement: SingleNode, was: Config, pages: Sequence[PagePair], locale: str | None) -> Mending:

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 POSITION = 4.0  # added for each step that counts siblings
 _ANCESTORS = 8
 _CAPTIONS = ("th", "dt", "label", "legend", "b", "strong", "h4", "h5", "h6")
+_STARTS_WITH_MONTH = re.compile(
+    r"(?:[^\W\d]+,? ){0,3}(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.? \d"
+    r"|(?:[^\W\d]+ ){0,2}(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]{0,3}day)?,? \d",
+    re.IGNORECASE,
+)
 _ONLY_PLAIN_TAGS = re.compile(r"(?:(?:div|span|p|a|b|i|li|ul|td)\b(?::(?:nth|last)-\S+)?[ >+]*)+")
 
 
@@ -27,7 +32,7 @@ def is_positional(css: str) -> bool:
 def selectors_for(node: LexborNode, scope: LexborNode | None) -> list[Costed]:
     """For one element inside `scope`, or inside the page."""
     own = _steps(node)
-    found = [*own, *_by_label(node), *_by_sibling(node, own)]
+    found = [*own, *_by_label(node), *_by_sibling(node, own), *_on_sale_or_not(node)]
     path = [own]
     for depth, parent in enumerate(islice(_containers(node, scope), _ANCESTORS)):
         outer = [*_steps(parent), *(_by_label(parent) if depth < 3 else ())]
@@ -80,8 +85,8 @@ def _exclusions(node: LexborNode) -> Iterator[Costed]:
     others = root.css(kind)[:300] if kind else children(node.parent or node)[:200]
     extra = {name for each in others if own & _classes(each) or not own for name in _classes(each) - own}
     yield from ((1.5, f":not({css})") for css in [*filter(None, map(class_selector, sorted(extra)))][:4])
-    for tag in ("del", "s") if kind else ():
-        if root.css_first(f"{tag} {kind}"):
+    for tag in ("del", "s"):
+        if root.css_first(f"{tag} {kind or tag_of(node)}"):
             yield 1.5, f":not({tag} *)"
 
 
@@ -169,7 +174,8 @@ def _caption(node: LexborNode) -> str | None:
     match = re.match(r"[^\W\d][^\d:：]{1,30}(?=$|[:：]| \d| \W\d)", text)
     if match is None or node.tag in ("a", "h1") or (node.tag in ("td", "dd") and label_of(node) is not None):
         return None
-    return match[0].strip()
+    # The "Mar" of "Mar 3, 2026" is part of the value.
+    return None if _STARTS_WITH_MONTH.match(text) else match[0].strip()
 
 
 def _element_before(node: LexborNode) -> LexborNode | None:
@@ -184,6 +190,17 @@ def _by_sibling(node: LexborNode, own: list[Costed]) -> list[Costed]:
     if before is not None and before.tag in ("del", "s", "strike"):
         return []  # it goes when the sale ends
     return _joined(simple_selectors(before)[:2], " + ", _some(own, 1)[:2], 1.5) if before is not None else []
+
+
+def _on_sale_or_not(node: LexborNode) -> Iterator[Costed]:
+    """For `<p><del>£30</del> <ins>£24</ins></p>`, where other records have a bare `<p>£30</p>`."""
+    box = node.parent
+    old = next((each for each in children(box) if each.tag in ("del", "s")), None) if box else None
+    if box is not None and old is not None and old.mem_id != node.mem_id and len(children(box)) == 2:
+        cost, css = simple_selectors(box)[0]
+        if cost < 2:
+            # The cheapest, since one page on sale cannot show that it is needed.
+            yield cost / 2, f"{css} > {tag_of(node)}, {css}:not(:has({old.tag}, {tag_of(node)}))"
 
 
 def _paths(node: LexborNode, scope: LexborNode | None) -> Iterator[Costed]:

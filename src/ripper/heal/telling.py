@@ -22,7 +22,8 @@ def repair_lines(repair: Repair) -> Iterator[str]:
         yield f'placement "{placement}"'
         yield _left_alone(unmended)
     for placement in repair.unreached:
-        yield f'placement "{placement}" was not reached, so not checked: repair again after the next run.'
+        yield f'placement "{placement}"'
+        yield "  NOT checked: the run did not get to its pages. Run the mended scraper, then repair again."
 
 
 def change_lines(change: Change) -> Iterator[str]:

@@ -137,7 +137,8 @@ class _Survey:
     def _of_ports(self, place: Place) -> Iterator[Finding]:
         before, now = self._old_steps[place], self._steps[place]
         same = self._same_items.get(place, before)
-        if self._is[place].get("node") == FOLLOW:
+        # The body of a scatter over one node is in no document.
+        if self._is.get(place, {}).get("node") == FOLLOW:
             if paging_change(before.ports, now.ports) and (reason := paging_change(same.ports, now.ports)):
                 yield place, None, reason
             return

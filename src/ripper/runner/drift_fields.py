@@ -175,7 +175,7 @@ class Comparison:
                 continue
             theirs = share_of(hashable(cell) in column.counts for cell in now.cells)
             if (
-                theirs.rate >= 0.8
+                theirs.rate >= (0.8 if own.hits else 0.6)
                 and isinstance(now.some[0], str)
                 and not now.sizes
                 and now.kinds[0] != DATES

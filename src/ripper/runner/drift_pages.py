@@ -6,7 +6,16 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from ripper.extract.landmarks import FORMER, ancestors, children, names_of, signature, vocabulary, words_in
+from ripper.extract.landmarks import (
+    FORMER,
+    ancestors,
+    children,
+    is_cell,
+    names_of,
+    signature,
+    vocabulary,
+    words_in,
+)
 from ripper.extract.spec import Field
 from ripper.extract.text import visible_text
 from ripper.runner.drift_fields import pair_up
@@ -71,6 +80,7 @@ def wrong_pick(
     return (
         _struck(old, new)
         or _relabelled(old, new)
+        or _replaced(was, field, old, new, pairs)
         or _reworded(old, new)
         or _undercut(old, new)
         or _displaced(was, field, pairs(), {pick.look for pick in old})
@@ -193,9 +203,30 @@ def _relabelled(old: Sequence[Pick], new: Sequence[Pick]) -> str | None:
             now = f'what is labelled "{stray.label}"' if stray.label else "something else"
             return f'reads {now}, and read what is labelled "{label}"'
     was = frozenset().union(*(pick.qualifiers for pick in old))
-    if stray.label and usual_label(new) and stray.qualifiers - was:
+    # A column was dropped, and its neighbour has moved into its place.
+    inherited = all(pick.label != stray.label for pick in old) and any(
+        old[0].row.sheet.label(node) == stray.label for node in _elements(old[0].row)
+    )
+    if stray.label and usual_label(new) and (inherited or stray.qualifiers - was):
         return f'reads what is labelled "{stray.label}", and read what is labelled "{label}"'
     return None
+
+
+def _replaced(was: Field, field: Field, old: Sequence[Pick], new: Sequence[Pick], pairs: Pairs) -> str | None:
+    """Captions are reworded and values change, but both at once mean that another thing has the place."""
+    label, now = usual_label(old), usual_label(new)
+    if now is None or not set(words_in(now)).isdisjoint(words_in(label or "")):
+        return None
+    pick = next(pick for pick in new if pick.label == now)
+    gained = pick.qualifiers.intersection(words_in(now)).difference(*(each.qualifiers for each in old))
+    if not gained and not (label and is_cell(pick.node) and not is_current(pick)):
+        return None
+    changed = share_of(one.value(was) != other.value(field) for one, other in pairs())
+    if changed.rate < 0.8:
+        return None
+    return f'reads other values, labelled "{now}"' + (
+        f', and read what is labelled "{label}"' if label else ""
+    )
 
 
 def _displaced(
