@@ -49,6 +49,8 @@ _FEATURES_OFF = (
     *("PreconnectToSearch", "Prerender2"),
     # Each window would start two more processes, for an address bar that nobody sees.
     *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup"),
+    # With these, a tab builds a new frame for each page of one site, and keeps the old one.
+    *("RenderDocument", "ProactivelySwapBrowsingInstance", "BackForwardCache"),
 )
 FLAGS = (
     "--disable-background-networking",
