@@ -230,6 +230,15 @@ def test_an_infinite_feed_is_scrolled_to_its_end(bench, site):
     assert rest == [30, {"found": True}, {"found": False}, 0]
 
 
+def test_a_scroll_is_not_over_until_a_slow_page_has_drawn_it(bench, site):
+    site.routes["/slow"] = """<p style="height: 5000px"><script>
+        requestAnimationFrame = (draw) => setTimeout(() => draw(document.title += "frame "), 400)</script>"""
+    assert (
+        bench.open(site.url("/slow")).value("$scrollBy(9); return $count('title') && $extract('title')")
+        == "frameframe"
+    )
+
+
 def test_selectors_search_nested_frames_of_the_same_origin(bench, site):
     script = """
         $click('iframe#a::iframe#b::button');
@@ -341,3 +350,9 @@ def test_an_endless_loop_is_stopped_and_the_next_script_runs(shop):
     assert shop.error("while (true) {}", timeout_ms=300) == "timed out after 300 ms (config.timeoutMs)"
     attempt = shop.attempt("console.log('rows', {n: $count('.row')})")
     assert (attempt.ending, attempt.logs) == ("returned", ['rows {"n":3}'])
+
+
+def test_an_endless_condition_is_stopped_and_leaves_the_page_usable(shop):
+    cause = shop.error("", condition="(() => { for (;;); })()", timeout_ms=300)
+    assert cause == "condition: timed out after 300 ms (config.timeoutMs)"
+    assert shop.value("return $count('.row')") == 3

@@ -84,6 +84,10 @@ class Gate:
         if self._tasks:
             await asyncio.wait(self._tasks)
 
+    async def stop_script(self) -> None:
+        """End the page's running script. A session opened now could not: the page must answer for that."""
+        await self._session.send("Runtime.terminateExecution")
+
     def _paused(self, event: Paused) -> None:
         is_response = "responseStatusCode" in event or "responseErrorReason" in event
         waiting = self._sequels.pop(

@@ -85,15 +85,21 @@ class Stage:
         assert tab is not None
         if tab.is_lost:
             raise Crash("the tab or its browser crashed")
+        is_met = None
         try:
             async with self._browser.sandbox() as sandbox:
                 with tab.limit(self._timeout_ms / 1000) as limit:
-                    if code.condition and not await _holds(tab, code.condition, names):
-                        attempt.ending = "unmet"
-                    else:
+                    is_met = not code.condition or await _holds(tab, code.condition, names)
+                    if is_met:
                         attempt.value = await self._run(sandbox, attempt, names, tab, 0, code.script)
+                    else:
+                        attempt.ending = "unmet"
             if limit.cancelled_caught:
-                raise NodeError(f"timed out after {self._timeout_ms} ms (config.timeoutMs)", kind="timeout")
+                cause = f"timed out after {self._timeout_ms} ms (config.timeoutMs)"
+                if is_met is None:
+                    await tab.unstick()  # a condition runs in the page, which the next step needs
+                    cause = f"condition: {cause}"
+                raise NodeError(cause, kind="timeout")
         except Crash:
             raise
         except NodeError as error:

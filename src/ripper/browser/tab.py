@@ -28,6 +28,7 @@ PARSE_CHECK_MS = 250
 SETTLE_SECONDS = 5.0  # a page that never rests (a ticker, a long poll) is taken as it then stands
 PICTURE_SECONDS = 10.0
 CLOSE_SECONDS = 5.0
+STUCK_SECONDS = 1.0
 
 _GONE = re.compile(r"crashed|has been closed|Target closed|Connection closed", re.IGNORECASE)
 _MOVED_ON = re.compile(
@@ -158,6 +159,15 @@ class Tab:
                 raise
             return True
         return bool(active or self._requests or made != self._requests_made or self.gate.navigating)
+
+    async def unstick(self) -> None:
+        """If the page is caught in a script, stop that script and leave the rest as it is."""
+        with suppress(Error):
+            with anyio.move_on_after(STUCK_SECONDS):
+                await self.page.evaluate("0")
+                return
+            with anyio.move_on_after(CLOSE_SECONDS):
+                await self.gate.stop_script()
 
     async def html(self) -> str:
         while True:

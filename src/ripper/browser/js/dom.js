@@ -61,11 +61,12 @@ async (elements, [operation, ...args]) => {
     return Object.fromEntries(fields.map(field));
   }
 
-  // Scroll listeners and intersection observers run with the next frames. A hidden tab draws none.
+  // Scroll listeners and intersection observers run with the next frames. A hidden tab draws none, and a busy
+  // machine draws them late. Gives whether they came.
   const drawn = () =>
     new Promise((done) => {
-      requestAnimationFrame(() => requestAnimationFrame(done));
-      setTimeout(done, 250);
+      requestAnimationFrame(() => requestAnimationFrame(() => done(true)));
+      setTimeout(() => (document.hidden ? done(false) : (AbortSignal.timeout(2000).onabort = () => done(false))), 250);
     });
 
   async function scroll(dy) {
@@ -78,7 +79,9 @@ async (elements, [operation, ...args]) => {
     const prevY = box.scrollTop;
     box.scrollTo({ top: dy === null ? box.scrollHeight : prevY + dy, behavior: "instant" });
     const newY = box.scrollTop;
-    await drawn();
+    if (!(await drawn()) && newY !== prevY) {
+      (box === page ? document : box).dispatchEvent(new Event("scroll", { bubbles: box === page }));
+    }
     return { scrolled: newY !== prevY, prevY: Math.round(prevY), newY: Math.round(newY) };
   }
 
