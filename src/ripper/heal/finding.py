@@ -86,7 +86,7 @@ class Texts:
 
     def holders(self, row: Row, value: Any, reading: Options) -> list[Holder]:
         """Every way to get exactly `value` from an element of `row`, starting from `reading`."""
-        found = []
+        found: list[Holder] = []
         for node, text in self.of(row):
             # A text is often cut short in other rows, while its `title` never is, so both are kept.
             ways: dict[bool, Holder] = {}
