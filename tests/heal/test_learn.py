@@ -13,7 +13,7 @@ from ripper.extract.reader import extract
 from ripper.heal.examples import parse_examples
 from ripper.heal.learn import learn_config
 from ripper.heal.paging import follow_selector, next_link
-from ripper.runner.drift_reread import next_url
+from ripper.runner.drift.reread import next_url
 from tests.support.site import Site
 
 URL = "http://shop.test/all/"

@@ -9,11 +9,11 @@ import ripper
 from ripper.cli import invoke
 from ripper.errors import InputError
 from ripper.heal.project import write_project
-from ripper.runner.drift import accept
-from ripper.runner.drift_fields import Comparison, columns_of, pair_up
-from ripper.runner.drift_ports import paging_change, port_change
-from ripper.runner.drift_sample import MOST, sample_records
-from ripper.runner.drift_values import Share, chance_of_fall
+from ripper.runner.drift.comparing import accept
+from ripper.runner.drift.fields import Comparison, columns_of, pair_up
+from ripper.runner.drift.ports import paging_change, port_change
+from ripper.runner.drift.sample import MOST, sample_records
+from ripper.runner.drift.values import Share, chance_of_fall
 from ripper.store.folder import OutFolder
 from ripper.store.runs import Recipe, Runs
 from tests.support.site import QUICK, Site

@@ -3,8 +3,8 @@ import pickle
 import pytest
 
 from ripper.errors import InputError
-from ripper.runner import lists
-from ripper.runner.lists import item_list, list_faults, url_list
+from ripper.runner.lists import reading as lists
+from ripper.runner.lists.reading import item_list, list_faults, url_list
 from ripper.settings import Settings
 
 A, B = "https://a.example/café", "https://a.example/map?at=1,2;3"

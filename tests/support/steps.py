@@ -9,7 +9,7 @@ from anyio.from_thread import start_blocking_portal
 from ripper.browser.attempt import Code
 from ripper.browser.service import parse_service
 from ripper.browser.visit import Visit
-from ripper.runner.steps import run_service
+from ripper.runner.steps.running import run_service
 from ripper.statefile import load_settings
 from ripper.store.pages import PageStore
 from ripper.web.coordinator import open_desk

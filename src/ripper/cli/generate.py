@@ -82,7 +82,7 @@ def _generate_steps(
     from ripper.heal.llm.steps import generate_steps
     from ripper.heal.project import project_settings, task_name
     from ripper.runner.blocking import run_blocking
-    from ripper.runner.steps_files import as_text, write_text
+    from ripper.runner.steps.files import as_text, write_text
 
     settings, _ = project_settings(url, overrides, Path())
     path = out if out.suffix == ".json" else out / (task_name(settings.urls[0]) + STEPS_SUFFIX)
@@ -167,7 +167,7 @@ def _repair_steps(
 
 
 def _conclude_step(repair: StepRepair, settings: Settings, *, apply: bool) -> None:
-    from ripper.runner.steps_files import edit_file
+    from ripper.runner.steps.files import edit_file
 
     service = repair.service
     result(f'{service.file or service.name}: step "{repair.step}": mended by a model, and the run passes.')

@@ -43,7 +43,7 @@ def run(
 
 def validate(file: Target = flags.DEFAULT_STATE, state: State = None, overrides: flags.Set = None) -> None:
     """Check settings, documents and plugins, with no request."""
-    from ripper.runner.lists import list_faults
+    from ripper.runner.lists.reading import list_faults
     from ripper.runner.loader import PluginLoader
 
     if _is_document(file) and state is None:

@@ -16,8 +16,8 @@ from ripper.errors import Fault, InputError
 
 if TYPE_CHECKING:
     from ripper.browser.service import Service
-    from ripper.runner.steps import StepReport
-    from ripper.runner.steps_testing import Case
+    from ripper.runner.steps.running import StepReport
+    from ripper.runner.steps.testing import Case
     from ripper.settings import Settings
 
 
@@ -56,8 +56,8 @@ def run(
     """Run a step graph, and print {status, result, error, steps, pages}."""
     from ripper.errors import RunError
     from ripper.runner.blocking import run_blocking
-    from ripper.runner.steps import GraphReport, run_service
-    from ripper.runner.steps_files import as_text, choose, read_any
+    from ripper.runner.steps.files import as_text, choose, read_any
+    from ripper.runner.steps.running import GraphReport, run_service
 
     try:
         chosen, settings = choose(read_any(file), service), _settings(state, overrides)
@@ -84,19 +84,19 @@ def run_tests(
     out: Annotated[Path | None, _option("--out", "DIR", "Where each graph's run folder goes.")] = None,
 ) -> None:
     """Run step graphs as web tests: a graph that fails is a test that fails."""
-    from ripper.runner import steps_testing
     from ripper.runner.blocking import run_blocking
-    from ripper.runner.steps_files import write_text
+    from ripper.runner.steps import testing
+    from ripper.runner.steps.files import write_text
 
     settings, values = _settings(state, overrides), json_object(given, "--input") if given else None
     try:
         cases = run_blocking(
-            lambda: steps_testing.run_tests(files, settings, given=values, out=out, on_case=_tell_case)
+            lambda: testing.run_tests(files, settings, given=values, out=out, on_case=_tell_case)
         )
     except KeyboardInterrupt:
         raise typer.Exit(130) from None
     if junit:
-        write_text(junit, steps_testing.junit(cases))
+        write_text(junit, testing.junit(cases))
     failed = sum(case.report.status == "failed" for case in cases)
     result(f"{counted(len(cases), 'test')}: {len(cases) - failed} passed, {failed} failed.")
     raise typer.Exit(max(case.report.exit_code for case in cases))
@@ -113,7 +113,7 @@ def import_(
     from ripper.browser.conversion import to_dag
     from ripper.browser.service import read_services
     from ripper.graph.document import DAGDocument
-    from ripper.runner.steps_files import choose, write_documents
+    from ripper.runner.steps.files import choose, write_documents
 
     services = read_services(file)
     if out is None:
@@ -132,7 +132,7 @@ def export(
     ] = None,
 ) -> None:
     """Convert DAG documents to a service file."""
-    from ripper.runner.steps_files import exported, write_text
+    from ripper.runner.steps.files import exported, write_text
 
     if out is None:
         _print_json(exported(files))
@@ -154,7 +154,7 @@ def add(
     service: Which = None,
 ) -> None:
     """Add a step and link it in, by default at the end."""
-    from ripper.runner.steps_edit import add_step
+    from ripper.runner.steps.editing import add_step
 
     keys = _step_keys(step, new_id, script)
     _edit(file, service, lambda old: add_step(old, keys, after=after, before=before, on_failure_of=failed))
@@ -171,7 +171,7 @@ def update(
     service: Which = None,
 ) -> None:
     """Change a step's keys (null removes one), rename it, or move it."""
-    from ripper.runner.steps_edit import move_step, update_step
+    from ripper.runner.steps.editing import move_step, update_step
 
     keys = _step_keys(step, new_id, script)
     if not (keys or after or before):
@@ -188,7 +188,7 @@ def update(
 
 def remove(file: File, step_id: StepId, service: Which = None) -> None:
     """Remove a step. Edges into it lead on to its onSuccess."""
-    from ripper.runner.steps_edit import remove_step
+    from ripper.runner.steps.editing import remove_step
 
     _edit(file, service, lambda old: remove_step(old, step_id))
 
@@ -200,7 +200,7 @@ def login(
     overrides: flags.Set = None,
 ) -> None:
     """Open a window to log in, and keep the login in browser.profile."""
-    from ripper.runner.steps_login import log_in_by_hand
+    from ripper.runner.steps.login import log_in_by_hand
 
     settings = _settings(state or (flags.DEFAULT_STATE if flags.DEFAULT_STATE.is_file() else None), overrides)
     if profile:
@@ -237,7 +237,7 @@ def _step_keys(step: str | None, new_id: str | None, script: str | None) -> dict
 
 
 def _edit(file: Path, name: str | None, change: Callable[[Service], Service]) -> None:
-    from ripper.runner.steps_files import edit_file
+    from ripper.runner.steps.files import edit_file
 
     for step in edit_file(file, name, change).steps:
         result("{}: onSuccess {}, onFailure {}".format(step.id, *step.edges.values()))

@@ -13,8 +13,8 @@ from ripper.errors import NodeError
 from ripper.extract.landmarks import is_former, words_in
 from ripper.heal.case import Case, Sample, Verdict
 from ripper.heal.finding import is_same
-from ripper.runner.drift_rows import Row
-from ripper.runner.drift_values import Share, hashable, is_blank
+from ripper.runner.drift.rows import Row
+from ripper.runner.drift.values import Share, hashable, is_blank
 
 _MOST_PATHS = 2000
 

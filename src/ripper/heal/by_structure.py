@@ -14,9 +14,9 @@ from ripper.heal.case import Candidate, Case, Cell, Sample, Verdict, elements_of
 from ripper.heal.cues import LABEL, LOOK, Cues
 from ripper.heal.finding import field_of
 from ripper.heal.selectors import is_positional
-from ripper.runner.drift_pages import Pick, is_current
-from ripper.runner.drift_rows import Row
-from ripper.runner.drift_values import (
+from ripper.runner.drift.pages import Pick, is_current
+from ripper.runner.drift.rows import Row
+from ripper.runner.drift.values import (
     DATES,
     TEXT,
     commonest,

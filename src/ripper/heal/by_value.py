@@ -17,9 +17,9 @@ from ripper.heal.case import Candidate, Case, Cell, Sample, Verdict, elements_of
 from ripper.heal.finding import Holder, Options, is_cut_short, is_same, read_at
 from ripper.heal.names import own_words
 from ripper.heal.selectors import is_positional
-from ripper.runner.drift_pages import CURRENT, Pick, is_current
-from ripper.runner.drift_rows import Row
-from ripper.runner.drift_values import (
+from ripper.runner.drift.pages import CURRENT, Pick, is_current
+from ripper.runner.drift.rows import Row
+from ripper.runner.drift.values import (
     Share,
     commonest,
     hashable,

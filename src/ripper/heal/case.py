@@ -12,9 +12,9 @@ from ripper.extract.landmarks import FORMER, ancestors, children, signature
 from ripper.extract.spec import Field
 from ripper.heal.finding import Options, Texts, field_of
 from ripper.heal.selectors import POSITION, row_selectors, selectors_for
-from ripper.runner.drift_pages import Pick, picks, usual_label
-from ripper.runner.drift_rows import Row
-from ripper.runner.drift_values import hashable, is_blank, kind_of
+from ripper.runner.drift.pages import Pick, picks, usual_label
+from ripper.runner.drift.rows import Row
+from ripper.runner.drift.values import hashable, is_blank, kind_of
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode

@@ -14,8 +14,8 @@ from ripper.heal.by_value import PRICE_WORDS
 from ripper.heal.case import Case
 from ripper.heal.finding import Options, read_at
 from ripper.heal.names import own_words
-from ripper.runner.drift_pages import Pick
-from ripper.runner.drift_values import (
+from ripper.runner.drift.pages import Pick
+from ripper.runner.drift.values import (
     DATES,
     TEXT,
     commonest,

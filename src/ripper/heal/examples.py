@@ -15,7 +15,7 @@ from ripper.extract.locales import ConversionError
 from ripper.extract.numbers import parse_number
 from ripper.extract.text import fold
 from ripper.heal.finding import Holder, Options, Texts
-from ripper.runner.drift_rows import Row
+from ripper.runner.drift.rows import Row
 
 _LONGEST_NUMBER = 9  # a longer run of digits is a code, such as an ISBN
 _LIKE = str.maketrans("‘’“”–—", "''\"\"--")

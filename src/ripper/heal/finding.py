@@ -15,7 +15,7 @@ from ripper.extract.document import URL_ATTRIBUTES, absolute_url
 from ripper.extract.landmarks import ancestors
 from ripper.extract.spec import Field
 from ripper.extract.text import UNSEEN, visible_text
-from ripper.runner.drift_rows import Row
+from ripper.runner.drift.rows import Row
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode

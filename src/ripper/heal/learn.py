@@ -18,9 +18,9 @@ from ripper.heal.finding import Holder, Options, Texts, field_of, is_cut_short, 
 from ripper.heal.outcome import Config
 from ripper.heal.rows import is_alike, is_intruder, rows_by
 from ripper.heal.selectors import row_selectors
-from ripper.runner.drift_pages import Pick
-from ripper.runner.drift_rows import Row, Sheet
-from ripper.runner.drift_values import commonest, hashable, is_blank, kind_of
+from ripper.runner.drift.pages import Pick
+from ripper.runner.drift.rows import Row, Sheet
+from ripper.runner.drift.values import commonest, hashable, is_blank, kind_of
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode

@@ -17,8 +17,8 @@ from ripper.heal.fetching import Fetch, open_fetch
 from ripper.heal.learn import learn_config
 from ripper.heal.outcome import Config
 from ripper.heal.paging import follow_selector, next_link
-from ripper.runner.drift_rows import Sheet
-from ripper.runner.drift_values import is_blank
+from ripper.runner.drift.rows import Sheet
+from ripper.runner.drift.values import is_blank
 from ripper.settings import Settings
 
 PAGES_AHEAD = 2

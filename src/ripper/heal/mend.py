@@ -17,11 +17,11 @@ from ripper.heal.finding import LOCATORS, Texts, field_of, options_of, shortest
 from ripper.heal.outcome import Change, Config, Example, Mending, Unmended
 from ripper.heal.rows import Listing, find_rows, repeated_groups, rows_by
 from ripper.heal.verdicts import MARKUP, judge
-from ripper.runner.drift_fields import Comparison, columns_of
-from ripper.runner.drift_pages import wrong_pick
-from ripper.runner.drift_reread import edited_fields
-from ripper.runner.drift_rows import Row, Sheet
-from ripper.runner.drift_values import Share, is_blank
+from ripper.runner.drift.fields import Comparison, columns_of
+from ripper.runner.drift.pages import wrong_pick
+from ripper.runner.drift.reread import edited_fields
+from ripper.runner.drift.rows import Row, Sheet
+from ripper.runner.drift.values import Share, is_blank
 
 _MOST_SAMPLES = 400
 _GROUPS_TRIED = 4

@@ -13,7 +13,7 @@ from ripper.extract.text import visible_text
 from ripper.heal.names import Costed, quoted, simple_selectors
 from ripper.heal.outcome import Change, Config, Example, Mending, Unmended
 from ripper.heal.selectors import is_positional, selectors_for
-from ripper.runner.drift_reread import links_to, next_url
+from ripper.runner.drift.reread import links_to, next_url
 from ripper.web.urls import origin_of
 
 if TYPE_CHECKING:

@@ -16,10 +16,10 @@ from ripper.heal.mend import mend
 from ripper.heal.outcome import Config, Mending, Unmended
 from ripper.heal.paging import mend_follow
 from ripper.runner.blocking import run_blocking
-from ripper.runner.drift import placements_in
-from ripper.runner.drift_reread import EXTRACT, FOLLOW
-from ripper.runner.drift_sample import Place, Steps, sample_items, steps_of
-from ripper.runner.drift_stored import StoredPages
+from ripper.runner.drift.comparing import placements_in
+from ripper.runner.drift.reread import EXTRACT, FOLLOW
+from ripper.runner.drift.sample import Place, Steps, sample_items, steps_of
+from ripper.runner.drift.stored import StoredPages
 from ripper.runner.options import Options
 from ripper.runner.project import Project
 from ripper.runner.run import execute

@@ -15,7 +15,7 @@ from ripper.extract.spec import Selection
 from ripper.extract.text import fold
 from ripper.heal.finding import field_of
 from ripper.heal.selectors import row_selectors
-from ripper.runner.drift_rows import Row
+from ripper.runner.drift.rows import Row
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode

@@ -12,8 +12,8 @@ from ripper.heal.by_structure import ByStructure
 from ripper.heal.by_value import ByValue
 from ripper.heal.case import Case, Sample, Verdict
 from ripper.heal.finding import field_of, is_same
-from ripper.runner.drift_rows import Row
-from ripper.runner.drift_values import Share, is_blank
+from ripper.runner.drift.rows import Row
+from ripper.runner.drift.values import Share, is_blank
 
 MARKUP = ("html", "markdown", "table")
 

@@ -19,9 +19,9 @@ from ripper.errors import Fault, InputError, RunError, chief_of, missing_extra
 from ripper.graph.model import ScatterNode
 from ripper.nodes.records import record_files
 from ripper.runner.diagnosis import why_no_records
-from ripper.runner.drift import find_drift
+from ripper.runner.drift.comparing import find_drift
 from ripper.runner.inspection.replaying import PartialJournal, is_partial, is_unreached
-from ripper.runner.lists import item_list, list_faults, url_list
+from ripper.runner.lists.reading import item_list, list_faults, url_list
 from ripper.runner.options import Options, Progress, Result, Summary
 from ripper.runner.project import Project
 from ripper.runner.resuming import choose_run, nothing_to_retry

@@ -12,7 +12,7 @@ from ripper.browser.service import Service, parse_services
 from ripper.errors import Fault, InputError, did_you_mean
 from ripper.jsonfile import read_json
 from ripper.runner.project import load_project
-from ripper.runner.steps_files import as_text, edit_file, write_text
+from ripper.runner.steps.files import as_text, edit_file, write_text
 from ripper.schemacheck import shown
 from ripper.server.offers import Offer, Scraper, StepGraph
 from ripper.server.replies import Refusal, invalid

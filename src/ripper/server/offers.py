@@ -13,7 +13,7 @@ from ripper.browser.service import Service
 from ripper.errors import Fault
 from ripper.graph.model import DAG
 from ripper.runner.project import Project
-from ripper.runner.steps import check_input
+from ripper.runner.steps.running import check_input
 from ripper.schemacheck import Schema, schema_faults
 from ripper.server import inputs, origins
 from ripper.server.job import Json, Order

@@ -12,7 +12,7 @@ from ripper.browser.service import Service, parse_service
 from ripper.errors import Fault, InputError
 from ripper.graph.drawsvg import svg
 from ripper.graph.model import DAG
-from ripper.runner import steps_edit
+from ripper.runner.steps import editing
 from ripper.schemacheck import schema_faults, shown
 from ripper.server.describe import markdown_of
 from ripper.server.offers import StepGraph
@@ -104,22 +104,20 @@ async def add_step(call: Call) -> Response:
     if faults := schema_faults(places, record({}, _PLACES)):
         raise invalid(*faults)
     step = {key: value for key, value in step.items() if key not in _PLACES}
-    return _save(
-        call, steps_edit.add_step(call.catalog.step_graph(call["name"]).service, step, **places), 201
-    )
+    return _save(call, editing.add_step(call.catalog.step_graph(call["name"]).service, step, **places), 201)
 
 
 @operation("PUT", "/services/{name}/steps/{id:path}", body=ref("StepChanges"), gives=_SAVED, refuses=(409,))
 async def update_step(call: Call) -> Response:
     """Change the keys that are given; null removes one. Edges follow a change of `id`."""
     changes = _unwrapped(call.body, "step", "script")
-    return _save(call, steps_edit.update_step(_holding_the_step(call), call["id"], changes))
+    return _save(call, editing.update_step(_holding_the_step(call), call["id"], changes))
 
 
 @operation("DELETE", "/services/{name}/steps/{id:path}", gives=_SAVED, refuses=(409, 422))
 async def remove_step(call: Call) -> Response:
     """Remove a step. Edges into it lead on to where its `onSuccess` led."""
-    return _save(call, steps_edit.remove_step(_holding_the_step(call), call["id"]))
+    return _save(call, editing.remove_step(_holding_the_step(call), call["id"]))
 
 
 def _holding_the_step(call: Call) -> Service:

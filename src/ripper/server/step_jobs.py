@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ripper.browser.service import TERMINATE, Service
-from ripper.runner.steps import PageReport, StepReport, run_service
+from ripper.runner.steps.running import PageReport, StepReport, run_service
 from ripper.server.job import Job, Report
 from ripper.server.routing import api_path
 from ripper.settings import Settings

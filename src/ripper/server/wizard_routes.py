@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from ripper.browser.service import Service, parse_service
 from ripper.errors import Fault, InputError
-from ripper.runner import steps_edit
+from ripper.runner.steps import editing
 from ripper.server.job import Order
 from ripper.server.job_routes import INPUT, accept
 from ripper.server.offers import StepGraph
@@ -92,7 +92,7 @@ def _unsaved(call: Call) -> Service:
 
 def _edited(service: Service, edit: Mapping[str, Any]) -> Service:
     if "update" in edit:
-        return steps_edit.update_step(service, edit["update"], edit["step"])
+        return editing.update_step(service, edit["update"], edit["step"])
     if "after" in edit:
-        return steps_edit.add_step(service, edit["step"], after=edit["after"])
-    return steps_edit.remove_step(service, edit["remove"]) if edit else service
+        return editing.add_step(service, edit["step"], after=edit["after"])
+    return editing.remove_step(service, edit["remove"]) if edit else service

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from statistics import median
 from typing import Any
 
-from ripper.runner.drift_fields import Column, columns_of
-from ripper.runner.drift_values import commonest, is_blank
+from ripper.runner.drift.fields import Column, columns_of
+from ripper.runner.drift.values import commonest, is_blank
 from ripper.web.urls import absolute, origin_of
 
 Records = Sequence[Mapping[str, Any]]

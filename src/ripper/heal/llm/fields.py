@@ -26,11 +26,11 @@ from ripper.heal.llm.snapshot import snapshot
 from ripper.heal.llm.veil import SENSITIVE_NAME, Veil
 from ripper.heal.outcome import Change, Config, Example, Mending
 from ripper.heal.repair import PagePair
-from ripper.runner.drift_fields import Comparison, columns_of, pair_up
-from ripper.runner.drift_pages import picks
-from ripper.runner.drift_reread import links_to, next_url
-from ripper.runner.drift_rows import Row, Sheet
-from ripper.runner.drift_values import is_blank
+from ripper.runner.drift.fields import Comparison, columns_of, pair_up
+from ripper.runner.drift.pages import picks
+from ripper.runner.drift.reread import links_to, next_url
+from ripper.runner.drift.rows import Row, Sheet
+from ripper.runner.drift.values import is_blank
 from ripper.settings import Settings
 
 EVIDENCE = "a model wrote it, and the run passes with it"

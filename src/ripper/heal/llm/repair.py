@@ -22,9 +22,9 @@ from ripper.heal.patching import with_config
 from ripper.heal.repair import MOST_PAGES, TRIAL_ITEMS, PagePair, Patch, plan_repair
 from ripper.jsonfile import read_json
 from ripper.runner.blocking import run_blocking
-from ripper.runner.drift_reread import EXTRACT, FOLLOW
-from ripper.runner.drift_sample import Place, Steps, sample_items, steps_of
-from ripper.runner.drift_stored import StoredPages
+from ripper.runner.drift.reread import EXTRACT, FOLLOW
+from ripper.runner.drift.sample import Place, Steps, sample_items, steps_of
+from ripper.runner.drift.stored import StoredPages
 from ripper.runner.options import Options
 from ripper.runner.project import Project
 from ripper.runner.run import execute

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 
-from ripper.runner.drift import Drift, accept
+from ripper.runner.drift.comparing import Drift, accept
 from ripper.store.folder import OutFolder
 from ripper.store.history import History, kept_run, open_runs
 from ripper.store.runs import Runs

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ripper.runner.drift import Drift
+from ripper.runner.drift.comparing import Drift
 
 WIDTH = 200
 _LEAD = 20

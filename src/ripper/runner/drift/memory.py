@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from ripper.errors import RunError
-from ripper.runner.drift_values import Share
+from ripper.runner.drift.values import Share
 from ripper.store.folder import RUNS, OutFolder
 
 FILE = f"{RUNS}/drift.json"

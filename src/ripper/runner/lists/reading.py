@@ -14,8 +14,8 @@ from typing import Any, overload
 
 from ripper.errors import Fault, InputError
 from ripper.jsonfile import parse_json, read_json, shown_path
-from ripper.runner.listtable import Table, item_table, url_table
-from ripper.runner.listtext import Line, TextFile, trimmed
+from ripper.runner.lists.table import Table, item_table, url_table
+from ripper.runner.lists.text import Line, TextFile, trimmed
 from ripper.schemacheck import shown
 from ripper.settings import Settings
 from ripper.values import LongList

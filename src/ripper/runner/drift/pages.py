@@ -18,9 +18,9 @@ from ripper.extract.landmarks import (
 )
 from ripper.extract.spec import Field
 from ripper.extract.text import visible_text
-from ripper.runner.drift_fields import pair_up
-from ripper.runner.drift_rows import Row, in_place
-from ripper.runner.drift_values import commonest, is_blank, is_money, magnitude, pattern_of, share_of
+from ripper.runner.drift.fields import pair_up
+from ripper.runner.drift.rows import Row, in_place
+from ripper.runner.drift.values import commonest, is_blank, is_money, magnitude, pattern_of, share_of
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode

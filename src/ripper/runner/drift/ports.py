@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ripper.runner.drift_values import Share, chance_of_fall
+from ripper.runner.drift.values import Share, chance_of_fall
 
 _MISHAPS = ("error", "empty", "invalid", "all-error", "unmet")
 # One dead link turns a whole scatter from the first into the second.

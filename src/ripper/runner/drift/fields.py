@@ -9,7 +9,7 @@ from functools import cached_property
 from statistics import median
 from typing import Any
 
-from ripper.runner.drift_values import (
+from ripper.runner.drift.values import (
     DATES,
     Share,
     chance_of_fall,

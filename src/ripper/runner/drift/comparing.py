@@ -10,11 +10,11 @@ from typing import Any
 
 from ripper.engine.item import canonical
 from ripper.errors import Fault, InputError
-from ripper.runner.drift_fields import Comparison, Pair, Record, columns_of, has_fallen, pair_up
-from ripper.runner.drift_memory import first_rates, forget_rates
-from ripper.runner.drift_ports import paging_change, port_change
-from ripper.runner.drift_reread import EXTRACT, FOLLOW, edited_fields, link_change, page_changes
-from ripper.runner.drift_sample import (
+from ripper.runner.drift.fields import Comparison, Pair, Record, columns_of, has_fallen, pair_up
+from ripper.runner.drift.memory import first_rates, forget_rates
+from ripper.runner.drift.ports import paging_change, port_change
+from ripper.runner.drift.reread import EXTRACT, FOLLOW, edited_fields, link_change, page_changes
+from ripper.runner.drift.sample import (
     Place,
     Source,
     Steps,
@@ -23,8 +23,8 @@ from ripper.runner.drift_sample import (
     sample_size,
     steps_of,
 )
-from ripper.runner.drift_stored import StoredPages
-from ripper.runner.drift_values import Share
+from ripper.runner.drift.stored import StoredPages
+from ripper.runner.drift.values import Share
 from ripper.store.database import writing
 from ripper.store.runs import Run, Runs
 

@@ -13,8 +13,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from ripper.browser.service import Service
 from ripper.errors import InputError, printable
 from ripper.jsonfile import shown_path
-from ripper.runner.steps import GraphReport, run_service
-from ripper.runner.steps_files import file_stems, read_any
+from ripper.runner.steps.files import file_stems, read_any
+from ripper.runner.steps.running import GraphReport, run_service
 from ripper.settings import Settings
 
 

@@ -14,11 +14,11 @@ from ripper.extract.compiler import compile_spec
 from ripper.extract.document import Document, absolute_url
 from ripper.extract.following import compile_follow, next_value
 from ripper.extract.spec import Field
-from ripper.runner.drift_fields import Comparison, columns_of
-from ripper.runner.drift_pages import Pairs, paired_rows, wrong_pick
-from ripper.runner.drift_rows import Row, Sheet
-from ripper.runner.drift_sample import Steps
-from ripper.runner.drift_stored import StoredPages
+from ripper.runner.drift.fields import Comparison, columns_of
+from ripper.runner.drift.pages import Pairs, paired_rows, wrong_pick
+from ripper.runner.drift.rows import Row, Sheet
+from ripper.runner.drift.sample import Steps
+from ripper.runner.drift.stored import StoredPages
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from ripper.errors import InputError
-from ripper.runner.listtext import Line, TextFile, trimmed
+from ripper.runner.lists.text import Line, TextFile, trimmed
 from ripper.schemacheck import either, shown
 
 Row = tuple[int, list[str]]

@@ -1,0 +1,1 @@
+"""`urlsFile` and `itemsFile`, as editors and spreadsheets save them."""

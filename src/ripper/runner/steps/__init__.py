@@ -1,0 +1,1 @@
+"""What `ripper steps` and the server do with step graphs: run, test, edit, convert, and log in."""
