@@ -69,7 +69,6 @@ async def borrow_desk(link: Link) -> Desk:
 
     async def timely(name: str, ticket: bytes, *arguments: Any) -> Reply | Turn:
         """Turns that piled up while this worker computed would reach the host in one burst."""
-        answer: Reply | Turn
         answer, sent = await link.call(name, ticket, *arguments)
         for _ in range(MOST_DEFERRALS):
             late = transit.lateness(sent, time.monotonic())
@@ -77,7 +76,7 @@ async def borrow_desk(link: Link) -> Desk:
             if not gap or late <= max(STALE_SECONDS, STALE_SHARE * gap):
                 break
             answer, sent = await link.call("desk.defer", ticket)
-        return answer
+        return cast(Reply | Turn, answer)
 
     calls = {
         name: partial(timely if name in TURN_CALLS else link.call, f"desk.{name}") for name in DESK_CALLS
