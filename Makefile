@@ -1,5 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Many tests wait on servers and browsers, so more processes than two cores still helps.
+JOBS ?= 4
+# An installed package is compiled, but an editable one is not where PYTHONDONTWRITEBYTECODE is set.
+COMPILE := $(BIN)/python -m compileall -q src
 
 .PHONY: run test check format bench
 
@@ -7,7 +11,8 @@ run: .venv/.run
 	$(BIN)/ripper run state.json
 
 test: .venv/.dev
-	$(BIN)/pytest -q --numprocesses auto --dist loadfile
+	@$(COMPILE)
+	$(BIN)/pytest -q --numprocesses $(JOBS) --dist loadfile
 
 check: .venv/.dev
 	$(BIN)/ruff check .
@@ -21,6 +26,7 @@ format: .venv/.dev
 	$(BIN)/ruff format .
 
 bench: .venv/.dev
+	@$(COMPILE)
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 $(BIN)/pip:

@@ -8,7 +8,7 @@ import threading
 
 def main() -> None:
     # A run makes little cyclic garbage, and looking for it at the usual rate takes a twentieth of its time.
-    gc.set_threshold(20_000)
+    gc.set_threshold(50_000)
     try:
         from ripper.cli import invoke
 

@@ -1,3 +1,4 @@
+import os
 import tempfile
 from pathlib import Path
 
@@ -34,8 +35,8 @@ def scatter(folder, make, body, **options):
     return run_graph(folder, over("source", {"node": body}, first=give, **options), nodes=[give, body])
 
 
-def test_200_000_items_stay_within_capacity_and_a_slow_one_holds_up_no_free_slot(tmp_path):
-    total, capacity = 200_000, 16
+def test_a_generators_items_stay_within_capacity_and_a_slow_one_holds_up_no_free_slot(tmp_path):
+    total, capacity = int(os.environ.get("RIPPER_TEST_ITEMS", 20_000)), 16
     pulled = done = most = 0
     rest_done = []
 

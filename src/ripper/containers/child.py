@@ -53,7 +53,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
 
-    gc.set_threshold(20_000)  # as in the coordinator
+    gc.set_threshold(50_000)  # as in the coordinator
 
     import uvloop
 

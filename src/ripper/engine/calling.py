@@ -47,12 +47,8 @@ async def inline(function: Callable[..., T], *arguments: Any) -> T:
     try:
         return _users_code(function, arguments)
     finally:
-        await _stop_if_broken_off()
-
-
-async def _stop_if_broken_off() -> None:
-    if _broken_off.get():
-        await anyio.sleep_forever()  # the handler has asked for the run to be cancelled
+        if _broken_off.get():
+            await anyio.sleep_forever()  # the handler has asked for the run to be cancelled
 
 
 def _users_code(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
@@ -101,7 +97,7 @@ async def _try(engine: Engine, call: Call, state: State, context: Context) -> An
             port = await _in_thread(engine, call, state, context)
         else:
             started = time.perf_counter()
-            port = await inline(node.function, state, context)
+            port = _users_code(node.function, (state, context))
             if (took := time.perf_counter() - started) > BLOCKED_SECONDS and not node.is_built_in:
                 advice = "If it waits, make it async or declare it with @node(..., blocking=True)."
                 engine.warn_once(
@@ -116,7 +112,8 @@ async def _try(engine: Engine, call: Call, state: State, context: Context) -> An
             raise
         raise NodeError(f"{node.name} awaited something that was cancelled") from None
     finally:
-        await _stop_if_broken_off()
+        if _broken_off.get():
+            await anyio.sleep_forever()
 
 
 async def _in_thread(engine: Engine, call: Call, state: State, context: Context) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
 import anyio
@@ -17,6 +17,7 @@ class _Clock:
         self.left = 0.0
 
 
+_NO_CLOCK = nullcontext()
 _clock: ContextVar[_Clock | None] = ContextVar("ripper.deadline", default=None)
 
 
@@ -30,13 +31,14 @@ def time_limit(seconds: float) -> Iterator[anyio.CancelScope]:
             _clock.reset(token)
 
 
-@contextmanager
-def queueing() -> Iterator[None]:
+def queueing() -> AbstractContextManager[None]:
     """Stop the calling node's clock: hundreds of items may be in line for one polite host."""
     clock = _clock.get()
-    if clock is None:
-        yield
-        return
+    return _NO_CLOCK if clock is None else _stopped(clock)
+
+
+@contextmanager
+def _stopped(clock: _Clock) -> Iterator[None]:
     if not clock.waiters:
         clock.left = clock.scope.deadline - anyio.current_time()
         clock.scope.deadline = math.inf

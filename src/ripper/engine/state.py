@@ -68,8 +68,7 @@ class State:
 
     @property
     def output(self) -> Any:
-        output = self._top("output")
-        return None if output is _UNSET else output
+        return self._own.get("output")
 
     @output.setter
     def output(self, output: Any) -> None:

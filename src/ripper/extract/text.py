@@ -24,8 +24,6 @@ UNSEEN = names(
 )
 
 _NO_DISPLAY = re.compile(r"(?:^|;)\s*display\s*:\s*none", re.IGNORECASE)
-# They only say where a line may break. Joiners are not among them: those change how letters look.
-_BREAK_HINTS = re.compile("[\u00ad\u200b\u2060\ufeff]")
 # A parser never leaves NUL in text, so it can mark where an element's edge was.
 _EDGE = "\0"
 _EDGE_IN_DIGITS = re.compile(r"(?<=\d)\s*\0[\s\0]*(?=\d)")
@@ -52,7 +50,7 @@ def visible_text(node: LexborNode) -> str:
         return ""
     if child.next is not None or (text := child.text_content) is None:
         text = _gather(child, " ", "")
-    return fold(text if text.isascii() else _BREAK_HINTS.sub("", text))
+    return fold(text.replace("\N{SOFT HYPHEN}", ""))
 
 
 def text_of_figures(node: LexborNode) -> str:

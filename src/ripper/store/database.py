@@ -11,6 +11,8 @@ from pathlib import Path
 
 from ripper.errors import Fault, InputError, RunError
 
+_WAL_BYTES = 64 * 1024 * 1024
+
 
 def open_database(path: Path, migrations: Sequence[str], *, read_only: bool = False) -> sqlite3.Connection:
     """Open `path` at format version `len(migrations)`, running the scripts that it has not had.
@@ -27,6 +29,8 @@ def open_database(path: Path, migrations: Sequence[str], *, read_only: bool = Fa
         if not read_only:
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA synchronous = NORMAL")
+            # Keys are hashes, so commits touch pages all over an index. Rare checkpoints write them less.
+            connection.execute(f"PRAGMA wal_autocheckpoint = {_WAL_BYTES // _page_size(connection)}")
         for number, script in enumerate(migrations[version:], start=version + 1):
             connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
         connection.execute(f"PRAGMA query_only = {int(read_only)}")
@@ -34,6 +38,11 @@ def open_database(path: Path, migrations: Sequence[str], *, read_only: bool = Fa
         connection.close()
         raise
     return connection
+
+
+def _page_size(connection: sqlite3.Connection) -> int:
+    size: int = connection.execute("PRAGMA page_size").fetchone()[0]
+    return size
 
 
 def _version(connection: sqlite3.Connection, path: Path, newest: int) -> int:

@@ -67,17 +67,20 @@ def _plain_escape(match: re.Match[str]) -> str:
     return char if char in _UNRESERVED else match[0].upper()
 
 
+@lru_cache(maxsize=512)
 def host_of(url: str) -> str:
     """The host, with its port unless that is the scheme's own."""
     return url.split("/", 3)[2].rpartition("@")[2]
 
 
+@lru_cache(maxsize=512)
 def hostname_of(url: str) -> str:
     """The host without its port, and an IPv6 address without its brackets."""
     host = host_of(url)
     return host[1 : host.index("]")] if host[0] == "[" else host.partition(":")[0]
 
 
+@lru_cache(maxsize=512)
 def origin_of(url: str) -> str:
     scheme, _, authority, _ = url.split("/", 3)
     return f"{scheme}//{authority.rpartition('@')[2]}"

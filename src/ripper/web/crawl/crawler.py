@@ -17,7 +17,7 @@ from ripper.web.urls import host_of, origin_of
 
 MAX_UNSETTLED = 1024
 MAX_SITEMAPS = 50_000
-PARSED_AT_ONCE = 4  # then a stream's items get their turn, and their trees are freed
+PARSED_AT_ONCE = 8  # then a stream's items get their turn, and their trees are freed
 
 
 @dataclass(slots=True)
@@ -26,6 +26,7 @@ class _Lane:
     arrived: dict[int, Visit] = field(default_factory=dict)  # by the number that each was launched under
     launched: int = 0
     settled: int = 0
+    tasks: int = 0
 
 
 class Crawler:
@@ -111,20 +112,25 @@ class Crawler:
     def _launch(self, group: TaskGroup) -> None:
         hosts = max(len(self.frontier.scope.hosts), self._starts_left, 1) if self._one_lane else 1
         for name, lane in list(self._lanes.items()):
-            room = self._per_host * hosts - (lane.launched - lane.settled - len(lane.arrived))
-            while lane.waiting and room > 0 and self._may_launch():
-                link = lane.waiting.popleft()
-                if self.frontier.is_settled(link):
-                    self.frontier.targets_ahead -= link.target
-                    self._starts_left -= link.referrer is None
-                    continue
-                group.start_soon(self._visit, lane, lane.launched, link, name="visit")
-                lane.launched += 1
-                self._unsettled += 1
-                self._targets_out += link.target
-                room -= 1
+            while lane.tasks < self._per_host * hosts and (taken := self._take(lane)):
+                lane.tasks += 1
+                group.start_soon(self._work, lane, taken, name="crawl")
             if not lane.waiting and lane.launched == lane.settled:
                 del self._lanes[name]
+
+    def _take(self, lane: _Lane) -> tuple[int, Link] | None:
+        """The lane's next link and its number, if one may be visited now."""
+        while lane.waiting and self._may_launch():
+            link = lane.waiting.popleft()
+            if self.frontier.is_settled(link):
+                self.frontier.targets_ahead -= link.target
+                self._starts_left -= link.referrer is None
+                continue
+            lane.launched += 1
+            self._unsettled += 1
+            self._targets_out += link.target
+            return lane.launched - 1, link
+        return None
 
     def _may_launch(self) -> bool:
         most = self.frontier.max_pages
@@ -132,13 +138,17 @@ class Crawler:
             return False
         return self._unsettled < max(MAX_UNSETTLED, self._per_host) and self.has_room()
 
-    async def _visit(self, lane: _Lane, number: int, link: Link) -> None:
-        visit = await self._site.visit(link)
-        if self._ordered and number - lane.settled > 2 * self._per_host:
-            self._site.read(visit)
-            visit.page = None  # it may wait long, and the page store has it
-        lane.arrived[number] = visit
-        self.wake()
+    async def _work(self, lane: _Lane, taken: tuple[int, Link] | None) -> None:
+        """Visit links for as long as the settling keeps up, which spares making a task for each."""
+        while taken:
+            number, link = taken
+            visit = lane.arrived[number] = await self._site.visit(link)
+            if self._ordered and number - lane.settled > 2 * self._per_host:
+                self._site.read(visit)
+                visit.page = None  # it may wait long, and the page store has it
+            self.wake()
+            taken = self._take(lane) if len(lane.arrived) <= self._per_host else None
+        lane.tasks -= 1
 
     async def _settle_arrivals(self, lane: _Lane) -> None:
         for _ in range(len(lane.arrived)):
