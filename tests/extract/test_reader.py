@@ -266,9 +266,9 @@ def test_a_meta_elements_text_is_its_content():
     assert read({"css": "[itemprop=price]", "as": "number"}, source) == 4.5
 
 
-def test_hints_for_line_breaks_are_no_part_of_a_word():
+def test_a_soft_hyphen_is_dropped_and_other_unseen_characters_are_kept():
     source = "<h1>Tee&shy;kan&#8203;ne</h1><p>a&zwnj;<b>b</b>&shy;c"
-    assert (read("h1", source), read("p", source)) == ("Teekanne", "a\u200cbc")
+    assert (read("h1", source), read("p", source)) == ("Teekan\u200bne", "a\u200cbc")
 
 
 def test_xhtml_may_close_any_element_in_its_start_tag():
