@@ -31,3 +31,8 @@ def _no_skip_in_ci(report):
         report.outcome = "failed"
         report.longrepr = f"CI must run every test, but this one was skipped: {report.longrepr}"
     return report
+
+
+def pytest_make_parametrize_id(val, argname):
+    # gzip writes the time into its header, and every test process must arrive at the same names.
+    return argname if isinstance(val, bytes) else None
