@@ -1,5 +1,6 @@
 import os
 import tempfile
+from contextvars import ContextVar
 from pathlib import Path
 
 import anyio
@@ -33,6 +34,20 @@ async def echo(state, context):
 def scatter(folder, make, body, **options):
     give = giving(make)
     return run_graph(folder, over("source", {"node": body}, first=give, **options), nodes=[give, body])
+
+
+def test_an_item_sees_no_context_variable_that_an_earlier_one_set(tmp_path):
+    variable, seen = ContextVar("variable", default=None), []
+
+    @node("t:mark")
+    def mark(state, context):
+        seen.append(variable.get())
+        if context.item % 2:
+            variable.set(context.item)
+        return "success"
+
+    scatter(tmp_path, lambda: range(6), mark, concurrency=1)
+    assert seen == [None] * 6
 
 
 def test_a_generators_items_stay_within_capacity_and_a_slow_one_holds_up_no_free_slot(tmp_path):

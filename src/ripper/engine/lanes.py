@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import anyio
 import anyio.lowlevel
 
 MOST_SET_ASIDE = 100_000  # a value that is set aside costs a fiftieth of an item in flight
@@ -27,7 +27,7 @@ class Lanes:
         self._aside: dict[str | None, deque[Placed]] = {}
         self._set_aside = 0
         self._ready: deque[Placed] = deque()
-        self._released = anyio.Event()
+        self._released = asyncio.Event()
 
     async def take(self) -> Placed | None:
         while not self._ready:
@@ -35,7 +35,7 @@ class Lanes:
             if placed is None:
                 if not self._set_aside:
                     return None
-                self._released = anyio.Event()
+                self._released.clear()
                 await self._released.wait()
                 continue
             lane = self._lane_of(placed[1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import itertools
 import math
 import time
@@ -16,13 +17,14 @@ from collections.abc import (
     Sequence,
     Sized,
 )
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import anyio
 import anyio.lowlevel
-from anyio.abc import TaskGroup
 
 from ripper.engine.calling import inline
+from ripper.engine.crew import Crew, open_crew
 from ripper.engine.crossing import crossed
 from ripper.engine.events import ItemEnded, ScatterStarted
 from ripper.engine.gather import Gatherer
@@ -64,7 +66,7 @@ class Scatter:
         self._innermost = not engine.plans.of_body(placement.body, placement.name).scatters
         self._crosses = placement.container == "worker"
         self._gatherer = Gatherer(placement.gather, engine.scratch)
-        self._slots: anyio.Semaphore
+        self._item_ended = asyncio.Event()
         self._idle = anyio.CancelScope()
         self._lanes: Lanes | None = None
         self._batch, self._next_pause = 1, 0
@@ -94,10 +96,10 @@ class Scatter:
         inputs = self._inputs()
         self._engine.emit(ScatterStarted(placement.name, item.key, self._innermost, lambda: _length(source)))
         broke: Exception | None = None
-        async with anyio.create_task_group() as group:
+        async with open_crew("item") as crew:
             try:
                 with self._idle:
-                    await self._pump(source, inputs, group)
+                    await self._pump(source, inputs, crew)
             except (RunError, InputError) as error:
                 # A bad line far down a list file: the user can mend it, and resume.
                 raise RunError(str(error)) from error
@@ -135,30 +137,29 @@ class Scatter:
             else inputs
         )
 
-    async def _pump(self, source: Any, inputs: dict[str, Any], group: TaskGroup) -> None:
+    async def _pump(self, source: Any, inputs: dict[str, Any], crew: Crew) -> None:
         execution, placement, limit = self._execution, self._placement, self._engine.limit
         path, parent = execution.path_to(placement.name), execution.item
         inherited, referrer = shared_with_children(execution.state), execution.state.get("page.url")
         item_key, collect = placement.item_key or DEFAULT_ITEM_KEY, self._gatherer.collects
         waits = isinstance(source, AsyncIterable)
         self._may_idle = waits and not getattr(source, "finite", False)
+        pull = self._wait_for if self._may_idle else anext if waits else partial(inline, next)
         values = aiter(source) if waits else iter(source)
         window, lane = self._shape(source)
-        self._slots = anyio.Semaphore(window, fast_acquire=True)
         if lane:
             self._lanes = Lanes(enumerate(cast(Iterator[Any], values)), self._lane_of, lane)
         try:
             for started in itertools.count():
-                await self._slots.acquire()
+                while self._in_flight >= window:
+                    self._item_ended.clear()
+                    await self._item_ended.wait()
                 if limit and not limit.allows():
                     return
                 if self._lanes:
                     place, value = await self._lanes.take() or (started, _END)
                 else:
-                    place, value = (
-                        started,
-                        await (self._wait_for(values) if waits else inline(next, values, _END)),
-                    )
+                    place, value = started, await pull(values, _END)
                 if value is _END:
                     return
                 if limit and self._innermost:
@@ -177,7 +178,7 @@ class Scatter:
                     referrer,
                 )
                 self._in_flight += 1
-                group.start_soon(self._run_item, place, task, name="item")
+                crew.start(self._run_item, place, task)
                 if started >= self._next_pause:
                     await self._pause()
         finally:
@@ -195,11 +196,11 @@ class Scatter:
         # Outer items are costly, so those that name no host share a lane too.
         return self._engine.services.lane_of(value) or (None if self._innermost else "")
 
-    async def _wait_for(self, values: Any) -> Any:
+    async def _wait_for(self, values: Any, end: Any) -> Any:
         self._pulling = True
         self._watch_idleness()
         try:
-            return await anext(values, _END)
+            return await anext(values, end)
         finally:
             self._pulling = False
             self._watch_idleness()
@@ -226,7 +227,7 @@ class Scatter:
             self._lanes.release(task.value)
         self._in_flight -= 1
         self._watch_idleness()
-        self._slots.release()
+        self._item_ended.set()
 
     async def _refusal(self, task: ItemTask) -> Outcome | None:
         """Fail an item that could not be sent to a worker, also when there are no workers."""

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import anyio
 import anyio.lowlevel
-from anyio.abc import TaskGroup
 
+from ripper.engine.crew import Crew, open_crew
 from ripper.web.crawl.frontier import Frontier, Link, News, Visit
 from ripper.web.crawl.site import Site
 from ripper.web.messages import FetchError
@@ -64,7 +65,7 @@ class Crawler:
         self._unsettled = self._targets_out = 0
         self._starts_left = len(frontier.waiting)
         self._starts: list[tuple[Visit, list[str]]] | None = []  # None once the start URLs are done
-        self._woken = anyio.Event()
+        self._woken = asyncio.Event()
 
     def wake(self) -> None:
         self._woken.set()
@@ -77,20 +78,20 @@ class Crawler:
     async def sweep(self, *, one_level: bool) -> None:
         """Visit the links that are waiting and, unless `one_level`, all that they lead to."""
         self._enqueue()
-        async with anyio.create_task_group() as group:
+        async with open_crew("crawl") as crew:
             while not self.frontier.is_full:
                 if self._starts is not None and not self._starts_left:
                     await self._leave_start_level(self._starts)
                 if not one_level:
                     self._enqueue()
-                self._launch(group)
+                self._launch(crew)
                 if not self._lanes:
                     break
                 await self._woken.wait()
-                self._woken = anyio.Event()
+                self._woken.clear()
                 for lane in list(self._lanes.values()):
                     await self._settle_arrivals(lane)
-            group.cancel_scope.cancel()
+            crew.cancel()
         if self._starts is not None:
             await self._leave_start_level(self._starts)
         await self._tell(self.frontier.take_news())
@@ -109,12 +110,12 @@ class Crawler:
             link = waiting.popleft()
             self._lanes["" if self._one_lane else host_of(link.url)].waiting.append(link)
 
-    def _launch(self, group: TaskGroup) -> None:
+    def _launch(self, crew: Crew) -> None:
         hosts = max(len(self.frontier.scope.hosts), self._starts_left, 1) if self._one_lane else 1
         for name, lane in list(self._lanes.items()):
             while lane.tasks < self._per_host * hosts and (taken := self._take(lane)):
                 lane.tasks += 1
-                group.start_soon(self._work, lane, taken, name="crawl")
+                crew.start(self._work, lane, taken)
             if not lane.waiting and lane.launched == lane.settled:
                 del self._lanes[name]
 

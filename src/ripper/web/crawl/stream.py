@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections import deque
 from collections.abc import Callable
-
-import anyio
 
 from ripper.errors import NodeError
 
@@ -19,7 +18,7 @@ class UrlStream:
         self.known_length = expected
         self._on_room = on_room
         self._urls: deque[str] = deque()
-        self._changed = anyio.Event()
+        self._changed = asyncio.Event()
         self._ended = False
         self._error: BaseException | None = None
 
@@ -43,8 +42,7 @@ class UrlStream:
                 raise NodeError(f"the crawl stopped: {self._error}")
             if self._ended:
                 raise StopAsyncIteration
-            if self._changed.is_set():
-                self._changed = anyio.Event()
+            self._changed.clear()
             await self._changed.wait()
         if len(self._urls) == BACKLOG:
             self._on_room()
