@@ -132,7 +132,7 @@ def test_help_and_validate_import_nothing_heavy():
     script = f"""
 import sys
 from ripper.cli import invoke
-heavy = {{"aiohttp", "httpx", "pyld", "lxml", "playwright", "rich", "babel", "mwclient", "markdownify"}}
+heavy = {{"httptools", "httpx", "pyld", "lxml", "playwright", "rich", "babel", "mwclient", "markdownify"}}
 invoke(["--help"])
 assert not sys.modules.keys() & (heavy | {{"anyio", "jsonschema"}}), sys.modules.keys() & heavy
 invoke(["validate", {str(ROOT / "state.json")!r}])

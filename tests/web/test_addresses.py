@@ -1,13 +1,17 @@
 """Nothing here connects: a desk only gives or refuses turns, and names come from a table."""
 
+import ssl
+
 import pytest
 
 from ripper.store.replies import Reply
 from ripper.web.addresses import is_private
 from ripper.web.desk import Ask, Turn
 from ripper.web.urls import checked
-from ripper.web.wires.by_aiohttp import CheckingResolver
+from ripper.web.wires.dialer import Dialer
+from ripper.web.wires.protocol import WireError
 from tests.support.fetching import opened
+from tests.support.site import Site
 
 pytestmark = pytest.mark.anyio
 
@@ -83,7 +87,11 @@ async def test_once_a_public_page_is_read_any_unnamed_url_may_have_come_from_it(
 
 
 async def test_a_name_that_turns_private_is_caught_when_connecting():
-    checking = CheckingResolver(resolve, public_only=True)
-    assert [each["host"] for each in await checking.resolve("shop.test", 80)] == [PUBLIC]
-    with pytest.raises(OSError, match="private"):
-        await checking.resolve("intranet.test", 80)
+    async def to_loopback(hostname):
+        return ["127.0.0.1"]
+
+    with Site() as site:
+        dialer, origin = Dialer(to_loopback, ssl.create_default_context), f"http://shop.test:{site.port}"
+        (await dialer.dial(origin, None, public_only=False)).abort()
+        with pytest.raises(WireError, match="private"):
+            await dialer.dial(origin, None, public_only=True)

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -98,8 +97,6 @@ class _Boot:
         logger.setLevel(self.log_level)
         dispatcher = self._load(settings.folder)
         stay_importable(settings.folder)
-        # Now, or it would hold back this worker's first request until the next turn at that host is due.
-        import_module("ripper.web.wires.by_aiohttp")
         async with open_services(settings, await borrow_desk(link), borrow_spool(link)) as services:
             engine = WorkerEngine(
                 link=link,

@@ -73,13 +73,13 @@ class Exchanger:
         self, hop: Hop, turn: Turn, request: Request, sink: Sink | None, attempts: int
     ) -> tuple[Reply, bool]:
         """The reply, and whether another try might do better and is safe."""
-        wire = self._wires.wire_for(hop.url)  # outside the deadline, since the first use imports a library
+        wire, proxy = self._wires.route(hop.url)  # outside the deadline, since it may import a library
         seconds = self._settings.timeout_ms / 1000
         status = 0
         headers: HeaderPairs = ()
         try:
             async with asyncio.timeout(seconds) as deadline:
-                incoming = await self._wires.send(wire, hop, turn)
+                incoming = await wire.send(hop, turn, proxy)
                 try:
                     status, headers = incoming.status, incoming.headers
                     body = await self._read(incoming, hop, request, sink, deadline)

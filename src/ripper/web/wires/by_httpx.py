@@ -1,4 +1,4 @@
-"""The connections that aiohttp cannot make: HTTP/2, and through a SOCKS proxy."""
+"""HTTP/2, and connections through a SOCKS proxy. A request costs ten times the CPU here."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from socksio import SOCKSError
 
 from ripper.web.desk import Turn
 from ripper.web.redirects import Hop
-from ripper.web.wires.protocol import WireError, header_pairs, tls_context, untrusted, without_userinfo
+from ripper.web.urls import origin_of, target_of
+from ripper.web.wires.protocol import WireError, header_pairs, tls_context, untrusted
 
 _FAULTS = (httpx.TransportError, H2Error, SOCKSError, OSError, anyio.ClosedResourceError)
 
@@ -43,7 +44,7 @@ class HttpxWire:
         try:
             request = httpx.Request(
                 hop.method,
-                without_userinfo(hop.url),
+                origin_of(hop.url) + target_of(hop.url),
                 headers=[(name.encode(), value.encode()) for name, value in turn.headers.items()],
                 content=hop.body,
             )

@@ -16,9 +16,6 @@ from ripper.web.redirects import Hop
 if TYPE_CHECKING:
     import ssl
 
-MAX_HEADER_BYTES = 128 * 1024
-MAX_HEADERS = 1000
-
 _ASCII = bytes(range(0x20, 0x7F))
 _OPEN_FILES = 16_384
 
@@ -31,10 +28,6 @@ class WireError(Exception):
         self.kind = kind
         self.sent = sent  # the server may have seen the request
         self.lasting = lasting  # another try would end the same
-
-
-class Malformed(WireError):
-    """A reply that a strict parser refuses."""
 
 
 class Incoming(Protocol):
@@ -75,13 +68,6 @@ def _beyond_ascii(name: bytes, value: bytes) -> str:
         return value.decode()
     except UnicodeDecodeError:
         return value.decode("latin-1")
-
-
-def without_userinfo(url: str) -> str:
-    if "@" not in url:
-        return url
-    scheme, _, authority, rest = url.split("/", 3)
-    return f"{scheme}//{authority.rpartition('@')[2]}/{rest}"
 
 
 def tls_context() -> ssl.SSLContext:

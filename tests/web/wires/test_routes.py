@@ -3,7 +3,6 @@
 import asyncio
 import socket
 import ssl
-from contextlib import asynccontextmanager, suppress
 
 import h2.config
 import h2.connection
@@ -14,6 +13,7 @@ import trustme
 from ripper.web.proxies import Proxies
 from tests.support.fetching import opened
 from tests.support.site import Reply, Site
+from tests.support.sockets import listening
 
 pytestmark = pytest.mark.anyio
 
@@ -32,18 +32,9 @@ def tls_for(tmp_path, monkeypatch):
     return make
 
 
-@asynccontextmanager
-async def listening(serve, tls=None):
-    async def serve_and_close(reader, writer):
-        with suppress(OSError, asyncio.CancelledError):
-            await serve(reader, writer)
-        writer.close()
-
-    server = await asyncio.start_server(serve_and_close, "127.0.0.1", 0, ssl=tls)
-    try:
-        yield server.sockets[0].getsockname()[1]
-    finally:
-        server.close()
+@pytest.fixture(params=[False, True], ids=["asyncio", "uvloop"])
+def anyio_backend(request):
+    return "asyncio", {"use_uvloop": request.param}
 
 
 async def relay(reader, writer, port):
@@ -93,7 +84,7 @@ async def test_an_untidy_server_is_read_over_tls_and_can_be_posted_to(tmp_path, 
         async with opened(tmp_path, maxRetries=0) as web:
             assert await web.text(site.url("/get")) == "ok"
             assert await web.text(site.url("/post"), method="POST", body=b"hi") == "hi"
-    assert site.paths == ["/get", "/get", "/post"]
+    assert site.paths == ["/get", "/post"]
 
 
 async def test_http2_carries_many_requests_on_one_connection(tmp_path, tls_for):
@@ -130,7 +121,8 @@ async def test_plain_requests_go_to_the_proxy_with_its_password(tmp_path, monkey
 
 
 @pytest.mark.parametrize("http2", [False, True])
-async def test_https_is_tunnelled_and_the_proxy_sees_no_credentials(tmp_path, tls_for, http2):
+@pytest.mark.parametrize("scheme", ["http", "https"])
+async def test_https_is_tunnelled_and_the_proxy_sees_no_credentials(tmp_path, tls_for, scheme, http2):
     heads = []
 
     async def serve(reader, writer):
@@ -141,13 +133,47 @@ async def test_https_is_tunnelled_and_the_proxy_sees_no_credentials(tmp_path, tl
     settings = {"baseUrl": "https://shop.test", "headers": {"X-Key": "k"}, "http2": http2}
     with Site({"/": "tunnelled"}, tls=tls_for("shop.test")) as site:
         async with (
-            listening(serve) as port,
-            opened(tmp_path, proxy=f"http://me:pw@127.0.0.1:{port}", **settings) as web,
+            listening(serve, tls_for("127.0.0.1") if scheme == "https" else None) as port,
+            opened(tmp_path, proxy=f"{scheme}://me:pw@127.0.0.1:{port}", **settings) as web,
         ):
             assert await web.text("https://shop.test/") == "tunnelled"
     assert heads[0].startswith(b"CONNECT shop.test:443 ")
+    assert b"Proxy-Authorization: Basic bWU6cHc=" in heads[0]
     assert b"X-Key" not in heads[0]
     assert "proxy-authorization" not in site.hits[0].headers
+
+
+@pytest.mark.parametrize(
+    ("answer", "told", "attempts"),
+    [
+        (b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n", "the proxy answered HTTP 407", 1),
+        (b"HTTP/1.1 502 Down\r\n\r\n", "the proxy answered HTTP 502", 2),
+        (b"", "cannot connect to shop.test through the proxy 127.0.0.1:", 2),
+    ],
+)
+async def test_a_tunnel_that_is_refused_is_told_as_the_proxys_doing(tmp_path, answer, told, attempts):
+    async def serve(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(answer)
+
+    async with (
+        listening(serve) as port,
+        opened(tmp_path, proxy=f"http://127.0.0.1:{port}", robots=False, maxRetries=1) as web,
+    ):
+        error = await web.failure("https://shop.test/")
+    assert (told in str(error), error.attempts) == (True, attempts)
+
+
+async def test_a_certificate_is_verified_inside_a_tunnel(tmp_path, tls_for):
+    async def serve(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await relay(reader, writer, site.port)
+
+    with Site({"/": "forged"}, tls=tls_for("127.0.0.1")) as site:
+        async with listening(serve) as port, opened(tmp_path, proxy=f"http://127.0.0.1:{port}") as web:
+            assert "certificate is not trusted" in str(await web.failure("https://shop.test/"))
+    assert site.log == []
 
 
 async def test_a_socks_proxy_is_given_the_name_to_resolve(tmp_path):

@@ -1,0 +1,128 @@
+"""Opening a connection: the name's addresses, a proxy's tunnel, and TLS."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import socket
+import ssl
+import time
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from typing import cast
+from urllib.parse import unquote_to_bytes, urlsplit
+
+from aiohappyeyeballs import start_connection
+
+from ripper.web.addresses import REFUSAL, Resolve, evident_addresses, is_private
+from ripper.web.wires.connection import Connection
+from ripper.web.wires.protocol import WireError, untrusted
+
+ADDRESSES_KEPT_FOR = 60.0
+NEXT_ADDRESS_AFTER = 0.25  # RFC 8305 5
+
+
+def proxy_login(proxy: str) -> str:
+    """The header line for the user and password in a proxy's URL, if it has them."""
+    parts = urlsplit(proxy)
+    if parts.username is None:
+        return ""
+    pair = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
+    return f"Proxy-Authorization: Basic {b64encode(pair).decode()}\r\n"
+
+
+class Dialer:
+    def __init__(self, resolve: Resolve, tls: Callable[[], ssl.SSLContext]) -> None:
+        self._resolve = resolve
+        self._tls = tls
+        self._lookups: dict[str, tuple[float, asyncio.Future[Sequence[str]]]] = {}  # the oldest first
+
+    async def dial(self, origin: str, proxy: str | None, *, public_only: bool) -> Connection:
+        """A connection for requests to `origin`. Through a proxy, plain HTTP's ends at the proxy."""
+        hostname, port, secure = _endpoint(proxy or origin)
+        whom = f"{'the proxy ' if proxy else ''}{hostname}:{port}"
+        try:
+            addresses = await self._addresses(hostname)
+            # These are the very addresses connected to: a name can change after the desk's check.
+            if public_only and not proxy and any(map(is_private, addresses)):
+                raise WireError(REFUSAL, kind="invalid", sent=False, lasting=True)
+            connection = await self._connect(addresses, port, hostname if secure else None)
+            if proxy and origin.startswith("https"):
+                whom = f"{origin.partition('//')[2]} through {whom}"
+                await self._tunnel(connection, origin, proxy)
+        except ssl.SSLCertVerificationError as error:
+            raise untrusted(error) from error
+        except (OSError, ValueError) as error:
+            raise WireError(f"cannot connect to {whom}: {_reason(error)}", sent=False) from error
+        return connection
+
+    async def _addresses(self, hostname: str) -> Sequence[str]:
+        # "localhost" is left to the system, which knows whether it has an IPv6 address too.
+        if hostname != "localhost" and (evident := evident_addresses(hostname)):
+            return evident
+        lookups, now = self._lookups, time.monotonic()
+        while lookups and lookups[oldest := next(iter(lookups))][0] < now:
+            del lookups[oldest]
+        if hostname not in lookups:
+            lookup = asyncio.ensure_future(self._resolve(hostname))
+            lookup.add_done_callback(lambda _: _has_failed(lookup) and lookups.pop(hostname, None))
+            lookups[hostname] = now + ADDRESSES_KEPT_FOR, lookup
+        return await asyncio.shield(lookups[hostname][1])
+
+    async def _connect(self, addresses: Sequence[str], port: int, tls_name: str | None) -> Connection:
+        tls = self._tls() if tls_name else None
+        stream = (socket.SOCK_STREAM, socket.IPPROTO_TCP, "")
+        choices = [
+            (socket.AF_INET6 if ":" in address else socket.AF_INET, *stream, (address, port))
+            for address in dict.fromkeys(addresses)
+        ]
+        opened = await start_connection(choices, happy_eyeballs_delay=NEXT_ADDRESS_AFTER)
+        _, connection = await asyncio.get_running_loop().create_connection(
+            Connection, sock=opened, ssl=tls, server_hostname=tls_name and tls_name.rstrip(".")
+        )
+        return connection
+
+    async def _tunnel(self, connection: Connection, origin: str, proxy: str) -> None:
+        hostname, port, _ = _endpoint(origin)
+        target = f"[{hostname}]:{port}" if ":" in hostname else f"{hostname}:{port}"
+        request = f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{proxy_login(proxy)}\r\n"
+        try:
+            await connection.ask(request.encode(), head_only=True)
+        except WireError as error:
+            raise OSError(str(error)) from error
+        try:
+            if (status := connection.status) >= 300:
+                raise WireError(f"the proxy answered HTTP {status}", sent=False, lasting=status < 500)
+            secured = await asyncio.get_running_loop().start_tls(
+                connection.transport, connection, self._tls(), server_hostname=hostname.rstrip(".")
+            )
+        except BaseException:
+            connection.abort()
+            raise
+        connection.transport = cast(asyncio.Transport, secured)
+
+    def close(self) -> None:
+        for _, lookup in self._lookups.values():
+            lookup.cancel()
+
+
+def _endpoint(url: str) -> tuple[str, int, bool]:
+    """The host's name, its port, and whether it speaks TLS."""
+    try:
+        parts = urlsplit(url)
+        secure = parts.scheme == "https"
+        return parts.hostname or "", parts.port or (443 if secure else 80), secure
+    except ValueError as error:
+        raise WireError(f"cannot be sent: {error}", kind="invalid", sent=False, lasting=True) from error
+
+
+def _has_failed(lookup: asyncio.Future[Sequence[str]]) -> bool:
+    return lookup.cancelled() or lookup.exception() is not None
+
+
+def _reason(error: OSError | ValueError) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    if error.errno and not isinstance(error, socket.gaierror | ssl.SSLError):
+        return os.strerror(error.errno)
+    return error.strerror or str(error) or "it closed the connection"
