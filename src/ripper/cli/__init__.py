@@ -27,7 +27,8 @@ def _options(
     """Scrapers as graphs: checked before the first request, exact after a crash."""
 
 
-def make_app() -> typer.Typer:
+def make_app(asked: str | None = None) -> typer.Typer:
+    """With every command, or only the one `asked` for if there is such, since each takes time to build."""
     # Plain help, because drawing it with rich would double the time that it takes.
     app = typer.Typer(
         add_completion=False,
@@ -40,14 +41,20 @@ def make_app() -> typer.Typer:
     for found in pkgutil.iter_modules(__path__, f"{__name__}."):
         if register := getattr(importlib.import_module(found.name), "register", None):
             register(app)
+    if alone := [command for command in app.registered_commands if _name_of(command) == asked]:
+        app.registered_commands, app.registered_groups = alone, []
     return app
+
+
+def _name_of(command: typer.models.CommandInfo) -> str:
+    return command.name or getattr(command.callback, "__name__", "")
 
 
 def invoke(arguments: list[str]) -> int:
     """Run one command, and give its exit code."""
     try:
         with show_logs():
-            make_app()(arguments, prog_name="ripper")
+            make_app(*arguments[:1])(arguments, prog_name="ripper")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except InputError as error:

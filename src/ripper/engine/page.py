@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ripper.errors import NodeError
@@ -51,7 +52,7 @@ class Page:
     `html` holds the decoded body of any text type. `tree` and `json` are parsed on first use, once.
     """
 
-    __slots__ = ("_headers", "_html", "_json", "_title", "_tree", "status", "url", "wikitext")
+    __slots__ = ("_headers", "_html", "_json", "_title", "_tree", "_utf8", "status", "url", "wikitext")
 
     FIELDS = ("url", "status", "headers", "html", "title", "wikitext")
 
@@ -72,6 +73,7 @@ class Page:
         self._html = html
         self._title = title
         self._tree: LexborHTMLParser | None = None
+        self._utf8: bytes | None = None
         self._json: Any = _UNREAD
 
     @property
@@ -90,16 +92,14 @@ class Page:
 
     @html.setter
     def html(self, html: str | None) -> None:
-        self._html, self._tree, self._json = html, None, _UNREAD
+        self._html, self._utf8, self._tree, self._json = html, None, None, _UNREAD
 
     @property
     def tree(self) -> LexborHTMLParser:
         if self._tree is None:
-            from selectolax.lexbor import LexborHTMLParser
-
             is_xhtml = "xhtml+xml" in self.headers.get("content-type", "").lower()
-            self._tree = LexborHTMLParser(
-                _SELF_CLOSED.sub(r"<\1\2></\1>", self._text()) if is_xhtml else self._text()
+            self._tree = _parser()(
+                _SELF_CLOSED.sub(r"<\1\2></\1>", self._text()) if is_xhtml else self._utf8 or self._text()
             )
         return self._tree
 
@@ -150,3 +150,15 @@ class Page:
 
     def __repr__(self) -> str:
         return f"Page({self.url or self._title!r}, status={self.status})"
+
+
+def give_utf8(page: Page, body: bytes) -> None:
+    """Give a page its `html` in UTF-8 too, which the parser would otherwise have to make."""
+    page._utf8 = body
+
+
+@cache
+def _parser() -> type[LexborHTMLParser]:
+    from selectolax.lexbor import LexborHTMLParser
+
+    return LexborHTMLParser

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ripper.engine.context import Context
-from ripper.engine.page import Page
+from ripper.engine.page import Page, give_utf8
 from ripper.engine.state import State
 from ripper.errors import NodeError
 from ripper.web.messages import FetchError, Live, Request, Response, Sink
@@ -29,7 +30,11 @@ class Visit:
 
 
 def page_of(response: Response) -> Page:
-    return Page(response.url, status=response.status, headers=response.headers, html=response.text)
+    text, body = response.text, response.body
+    page = Page(response.url, status=response.status, headers=response.headers, html=text)
+    if response.encoding == "utf-8" and not body.startswith(BOM_UTF8) and "\ufffd" not in text:
+        give_utf8(page, body)
+    return page
 
 
 def url_in(item: Any) -> str:

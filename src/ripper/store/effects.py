@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import orjson
 
@@ -28,7 +28,7 @@ class Records(Effect):
     changed_only: bool = False
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(RECORDS_NAME, self.name):
+        if self.name != "records" and not re.fullmatch(RECORDS_NAME, self.name):
             raise NodeError(f"{self.name!r} cannot name a file of records: use letters, digits, - and _")
 
     @classmethod
@@ -89,8 +89,7 @@ def _check_inside(path: str) -> None:
         raise NodeError(f"{path!r} is not a path inside the output folder")
 
 
-@dataclass(frozen=True, slots=True)
-class Sighting:
+class Sighting(NamedTuple):
     """Who linked to a URL, and why the crawl left it out, if it did. A later one replaces `skipped`."""
 
     url: str

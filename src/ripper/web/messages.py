@@ -110,17 +110,16 @@ class Response:
 
     @property
     def text(self) -> str:
-        return self._decode()[0]
+        return (self._decoded or self._decode())[0]
 
     @property
     def encoding(self) -> str:
         """The WHATWG name of the encoding that `text` was read in."""
-        return self._decode()[1]
+        return (self._decoded or self._decode())[1]
 
     def _decode(self) -> tuple[str, str]:
-        if self._decoded is None:
-            types = [value for name, value in self.headers if name == "content-type"]
-            self._decoded = decode(self.body, self.media_type, ", ".join(types))
+        types = [value for name, value in self.headers if name == "content-type"]
+        self._decoded = decode(self.body, self.media_type, ", ".join(types))
         return self._decoded
 
     def __repr__(self) -> str:

@@ -15,7 +15,7 @@ MAX_VISITS = 3  # a cookie gate leads back to where it began, and there may be t
 LONGEST_REFRESH = 10  # seconds; a page that waits longer is meant to be read
 
 _HEAD_BYTES = 64 * 1024
-_HTTP_EQUIV = re.compile(rb"""http-equiv\s*=\s*["']?\s*refresh""")
+_HTTP_EQUIV = re.compile(rb"""-(?i:equiv\s*=\s*["']?\s*refresh)""")  # one fixed byte first is quick to find
 _REFRESH = re.compile(r"\s*([0-9]+|(?=\.))[0-9.]*(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(.+)", re.I | re.S)
 
 
@@ -47,7 +47,7 @@ def leaves_origin(url: str, target: str) -> bool:
 def refresh_target(reply: Reply, response: Response) -> str | None:
     """The other page that a Refresh header or `<meta http-equiv=refresh>` soon moves to."""
     base, content = response.url, reply.header("refresh")
-    if content is None and response.is_html and _may_refresh(response.body):
+    if content is None and response.is_html and _HTTP_EQUIV.search(response.body, 0, _HEAD_BYTES):
         base, content = _meta_refresh(response)
     match = _REFRESH.fullmatch(content) if content else None
     if match is None or float(match[1] or 0) > LONGEST_REFRESH:
@@ -57,12 +57,6 @@ def refresh_target(reply: Reply, response: Response) -> str | None:
         written = written[1:].partition(written[0])[0]
     target = absolute(written, base) if written else None
     return target if target and identity(target) != identity(response.url) else None
-
-
-def _may_refresh(body: bytes) -> bool:
-    """Every page is asked this, so the cheap test comes first."""
-    has_word = body.find(b"efresh", 0, _HEAD_BYTES) >= 0 or body.find(b"EFRESH", 0, _HEAD_BYTES) >= 0
-    return has_word and _HTTP_EQUIV.search(body[:_HEAD_BYTES].lower()) is not None
 
 
 def _meta_refresh(response: Response) -> tuple[str, str | None]:

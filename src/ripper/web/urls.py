@@ -19,6 +19,7 @@ _UNRESERVED = frozenset(ascii_letters + digits + "-._~")
 _WEB = ("http://", "https://")
 
 
+@lru_cache(maxsize=512)  # a URL is resolved again by each layer that it passes through
 def absolute(url: str, base: str | None = None) -> str | None:
     """`url` as a browser would request it, without its fragment. None if not http(s), or too long."""
     plain = _PLAIN.fullmatch(url)
@@ -47,7 +48,6 @@ def _is_as_parsed(root: str) -> bool:
     return _joined(root, None) == root
 
 
-@lru_cache(maxsize=512)  # a URL is resolved again by each layer that it passes through
 def _joined(url: str, base: str | None) -> str | None:
     try:
         return join_url(base or "about:blank", url).partition("#")[0]

@@ -1,12 +1,15 @@
 import gzip
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ripper import Page
 from ripper.web.crawl import sitemaps
 from ripper.web.crawl.links import LinkReader
 from ripper.web.crawl.scope import natural_order
 from ripper.web.crawl.sitemaps import read_sitemap
+from ripper.web.urls import absolute
 
 AT = "http://a.test/d/p?q=1"
 
@@ -38,6 +41,25 @@ def test_a_remembered_link_is_not_reused_where_it_means_something_else():
     assert reader.links(Page("http://a.test/two", html=html)) == [
         f"http://a.test/two{q}" for q in ("?x", "?y", "", "?z")
     ]
+
+
+PARTS = ["/", "\\", ".", "..", "x", "?", "#", ":", " ", "\t", "http", "https:", "http://b.test", "%2e"]
+BASES = [
+    "http://a.test/d/p",
+    "http://a.test/d/q?r/s",
+    "http://a.test/",
+    "https://a.test/d/p",
+    "http://b.test/d/",
+]
+
+
+@settings(max_examples=500, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PARTS), max_size=4).map("".join), st.permutations(BASES))
+def test_what_is_remembered_from_other_pages_never_changes_a_link(href, bases):
+    reader = LinkReader()
+    for base in bases:
+        expected = absolute(href.partition("#")[0], base)
+        assert reader.links(Page(base, html=f'<a href="{href}"></a>')) == ([expected] if expected else [])
 
 
 def test_a_query_is_escaped_in_the_pages_encoding():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from urllib.parse import quote
 
 from ripper.engine.page import Page
@@ -10,30 +12,37 @@ from ripper.web.urls import absolute
 REMEMBERED = 20_000
 
 _LINKS = "a, area, frame, iframe, base"
+# Any other link, such as "?page=2" or "https:", may depend on the whole of its base.
+_FROM_ORIGIN_OR_FOLDER = re.compile(r"(/|https?://)|[\w.%~-]++(?![\w+.\s-]*:)")
 _ASCII = bytes(range(0x21, 0x7F))
 
 
 class LinkReader:
-    """Pages in one folder share most of their links, so each is resolved once."""
+    """A site's pages share most of their links, so each is resolved once for its origin or its folder."""
 
     def __init__(self) -> None:
-        self._resolved: dict[tuple[str, str], str | None] = {}
+        self._resolved: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        self._size = 0
 
     def links(self, page: Page, encoding: str = "utf-8") -> list[str]:
         base, hrefs = _read(page)
-        folder = base.partition("?")[0].rpartition("/")[0]
-        if len(self._resolved) > REMEMBERED:
+        if self._size > REMEMBERED:
             self._resolved.clear()
+            self._size = 0
+        folder = base.partition("?")[0].rpartition("/")[0] + "/"
+        self._size += folder not in self._resolved
+        in_folder, in_origin = self._resolved[folder], self._resolved["/".join(base.split("/", 3)[:3])]
         found = []
         for href in hrefs:
-            if not href.isascii():
-                href = _with_query_in(encoding, href)
-            # Only these depend on more of the base than its folder.
-            key = (base if href[:1] in "?" or href[0] <= " " or ":" in href[:6] else folder, href)
-            if key not in self._resolved:
-                self._resolved[key] = absolute(href, base)
-            if url := self._resolved[key]:
-                found.append(url)
+            url = in_folder.get(href) or in_origin.get(href)
+            if url is None:
+                url = absolute(href if href.isascii() else _with_query_in(encoding, href), base)
+                if url is None:
+                    continue
+                if href.isascii() and (kind := _FROM_ORIGIN_OR_FOLDER.match(href)):
+                    (in_origin if kind[1] else in_folder)[href] = url
+                    self._size += 1
+            found.append(url)
         return found
 
 
@@ -42,7 +51,11 @@ def _read(page: Page) -> tuple[str, dict[str, None]]:
     url, base = page.url or "", None
     hrefs: dict[str, None] = {}
     for element in page.tree.css(_LINKS):
-        attributes, tag = element.attributes, element.tag
+        tag = element.tag
+        if tag == "a" and (href := element.attrs.get("href")):
+            hrefs[href.partition("#")[0]] = None
+            continue
+        attributes = element.attributes
         name = "src" if tag in ("frame", "iframe") else "href" if "href" in attributes else "xlink:href"
         if name not in attributes:
             continue
