@@ -28,7 +28,7 @@ def values_of(found: Any, field: Field, document: Document, locale: str | None) 
     if field.conversion in ("html", "markdown", "table"):
         found = _from_markup(found, field, document)
     elif element is not None:
-        found = _text(element, field)
+        found = text_of(element, field)
     for value in [found] if field.regex is None else _matches(field.regex, found):
         if field.conversion not in _FIGURES:
             yield value if isinstance(value, str) else copy.deepcopy(value)
@@ -41,7 +41,7 @@ def _language(element: Element | None, document: Document) -> str | None:
     return own or document.language_at(None)
 
 
-def _text(element: Element, field: Field) -> str:
+def text_of(element: Element, field: Field) -> str:
     node = element.node
     if node.tag == "meta" and (content := node.attrs.get("content")) is not None:
         return fold(content)  # it can have no other text

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from ripper.engine.page import Page
 from ripper.engine.state import State
 from ripper.errors import NodeError
-from ripper.extract.convert import values_of
-from ripper.extract.document import Document
+from ripper.extract.convert import text_of, values_of
+from ripper.extract.document import Document, Element
 from ripper.extract.locales import ConversionError
 from ripper.extract.selecting import Lookup, select, spread
 from ripper.extract.spec import Field, Selection, Spec
@@ -56,7 +56,7 @@ class Reader:
         """One field's value. Raises NodeError if it is required and missing, or cannot be converted."""
         try:
             values = self._values(field, self.document if scope is None else scope)
-            value = list(values) if field.many else next(values, None)
+            value = values if field.many else values[0] if values else None
         except _FieldError as error:
             raise _FieldError(f"{field.name}.{error.path}", error.problem, error) from None
         except (NodeError, ConversionError) as error:
@@ -68,16 +68,24 @@ class Reader:
             return copy.deepcopy(field.default)
         return value
 
-    def _values(self, field: Field, scope: Any) -> Iterator[Any]:
+    def _values(self, field: Field, scope: Any) -> list[Any]:
+        """All of them with `all`, else no more than one."""
         first = not field.many and field.regex is None
         found = select(field.selection, scope, self.document, self._lookup, first=first)
         if field.many or field.fields is not None or field.regex is not None:
             found = spread(found)
+        values: list[Any] = []
         for each in found[:1] if first else found:
             if field.fields is not None:
-                yield self.record(field.fields, each)
+                values.append(self.record(field.fields, each))
+            elif field.conversion is None and field.regex is None and type(each) is Element:
+                values.append(text_of(each, field))
             else:
-                yield from values_of(each, field, self.document, field.locale or self._locale)
+                more = values_of(each, field, self.document, field.locale or self._locale)
+                values += more if field.many else islice(more, 1)
+            if values and not field.many:
+                break
+        return values
 
     def _why_missing(self, field: Field, value: Any) -> str:
         selection = field.selection

@@ -26,7 +26,7 @@ from ripper.runner.options import Options, Progress, Result, Summary
 from ripper.runner.project import Project
 from ripper.runner.resuming import choose_run, nothing_to_retry
 from ripper.runner.services import RunLog, open_services
-from ripper.store.database import writing
+from ripper.store.database import checkpoint, writing
 from ripper.store.folder import OutFolder, run_folder
 from ripper.store.journal import RunJournal
 from ripper.store.pages import PageStore
@@ -35,6 +35,7 @@ from ripper.values import encode
 from ripper.web.coordinator import open_desk
 
 FLUSH_SECONDS = 0.25
+CHECKPOINT_SECONDS = 1.0
 LIST_BYTES_CHECKED_FIRST = 4_000_000  # a longer list file is checked as it is read, so the run starts at once
 
 
@@ -139,6 +140,7 @@ class _Running:
             await stack.enter_async_context(engine.running())
             group = await stack.enter_async_context(anyio.create_task_group())
             group.start_soon(self._keep_flushing)
+            group.start_soon(self._keep_checkpointing)
             outcome = await engine.run(project.entry.name, state)
             group.cancel_scope.cancel()
         return outcome
@@ -147,6 +149,14 @@ class _Running:
         while True:
             await anyio.sleep(FLUSH_SECONDS)
             self._flush()
+
+    async def _keep_checkpointing(self) -> None:
+        """Wait for the disk in a thread, so that little of that is left for the event loop."""
+        paths = [*([] if self._run.is_replay else [self._pages.path]), self._runs.out.journal]
+        while True:
+            await anyio.sleep(CHECKPOINT_SECONDS)
+            for path in paths:
+                await anyio.to_thread.run_sync(checkpoint, path)
 
     def _flush(self, *, last: bool = False, replace_files: bool = False) -> None:
         journal = self._journal

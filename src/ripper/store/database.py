@@ -6,7 +6,7 @@ import errno
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from ripper.errors import Fault, InputError, RunError
@@ -38,6 +38,19 @@ def open_database(path: Path, migrations: Sequence[str], *, read_only: bool = Fa
         connection.close()
         raise
     return connection
+
+
+def checkpoint(path: Path) -> None:
+    """Copy what is committed from the log into the file, holding up no writer. Any thread may call it.
+
+    A fault is left for the writer, whose own checkpoint meets it too.
+    """
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as other,
+    ):
+        other.execute("PRAGMA synchronous = NORMAL")
+        other.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def _page_size(connection: sqlite3.Connection) -> int:

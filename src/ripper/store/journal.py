@@ -32,6 +32,7 @@ class RunJournal:
         self._out = runs.out
         self._run = run
         self._secrets = secrets
+        self._has_secrets = bool(secrets)
         self.is_limited = False  # under a limit, what is not written again may just not have been reached
         self._broken: RunError | None = None
         self._saved = (run.requests, run.files)
@@ -158,8 +159,8 @@ class RunJournal:
         row = (
             value,
             time.time(),
-            outcome.outer,
-            outcome.counted,
+            int(outcome.outer),
+            int(outcome.counted),
             failure,
             collected,
             self._trace(commit.trace),
@@ -176,7 +177,7 @@ class RunJournal:
         effect, key = staged.effect, (self._run.id, item, staged.slot)
         query = "SELECT round, first_record, last_record FROM effects WHERE run = ? AND item = ? AND slot = ?"
         known = self._has_effects and self._db.execute(query, key).fetchone()
-        if self._secrets and isinstance(effect, Records):
+        if self._has_secrets and isinstance(effect, Records):
             effect = replace(effect, lines=tuple(map(self._secrets.redact_queries, effect.lines)))
         if known and not self._supersedes(effect, *known):
             query = "UPDATE effects SET round = ? WHERE run = ? AND item = ? AND slot = ? AND round != ?"
@@ -234,12 +235,12 @@ class RunJournal:
         return True
 
     def _trace(self, steps: Sequence[Step]) -> str:
-        return self._json([tuple(step) for step in steps])
+        return self._json(list(map(tuple, steps)))
 
     def _json(self, value: Any) -> str:
         """Readable JSON with no secret in it, for what is kept only to be shown."""
         text = encode(value, lenient=True).decode()
-        if self._secrets.redact(text) == text:
+        if not self._has_secrets or self._secrets.redact(text) == text:
             return text
         return encode(self._redacted(decode(text))).decode()
 

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import anyio
-import anyio.lowlevel
 
 from ripper.engine.crew import Crew, open_crew
 from ripper.web.crawl.frontier import Frontier, Link, News, Visit
@@ -166,7 +165,9 @@ class Crawler:
                 self._settle_early(visit, self._starts)
             if not lane.settled % PARSED_AT_ONCE:
                 await self._tell(self.frontier.take_news())
-                await anyio.lowlevel.checkpoint()
+                # Once for a scatter to take the URLs, and once for their items to run.
+                await asyncio.sleep(0)
+                await asyncio.sleep(0)
         await self._tell(self.frontier.take_news())
 
     def _settle_early(self, visit: Visit, held: list[tuple[Visit, list[str]]]) -> None:
