@@ -34,13 +34,21 @@ def test_forgetting_failures_keeps_pages_and_redirects(tmp_path):
         assert [variant for variant in "abcd" if pages.get(URL, variant)] == ["a", "b"]
 
 
-def test_a_store_that_cannot_be_written_ends_the_run(tmp_path):
-    with (
-        opened(tmp_path),
-        opened(tmp_path, read_only=True) as pages,
-        pytest.raises(RunError, match="cannot write"),
-    ):
+def test_a_store_that_cannot_be_written_fails_every_flush(tmp_path):
+    with opened(tmp_path):
+        pages = PageStore(tmp_path / "pages.sqlite", Secrets(), read_only=True)
         pages.put(URL, "", Reply(URL, 200))
+        for write in (pages.flush, pages.close):
+            with pytest.raises(RunError, match="cannot write"):
+                write()
+
+
+def test_text_that_is_no_unicode_does_not_keep_other_pages_out(tmp_path):
+    with opened(tmp_path) as pages:
+        pages.put(URL, "odd", Reply(URL, 0, (("a", "\udcff"),), failure="missing", message="\udcff.html"))
+        pages.put(URL, "", Reply(URL, 200, body=b"body"))
+    with opened(tmp_path) as pages:
+        assert (pages.get(URL).body, pages.get(URL, "odd").message) == (b"body", "?.html")
 
 
 def test_a_store_from_a_newer_release_is_refused(tmp_path):

@@ -20,10 +20,14 @@ from ripper.store.runs import Run, Runs
 from ripper.values import decode, encode
 
 FAILURE_KEYS = ("item", "placement", "kind", "status", "message", "attempts", "referrer")
+BATCH = 128  # SQLite is twice as quick when its code is still in the processor's cache
 
 
 class RunJournal:
-    """Commits gather in one transaction, which `flush` makes lasting. A crash loses whole commits only."""
+    """Commits gather in one transaction, which `flush` makes lasting. A crash loses whole commits only.
+
+    Counts and queries are up to date after a `flush`.
+    """
 
     def __init__(
         self, runs: Runs, run: Run, secrets: Secrets, outputs: Iterable[Output] = (), *, append: bool = False
@@ -35,6 +39,8 @@ class RunJournal:
         self._has_secrets = bool(secrets)
         self.is_limited = False  # under a limit, what is not written again may just not have been reached
         self._broken: RunError | None = None
+        self._waiting: dict[bytes, Commit] = {}  # by item, in order
+        self._sightings: list[Sighting] = []
         self._saved = (run.requests, run.files)
         self.records = RecordLog(runs.db, runs.out, run.id, outputs, append=append)
         self.requests, self.files = self._saved
@@ -47,8 +53,8 @@ class RunJournal:
         if not self.may_meet_again:
             return None
         query = "SELECT failure, collected, is_outer FROM items WHERE run = ? AND key = ?"
-        if self._broken:
-            raise self._broken
+        if self._broken or key in self._waiting:
+            self._write_waiting()
         if (row := self._db.execute(query, (self._run.id, key)).fetchone()) is None:
             return None
         failure, collected, outer = row
@@ -59,51 +65,53 @@ class RunJournal:
         )
 
     async def commit(self, commit: Commit) -> None:
-        if self._broken:
-            raise self._broken
-        try:
-            outcome = commit.outcome
-            if outcome is not None and not self._add_item(commit, outcome):
-                return
-            if outcome is None and commit.trace:
-                row = (self._run.id, commit.key, self._trace(commit.trace))
-                self._db.execute("INSERT INTO traces VALUES (?, ?, ?)", row)
-            if self._run.round and outcome and not outcome.failure and not self.is_limited:
-                self._drop_abandoned(commit)
-            may_run_again = outcome is None or outcome.outer or outcome.failure is not None
-            for staged in commit.effects:
-                self._apply(commit.key, staged, remember=may_run_again)
-        except Exception as error:
-            raise self._break(error) from error
+        if self._broken or commit.key in self._waiting:
+            self._write_waiting()
+        self._waiting[commit.key] = commit
+        # Files are put in place at once, since a later placement may read them.
+        if len(self._waiting) >= BATCH or any(type(each.effect) is not Records for each in commit.effects):
+            self._write_waiting()
 
     async def observe(self, facts: Sequence[object]) -> None:
+        self._sightings += [fact for fact in facts if isinstance(fact, Sighting)]
+        if self._broken or len(self._sightings) >= BATCH:
+            self._write_waiting()
+
+    def _write_waiting(self) -> None:
         if self._broken:
             raise self._broken
-        redact = self._secrets.redact
-        rows = [
-            (
-                self._run.id,
-                redact(fact.url),
-                fact.referrer and redact(fact.referrer),
-                fact.skipped,
-                fact.counted,
-            )
-            for fact in facts
-            if isinstance(fact, Sighting)
-        ]
+        commits, sightings, self._waiting, self._sightings = self._waiting, self._sightings, {}, []
+        run, redact = self._run.id, self._secrets.redact
         try:
             self._db.executemany(
                 """INSERT INTO sightings VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
                 SET skipped = excluded.skipped, counted = excluded.counted""",
-                rows,
+                [
+                    (run, redact(url), referrer and redact(referrer), skipped, int(counted))
+                    for url, referrer, skipped, counted in sightings
+                ],
             )
-        except sqlite3.Error as error:
+            for commit in commits.values():
+                self._write(commit)
+        except Exception as error:
             raise self._break(error) from error
+
+    def _write(self, commit: Commit) -> None:
+        outcome = commit.outcome
+        if outcome is not None and not self._add_item(commit, outcome):
+            return
+        if outcome is None and commit.trace:
+            row = (self._run.id, commit.key, self._trace(commit.trace))
+            self._db.execute("INSERT INTO traces VALUES (?, ?, ?)", row)
+        if self._run.round and outcome and not outcome.failure and not self.is_limited:
+            self._drop_abandoned(commit)
+        may_run_again = outcome is None or outcome.outer or outcome.failure is not None
+        for staged in commit.effects:
+            self._apply(commit.key, staged, remember=may_run_again)
 
     def flush(self, *, last: bool = False, replace_files: bool = False) -> None:
         """Make the commits so far last, then show their records. `replace_files` does so even with none."""
-        if self._broken:
-            raise self._broken
+        self._write_waiting()
         try:
             self.records.take_over_files(even_without_records=replace_files)
             if self._saved != (self.requests, self.files):

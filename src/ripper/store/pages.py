@@ -14,6 +14,9 @@ from ripper.store.replytable import SCHEMA, ReplyTable, keep_private
 
 RETRIED = "retried"  # the mark of a run whose failures have been forgotten
 
+BATCH_BYTES = 1_000_000  # compressing and inserting are quicker for many replies in a row
+_HASH_SLOTS = 1 << 22
+
 _MIGRATIONS = (
     f"""{SCHEMA};
     CREATE TABLE cookies (
@@ -38,20 +41,42 @@ class PageStore:
                 keep_private(path)
             self._connection = open_database(path, _MIGRATIONS, read_only=read_only)
         self._replies = ReplyTable(self._connection, path, secrets)
+        self._waiting: dict[tuple[str, str], tuple[Reply, float]] = {}
+        self._waiting_bytes = 0
+        # Most look-ups are of new URLs. In a store that began empty, their hashes can tell so with no query.
+        is_new = not read_only and not self._connection.execute("SELECT 1 FROM replies").fetchone()
+        self._hashes = bytearray(_HASH_SLOTS) if is_new else None
 
     def get(self, url: str, variant: str = "") -> Reply | None:
+        if self._hashes and not self._hashes[hash(url) % _HASH_SLOTS]:
+            return None
+        if (url, variant) in self._waiting:
+            self._write_waiting()
         return self._replies.get(url, variant)
 
     def find(self, url: str) -> Reply | None:
         """The latest reply for `url` however it was asked for, one with a body if there is any."""
+        self._write_waiting()
         replies = self._replies.every(url)
         return next((reply for reply in replies if reply.body), replies[0] if replies else None)
 
     def put(self, url: str, variant: str, reply: Reply) -> None:
-        self._replies.put(url, variant, reply, reply.fetched_at or time.time())
+        if self._hashes:
+            self._hashes[hash(url) % _HASH_SLOTS] = 1
+        self._waiting[url, variant] = reply, reply.fetched_at or time.time()
+        self._waiting_bytes += 1000 + len(reply.body or b"")
+        if self._waiting_bytes >= BATCH_BYTES:
+            self._write_waiting()
+
+    def _write_waiting(self) -> None:
+        # They stay if this fails, so that each later flush fails too, and no item is committed without them.
+        for (url, variant), (reply, fetched_at) in self._waiting.items():
+            self._replies.put(url, variant, reply, fetched_at)
+        self._waiting, self._waiting_bytes = {}, 0
 
     def times(self) -> Iterator[tuple[float, bool]]:
         """When each page came, and whether it failed. Redirects, robots.txt and its refusals are no pages."""
+        self._write_waiting()
         rows = self._connection.execute(
             "SELECT fetched_at, failure IS NOT NULL OR status >= 400 FROM replies "
             "WHERE (status OR failure IS NOT NULL) AND status NOT BETWEEN 300 AND 399 "
@@ -61,6 +86,7 @@ class PageStore:
 
     def forget_failures(self) -> None:
         """Drop failures and error statuses, so that they are requested again."""
+        self._write_waiting()
         with writing(self.path):
             self._connection.execute("DELETE FROM replies WHERE failure IS NOT NULL OR status >= 400")
             self.mark(RETRIED)
@@ -96,6 +122,7 @@ class PageStore:
         return self._connection.execute("SELECT 1 FROM marks WHERE name = ?", (name,)).fetchone() is not None
 
     def flush(self) -> None:
+        self._write_waiting()
         with writing(self.path):
             self._connection.commit()
 

@@ -14,6 +14,7 @@ import zstandard
 from ripper.redaction import Secrets
 from ripper.store.database import cannot_write
 from ripper.store.replies import Reply
+from ripper.values import encode
 
 SCHEMA = """
 CREATE TABLE replies (
@@ -76,11 +77,11 @@ class ReplyTable:
             None if final_url == url else final_url,
             reply.status,
             reply.failure,
-            message,
+            message.encode(errors="replace").decode(),
             reply.attempts,
             reply.source == "cache",
             fetched_at,
-            orjson.dumps(headers),
+            encode(headers),
             None if reply.body is None else self._compressor.compress(reply.body),
         )
         try:
