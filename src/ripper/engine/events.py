@@ -17,7 +17,7 @@ class ScatterStarted:
     expected: Callable[[], int | None]  # how many items its source is now known to hold
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which costs too much at one for each page
 class ItemEnded:
     placement: str
     parent: bytes

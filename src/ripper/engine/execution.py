@@ -95,6 +95,9 @@ class Execution:
             if not steps % STEPS_BETWEEN_PAUSES:
                 await anyio.lowlevel.checkpoint()
             port, cause = await self._step(placement)
+            if not cause and not self.after_step and (target := self.plan.onward.get((name, port))):
+                name, came_from = target, name
+                continue
             asked, self.after_step = self.after_step, None
             if asked == "restart":
                 name, steps, self._entries = dag.entrypoint, 0, {}

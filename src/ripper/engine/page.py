@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ripper.errors import NodeError
@@ -97,8 +96,10 @@ class Page:
     @property
     def tree(self) -> LexborHTMLParser:
         if self._tree is None:
+            from selectolax.lexbor import LexborHTMLParser
+
             is_xhtml = "xhtml+xml" in self.headers.get("content-type", "").lower()
-            self._tree = _parser()(
+            self._tree = LexborHTMLParser(
                 _SELF_CLOSED.sub(r"<\1\2></\1>", self._text()) if is_xhtml else self._utf8 or self._text()
             )
         return self._tree
@@ -155,10 +156,3 @@ class Page:
 def give_utf8(page: Page, body: bytes) -> None:
     """Give a page its `html` in UTF-8 too, which the parser would otherwise have to make."""
     page._utf8 = body
-
-
-@cache
-def _parser() -> type[LexborHTMLParser]:
-    from selectolax.lexbor import LexborHTMLParser
-
-    return LexborHTMLParser

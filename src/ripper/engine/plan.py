@@ -9,7 +9,7 @@ from typing import Any
 from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.node import Node
 from ripper.graph.loops import back_edges
-from ripper.graph.model import DAG, ERROR, RETRY, Body, ScatterNode, SingleNode, TerminalNode
+from ripper.graph.model import DAG, ERROR, RETRY, SUCCESS, Body, ScatterNode, SingleNode, TerminalNode
 
 # The ports by which a scatter's `{node}` body fails its item.
 FAILING_PORTS = (ERROR, "invalid")
@@ -29,6 +29,7 @@ class Plan:
     dag: DAG
     calls: Mapping[str, Call]
     back_edges: frozenset[tuple[str, str]]
+    onward: Mapping[tuple[str, str], str]  # by placement and port: routes that need nothing done on the way
     scatters: bool  # here, or in a DAG that it embeds
 
 
@@ -66,7 +67,13 @@ class Plans:
         scatters = any(isinstance(each, ScatterNode) for each in dag.nodes) or any(
             self.of_dag(name).scatters for name in dag.dags_used
         )
-        return Plan(dag, calls, back_edges(dag), scatters)
+        back = back_edges(dag)
+        onward = {
+            (name, SUCCESS): target
+            for name, call in calls.items()
+            if (target := call.placement.route(SUCCESS)) and (name, target) not in back
+        }
+        return Plan(dag, calls, back, onward, scatters)
 
     def _call(self, placement: SingleNode) -> Call:
         node = self._dispatcher.nodes[placement.node]

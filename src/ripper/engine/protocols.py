@@ -55,7 +55,7 @@ class Staged(NamedTuple):
     url: str | None  # of the page in hand
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which costs too much at one for each page
 class Outcome:
     """How an item ended."""
 

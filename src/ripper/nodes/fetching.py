@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _VISIT = "fetch.visit"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which costs too much at one for each page
 class Visit:
     """How an item came by its latest page."""
 

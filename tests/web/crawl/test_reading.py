@@ -19,6 +19,11 @@ AT = "http://a.test/d/p?q=1"
     [
         ('<a href="x#1"></a><a href=" ../y\n"></a><a href="?z"></a>', ["/d/x", "/y", "/d/p?z"]),
         ('<map><area href="m"></map><iframe src="f"></iframe>', ["/d/m", "/d/f"]),
+        (
+            '<svg><a xlink:href="s"/><a href="t"/></svg><A HREF="u"></A><a href></a><a></a>',
+            ["/d/s", "/d/t", "/d/u", "/d/p?q=1"],
+        ),
+        ('<template><a href="t"></a></template><script>"<a href=s>"</script><iframe></iframe>', []),
         ('<frameset><frame src="f"></frameset>', ["/d/f"]),
         ('<a href="x"></a><!-- <base href="/no/"> --><base href="/b/"><base href="/c/">', ["/b/x"]),
         (

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from ripper.engine.page import Page
 from ripper.web.urls import absolute
 
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
 REMEMBERED = 20_000
 
-_LINKS = "a, area, frame, iframe, base"
 # Any other link, such as "?page=2" or "https:", may depend on the whole of its base.
 _FROM_ORIGIN_OR_FOLDER = re.compile(r"(/|https?://)|[\w.%~-]++(?![\w+.\s-]*:)")
 _ASCII = bytes(range(0x21, 0x7F))
@@ -48,23 +51,20 @@ class LinkReader:
 
 def _read(page: Page) -> tuple[str, dict[str, None]]:
     """The page's base URL, and its links as written, each once and without its fragment."""
-    url, base = page.url or "", None
-    hrefs: dict[str, None] = {}
-    for element in page.tree.css(_LINKS):
-        tag = element.tag
-        if tag == "a" and (href := element.attrs.get("href")):
-            hrefs[href.partition("#")[0]] = None
-            continue
-        attributes = element.attributes
-        name = "src" if tag in ("frame", "iframe") else "href" if "href" in attributes else "xlink:href"
-        if name not in attributes:
-            continue
-        href = attributes[name] or ""
-        if tag != "base":
-            hrefs[href.partition("#")[0]] = None
-        elif base is None:
-            base = absolute(href, url) or url
-    return base or url, hrefs
+    url, tree = page.url or "", page.tree
+    # A search by tag for each kind is quicker than one by a selector for all.
+    written = [each.attrs.get("href") or _href_of(each) for each in (*tree.tags("a"), *tree.tags("area"))]
+    for frame in tree.tags("iframe") if tree.body else tree.css("frame, iframe"):
+        written.append(frame.attrs.sget("src") if "src" in frame.attrs else None)
+    bases = [href for each in tree.tags("base") if (href := _href_of(each)) is not None]
+    hrefs = dict.fromkeys([href.partition("#")[0] for href in written if href is not None])
+    return (absolute(bases[0], url) if bases else None) or url, hrefs
+
+
+def _href_of(element: LexborNode) -> str | None:
+    attributes = element.attributes
+    name = "href" if "href" in attributes else "xlink:href"
+    return attributes[name] or "" if name in attributes else None
 
 
 def _with_query_in(encoding: str, href: str) -> str:
