@@ -6,7 +6,7 @@ from decimal import Decimal
 import anyio
 import pytest
 
-from ripper import File, NodeError, node
+from ripper import File, NodeError, RunError, node
 from tests.support.running import chain, over, read_records, run_graph
 
 
@@ -91,6 +91,33 @@ def test_append_adds_to_both_kinds_of_file(tmp_path):
     ran = write(tmp_path, [{"b": 2, "a": 3}], *both, output=append)
     assert (ran.records, ran.summary.records) == ([{"a": "1\n2"}, {"b": 2, "a": 3}], 1)
     assert rows(tmp_path) == [["a", "b"], ["1\n2", ""], ["3", "2"]]
+
+
+@pytest.mark.parametrize(
+    ("saved", "told"),
+    [
+        (b"a;b\r\n1,5;x\r\n", "semicolons"),
+        (b"a\tb\r\n1\tx\r\n", "tabs"),
+        ("a,b\r\n1,é\r\n".encode("cp1252"), "UTF-8"),
+        ("a,b\r\n1,x\r\n".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_append_leaves_a_csv_that_was_saved_in_another_form_and_goes_on_once_mended(tmp_path, saved, told):
+    path, append = tmp_path / "out" / "records.csv", {"append": True}
+    path.parent.mkdir()
+    path.write_bytes(saved)
+    with pytest.raises(RunError, match=f"cannot add to it: .*{told}"):
+        write(tmp_path, [{"a": 2}], "csv:append", output=append)
+    assert path.read_bytes() == saved
+    path.write_text("a,b\r\n1,x\r\n")
+    write(tmp_path, [{"a": 2}], "csv:append", output=append)
+    assert rows(tmp_path) == [["a", "b"], ["1", "x"], ["2", ""]]
+
+
+def test_append_takes_its_own_header_whatever_the_names_hold(tmp_path):
+    for value in "12":
+        write(tmp_path, [{"a;b": value}], "csv:append", output={"append": True})
+    assert rows(tmp_path) == [["a;b"], ["1"], ["2"]]
 
 
 def test_a_key_drops_repeats_and_a_name_gives_a_file(tmp_path):

@@ -7,6 +7,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+from ripper.errors import RunError
 from ripper.store.cells import as_row, csv_cell
 from ripper.store.database import writing
 from ripper.store.folder import OutFolder
@@ -64,7 +65,14 @@ class CsvFile(JsonLinesFile):
         self._columns: dict[str, None] = {}
 
     def count(self) -> int:
-        return max(super().count() - 1, 0)
+        """Raises RunError for a file that a spreadsheet has saved in a form that new rows would not match."""
+        number = 0
+        with writing(self._path):
+            for number, row in enumerate(self._rows()):
+                if fault := _foreign(row, is_header=not number):
+                    cure = "Save it as UTF-8 CSV with commas, or move it away, then run again to resume."
+                    raise RunError(f"{self._path}: output.append cannot add to it: {fault}.\n  {cure}")
+        return number
 
     def rebuild(self, kept: int, lines: Lines) -> None:
         with writing(self._path):
@@ -81,7 +89,7 @@ class CsvFile(JsonLinesFile):
             self._append(b"".join(map(self._format, rows)))
 
     def _rewrite(self, kept: int | None, added: int, rows: Iterable[bytes]) -> None:
-        header = [_line(self._columns)] if self._columns else []
+        header = [_header(self._columns)] if self._columns else []
         earlier = islice(self._rows(), 1, None if kept is None else kept + 1)
         widened = (row.rstrip(b"\r\n") + b"," * added + b"\r\n" for row in earlier)
         self._out.write(self._path.name, chain(header, widened, rows))
@@ -112,9 +120,26 @@ class CsvFile(JsonLinesFile):
             yield b"".join(parts)
 
 
-def _line(cells: Iterable[str]) -> bytes:
+def _foreign(row: bytes, *, is_header: bool) -> str | None:
+    try:
+        text = row.decode()
+    except UnicodeDecodeError:
+        return "it is not in UTF-8"
+    unquoted = "".join(text.split('"')[::2]) if is_header else ""
+    if ";" in unquoted or "\t" in unquoted:
+        return f"its columns are separated by {'semicolons' if ';' in unquoted else 'tabs'}"
+    return None
+
+
+def _header(columns: Iterable[str]) -> bytes:
+    """Names are quoted if they could pass for another program's separators."""
+    line = _line(columns)
+    return _line(columns, quote_all=True) if _foreign(line, is_header=True) else line
+
+
+def _line(cells: Iterable[str], *, quote_all: bool = False) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerow(cells)
+    csv.writer(text, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL).writerow(cells)
     return text.getvalue().encode()
 
 
