@@ -9,6 +9,9 @@ import typer
 import ripper
 import ripper.testing
 from ripper.cli import make_app
+from ripper.extract.compiler import FIELD_KEYS, SPEC_KEYS
+from ripper.extract.following import FOLLOW_KEYS
+from ripper.extract.markdown.render import OPTION_KEYS
 from ripper.nodes import builtin_dags, builtin_nodes
 from ripper.server.app import OPERATIONS
 
@@ -28,6 +31,12 @@ MEMBERS = {
     "File": "__init__",
     "State": "page output get",
     "Trial": "port output",
+}
+# These nodes check their config themselves, with no schema.
+CONFIG_KEYS = {
+    "html:extract": (*SPEC_KEYS, *(f"fields.{key}" for key in FIELD_KEYS)),
+    "html:follow": FOLLOW_KEYS,
+    "markdown:write": OPTION_KEYS,
 }
 
 
@@ -69,6 +78,7 @@ def surface():
     for node in builtin_nodes():
         yield from (f"node {node.name} port {port}" for port in node.ports_for({}))
         yield from keys(node.config_schema, f"node {node.name} config ")
+        yield from (f"node {node.name} config {key}" for key in CONFIG_KEYS.get(node.name, ()))
     yield from (f"dag {dag.name}" for dag in builtin_dags())
     for path in Path(ripper.__file__).parent.glob("schemas/*.json"):
         yield from keys(json.loads(path.read_text()), f"{path.name.partition('.')[0]} key ")

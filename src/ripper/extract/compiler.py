@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 SELECTION_KEYS = ("from", "jsonld", "css", "xpath", "attr", "jmespath")
-_FIELD_KEYS = (*SELECTION_KEYS, "regex", "as", "all", "required", "default", "locale", "each", "fields")
-_SPEC_KEYS = ("each", "fields", "into", "locale")
+FIELD_KEYS = (*SELECTION_KEYS, "regex", "as", "all", "required", "default", "locale", "each", "fields")
+SPEC_KEYS = ("each", "fields", "into", "locale")
 _CONVERSIONS = get_args(Conversion)
 _CLASHES = (
     ("css", "xpath"),
@@ -45,7 +45,7 @@ _ELSEWHERE = {
 def compile_spec(config: Mapping[str, Any]) -> Spec:
     """The spec of an `html:extract` config. Raises InputError with every fault."""
     checker = Checker()
-    checker.known_keys(config, _SPEC_KEYS, "")
+    checker.known_keys(config, SPEC_KEYS, "")
     each = checker.each(config["each"], "", None) if "each" in config else None
     spec = Spec(
         fields=checker.fields(config.get("fields"), "", each),
@@ -140,7 +140,7 @@ class Checker:
     def field(self, name: str, path: str, config: Any, within: Selection | None) -> Field:
         place = f'field "{path}"' if path else ""
         options = self._options(config, place, within)
-        self.known_keys(options, _FIELD_KEYS, place)
+        self.known_keys(options, FIELD_KEYS, place)
         selection = self.selection(options, place, within)
         if "each" in options:
             selection = self.each(options["each"], place, within)

@@ -16,6 +16,7 @@ from ripper.extract.selecting import Lookup, select, spread
 from ripper.extract.spec import Field
 
 _FIELD_KEYS = ("css", "xpath", "jmespath", "from", "attr", "regex")
+FOLLOW_KEYS = (*_FIELD_KEYS, "into")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Follow:
 def compile_follow(config: Mapping[str, Any]) -> Follow:
     """Raises InputError with every fault."""
     checker = Checker()
-    checker.known_keys(config, (*_FIELD_KEYS, "into"), "")
+    checker.known_keys(config, FOLLOW_KEYS, "")
     if not config.keys() & {"css", "xpath", "jmespath", "from"}:
         checker.fault(
             "it does not say where the next page is.",

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 # JSON's strings are YAML's too, but for these characters.
 _NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
+OPTION_KEYS = ("select", "drop", "main", "frontMatter", "engine")
+
 
 @dataclass(frozen=True)
 class MarkdownOptions:
@@ -38,7 +40,7 @@ class MarkdownOptions:
 def compile_options(config: Mapping[str, Any]) -> MarkdownOptions:
     """The options in a `markdown:write` config. Raises InputError with every fault."""
     checker = Checker()
-    checker.known_keys(config, ("select", "drop", "main", "frontMatter", "engine"), "")
+    checker.known_keys(config, OPTION_KEYS, "")
     selectors = {
         key: _as_one_selector(config[key]) for key in ("select", "drop") if config.get(key, []) != []
     }
