@@ -11,7 +11,16 @@ from pathlib import Path
 from typing import Literal
 
 from benchmarks.speed.measure import BenchmarkError, Measured, measure, median
-from benchmarks.speed.scrapers import CHECKOUT, PEERS, RIPPER, Run, peers_versions, run_peer, run_ripper
+from benchmarks.speed.scrapers import (
+    CHECKOUT,
+    PEERS,
+    RIPPER,
+    Run,
+    peers_versions,
+    run_peer,
+    run_ripper,
+    start_and_stop,
+)
 from benchmarks.speed.servers import MANUAL, Traffic, delayed_site
 
 STREAM, DISCOVER = "Ripper, crawl:stream", "Ripper, crawl:discover"
@@ -155,6 +164,15 @@ def slow_server(bench: Bench) -> Iterator[Row]:
         yield Row(f"{label}, share of 1,280 pages a second", rate / 12.8, "%", ("at least", 85), note)
 
 
+def polite(bench: Bench) -> Iterator[Row]:
+    """A crawl of the manual at the default four requests a second, stopped at its first record."""
+    for label, settings in (("One process", {}), ("2 workers", {"parallelWorkers": 2})):
+        runs = [start_and_stop("stream", bench.crawl(1) | settings) for _ in range(bench.repeats)]
+        first, stop = map(statistics.median, zip(*runs, strict=True))
+        yield Row(f"{label}, first record", first, "s", ("at most", 2))
+        yield Row(f"{label}, Ctrl-C to exit", stop, "s")
+
+
 def startup(bench: Bench) -> Iterator[Row]:
     """Commands that should feel instant."""
     for arguments, bound in ((["--help"], 0.3), (["validate", "state.json"], 0.7)):
@@ -207,5 +225,5 @@ def _expect(records: int, pages: int) -> None:
 
 CASES = {
     case.__name__.replace("_", "-"): case
-    for case in (job, ripper, trace, markdown, tenfold, long_list, slow_server, startup, coordinator)
+    for case in (job, ripper, trace, markdown, tenfold, long_list, slow_server, polite, startup, coordinator)
 }

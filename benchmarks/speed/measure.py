@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import signal
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import IO
 
 
 class BenchmarkError(Exception):
@@ -25,13 +27,9 @@ class Measured:
 
 
 def measure(command: Sequence[str | Path], folder: Path) -> Measured:
-    # A proxy in the environment would take the traffic off loopback.
-    environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     with tempfile.TemporaryFile() as said:
         started = time.monotonic()
-        process = subprocess.Popen(
-            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=said, stderr=said
-        )
+        process = _start(command, folder, said)
         try:
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         except BaseException:
@@ -47,6 +45,31 @@ def measure(command: Sequence[str | Path], folder: Path) -> Measured:
             words = " ".join(map(str, command[:3]))
             raise BenchmarkError(f"{words} exited {process.returncode}:\n{said.read().decode()[-2000:]}")
     return Measured(seconds, cpu_seconds, usage.ru_maxrss * 1024 / 1e6, started)
+
+
+def interrupt(
+    command: Sequence[str | Path], folder: Path, is_ready: Callable[[], bool]
+) -> tuple[float, float]:
+    """The seconds until `is_ready`, and then from SIGINT to the process's end."""
+    started = time.monotonic()
+    with _start(command, folder, subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None and not is_ready():
+                time.sleep(0.01)
+        finally:
+            ready = time.monotonic()
+            process.send_signal(signal.SIGINT)
+    if process.returncode != 130:
+        raise BenchmarkError(f"{command[0]} exited {process.returncode}, and not because it was interrupted.")
+    return ready - started, time.monotonic() - ready
+
+
+def _start(command: Sequence[str | Path], folder: Path, said: IO[bytes] | int) -> subprocess.Popen[bytes]:
+    # A proxy in the environment would take the traffic off loopback.
+    environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    return subprocess.Popen(
+        command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=said, stderr=said
+    )
 
 
 def median(runs: Sequence[Measured]) -> Measured:

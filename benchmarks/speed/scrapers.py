@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
 
-from benchmarks.speed.measure import BenchmarkError, Measured, measure
+from benchmarks.speed.measure import BenchmarkError, Measured, interrupt, measure
 
 HERE = Path(__file__).parent
 CHECKOUT = HERE.parent.parent
@@ -46,14 +46,30 @@ def run_ripper(dag: str, settings: Mapping[str, object], *, traced: bool = True)
     """The journal, the page store and robots.txt are on, as they are by default."""
     with tempfile.TemporaryDirectory(prefix="ripper-bench-") as name:
         folder = Path(name)
-        state = {"dag": str(HERE / "dags" / f"{dag}.dag.jsonld"), "concurrency": AT_ONCE, "rateLimitMs": 0}
-        (folder / "state.json").write_text(json.dumps(state | dict(settings)))
+        _write_state(folder, dag, {"concurrency": AT_ONCE, "rateLimitMs": 0, **settings})
         program = [RIPPER] if traced else [sys.executable, "-P", HERE / "untraced.py"]
         measured = measure([*program, "run", "state.json"], folder)
         out = folder / "output" / "bench"
         if dag == "markdown":
             return measured, Written.of(file.read_bytes() for file in (out / "markdown").iterdir())
         return measured, _records(out / "records.jsonl")
+
+
+def start_and_stop(dag: str, settings: Mapping[str, object]) -> tuple[float, float]:
+    """With the default politeness: seconds until a record is in its file, and from Ctrl-C to exit."""
+    with tempfile.TemporaryDirectory(prefix="ripper-bench-") as name:
+        folder = Path(name)
+        _write_state(folder, dag, settings)
+        records = folder / "output" / "bench" / "records.jsonl"
+        return interrupt(
+            [RIPPER, "run", "state.json"], folder, lambda: records.exists() and records.stat().st_size > 0
+        )
+
+
+def _write_state(folder: Path, dag: str, settings: Mapping[str, object]) -> None:
+    (folder / "state.json").write_text(
+        json.dumps({"dag": str(HERE / "dags" / f"{dag}.dag.jsonld"), **settings})
+    )
 
 
 def run_peer(name: str, starts: Sequence[str]) -> Run:
