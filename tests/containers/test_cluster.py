@@ -105,3 +105,35 @@ def test_an_unreachable_scheduler_is_a_clear_error(trial, impatient):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(RunError, match=f"cannot use the Dask scheduler at {address}"):
             trial.run(numbered(1), cluster={"address": address})
+
+
+def test_a_port_that_never_answers_such_as_the_dashboards_does_not_hang_the_run(trial, monkeypatch):
+    monkeypatch.setattr("ripper.containers.cluster.CONNECT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(RunError, match="not a dashboard's"):
+        trial.run(numbered(1), cluster={"address": f"tcp://127.0.0.1:{silent.getsockname()[1]}"})
+
+
+def test_mistakes_with_tls_are_named(trial, secure, impatient):
+    good = secure.setting
+    plain = good["address"].replace("tls://", "tcp://")
+    mistakes = {
+        'has no "tlsCaFile"': {"address": good["address"]},
+        'has no "tlsCert"': good | {"tlsCert": None},
+        "must be the private key of": good | {"tlsKey": good["tlsCert"]},
+        "not encrypted, but TLS files are set": good | {"address": plain},
+        "If it was started with TLS": {"address": plain},
+    }
+    for words, cluster in mistakes.items():
+        with pytest.raises(RunError, match=words):
+            trial.run(numbered(1), cluster=cluster)
+
+
+def test_a_plugin_that_loads_only_on_the_coordinator_is_said_to_fail_on_the_cluster(trial, secure):
+    (trial.folder / "data.csv").touch()
+    with (trial.plugin / "__init__.py").open("a") as plugin:
+        plugin.write("\n(Path(__file__).parents[2] / 'data.csv').read_text()\n")
+
+    with pytest.raises(
+        RunError, match=r"(?s)on the cluster, no worker could start.*data\.csv.*only plugins/"
+    ):
+        trial.run(numbered(1), cluster=secure.setting)

@@ -12,6 +12,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import re
+import ssl
 import tempfile
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
@@ -19,7 +20,7 @@ from typing import Any
 
 import anyio
 from distributed import Client, Security
-from distributed.comm.core import connect
+from distributed.comm.core import CommClosedError, connect
 
 from ripper.containers.link import Channel
 from ripper.containers.processes import ChildProcess
@@ -33,6 +34,8 @@ GRACE_SECONDS = 1.0
 
 # Dask's handlers are named so that another version of Ripper on the same cluster does not meet these.
 _RELAY, _HOST = "ripper_relay_1", "ripper_host_1"
+
+_TLS_KEYS = '"tlsCaFile", "tlsCert" and "tlsKey"'
 
 
 @asynccontextmanager
@@ -48,13 +51,15 @@ async def open_cluster(settings: ClusterSettings) -> AsyncIterator[ClusterLaunch
                 set_as_default=False,
                 timeout=CONNECT_SECONDS,
             )
-            await client
-            await client.run_on_scheduler(_relay_installer(), _RELAY, _HOST)
+            # Dask's own timeout leaves out the handshake, which another kind of server never answers.
+            async with asyncio.timeout(2 * CONNECT_SECONDS):
+                await client
+            async with asyncio.timeout(ANSWER_SECONDS):
+                await client.run_on_scheduler(_relay_installer(), _RELAY, _HOST)
         except Exception as error:
-            cause = re.sub(r"in <.*?>: ", "", str(error.__cause__ or error))
+            cause, advice = _explain(error, settings.address)
             raise RunError(
-                f"cannot use the Dask scheduler at {settings.address}: {cause}\n"
-                '  Check that it is running, and the address and TLS files under "cluster".'
+                f"cannot use the Dask scheduler at {settings.address}: {cause}\n  {advice}"
             ) from error
         yield ClusterLauncher(client, settings.address, security.get_connection_args("client"))
     finally:
@@ -71,7 +76,55 @@ def _security(settings: ClusterSettings) -> Any:
         "tls_client_key": settings.tls_key,
     }
     given = {name: str(path) for name, path in files.items() if path}
-    return Security(require_encryption=True, **given) if given else Security()
+    security: Any = Security(require_encryption=True, **given) if given else Security()
+    if not _is_encrypted(settings.address):
+        if given:
+            raise _Mistake(
+                "the address is not encrypted, but TLS files are set",
+                'Write tls:// in the address, or take the files out of "cluster".',
+            )
+    elif not (security.tls_ca_file and security.tls_client_cert):
+        key = "tlsCert" if security.tls_ca_file else "tlsCaFile"
+        raise _Mistake(f'"cluster" has no "{key}"', f"An encrypted address needs {_TLS_KEYS}.")
+    try:
+        security.get_connection_args("client")
+    except ssl.SSLError as error:
+        raise _Mistake(
+            f"the TLS files cannot be loaded: {_words_of(error)}",
+            'They must be in PEM format, and "tlsKey" must be the private key of "tlsCert".',
+        ) from error
+    return security
+
+
+class _Mistake(Exception):
+    """What is wrong with the settings, and what to do about it."""
+
+
+def _explain(error: Exception, address: str) -> tuple[str, str]:
+    """Why connecting failed, and what to try. Dask's own words are about its insides."""
+    if isinstance(error, _Mistake):
+        return error.args[0], error.args[1]
+    port = "Give the address that the scheduler logs as it starts, not a dashboard's or a worker's."
+    if isinstance(error, TimeoutError):
+        return "the port is open, but no scheduler answers on it", port
+    cause = _words_of(error.__cause__ or error)
+    if ".identity()" in cause:
+        return "that is a Dask worker, or a scheduler of another version", port
+    if "WRONG_VERSION_NUMBER" in cause:
+        return "it does not speak TLS", "Check the port, and start the scheduler with --protocol tls."
+    if "CERTIFICATE_VERIFY_FAILED" in cause:
+        return cause, '"tlsCaFile" must be the authority that signed the scheduler\'s certificate.'
+    if isinstance(error, CommClosedError) and not _is_encrypted(address):
+        return cause, f"If it was started with TLS, write tls:// in the address, and set {_TLS_KEYS}."
+    return cause, 'Check that it is running, and the address and TLS files under "cluster".'
+
+
+def _words_of(error: BaseException) -> str:
+    return re.sub(r"in <.*?>: | \(_ssl\.c:\d+\)", "", str(error)) or "it did not answer"
+
+
+def _is_encrypted(address: str) -> bool:
+    return address.lower().startswith(("tls://", "wss://"))
 
 
 class ClusterLauncher:

@@ -64,7 +64,14 @@ async def open_workers(
 
             boot = replace(boot, files=pack_plugins(settings.folder, project.out) if project.sources else {})
             launcher = await stack.enter_async_context(open_cluster(settings.cluster))
-            pool = await stack.enter_async_context(open_pool(launcher, replace(assignment, boot=boot)))
+            try:
+                pool = await stack.enter_async_context(open_pool(launcher, replace(assignment, boot=boot)))
+            except CannotStart as error:
+                raise RunError(
+                    f"on the cluster, {error}\n"
+                    "  Dask workers have their own libraries and environment. Of the project's files, "
+                    "they get only plugins/ and Python code."
+                ) from error
         else:
             count = usable_cores() if settings.parallel_workers is True else settings.parallel_workers
             try:
