@@ -27,16 +27,16 @@ def page_routes() -> list[Route]:
         headers = {"Content-Security-Policy": _POLICY.format(nonce=nonce)}
         return Response(shell.replace("{nonce}", nonce), headers=headers, media_type="text/html")
 
-    assets = [
-        _asset(file.name, file.read_bytes(), _TYPES[suffix])
-        for file in static.iterdir()
-        if (suffix := PurePath(file.name).suffix) in _TYPES
-    ]
-    return [Route("/", index), *assets]
+    assets = {
+        file.name: file.read_bytes() for file in static.iterdir() if PurePath(file.name).suffix in _TYPES
+    }
+    colours = files("ripper.runner.inspection.report") / "colours.css"
+    assets["base.css"] = colours.read_bytes() + assets["base.css"]
+    return [Route("/", index), *(_asset(name, content) for name, content in assets.items())]
 
 
-def _asset(name: str, content: bytes, media_type: str) -> Route:
+def _asset(name: str, content: bytes) -> Route:
     async def serve(_: Request) -> Response:
-        return Response(content, media_type=media_type)
+        return Response(content, media_type=_TYPES[PurePath(name).suffix])
 
     return Route(f"/static/{name}", serve)

@@ -34,6 +34,10 @@ SLOWEST_SHOWN = 6
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 
 
+def _styles() -> str:
+    return "".join((files(__package__) / name).read_text("utf-8") for name in ("colours.css", "report.css"))
+
+
 def page_of(history: History) -> str:
     run, summary = overview(history), history.runs.summary(history.run.id) or {}
     documents = history.runs.recipe(run.run).documents
@@ -52,7 +56,7 @@ def page_of(history: History) -> str:
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("meta", name="color-scheme", content="light dark"),
         tag("title", f"{name}: run {run.run}"),
-        tag("style", Markup(files(__package__).joinpath("report.css").read_text(encoding="utf-8"))),
+        tag("style", Markup(_styles())),
     )
     body = (
         _top(name, run),
