@@ -35,6 +35,7 @@ def test_a_scrapers_job_gives_its_records_failures_and_files(tmp_path, site):
         job = api.run("shop")
         result, route = job["result"], f"/jobs/{job['id']}"
         assert (job["status"], result["succeeded"], result["failed"]) == ("completed", 3, 1)
+        assert (job["progress"]["done"], job["progress"]["total"]) == (4, 4)
         assert sorted(record["title"] for record in result["data"]) == ["/a", "/b", "/c"]
         assert [failure["status"] for failure in result["failures"]] == [404]
         assert {step["id"]: step["ports"] for step in job["steps"]}["fetch"] == {"success": 3, "error": 1}

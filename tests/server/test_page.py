@@ -161,6 +161,20 @@ def test_editing_a_step_shows_its_faults_in_place(tab, api, folder):
     assert fits_a_phone(tab)
 
 
+def test_leaving_the_editor_asks_before_it_drops_what_was_typed(tab, api):
+    tab.goto(f"{api.url}/#/services/edit/steps/a")
+    script = tab.locator("[data-step=a]").get_by_label("Script")
+    script.fill("return 2")
+    expect(tab.locator("svg [data-placement=a] rect")).to_have_css("fill", "rgb(243, 244, 247)")
+    tab.evaluate("() => { const own = confirm; confirm = () => { confirm = own; window.asked = true } }")
+    tab.get_by_role("link", name="History").click()
+    expect(tab).to_have_url(f"{api.url}/#/services/edit/steps/a")
+    expect(script).to_have_value("return 2")
+    assert tab.evaluate("window.asked")
+    tab.get_by_role("link", name="History").click()
+    expect(tab.get_by_role("heading", name="History")).to_be_visible()
+
+
 def test_progress_is_live_and_a_job_can_be_cancelled(tab, api):
     tab.goto(f"{api.url}/#/services/slow")
     press(tab, "Run")
@@ -191,6 +205,9 @@ def test_the_wizard_describes_reviews_tests_and_saves(tab, api, site, monkeypatc
     tab.get_by_label("Name").fill("shop")
     press(tab, "Save the service")
     expect(tab.get_by_role("alert")).to_contain_text("Another service")
+    tab.get_by_label("Name").fill("a/b")
+    press(tab, "Save the service")
+    expect(tab.get_by_role("alert")).to_contain_text("cannot hold")
     tab.get_by_label("Name").fill("written")
     press(tab, "Save the service")
     expect(tab.get_by_role("heading", name="written")).to_be_visible()

@@ -1,3 +1,4 @@
+import math
 import shutil
 import sqlite3
 from contextlib import asynccontextmanager, closing
@@ -95,6 +96,23 @@ async def test_after_a_stop_a_scraper_resumes_and_a_step_graph_is_not_run_again(
     outcomes = [(job.status, job.attempts) for job in ended]
     assert outcomes == [("completed", 2), ("failed", 1), ("cancelled", 1), ("completed", 1)]
     assert "not run again" in ended[1].error
+
+
+async def test_a_stop_lets_a_step_graph_end_without_shortening_its_waits(tmp_path):
+    stopped = anyio.Event()
+
+    async def work(job, out, report):
+        await stopped.wait()
+        report.result = anyio.current_effective_deadline() == math.inf
+
+    with closing(JobStore(tmp_path)) as store:
+        queue = JobQueue(store, work, ServerOptions(folder=tmp_path, key="k"))
+        async with queue.working():
+            job = queue.submit(order("steps"))
+            await anyio.wait_all_tasks_blocked()
+            queue.stop()
+            stopped.set()
+        assert store.report(job).result is True
 
 
 async def test_a_job_that_keeps_killing_the_server_is_given_up(tmp_path):

@@ -141,3 +141,47 @@ def test_the_markdown_gives_a_request_to_copy(api, folder):
     *_, body, url = shlex.split(blocks[0].replace("\\\n", ""))
     assert (json.loads(body), url) == ({"input": {"q": "it's"}}, f"{api.url}/api/v1/services/shop/execute")
     assert json.loads(blocks[2])["properties"] == schema["properties"]
+
+
+def test_a_broken_file_keeps_its_name_and_gets_no_twin(api, folder):
+    put(folder, "typo.steps.json", step_graph("my:typo", URL, step("a", to="nowhere")))
+    put(folder, "cut.steps.json", "{")
+    before = files(folder)
+    assert "nowhere" in api.post("/services/my:typo/execute").json()["faults"][0]["cause"]
+    assert "cut.steps.json" in api.get("/services/unknown").json()["error"]
+    for name in ("my:typo", "cut"):
+        assert api.put(f"/services/{name}", json=step_graph(name, URL)).status_code == 409
+    assert files(folder) == before
+
+
+def test_a_name_that_no_route_can_hold_is_listed_as_broken(api, folder):
+    put(folder, "slash.steps.json", step_graph("shop/search", URL))
+    (broken,) = api.get("/services").json()["broken"]
+    assert (broken["file"], broken["faults"][0]["place"]) == ("slash.steps.json", "name")
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status", "said"),
+    [
+        ("GET", "/jobs?state=failed", 422, 'Did you mean "status"?'),
+        ("GET", "/jobs/x/records?offset=2", 422, "takes name, after, limit."),
+        ("POST", "/services/shop/execute?q=tea", 422, 'unknown parameter "q"'),
+        ("GET", "/services/shop/execute", 405, "Use POST."),
+        ("POST", "/services/shop/run", 404, "execute, graph, markdown, steps."),
+        ("GET", "/jobs/", 404, 'Did you mean "/api/v1/jobs"?'),
+        ("GET", "/health", 404, 'Did you mean "/health"?'),
+    ],
+)
+def test_a_mistaken_address_is_refused_with_the_right_one(api, method, path, status, said):
+    reply = api.request(method, path)
+    assert reply.status_code == status
+    assert said in reply.json()["error"]
+
+
+def test_empty_query_parameters_count_as_left_out(api):
+    assert api.get("/jobs?service=&status=&limit=&before=").json() == api.get("/jobs").json()
+
+
+def test_serving_the_services_folder_itself_is_warned_of(tmp_path, caplog):
+    with served(put(tmp_path, "shop.steps.json", step_graph("shop", URL)).parent):
+        assert "shop.steps.json is not served" in caplog.text

@@ -42,6 +42,7 @@ def test_a_cancelled_job_leaves_its_browser_but_no_cookies(api, site, chromium):
     assert api.job(spinning)["progress"] == {"step": {"id": "b", "name": None}}
     cancelled = api.post(f"/jobs/{spinning}/cancel").json()["job"]
     assert (cancelled["status"], [each["id"] for each in cancelled["steps"]]) == ("cancelled", ["a"])
+    assert cancelled["steps"][0]["snapshot"] is None
 
     browser, job = chromium.last_launched, api.run("next")
     assert (job["result"], chromium.last_launched) == ({"tea": "Sencha"}, browser)

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from ripper.errors import InputError, RunError, did_you_mean
+from ripper.errors import InputError, RunError
 from ripper.server import job_routes, service_routes, wizard_routes
 from ripper.server.guards import Guards
 from ripper.server.openapi import describe_api
@@ -74,6 +74,28 @@ def _as_refusal(request: Request, error: Exception) -> Refusal:
         return Refusal(500, "This is a bug in Ripper. The server's log has the traceback.")
     path = request.scope["path"][:200]
     if error.status_code == 405:
-        return Refusal(405, f"{path} does not take {request.method}.", headers=error.headers)
-    cure = did_you_mean(path, (each.path for each in OPERATIONS)) or "/openapi.json lists the routes."
-    return Refusal(error.status_code, f"There is no route {path}. {cure}")
+        allowed = sorted(set((error.headers or {}).get("Allow", "").split(", ")) - {"HEAD"})
+        message = f"{path} does not take {request.method}. Use {' or '.join(allowed)}."
+        return Refusal(405, message, headers=error.headers)
+    return Refusal(error.status_code, f"There is no route {path}. {_way_on(path)}")
+
+
+def _way_on(path: str) -> str:
+    """Follow the path for as long as some route does, and say what could have come next."""
+    words = [word for word in path.removeprefix(API).split("/") if word]
+    if words == ["health"]:
+        return 'Did you mean "/health"?'
+    routes = [each.path.removeprefix(f"{API}/").split("/") for each in OPERATIONS]
+    reached = API
+    for word in words:
+        onward = [route[1:] for route in routes if route and (route[0] == word or route[0].startswith("{"))]
+        if not onward:
+            break
+        routes, reached = onward, f"{reached}/{word}"
+    else:
+        if [] in routes:
+            return f'Did you mean "{reached}"?'
+    following = sorted({route[0] for route in routes if route})
+    return (
+        f"Under {reached} there are: {', '.join(following)}." if following else f'Did you mean "{reached}"?'
+    )

@@ -34,6 +34,7 @@ class _Loaded:
     stamps: Stamps
     offers: Sequence[Offer] = ()
     faults: Sequence[Fault] = ()
+    meant: Sequence[str] = ()  # the names that a file with faults would be served under
     at: float = field(default_factory=time.monotonic)
 
     @property
@@ -69,9 +70,11 @@ class Catalog:
         offers, broken = self.scan()
         if name in offers:
             return offers[name]
-        if faults := broken.get(name + STEPS) or broken.get(name + STATE):
-            raise invalid(*faults)
+        if path := self._broken_file_of(name):
+            raise invalid(*broken[path.name])
         cure = did_you_mean(name[:MAX_NAME_LENGTH], offers) or "GET /api/v1/services lists them."
+        if broken:
+            cure += f" It may be in a file that does not load: {', '.join(broken)}."
         raise Refusal(404, f"There is no service {shown(name)}. {cure}")
 
     def step_graph(self, name: str) -> StepGraph:
@@ -82,6 +85,9 @@ class Catalog:
         known = self.scan()[0].get(service.name)
         if path := known and _editable(known).path:
             edit_file(path, service.name, lambda _: service)
+        elif path := self._broken_file_of(service.name):
+            # A second file would fight it for the name as soon as it was mended.
+            raise Refusal(409, f"{path.name} has this name, and does not load. Mend it or move it.")
         else:
             write_text(path := self._new_path(service.name), as_text(service.as_json()))
         self._loaded.pop(path, None)
@@ -102,6 +108,9 @@ class Catalog:
                 with writing(path):
                     path.unlink()
             self._loaded.pop(path, None)
+
+    def _broken_file_of(self, name: str) -> Path | None:
+        return next((path for path, loaded in self._loaded.items() if name in loaded.meant), None)
 
     def _new_path(self, name: str) -> Path:
         """A name becomes a file name only if it is plain and free, even where case is ignored."""
@@ -124,15 +133,31 @@ def _editable(offer: Offer) -> StepGraph:
 
 def _load(path: Path, settings: Settings) -> _Loaded:
     stamps = _stamps([path])
+    written = None
     try:
         if path.name.endswith(STEPS):
-            services = parse_services(read_json(path, path.name), path.name)
+            written = read_json(path, path.name)
+            services = parse_services(written, path.name)
+            _check_addressable(services, path)
             return _Loaded(stamps, [StepGraph(service, settings, path) for service in services])
         project = load_project(path)
     except InputError as error:
-        return _Loaded(stamps, faults=error.faults)
+        stem = path.name.removesuffix(STEPS).removesuffix(STATE)
+        return _Loaded(stamps, faults=error.faults, meant=_names_in(written) or [stem])
     stamps |= _stamps([*project.sources, *(Path(dag.file) for dag in project.dags if dag.file)])
     return _Loaded(stamps, [Scraper(path.name.removesuffix(STATE), path, project)])
+
+
+def _check_addressable(services: Iterable[Service], path: Path) -> None:
+    for service in services:
+        if "/" in service.name:
+            cause = f"{shown(service.name)} cannot be part of a route."
+            raise InputError(Fault(cause, 'Rename it without "/".', "name", path.name))
+
+
+def _names_in(written: object) -> list[str]:
+    entries = written if isinstance(written, list) else [written]
+    return [each["name"] for each in entries if isinstance(each, dict) and isinstance(each.get("name"), str)]
 
 
 def _stamps(paths: Iterable[Path]) -> Stamps:

@@ -126,7 +126,7 @@ async def get_file(call: Call) -> Response:
     return FileResponse(path, media_type="application/octet-stream", filename=path.name)
 
 
-@operation("GET", "/jobs/{id}/graph", gives={"graphs": many(ref("Drawing"))}, refuses=(422,))
+@operation("GET", "/jobs/{id}/graph", gives={"graphs": many(ref("Drawing"))})
 async def draw_job(call: Call) -> Response:
     """The step graph as it was when the job was sent, or the scraper's DAGs, as SVG."""
     order = _job(call).order

@@ -80,10 +80,9 @@ def _responses(operation: Operation) -> dict[str, Any]:
         content: dict[str, Any] = {operation.gives: {}}
     else:
         content = _json(record({"success": {"const": True}, **operation.gives}))
-    refusals = {401, 403, 503, *operation.refuses}
+    refusals = {401, 403, 422, 503, *operation.refuses}
     refusals |= {404} if "{" in operation.path else set()
-    refusals |= {422} if operation.query else set()
-    refusals |= {400, 413, 422} if operation.body is not None else set()
+    refusals |= {400, 413} if operation.body is not None else set()
     refusals |= {409, 429} if 202 in operation.statuses else set()
     return {
         **{str(ok): {"description": HTTPStatus(ok).phrase, "content": content} for ok in operation.statuses},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -68,8 +69,11 @@ class JobQueue:
             return
         self._stopping = True
         for running in self._running.values():
-            grace = 0 if running.job.can_resume else self._options.grace_seconds
-            running.scope.deadline = anyio.current_time() + grace
+            if running.job.can_resume:
+                running.scope.cancel()
+            else:
+                # Not a deadline: a step's waits would shorten to fit it, and answer that nothing came.
+                asyncio.get_running_loop().call_later(self._options.grace_seconds, running.scope.cancel)
         self._announce()
 
     def submit(self, order: Order, idempotency_key: str | None = None) -> Job:

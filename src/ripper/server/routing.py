@@ -11,8 +11,8 @@ from urllib.parse import quote
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ripper.errors import Fault
-from ripper.schemacheck import Schema, schema_faults
+from ripper.errors import Fault, did_you_mean
+from ripper.schemacheck import Schema, schema_faults, shown
 from ripper.server.bodies import read_json
 from ripper.server.options import ServerOptions
 from ripper.server.replies import invalid
@@ -75,13 +75,18 @@ class Operation:
 
     def _read_query(self, given: Mapping[str, str]) -> dict[str, Any]:
         query = {name: schema.get("default") for name, schema in self.query.items()}
-        faults: list[Fault] = []
-        for name in filter(given.__contains__, self.query):
+        # A key that is ignored would give the wrong jobs, or the first page for ever.
+        faults = [self._unknown(name) for name in given if name not in self.query]
+        for name in filter(given.get, self.query):
             query[name] = _typed(given[name], self.query[name])
             faults += [fault.within(name) for fault in schema_faults(query[name], self.query[name])]
         if faults:
             raise invalid(*faults)
         return query
+
+    def _unknown(self, name: str) -> Fault:
+        takes = f"This route takes {', '.join(self.query) or 'none'}."
+        return Fault(f"unknown parameter {shown(name)}.", did_you_mean(name, self.query) or takes, "query")
 
 
 def operation(method: str, path: str, **declared: Any) -> Callable[[Handler], Operation]:

@@ -74,7 +74,9 @@ def _conclude(offer: Scraper, job: Job, out: Path, report: Report) -> None:
             for step in decode(trace):
                 tally.add(Step(*step))
     if summary:
-        tally.publish(Progress(*(summary[key] for key in ("succeeded", "failed", "records", "requests"))))
+        counts = {key: summary[key] for key in ("succeeded", "failed", "records", "requests")}
+        live = report.progress or {}  # the summary does not count the outermost items
+        tally.publish(Progress(**counts, outer_done=live.get("done", 0), outer_total=live.get("total")))
         del summary["out"]
         report.result = summary | {
             "data": outputs.records_of(out, limit=RECORDS_IN_RESULT)[0],

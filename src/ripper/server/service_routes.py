@@ -49,7 +49,7 @@ async def list_services(call: Call) -> Response:
     )
 
 
-@operation("GET", "/services/{name}", gives={"service": OBJECT}, refuses=(422,))
+@operation("GET", "/services/{name}", gives={"service": OBJECT})
 async def export_service(call: Call) -> Response:
     """A step graph as its file has it. Of a scraper, only its entry in the list: its settings stay here."""
     offer = call.catalog.find(call["name"])
@@ -68,20 +68,20 @@ async def import_service(call: Call) -> Response:
     return _save(call, parse_service(written))
 
 
-@operation("DELETE", "/services/{name}", gives={}, refuses=(409, 422))
+@operation("DELETE", "/services/{name}", gives={}, refuses=(409,))
 async def remove_service(call: Call) -> Response:
     """Remove a step graph. Its jobs stay, and those that wait still run."""
     call.catalog.remove(call["name"])
     return success({})
 
 
-@operation("GET", "/services/{name}/graph", gives={"graphs": many(ref("Drawing"))}, refuses=(422,))
+@operation("GET", "/services/{name}/graph", gives={"graphs": many(ref("Drawing"))})
 async def draw_service(call: Call) -> Response:
     """Each of the service's DAGs as SVG, the entry first."""
     return success({"graphs": drawings(call.catalog.find(call["name"]).dags)})
 
 
-@operation("GET", "/services/{name}/markdown", gives="text/markdown", refuses=(422,))
+@operation("GET", "/services/{name}/markdown", gives="text/markdown")
 async def describe_service(call: Call) -> Response:
     """How to call this service, in Markdown."""
     base = str(call.request.base_url).rstrip("/")
@@ -114,7 +114,7 @@ async def update_step(call: Call) -> Response:
     return _save(call, editing.update_step(_holding_the_step(call), call["id"], changes))
 
 
-@operation("DELETE", "/services/{name}/steps/{id:path}", gives=_SAVED, refuses=(409, 422))
+@operation("DELETE", "/services/{name}/steps/{id:path}", gives=_SAVED, refuses=(409,))
 async def remove_step(call: Call) -> Response:
     """Remove a step. Edges into it lead on to where its `onSuccess` led."""
     return _save(call, editing.remove_step(_holding_the_step(call), call["id"]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
@@ -11,13 +12,15 @@ import uvicorn
 
 from ripper.errors import Fault, InputError
 from ripper.server.app import create_app
-from ripper.server.catalog import Catalog
+from ripper.server.catalog import STATE, STEPS, Catalog
 from ripper.server.jobstore import JobStore
 from ripper.server.options import ServerOptions
 from ripper.server.queue import JobQueue
 from ripper.server.routing import Parts
 from ripper.server.warm_browser import WarmBrowser
 from ripper.server.work import Workshop
+
+log = logging.getLogger("ripper.serve")
 
 _BACKLOG = 2048
 
@@ -36,6 +39,7 @@ async def serving(options: ServerOptions, port: int) -> AsyncIterator[str]:
         raise InputError(
             Fault("no such folder.", "Name the one that holds services/.", file=str(options.folder))
         )
+    _warn_of_unserved(options)
     with closing(JobStore(options.jobs)) as store, _listen(options.host, port) as listener:
         catalog = Catalog(options.services, options.settings)
         browser = WarmBrowser(options.settings)
@@ -59,6 +63,17 @@ async def serving(options: ServerOptions, port: int) -> AsyncIterator[str]:
             finally:
                 queue.stop()
                 server.should_exit = True
+
+
+def _warn_of_unserved(options: ServerOptions) -> None:
+    """`ripper serve services` would otherwise serve nothing, and not say why."""
+    beside = sorted(path.name for end in (STEPS, STATE) for path in options.folder.glob(f"*{end}"))
+    if beside and not options.services.is_dir():
+        log.warning(
+            "%s is not served: only files in %s are. Move it there, or name the folder that holds services/.",
+            beside[0],
+            options.services,
+        )
 
 
 def _listen(host: str, port: int) -> socket.socket:

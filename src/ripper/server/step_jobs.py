@@ -23,6 +23,10 @@ async def run_step_graph(job: Job, service: Service, settings: Settings, out: Pa
     report.steps, report.progress = steps, _now_at(service, service.steps[0].id)
     try:
         ended = await run_service(service, job.order.input, settings, out=out, on_step=on_step)
+    except BaseException:
+        # Pages are stored when the run ends, which this one did not.
+        report.steps = [{**step, "snapshot": None, "screenshot": None} for step in steps]
+        raise
     finally:
         report.progress = None
     report.result, report.error = ended.result, ended.error

@@ -7,6 +7,9 @@ import { graphCard } from "./graph.js";
 
 const END = "TERMINATE";
 
+export const hasChanges = () => document.querySelector(".changed") !== null;
+export const mayLeave = () => !hasChanges() || confirm("Drop the changes that you have typed?");
+
 /** Edits a saved service: each accepted change is written to its file. */
 export function savedEditor(service, graphs, open) {
   const route = (...parts) => path("services", service.name, ...parts);

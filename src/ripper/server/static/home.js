@@ -51,6 +51,7 @@ async function importFile(picker, services, report) {
   try {
     for (const service of [JSON.parse(await file.text())].flat()) {
       const name = service?.name ?? file.name.replace(/(\.steps)?\.json$/, "");
+      if (`${name}`.includes("/")) throw new Error(`the name "${name}" cannot hold "/".`);
       if (services.some((each) => each.name === name) && !confirm(`Replace the service "${name}"?`)) continue;
       await call("PUT", path("services", name), service);
     }

@@ -2,6 +2,7 @@
 
 import { get, key } from "./api.js";
 import { action, busy, card, fill, h, link, problem } from "./dom.js";
+import { hasChanges, mayLeave } from "./editor.js";
 import { historyView } from "./history.js";
 import { homeView } from "./home.js";
 import { jobView } from "./job.js";
@@ -87,7 +88,11 @@ function signIn(message) {
   input.focus();
 }
 
-addEventListener("hashchange", () => show().then(() => scrollTo(0, 0)));
+addEventListener("hashchange", ({ oldURL }) => {
+  if (mayLeave()) show().then(() => scrollTo(0, 0));
+  else history.pushState(null, "", oldURL);
+});
+addEventListener("beforeunload", (event) => hasChanges() && event.preventDefault());
 addEventListener("ripper-changed", show);
 addEventListener("ripper-locked", () => {
   if (!key.get()) return;

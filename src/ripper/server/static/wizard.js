@@ -2,7 +2,7 @@
 
 import { call, follow, get, isOver, path } from "./api.js";
 import { action, card, fill, h, link, watching } from "./dom.js";
-import { draftEditor } from "./editor.js";
+import { draftEditor, mayLeave } from "./editor.js";
 import { faultIn, field, form, inputForm } from "./form.js";
 import { cancelButton, jobPanel } from "./job.js";
 
@@ -18,7 +18,7 @@ export function wizardView({ services, model }, signal) {
   const revised = (draft) => remember({ draft, passed: false });
 
   function go(stage) {
-    if (body.querySelector(".changed") && !confirm("Drop the changes that you have not applied?")) return;
+    if (!mayLeave()) return;
     remember({ stage });
     const button = (title, index) =>
       h(
@@ -126,6 +126,7 @@ export function wizardView({ services, model }, signal) {
     const store = async () => {
       const chosen = name.value.trim();
       if (!chosen) throw faultIn("name", "give it a name.");
+      if (chosen.includes("/")) throw faultIn("name", 'a name cannot hold "/".');
       if (services.some((each) => each.name === chosen))
         throw faultIn("name", "another service has this name.");
       await call("PUT", path("services", chosen), { ...state.draft.service, name: chosen });
