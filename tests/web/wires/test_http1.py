@@ -102,6 +102,25 @@ async def test_a_slow_reader_is_not_sent_a_whole_download_at_once(tmp_path):
     assert max(taken) <= 1 << 20
 
 
+async def test_a_server_that_answers_a_long_post_unread_and_stops_is_hung_up_on(tmp_path, monkeypatch):
+    transports, done = [], asyncio.Event()
+    made = http1.Connection.connection_made
+    monkeypatch.setattr(
+        http1.Connection, "connection_made", lambda self, tcp: (made(self, tcp), transports.append(tcp))
+    )
+
+    async def serve(reader, writer):
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n" + await reader.readexactly(4))
+        writer.write_eof()
+        await done.wait()
+
+    async with listening(serve) as port, opened(tmp_path, **ONCE) as web:
+        assert await web.text(f"http://127.0.0.1:{port}/", method="POST", body=bytes(24 << 20)) == "POST"
+        await asyncio.sleep(0)
+        assert transports[0].get_write_buffer_size() == 0
+        done.set()
+
+
 async def test_a_name_is_looked_up_once_and_its_next_address_is_tried(tmp_path):
     asked = []
 

@@ -7,6 +7,7 @@ from ripper.web.wires.parsing import MAX_HEAD_BYTES, ReplyParser
 
 OK = b"HTTP/1.1 200 OK\r\n"
 HI = b"Content-Length: 2\r\n\r\nhi"
+CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n"
 
 
 def parsed(*parts, head_only=False):
@@ -55,7 +56,7 @@ def test_a_reply_reads_the_same_wherever_it_is_cut_and_is_whole_only_at_its_end(
     assert (list(whole.headers[:-1]), b"".join(whole.pieces)) == (headers, b"".join(pieces))
 
     short = parsed(*parts[:-1])
-    short.end(cleanly=True)
+    short.end()
     assert (short.is_whole, "connection broke" in str(short.fault)) == (False, True)
 
 
@@ -91,7 +92,7 @@ def test_an_offer_to_upgrade_is_passed_over():
 @pytest.mark.parametrize("cleanly", [True, False])
 def test_a_body_with_no_length_is_whole_at_a_close_but_not_at_a_reset(cleanly):
     parser = parsed(OK + b"\r\nhi")
-    parser.end(cleanly=cleanly)
+    parser.end(broken_by=None if cleanly else "reset")
     assert (parser.is_whole, parser.fault is None) == (cleanly, cleanly)
 
 
@@ -108,3 +109,34 @@ def test_a_body_with_no_length_is_whole_at_a_close_but_not_at_a_reset(cleanly):
 def test_endless_headers_are_a_fault(start, for_ever):
     parser = parsed(start, *[for_ever * (MAX_HEAD_BYTES // len(for_ever) // 4)] * 5)
     assert "bytes of headers" in str(parser.fault)
+
+
+@pytest.mark.parametrize("step", [1, 999])
+@pytest.mark.parametrize(
+    "raw",
+    [
+        OK + CHUNKED + b"2; a=b\r\nhi\r\n0\r\n\r\n",
+        OK + CHUNKED + b"1\nh\n1\ni\n0\nno colon\n\n",
+        b"\xef\xbb\xbf" + OK + HI,
+        b"HTTP/1.1 200OK\r\n" + HI,
+    ],
+)
+def test_untidy_chunks_and_status_lines_are_read(raw, step):
+    parser = parsed(*(raw[at : at + step] for at in range(0, len(raw), step)))
+    assert (parser.is_whole, b"".join(parser.pieces), parser.keeps_alive) == (True, b"hi", False)
+
+
+@pytest.mark.parametrize("chunks", [b"1\nhi\n0\n\n", b"2\nhi\n-0\n\n", b"0x2\nhi\n0\n\n", b"<p>hi\n"])
+def test_untidy_chunks_that_do_not_add_up_are_a_fault(chunks):
+    parser = parsed(OK + CHUNKED + chunks)
+    assert (parser.is_whole, "not valid HTTP" in str(parser.fault)) == (False, True)
+
+
+def test_no_header_is_read_that_could_not_be_sent_back():
+    assert parsed(OK + b"ETag: a\rb\0c\r\n" + HI).headers[0] == ("etag", "a b c")
+
+
+def test_a_reply_of_one_unended_line_is_told_as_not_http():
+    parser = parsed(b"<p>hi")
+    parser.end()
+    assert str(parser.fault) == "the reply is not HTTP: it begins b'<p>hi'"

@@ -10,7 +10,10 @@ import h2.events
 import pytest
 import trustme
 
+from ripper.web.messages import Request
 from ripper.web.proxies import Proxies
+from ripper.web.wires import connection
+from ripper.web.wires.protocol import tls_context
 from tests.support.fetching import opened
 from tests.support.site import Reply, Site
 from tests.support.sockets import listening
@@ -85,6 +88,75 @@ async def test_an_untidy_server_is_read_over_tls_and_can_be_posted_to(tmp_path, 
             assert await web.text(site.url("/get")) == "ok"
             assert await web.text(site.url("/post"), method="POST", body=b"hi") == "hi"
     assert site.paths == ["/get", "/post"]
+
+
+async def test_a_slow_reader_gets_the_end_of_a_body_although_the_server_has_hung_up(
+    tmp_path, tls_for, monkeypatch
+):
+    monkeypatch.setattr(connection, "READ_AHEAD", 1000)
+    taken, reading, hung_up = [], asyncio.Event(), asyncio.Event()
+
+    async def serve(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\na")
+        await reading.wait()
+        for piece in (b"b" * 2000, b"c"):
+            writer.write(piece)
+            await asyncio.sleep(0.02)
+        writer.transport.abort()
+        await asyncio.sleep(0.02)
+        hung_up.set()
+
+    class Slow:
+        async def write(self, chunk):
+            taken.append(chunk)
+            reading.set()
+            await hung_up.wait()
+
+    async with listening(serve, tls_for("127.0.0.1")) as port, opened(tmp_path, robots=False) as web:
+        await web.fetcher.fetch(Request(f"https://127.0.0.1:{port}/", binary=True), Slow())
+    assert b"".join(taken) == b"a" + b"b" * 2000 + b"c"
+
+
+async def test_no_request_waits_behind_a_long_post_that_was_answered_unread(tmp_path, tls_for):
+    done = asyncio.Event()
+
+    async def serve(reader, writer):
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\n" + await reader.readexactly(3))
+        await done.wait()
+        writer.transport.abort()
+
+    settings = {"robots": False, "maxRetries": 0, "timeoutMs": 3000}
+    async with listening(serve, tls_for("127.0.0.1")) as port, opened(tmp_path, **settings) as web:
+        assert await web.text(f"https://127.0.0.1:{port}/", method="PUT", body=bytes(24 << 20)) == "PUT"
+        assert await web.text(f"https://127.0.0.1:{port}/") == "GET"
+        done.set()
+
+
+async def test_a_failure_of_tls_is_told_in_words(tmp_path):
+    async def serve(reader, writer):
+        await reader.read(9999)
+        writer.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    async with listening(serve) as port, opened(tmp_path, robots=False, maxRetries=0) as web:
+        assert f"{port}: TLS failed (" in str(await web.failure(f"https://127.0.0.1:{port}/"))
+
+
+def test_every_python_trusts_the_same_certificates():
+    context = tls_context()
+    assert (context.verify_mode, context.check_hostname) == (ssl.CERT_REQUIRED, True)
+    assert not context.verify_flags & ssl.VERIFY_X509_STRICT
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.parametrize("password", ["hunter/2", "hunter[2"])
+async def test_a_proxys_url_that_is_not_valid_is_told_without_its_password(
+    tmp_path, monkeypatch, scheme, password
+):
+    monkeypatch.setenv(f"{scheme}_proxy", f"http://me:{password}@127.0.0.1:1")
+    async with opened(tmp_path, robots=False) as web:
+        told = str(await web.failure(f"{scheme}://shop.test/"))
+    assert ("the proxy's URL is not valid" in told, "hunter" in told) == (True, False)
 
 
 async def test_http2_carries_many_requests_on_one_connection(tmp_path, tls_for):

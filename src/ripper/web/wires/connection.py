@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import ssl
 from collections.abc import Callable
 from typing import cast
 
 from ripper.store.replies import HeaderPairs
 from ripper.web.wires.parsing import ReplyParser
-from ripper.web.wires.protocol import WireError
+from ripper.web.wires.protocol import WireError, reason_for
 
 READ_AHEAD = 256 * 1024
 
@@ -21,7 +22,8 @@ class Connection(asyncio.Protocol):
     """After `ask` it is that request's `Incoming`."""
 
     def __init__(self) -> None:
-        self.transport: asyncio.Transport
+        self._tcp: asyncio.Transport
+        self._transport: asyncio.Transport  # `_tcp`, or TLS over it
         self.status = 0
         self.headers: HeaderPairs = ()
         self.is_open = True
@@ -30,14 +32,23 @@ class Connection(asyncio.Protocol):
         self._arrival: asyncio.Future[None] | None = None
         self._unread = 0
 
+    async def secure(self, tls: ssl.SSLContext, hostname: str) -> None:
+        """Speak TLS from here on. Raises OSError."""
+        if self.is_open and not self._tcp.is_closing():
+            loop = asyncio.get_running_loop()
+            if secured := await loop.start_tls(self._transport, self, tls, server_hostname=hostname):
+                self._transport = secured
+                return
+        raise ConnectionError
+
     async def ask(self, request: bytes, *, head_only: bool) -> None:
         """Send a request, and wait for the head of its reply."""
         self._reply = reply = ReplyParser(head_only=head_only)
         try:
-            if self.is_open and not self.transport.is_closing():
-                self.transport.write(request)
+            if self.is_open and not self._transport.is_closing():
+                self._transport.write(request)
             else:
-                reply.end(cleanly=False)
+                reply.end()
             while not reply.status:
                 if reply.fault:
                     raise Unanswered(str(reply.fault)) if reply.is_untouched else reply.fault
@@ -62,7 +73,7 @@ class Connection(asyncio.Protocol):
     async def close(self) -> None:
         reply, self._reply = self._reply, None
         # A server may answer before it has read all of a long request.
-        if reply and reply.keeps_alive and not self.transport.get_write_buffer_size():
+        if reply and reply.keeps_alive and not self._tcp.get_write_buffer_size():
             self._read_on()
             self.on_free(self)
         else:
@@ -71,7 +82,7 @@ class Connection(asyncio.Protocol):
     def abort(self) -> None:
         if self.is_open:
             self.is_open = False
-            self.transport.abort()
+            self._transport.abort()
 
     def _more(self) -> asyncio.Future[None]:
         self._read_on()
@@ -79,8 +90,8 @@ class Connection(asyncio.Protocol):
         return self._arrival
 
     def _read_on(self) -> None:
-        if self._unread > READ_AHEAD and self.is_open:
-            self.transport.resume_reading()
+        if self._unread > READ_AHEAD and not self._tcp.is_closing():
+            self._tcp.resume_reading()
         self._unread = 0
 
     def _wake(self) -> None:
@@ -88,7 +99,7 @@ class Connection(asyncio.Protocol):
             self._arrival.set_result(None)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
+        self._tcp = self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
         if self._reply is None:
@@ -97,14 +108,17 @@ class Connection(asyncio.Protocol):
         self._reply.feed(data)
         self._unread += len(data)
         if self._unread > READ_AHEAD:
-            self.transport.pause_reading()
+            # Not TLS: paused, uvloop's reads on, and drops what it holds when the server hangs up.
+            self._tcp.pause_reading()
         self._wake()
 
     def eof_received(self) -> None:
+        if self._tcp.get_write_buffer_size():
+            self.abort()  # or it stays open until the server has read all of the request
         self.connection_lost(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.is_open = False
         if self._reply is not None:
-            self._reply.end(cleanly=exc is None)
+            self._reply.end(broken_by=None if exc is None else reason_for(exc))
         self._wake()

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import socket
 import ssl
 import time
 from base64 import b64encode
 from collections.abc import Callable, Sequence
-from typing import cast
-from urllib.parse import unquote_to_bytes, urlsplit
+from contextlib import suppress
+from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 from aiohappyeyeballs import start_connection
 
 from ripper.web.addresses import REFUSAL, Resolve, evident_addresses, is_private
 from ripper.web.wires.connection import Connection
-from ripper.web.wires.protocol import WireError, untrusted
+from ripper.web.wires.protocol import WireError, reason_for, untrusted
 
 ADDRESSES_KEPT_FOR = 60.0
 NEXT_ADDRESS_AFTER = 0.25  # RFC 8305 5
@@ -24,7 +23,7 @@ NEXT_ADDRESS_AFTER = 0.25  # RFC 8305 5
 
 def proxy_login(proxy: str) -> str:
     """The header line for the user and password in a proxy's URL, if it has them."""
-    parts = urlsplit(proxy)
+    parts = _split(proxy)
     if parts.username is None:
         return ""
     pair = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
@@ -46,14 +45,20 @@ class Dialer:
             # These are the very addresses connected to: a name can change after the desk's check.
             if public_only and not proxy and any(map(is_private, addresses)):
                 raise WireError(REFUSAL, kind="invalid", sent=False, lasting=True)
-            connection = await self._connect(addresses, port, hostname if secure else None)
-            if proxy and origin.startswith("https"):
-                whom = f"{origin.partition('//')[2]} through {whom}"
-                await self._tunnel(connection, origin, proxy)
+            connection = await _connect(addresses, port)
+            try:
+                if secure:
+                    await connection.secure(self._tls(), hostname.rstrip("."))
+                if proxy and origin.startswith("https"):
+                    whom = f"{origin.partition('//')[2]} through {whom}"
+                    await self._tunnel(connection, origin, proxy)
+            except BaseException:
+                connection.abort()
+                raise
         except ssl.SSLCertVerificationError as error:
             raise untrusted(error) from error
         except (OSError, ValueError) as error:
-            raise WireError(f"cannot connect to {whom}: {_reason(error)}", sent=False) from error
+            raise WireError(f"cannot connect to {whom}: {reason_for(error)}", sent=False) from error
         return connection
 
     async def _addresses(self, hostname: str) -> Sequence[str]:
@@ -69,19 +74,6 @@ class Dialer:
             lookups[hostname] = now + ADDRESSES_KEPT_FOR, lookup
         return await asyncio.shield(lookups[hostname][1])
 
-    async def _connect(self, addresses: Sequence[str], port: int, tls_name: str | None) -> Connection:
-        tls = self._tls() if tls_name else None
-        stream = (socket.SOCK_STREAM, socket.IPPROTO_TCP, "")
-        choices = [
-            (socket.AF_INET6 if ":" in address else socket.AF_INET, *stream, (address, port))
-            for address in dict.fromkeys(addresses)
-        ]
-        opened = await start_connection(choices, happy_eyeballs_delay=NEXT_ADDRESS_AFTER)
-        _, connection = await asyncio.get_running_loop().create_connection(
-            Connection, sock=opened, ssl=tls, server_hostname=tls_name and tls_name.rstrip(".")
-        )
-        return connection
-
     async def _tunnel(self, connection: Connection, origin: str, proxy: str) -> None:
         hostname, port, _ = _endpoint(origin)
         target = f"[{hostname}]:{port}" if ":" in hostname else f"{hostname}:{port}"
@@ -90,39 +82,45 @@ class Dialer:
             await connection.ask(request.encode(), head_only=True)
         except WireError as error:
             raise OSError(str(error)) from error
-        try:
-            if (status := connection.status) >= 300:
-                raise WireError(f"the proxy answered HTTP {status}", sent=False, lasting=status < 500)
-            secured = await asyncio.get_running_loop().start_tls(
-                connection.transport, connection, self._tls(), server_hostname=hostname.rstrip(".")
-            )
-        except BaseException:
-            connection.abort()
-            raise
-        connection.transport = cast(asyncio.Transport, secured)
+        if (status := connection.status) >= 300:
+            raise WireError(f"the proxy answered HTTP {status}", sent=False, lasting=status < 500)
+        await connection.secure(self._tls(), hostname.rstrip("."))
 
     def close(self) -> None:
         for _, lookup in self._lookups.values():
             lookup.cancel()
 
 
+async def _connect(addresses: Sequence[str], port: int) -> Connection:
+    stream = (socket.SOCK_STREAM, socket.IPPROTO_TCP, "")
+    choices = [
+        (socket.AF_INET6 if ":" in address else socket.AF_INET, *stream, (address, port))
+        for address in dict.fromkeys(addresses)
+    ]
+    opened = await start_connection(choices, happy_eyeballs_delay=NEXT_ADDRESS_AFTER)
+    _, connection = await asyncio.get_running_loop().create_connection(Connection, sock=opened)
+    return connection
+
+
 def _endpoint(url: str) -> tuple[str, int, bool]:
     """The host's name, its port, and whether it speaks TLS."""
-    try:
+    parts = _split(url)
+    secure = parts.scheme == "https"
+    return parts.hostname or "", parts.port or (443 if secure else 80), secure
+
+
+def _split(url: str) -> SplitResult:
+    """Only a proxy's URL can fail here, and the library's words for that may quote its password."""
+    with suppress(ValueError):
         parts = urlsplit(url)
-        secure = parts.scheme == "https"
-        return parts.hostname or "", parts.port or (443 if secure else 80), secure
-    except ValueError as error:
-        raise WireError(f"cannot be sent: {error}", kind="invalid", sent=False, lasting=True) from error
+        hostname, _ = parts.hostname, parts.port  # the port is checked as it is read
+        if hostname:
+            return parts
+    cause = (
+        "the proxy's URL is not valid. Write it as http://user:password@host:port, with / as %2F and so on"
+    )
+    raise WireError(cause, kind="invalid", sent=False, lasting=True)
 
 
 def _has_failed(lookup: asyncio.Future[Sequence[str]]) -> bool:
     return lookup.cancelled() or lookup.exception() is not None
-
-
-def _reason(error: OSError | ValueError) -> str:
-    if not isinstance(error, OSError):
-        return str(error)
-    if error.errno and not isinstance(error, socket.gaierror | ssl.SSLError):
-        return os.strerror(error.errno)
-    return error.strerror or str(error) or "it closed the connection"

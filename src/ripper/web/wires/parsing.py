@@ -6,7 +6,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from ripper.store.replies import HeaderPairs
 from ripper.web.wires.protocol import WireError, header_pairs
-from ripper.web.wires.untidy import body_length, read_head, tidy_head
+from ripper.web.wires.untidy import UntidyBody, body_length, not_http, read_head
 
 MAX_HEAD_BYTES = 256 * 1024  # as in Chromium. It bounds trailers and interim replies too
 
@@ -23,22 +23,22 @@ class ReplyParser:
         # True only after one whole, tidy reply and nothing else, so that no byte can pass for the next one's.
         self.keeps_alive = False
         self._head_only = head_only
-        self._is_tidy = True
-        self._received = b""  # until the head is whole
+        self._untidy: UntidyBody | None = None
+        self._received: bytes | None = b""  # until the body begins, to read again if llhttp refuses it
         self._fields: list[tuple[bytes, bytes]] = []
         self._without_body = 0
         self._llhttp: HttpResponseParser | None = self._new_llhttp()
 
     @property
     def is_untouched(self) -> bool:
-        return not self.status and not self._received
+        return self._received == b""
 
     def feed(self, data: bytes) -> None:
         if self.is_whole or self.fault:
             self.keeps_alive = False
             return
         self._without_body += len(data)
-        if not self.status:
+        if self._received is not None:
             self._received += data
         try:
             self._parse(data)
@@ -49,15 +49,19 @@ class ReplyParser:
         if self.is_whole or self.fault:
             self._llhttp = None  # which refers to this, and would keep the body until the next collection
 
-    def end(self, *, cleanly: bool) -> None:
+    def end(self, *, broken_by: str | None = None) -> None:
+        """`broken_by` is the fault, unless the server closed the connection in good order."""
         self.keeps_alive, self._llhttp = False, None
         if self.is_whole or self.fault:
             return
-        if self.status and cleanly and body_length(self.headers) is None:
+        if self.status and broken_by is None and body_length(self.headers) is None:
             self.is_whole = True
+        elif not self.status and self._received and not b"HTTP".startswith(self._received.lstrip()[:4]):
+            self.fault = not_http(self._received)
         else:
             missing = "the end of the body" if self.status else "the reply"
-            self.fault = WireError(f"the connection broke before {missing}")
+            cause = f": {broken_by}" if broken_by else ""
+            self.fault = WireError(f"the connection broke before {missing}{cause}")
 
     def _new_llhttp(self) -> HttpResponseParser:
         llhttp = HttpResponseParser(self)
@@ -71,16 +75,20 @@ class ReplyParser:
             try:
                 return self._llhttp.feed_data(data)
             except (HttpParserError, HttpParserUpgrade) as error:
-                self._llhttp, self._is_tidy, self.keeps_alive = None, False, False
+                self._llhttp, self.keeps_alive = None, False
                 if self.is_whole:
                     return None
-                if self.status:
+                if self._received is None:
                     raise WireError(f"the body is not valid HTTP: {error}") from None
-        if head := read_head(self._received):
-            self.status, self.headers, rest = head
-            self.is_whole, self._received = self._head_only, b""
-            self._llhttp = self._new_llhttp()
-            self._parse(tidy_head(self.status, self.headers) + rest)
+        if self._untidy is None:
+            if not (head := read_head(self._received or b"")):
+                return None
+            self.status, self.headers, data = head
+            self._untidy, self._received = UntidyBody(self.status, self.headers), None
+        if not self._head_only:
+            for piece in self._untidy.feed(data):
+                self.on_body(piece)
+        self.is_whole = self._head_only or self._untidy.is_whole
         return None
 
     def on_message_begin(self) -> None:
@@ -94,15 +102,15 @@ class ReplyParser:
         assert self._llhttp is not None
         if not self.status and (status := self._llhttp.get_status_code()) >= 200:
             self.status, self.headers = status, header_pairs(self._fields)
-            self.is_whole, self._received = self._head_only, b""
+            self.is_whole = self._head_only
 
     def on_body(self, piece: bytes) -> None:
         if self.status and not self.is_whole:
-            self._without_body = 0
+            self._without_body, self._received = 0, None
             self.pieces.append(piece)
 
     def on_message_complete(self) -> None:
         assert self._llhttp is not None
         if self.status and not self.is_whole:
             self.is_whole = True
-            self.keeps_alive = self._is_tidy and self._llhttp.should_keep_alive()
+            self.keeps_alive = self._llhttp.should_keep_alive()

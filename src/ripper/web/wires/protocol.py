@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Protocol
@@ -81,6 +82,8 @@ def tls_context() -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=file, capath=folder)
     except OSError as error:
         raise RunError(f"SSL_CERT_FILE: {file} cannot be read as PEM certificates: {error}") from error
+    # Python 3.13 turns this on, and then refuses many a private authority that browsers accept.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if not (file or folder):
         context.load_verify_locations(certifi.where())
     return context
@@ -90,6 +93,18 @@ def untrusted(error: BaseException) -> WireError:
     reason = str(getattr(error, "verify_message", None) or error).rstrip(".")
     cure = "If it comes from an authority of your own, name that authority's PEM file in SSL_CERT_FILE"
     return WireError(f"the server's certificate is not trusted: {reason}. {cure}", sent=False, lasting=True)
+
+
+def reason_for(error: Exception) -> str:
+    import ssl
+
+    if not isinstance(error, OSError):
+        return str(error)
+    if isinstance(error, ssl.SSLError) and getattr(error, "reason", None):
+        return f"TLS failed ({error.reason.lower().replace('_', ' ')})"
+    if error.errno and not isinstance(error, socket.gaierror | ssl.SSLError):
+        return os.strerror(error.errno)
+    return error.strerror or str(error) or "it closed the connection"
 
 
 def allow_many_sockets() -> None:
