@@ -195,7 +195,7 @@ def service_of(value: Json, steps: Sequence[Step] = (), file: str = "") -> Servi
     return Service(**_read(header, _SERVICE_FIELDS), steps=tuple(steps), file=file)
 
 
-def parse_step(value: Any, position: int = 0) -> Step:
+def parse_step(value: Any, position: int | None = None) -> Step:
     """One step from its JSON, without a look at where its edges lead."""
     if faults := schema_faults(value, STEP_SCHEMA):
         raise InputError(*(fault.within(_label("step", value, "id", position)) for fault in faults))
@@ -272,11 +272,11 @@ def _edge_faults(steps: Sequence[Step]) -> Iterator[Fault]:
                 yield Fault(f"{edge} leads to {shown(target)}, which is no step.", cure, place(step.id))
 
 
-def _label(kind: str, value: Any, key: str, position: int) -> str:
+def _label(kind: str, value: Any, key: str, position: int | None) -> str:
     name = value.get(key) if isinstance(value, Mapping) else None
-    return (
-        f"{kind} {shown(name)}" if name and isinstance(name, str | int) else f"{kind} number {position + 1}"
-    )
+    if name and isinstance(name, str | int):
+        return f"{kind} {shown(name)}"
+    return f"the {kind}" if position is None else f"{kind} number {position + 1}"
 
 
 def _read(value: Json, fields: Mapping[str, str]) -> dict[str, Any]:

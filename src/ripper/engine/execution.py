@@ -134,7 +134,7 @@ class Execution:
             port, cause, detail = ERROR, self.engine.failure_from(error, placement.name), {}
         if cause:
             detail["error"] = cause.message
-        ms = round((time.perf_counter() - started) * 1000, 2)
+        ms = int((time.perf_counter() - started) * 100_000) / 100
         step = Step(self.plan.dag.name, placement.name, port, ms, detail or None)
         self.item.trace.append(step)
         if self.engine.tells_steps and self.engine.listeners:

@@ -13,7 +13,6 @@ import trustme
 from ripper.web.messages import Request
 from ripper.web.proxies import Proxies
 from ripper.web.wires import connection
-from ripper.web.wires.protocol import tls_context
 from tests.support.fetching import opened
 from tests.support.site import Reply, Site
 from tests.support.sockets import listening
@@ -140,12 +139,6 @@ async def test_a_failure_of_tls_is_told_in_words(tmp_path):
 
     async with listening(serve) as port, opened(tmp_path, robots=False, maxRetries=0) as web:
         assert f"{port}: TLS failed (" in str(await web.failure(f"https://127.0.0.1:{port}/"))
-
-
-def test_every_python_trusts_the_same_certificates():
-    context = tls_context()
-    assert (context.verify_mode, context.check_hostname) == (ssl.CERT_REQUIRED, True)
-    assert not context.verify_flags & ssl.VERIFY_X509_STRICT
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])

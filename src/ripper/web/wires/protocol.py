@@ -82,8 +82,6 @@ def tls_context() -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=file, capath=folder)
     except OSError as error:
         raise RunError(f"SSL_CERT_FILE: {file} cannot be read as PEM certificates: {error}") from error
-    # Python 3.13 turns this on, and then refuses many a private authority that browsers accept.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if not (file or folder):
         context.load_verify_locations(certifi.where())
     return context
