@@ -223,6 +223,30 @@ def test_a_stream_waits_for_a_slow_scatter_and_is_never_cut_short(tmp_path):
     assert (ran.summary.succeeded, ahead[0] < 100) == (301, True)
 
 
+def test_slow_items_pause_only_their_hosts_crawl_and_no_page_is_parsed_again(tmp_path, monkeypatch):
+    parses, parser = [], selectolax.lexbor.LexborHTMLParser
+    monkeypatch.setattr(selectolax.lexbor, "LexborHTMLParser", lambda html: parses.append(1) or parser(html))
+    held, ahead, others = [], [], []
+
+    @node("t:hold", ports=("success",))
+    async def hold(state, context):
+        (held if state.page.title == "slow" else others).append(state.page.url)
+        while state.page.title == "slow" and not ahead:
+            await anyio.sleep(0.02)
+        if len(others) == 201 and not ahead:
+            await anyio.sleep(0.3)
+            ahead.append((len(held), len(slow.hits)))
+        return "success"
+
+    links = [f"/{n}" for n in range(200)]
+    with Site({"*": page("slow", *links)}) as slow, Site({"*": page("quick", *links)}) as quick:
+        settings = {"crawler": {"startUrls": [slow.url("/"), quick.url("/")]}}
+        body = chain("t:page", "html:fetch", hold)
+        ran = run_graph(tmp_path, STREAM, body, nodes=[hold], settings=settings)
+    assert (ran.summary.succeeded, len(parses)) == (402, 402)
+    assert (ahead[0][0] <= 64, ahead[0][1] < 130) == (True, True)
+
+
 @pytest.mark.parametrize("crawler", [{}, {"maxDepth": 2}])
 @pytest.mark.parametrize("slow_start", [True, False])
 def test_a_slow_host_does_not_hold_up_anothers_crawl(tmp_path, crawler, slow_start):

@@ -10,15 +10,15 @@ from collections.abc import (
     AsyncGenerator,
     AsyncIterable,
     AsyncIterator,
+    Callable,
     Generator,
     Iterable,
-    Iterator,
     Mapping,
     Sequence,
     Sized,
 )
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import anyio.lowlevel
@@ -56,6 +56,7 @@ class Scatter:
     """One entry of a scatter placement.
 
     A source may have `known_length()`, for the time left, and `finite = True`, to be exempt from idleMs.
+    One that can hold back a host's items itself has `set_lane(width)` and `release(value)`.
     """
 
     def __init__(self, execution: Execution, placement: ScatterNode) -> None:
@@ -68,26 +69,27 @@ class Scatter:
         self._gatherer = Gatherer(placement.gather, engine.scratch)
         self._item_ended = asyncio.Event()
         self._idle = anyio.CancelScope()
-        self._lanes: Lanes | None = None
+        self._release: Callable[[Any], None] | None = None
         self._batch, self._next_pause = 1, 0
         self._may_idle = False
         self._pulling = False
         self._in_flight = self._succeeded = self._failed = 0
 
     def _shape(self, source: object) -> tuple[int, int | None]:
-        """How many items may be in flight, and how many of them for one host if the source is read ahead."""
+        """How many items may be in flight, and how many of them for one host if others can pass those."""
         engine, at_top = self._engine, self._execution.item.key == ROOT
         if engine.limit and not self._innermost:
             return 1, None  # or pages would be fetched for outer items whose children the limit leaves out
         if cap := self._reservoir.capacity or self._placement.concurrency:
             return cap, None
         per_host = engine.settings.concurrency
-        reads_ahead = at_top and isinstance(source, Sequence) and not engine.limit
+        reads_ahead = isinstance(source, Sequence) and not engine.limit
+        in_lanes = at_top and (reads_ahead or hasattr(source, "set_lane"))
         if not self._innermost:
             lane = max(OUTER_LANE, per_host)
-            return (4 * lane, lane) if reads_ahead else (lane, None)
+            return (4 * lane, lane) if in_lanes else (lane, None)
         lane = max(WORKERS_LANE if engine.workers else LANE, 2 * per_host)
-        return max(TOP_WINDOW if at_top else NESTED_WINDOW, 4 * per_host), lane if reads_ahead else None
+        return max(TOP_WINDOW if at_top else NESTED_WINDOW, 4 * per_host), lane if in_lanes else None
 
     async def run(self) -> tuple[str, Failure | None]:
         placement, item = self._placement, self._execution.item
@@ -147,8 +149,7 @@ class Scatter:
         pull = self._wait_for if self._may_idle else anext if waits else partial(inline, next)
         values = aiter(source) if waits else iter(source)
         window, lane = self._shape(source)
-        if lane:
-            self._lanes = Lanes(enumerate(cast(Iterator[Any], values)), self._lane_of, lane)
+        lanes = self._open_lanes(source, values, lane) if lane else None
         try:
             for started in itertools.count():
                 while self._in_flight >= window:
@@ -156,8 +157,8 @@ class Scatter:
                     await self._item_ended.wait()
                 if limit and not limit.allows():
                     return
-                if self._lanes:
-                    place, value = await self._lanes.take() or (started, _END)
+                if lanes:
+                    place, value = await lanes.take() or (started, _END)
                 else:
                     place, value = started, await pull(values, _END)
                 if value is _END:
@@ -183,6 +184,16 @@ class Scatter:
                     await self._pause()
         finally:
             await _close(values)
+
+    def _open_lanes(self, source: Any, values: Any, width: int) -> Lanes | None:
+        """None if the source keeps the lanes."""
+        if hasattr(source, "set_lane"):
+            source.set_lane(width)
+            self._release = source.release
+            return None
+        lanes = Lanes(enumerate(values), self._lane_of, width)
+        self._release = lanes.release
+        return lanes
 
     async def _pause(self) -> None:
         """Let the items just started run: many at a time if they are quick, few if they hog the processor."""
@@ -223,8 +234,8 @@ class Scatter:
         if self._engine.limit and outcome.counted and not self._innermost:
             self._engine.limit.take()
         self._engine.emit(ItemEnded(task.placement, task.parent, task.value, outcome))
-        if self._lanes:
-            self._lanes.release(task.value)
+        if self._release:
+            self._release(task.value)
         self._in_flight -= 1
         self._watch_idleness()
         self._item_ended.set()

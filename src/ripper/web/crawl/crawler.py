@@ -45,7 +45,7 @@ class Crawler:
         sitemaps: bool | list[str],
     ) -> None:
         self.frontier = frontier
-        self.has_room: Callable[[], bool] = lambda: True  # call `wake` when it may have turned true
+        self.has_room: Callable[[str], bool] = lambda url: True  # call `wake` when it may have turned true
         self.started = anyio.Event()  # a start URL has been fetched, or none can be
         self.start_errors: list[tuple[Link, FetchError]] | None = None  # set if none could be
         self._site = site
@@ -120,7 +120,7 @@ class Crawler:
 
     def _take(self, lane: _Lane) -> tuple[int, Link] | None:
         """The lane's next link and its number, if one may be visited now."""
-        while lane.waiting and self._may_launch():
+        while lane.waiting and self._may_launch(lane.waiting[0]):
             link = lane.waiting.popleft()
             if self.frontier.is_settled(link):
                 self.frontier.targets_ahead -= link.target
@@ -132,11 +132,11 @@ class Crawler:
             return lane.launched - 1, link
         return None
 
-    def _may_launch(self) -> bool:
+    def _may_launch(self, link: Link) -> bool:
         most = self.frontier.max_pages
         if most is not None and self.frontier.collected + self._targets_out >= most:
             return False
-        return self._unsettled < max(MAX_UNSETTLED, self._per_host) and self.has_room()
+        return self._unsettled < max(MAX_UNSETTLED, self._per_host) and self.has_room(link.url)
 
     async def _work(self, lane: _Lane, taken: tuple[int, Link] | None) -> None:
         """Visit links for as long as the settling keeps up, which spares making a task for each."""
@@ -153,8 +153,10 @@ class Crawler:
     async def _settle_arrivals(self, lane: _Lane) -> None:
         for _ in range(len(lane.arrived)):
             number = lane.settled if self._ordered else next(iter(lane.arrived))
-            if (visit := lane.arrived.pop(number, None)) is None:
+            visit = lane.arrived.get(number)
+            if visit is None or not self.has_room(visit.link.url):
                 break
+            del lane.arrived[number]
             self._site.read(visit)
             lane.settled += 1
             self._unsettled -= 1

@@ -1,8 +1,4 @@
-"""HTTP/1.1, direct or through an HTTP proxy, over connections that are kept for the next request.
-
-Redirects, cookies, codings, retries and deadlines are all the fetcher's, so a full client would only add its
-cost: docs/performance.md has the figures.
-"""
+"""HTTP/1.1, direct or through an HTTP proxy, over connections that are kept for the next request."""
 
 from __future__ import annotations
 
