@@ -12,7 +12,7 @@ run: .venv/.run
 
 test: .venv/.dev
 	@$(COMPILE)
-	$(BIN)/pytest -q --numprocesses $(JOBS) --dist loadfile
+	$(BIN)/pytest -q --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
 
 check: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,6 +1,9 @@
+import gc
 import os
 
 import pytest
+
+gc.set_threshold(50_000)  # as the `ripper` program does
 
 
 @pytest.fixture

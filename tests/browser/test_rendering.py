@@ -15,6 +15,7 @@ from ripper.browser.profile import restore_session, save_session
 from ripper.errors import InputError, RunError
 from ripper.statefile import load_settings
 from tests.support.chromium import chromium, tab  # noqa: F401
+from tests.support.scale import scaled
 from tests.support.site import HANG_UP, QUICK, Reply, Site, page, redirect, text
 from tests.support.steps import run_graph, service, step
 
@@ -181,7 +182,7 @@ def test_a_configured_url_is_only_the_start_of_a_loop_that_follows_links(chromiu
 
 
 @pytest.mark.timeout(600)
-def test_200_pages_leave_no_growth_in_open_tabs(chromium, tmp_path):  # noqa: F811
+def test_many_pages_leave_no_growth_in_open_tabs(chromium, tmp_path):  # noqa: F811
     def own_tabs():
         with urlopen(f"{chromium.cdp_url}/json/list") as listing:
             return {each["id"] for each in json.load(listing) if each["type"] == "page"} - before
@@ -191,13 +192,13 @@ def test_200_pages_leave_no_growth_in_open_tabs(chromium, tmp_path):  # noqa: F8
             open_tabs.append(len(own_tabs()))
         return "<link rel=icon href=data:,><script>document.write('<h1>' + location.pathname)</script>"
 
-    before, open_tabs = set(), []
+    before, open_tabs, count = set(), [], scaled(40, 200)
     before |= own_tabs()
     with Site({"*": answer}) as site:
-        urls = [site.url(f"/{number}") for number in range(200)]
+        urls = [site.url(f"/{number}") for number in range(count)]
         summary = ripper.run(scraper(tmp_path) | chromium.settings | {"urls": urls, "concurrency": 3})
-    assert texts(summary) == {f"{number}": [f"/{number}"] for number in range(200)}
-    assert len(open_tabs) == 20
+    assert texts(summary) == {f"{number}": [f"/{number}"] for number in range(count)}
+    assert len(open_tabs) == count // 10
     assert max(open_tabs) <= 4  # one may be closing while its successor opens
     assert not own_tabs()
 

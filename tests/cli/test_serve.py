@@ -14,6 +14,7 @@ import httpx
 
 from ripper.cli import invoke
 from ripper.server.jobstore import JobStore
+from tests.support.scale import scaled
 from tests.support.served import KEY, Api, put_lookup
 from tests.support.site import Site, page
 
@@ -31,7 +32,7 @@ def server(folder, key=KEY):
 
 
 def test_jobs_sent_at_once_each_end_once_across_a_kill(tmp_path):
-    count = int(os.environ.get("RIPPER_TEST_JOBS", 16))
+    count = scaled(16, 200)
 
     def answer(hit):
         if len(site.hits) == count // 2:

@@ -1,4 +1,3 @@
-import os
 import tempfile
 from contextvars import ContextVar
 from pathlib import Path
@@ -11,6 +10,7 @@ from hypothesis import strategies as st
 from ripper import DAGBuilder, Page, node
 from ripper.engine import gather
 from tests.support.running import ANY_END, PARTITION, chain, ended, over, run_graph
+from tests.support.scale import scaled
 
 COLLECT = {"strategy": "collect", "field": "output", "target": "all"}
 
@@ -51,7 +51,7 @@ def test_an_item_sees_no_context_variable_that_an_earlier_one_set(tmp_path):
 
 
 def test_a_generators_items_stay_within_capacity_and_a_slow_one_holds_up_no_free_slot(tmp_path):
-    total, capacity = int(os.environ.get("RIPPER_TEST_ITEMS", 20_000)), 16
+    total, capacity = scaled(20_000, 200_000), 16
     pulled = done = most = 0
     rest_done = []
 

@@ -18,6 +18,7 @@ from tests.support.running import (
     wait_until,
     write_project,
 )
+from tests.support.scale import scaled
 from tests.support.site import Site, page
 
 TITLE = ("html:extract", {"fields": {"title": "title"}})
@@ -45,7 +46,9 @@ def assert_each_record_once(out, size):
 
 
 @pytest.mark.parametrize(
-    ("entry", "size", "kills"), [(STREAM, 2000, 10), (DISCOVER, 600, 3)], ids=["stream", "discover"]
+    ("entry", "size", "kills"),
+    [(STREAM, scaled(800, 2000), scaled(5, 10)), (DISCOVER, 600, 3)],
+    ids=["stream", "discover"],
 )
 def test_a_run_that_is_killed_again_and_again_writes_each_record_once(tmp_path, entry, size, kills):
     chance, killed_at = random.Random(1), []
