@@ -1,6 +1,6 @@
 import pytest
 
-from ripper.containers.allowance import FEWEST, TICK_SECONDS, next_allowance
+from ripper.containers.allowance import FEWEST, TICK_SECONDS, next_allowance, recent_load
 
 
 def settled(allowance, *, wanted, late, cpu):
@@ -24,7 +24,12 @@ def test_a_worker_whose_loop_is_held_up_takes_the_fewest(cpu):
 
 
 def test_a_worker_that_is_busy_with_short_steps_takes_a_batch():
-    assert 32 <= settled(FEWEST, wanted=1000, late=0.001, cpu=1) <= 40
+    assert 10 <= settled(FEWEST, wanted=1000, late=0.001, cpu=1) <= 12
+
+
+def test_a_busy_worker_is_not_taken_for_idle_after_a_moments_wait():
+    assert recent_load(1, seconds=3 * TICK_SECONDS, cpu_seconds=0) > 0.8
+    assert recent_load(1, seconds=1, cpu_seconds=0) < 0.2
 
 
 def test_an_allowance_that_is_not_used_neither_grows_nor_is_lost_while_a_slow_link_refills_it():

@@ -11,6 +11,14 @@ _ON_TIME = 0.005
 _BRISK = 0.05
 _SWAMPED = 0.25
 _SPARE_CPU = 0.7
+_BUSY_MOST = 10
+_MEMORY_SECONDS = 0.5
+
+
+def recent_load(before: float, *, seconds: float, cpu_seconds: float) -> float:
+    """The share of a core used lately, so that a moment's wait does not pass for spare time."""
+    kept = math.exp(-seconds / _MEMORY_SECONDS)
+    return kept * before + (1 - kept) * cpu_seconds / seconds
 
 
 def next_allowance(allowance: int, *, held: int, seconds: float, cpu_seconds: float) -> int:
@@ -26,5 +34,6 @@ def next_allowance(allowance: int, *, held: int, seconds: float, cpu_seconds: fl
         return allowance
     if late < _ON_TIME and cpu_seconds < _SPARE_CPU * seconds:
         return 2 * allowance
-    # Busy with short steps: larger batches are cheaper, up to a point.
-    return math.ceil(1.25 * allowance) if allowance < 32 else allowance
+    # Busy with short steps: larger batches are cheaper. But each item may hold a turn at its host, and one
+    # long step would then leave the other workers with none.
+    return math.ceil(1.25 * allowance) if allowance < _BUSY_MOST else allowance

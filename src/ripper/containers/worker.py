@@ -12,7 +12,7 @@ from typing import Any, cast
 
 import anyio
 
-from ripper.containers.allowance import FEWEST, TICK_SECONDS, next_allowance
+from ripper.containers.allowance import FEWEST, TICK_SECONDS, next_allowance, recent_load
 from ripper.containers.link import Channel, Link, portable
 from ripper.containers.parcels import Shared, Unpacker, plain
 from ripper.containers.watching import WorkerEngine
@@ -133,11 +133,13 @@ class WorkerSide:
             raise error
 
     async def _govern(self) -> None:
-        allowance = FEWEST
+        allowance, load = FEWEST, 0.0
         while await self._busy.wait():
             started, computed = time.monotonic(), time.process_time()
             await asyncio.sleep(TICK_SECONDS)
             seconds, cpu_seconds = time.monotonic() - started, time.process_time() - computed
+            load = recent_load(load, seconds=seconds, cpu_seconds=cpu_seconds)
+            cpu_seconds = max(cpu_seconds, load * seconds)
             wanted = next_allowance(allowance, held=self._most_held, seconds=seconds, cpu_seconds=cpu_seconds)
             if wanted != allowance:
                 self._link.tell("allow", allowance := wanted)
