@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
+from operator import truediv
 from pathlib import Path
 from typing import Literal
 
@@ -110,11 +113,18 @@ def ripper(bench: Bench) -> Iterator[Row]:
 
 
 def trace(bench: Bench) -> Iterator[Row]:
-    """What keeping each item's path through the graph costs."""
-    run = partial(run_ripper, "stream", bench.crawl(bench.copies))
-    took, _ = bench.race({"With traces": run, "Without": partial(run, traced=False)})
-    yield from _times(took)
-    yield Row("Cost", 100 * (took["With traces"].seconds / took["Without"].seconds - 1), "%", ("at most", 5))
+    """What keeping each item's path costs: two runs share one core, so that noise hits both alike."""
+    core = min(os.sched_getaffinity(0))
+
+    def cpu_seconds(traced: bool) -> float:
+        os.sched_setaffinity(0, {core})  # of this thread, and so of the process that it starts
+        return run_ripper("stream", bench.crawl(bench.copies), traced=traced)[0].cpu_seconds
+
+    with ThreadPoolExecutor(2) as pool:
+        ratios = [truediv(*pool.map(cpu_seconds, (True, False))) for _ in range(bench.repeats)]
+    yield Row(
+        "CPU with traces, over that without", 100 * (statistics.median(ratios) - 1), "%", ("at most", 5)
+    )
 
 
 def markdown(bench: Bench) -> Iterator[Row]:
