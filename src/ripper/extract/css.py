@@ -22,6 +22,7 @@ _TOKEN = re.compile(
 @dataclass(frozen=True, slots=True)
 class Css:
     source: str
+    tag: str | None  # if it is only that, since a whole page can be searched by tag at half the cost
     _query: str
     _scoped: bool
     _sideways: bool  # it starts at a sibling
@@ -38,7 +39,8 @@ class Css:
             LexborHTMLParser("").css(query)
         except (SelectolaxError, UnicodeError):
             raise InputError(Fault(f'"{source}" is not a valid CSS selector.', _cure(source))) from None
-        return cls(source, query, _SCOPE in query, bool(re.search(rf"{_SCOPE}\]\S*?\s*[+~]", query)))
+        tag = query if re.fullmatch(r"[a-z][a-z0-9]{0,15}", query) else None
+        return cls(source, tag, query, _SCOPE in query, bool(re.search(rf"{_SCOPE}\]\S*?\s*[+~]", query)))
 
     def all(self, node: LexborNode, *, with_self: bool = False) -> list[LexborNode]:
         """The matches inside `node`, each once and in document order."""

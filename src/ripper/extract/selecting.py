@@ -55,6 +55,10 @@ def _elements(selection: Selection, scope: Any, document: Document, first: bool)
     if selection.xpath is not None:
         return owner.xpath(selection.xpath, node)
     assert selection.css is not None
+    if whole and selection.css.tag and not owner.is_xml:
+        return [
+            Element(match, owner) for match in owner.page.tree.tags(selection.css.tag)[: 1 if first else None]
+        ]
     if first:
         match = selection.css.first(node, with_self=whole)
         return [] if match is None else [Element(match, owner)]
