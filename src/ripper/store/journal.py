@@ -20,7 +20,7 @@ from ripper.store.runs import Run, Runs
 from ripper.values import decode, encode
 
 FAILURE_KEYS = ("item", "placement", "kind", "status", "message", "attempts", "referrer")
-BATCH = 128  # SQLite is twice as quick when its code is still in the processor's cache
+BATCH = 128  # SQLite is much quicker while its code is still in the processor's cache
 
 
 class RunJournal:
