@@ -29,7 +29,7 @@ def open_database(path: Path, migrations: Sequence[str], *, read_only: bool = Fa
         if not read_only:
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA synchronous = NORMAL")
-            # Keys are hashes, so commits touch pages all over an index. Rare checkpoints write them less.
+            # Its own checkpoints hold the writer up, so they are rare: a run calls `checkpoint` in a thread.
             connection.execute(f"PRAGMA wal_autocheckpoint = {_WAL_BYTES // _page_size(connection)}")
         for number, script in enumerate(migrations[version:], start=version + 1):
             connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")

@@ -11,9 +11,9 @@ from ripper.web.charsets import codec_of, decode
 from ripper.web.headers import is_credential
 from ripper.web.messages import FetchError, Live, Request, Response
 from ripper.web.redirects import MAX_REDIRECTS, leaves_origin
+from ripper.web.retries import IDEMPOTENT
 from ripper.web.urls import checked, host_of
 
-_IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
 _FRAMING = ("host", "content-length", "transfer-encoding")
 _CHAIN = "ripper.chain"
 
@@ -74,7 +74,7 @@ class _Transport(httpx.AsyncBaseTransport):
             binary=True,
             any_status=True,
             follow=False,
-            repeatable=request.method in _IDEMPOTENT,
+            repeatable=request.method in IDEMPOTENT,
         )
 
 

@@ -40,6 +40,12 @@ def user_agent(settings: Settings) -> str:
     return f"{agent} (+{settings.contact})" if settings.contact and settings.contact not in agent else agent
 
 
+def basic_login(userinfo: str) -> str:
+    """A header's value for the `user:password` of a URL."""
+    pair = unquote_to_bytes(userinfo if ":" in userinfo else f"{userinfo}:")
+    return f"Basic {b64encode(pair).decode()}"
+
+
 def referer(page: str, url: str) -> str | None:
     """As browsers send it: the whole URL at home, its origin elsewhere, and nothing from HTTPS to HTTP."""
     origin = origin_of(page)
@@ -78,8 +84,7 @@ class HeaderMaker:
         if self._credentials and self._named.origin(url):
             own = self._credentials + own
         if "@" in url and (userinfo := userinfo_of(url)):
-            pair = unquote_to_bytes(userinfo if ":" in userinfo else f"{userinfo}:")
-            headers["Authorization"] = f"Basic {b64encode(pair).decode()}"
+            headers["Authorization"] = basic_login(userinfo)
         for name, value in own:
             if cookies and name.lower() == "cookie":
                 cookies = _merged(value, cookies)

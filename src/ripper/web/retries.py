@@ -9,12 +9,20 @@ import time
 from ripper.settings import Settings
 from ripper.store.replies import Reply
 from ripper.web.dates import parse_date
+from ripper.web.messages import FetchError
+
+IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
 
 _SECONDS = re.compile(r"\+?([0-9]+(?:\.[0-9]*)?)\s*(?:,.*)?")
 
 
 def is_transient(status: int) -> bool:
     return status in (408, 429) or 500 <= status < 600
+
+
+def is_outage(error: FetchError) -> bool:
+    """Whether the server was out of reach or in trouble, so that its answer is still unknown."""
+    return error.kind in ("network", "timeout") or is_transient(error.status or 0)
 
 
 def was_declined(status: int) -> bool:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from ripper.store.replies import Reply
 from ripper.web.messages import FetchError, Request, Response
-from ripper.web.retries import is_transient
+from ripper.web.retries import is_outage
 from ripper.web.urls import absolute, origin_of
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ class Robots:
             response = await self._fetch(request)
             rules = parse_rules(response.body, response.url, self._tokens)
         except FetchError as error:
-            down = error.kind in ("network", "timeout") or is_transient(error.status or 0)
+            down = is_outage(error)
             # 2.3.1.3: one that is unavailable allows all. 2.4: old rules outlast an outage.
             earlier = self._known.get(origin)
             if down and earlier and not earlier.unreachable:

@@ -57,9 +57,14 @@ def _joined(url: str, base: str | None) -> str | None:
 
 def identity(url: str) -> str:
     """One spelling for URLs that RFC 3986 6.2.2 makes equal. For comparing: request the URL as written."""
-    if url[-1:] == "?" and url.count("?") == 1:
-        url = url[:-1]  # an empty query is not sent
+    if url[-1:] == "?":
+        url = without_empty_query(url)
     return _ESCAPE.sub(_plain_escape, url) if "%" in url else url
+
+
+def without_empty_query(url: str) -> str:
+    """An empty query is not sent."""
+    return url[:-1] if url[-1:] == "?" and url.count("?") == 1 else url
 
 
 def _plain_escape(match: re.Match[str]) -> str:

@@ -13,7 +13,7 @@ from ripper.web.crawl.sitemaps import MAX_SITEMAP_BYTES, Sitemap, read_sitemap
 from ripper.web.desk import Ask
 from ripper.web.fetcher import Fetcher
 from ripper.web.messages import FetchError, Request, Response
-from ripper.web.retries import is_transient
+from ripper.web.retries import is_outage
 
 Render = Callable[[str, str | None, Callable[[str], bool]], Awaitable[Page]]
 
@@ -82,9 +82,7 @@ class Site:
             response = await self.fetcher.fetch(request)
             return read_sitemap(response.body, response.url)
         except (FetchError, ValueError) as error:
-            if isinstance(error, FetchError) and (
-                error.kind in ("network", "timeout") or is_transient(error.status or 0)
-            ):
+            if isinstance(error, FetchError) and is_outage(error):
                 await self.lost(url, error, referrer)
                 return Sitemap()
             absent = not isinstance(error, FetchError) or error.status in (404, 410)

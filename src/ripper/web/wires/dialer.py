@@ -6,14 +6,14 @@ import asyncio
 import socket
 import ssl
 import time
-from base64 import b64encode
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from aiohappyeyeballs import start_connection
 
 from ripper.web.addresses import REFUSAL, Resolve, evident_addresses, is_private
+from ripper.web.headers import basic_login
 from ripper.web.wires.connection import Connection
 from ripper.web.wires.protocol import WireError, reason_for, untrusted
 
@@ -23,11 +23,8 @@ NEXT_ADDRESS_AFTER = 0.25  # RFC 8305 5
 
 def proxy_login(proxy: str) -> str:
     """The header line for the user and password in a proxy's URL, if it has them."""
-    parts = _split(proxy)
-    if parts.username is None:
-        return ""
-    pair = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
-    return f"Proxy-Authorization: Basic {b64encode(pair).decode()}\r\n"
+    userinfo, at, _ = _split(proxy).netloc.rpartition("@")
+    return f"Proxy-Authorization: {basic_login(userinfo)}\r\n" if at else ""
 
 
 class Dialer:

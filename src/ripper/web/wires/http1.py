@@ -11,14 +11,14 @@ from functools import partial
 from ripper.web.addresses import Resolve
 from ripper.web.desk import Turn
 from ripper.web.redirects import Hop
-from ripper.web.urls import host_of, origin_of, target_of
+from ripper.web.retries import IDEMPOTENT
+from ripper.web.urls import host_of, origin_of, target_of, without_empty_query
 from ripper.web.wires.connection import Connection, Unanswered
 from ripper.web.wires.dialer import Dialer, proxy_login
 from ripper.web.wires.protocol import WireError
 
 IDLE_SECONDS = 15.0  # an unused connection is closed after one to two times this
 
-_IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
 _FRAMING = ("content-length", "transfer-encoding")
 _METHOD = re.compile(r"[A-Za-z-]+")
 
@@ -43,7 +43,7 @@ class Http1Wire:
                 return connection
             except Unanswered:
                 # RFC 9112 9.3.1: a server may close an idle connection just as it is used again.
-                if hop.method not in _IDEMPOTENT:
+                if hop.method not in IDEMPOTENT:
                     raise
         connection = await self._dialer.dial(origin, proxy, public_only=turn.public_only)
         connection.on_free = partial(self._keep, route)
@@ -89,9 +89,7 @@ class Http1Wire:
 
 def request_bytes(hop: Hop, headers: dict[str, str], proxy: str | None) -> bytes:
     """`proxy` is given if it is the one to read the request."""
-    target, host = target_of(hop.url), host_of(hop.url)
-    if target.find("?") == len(target) - 1:
-        target = target[:-1]  # an empty query is not sent
+    target, host = target_of(without_empty_query(hop.url)), host_of(hop.url)
     lines = []
     for name, value in headers.items():
         if (folded := name.lower()) == "host":

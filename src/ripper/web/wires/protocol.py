@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import os
 import socket
+import ssl
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 from urllib.parse import quote
 
 from ripper.errors import FailureKind, RunError
 from ripper.store.replies import HeaderPairs
 from ripper.web.desk import Turn
 from ripper.web.redirects import Hop
-
-if TYPE_CHECKING:
-    import ssl
 
 _ASCII = bytes(range(0x20, 0x7F))
 _OPEN_FILES = 16_384
@@ -73,8 +71,6 @@ def _beyond_ascii(name: bytes, value: bytes) -> str:
 
 def tls_context() -> ssl.SSLContext:
     """Trusts what SSL_CERT_FILE or SSL_CERT_DIR names, else Mozilla's authorities and the system's."""
-    import ssl
-
     import certifi
 
     file, folder = os.environ.get("SSL_CERT_FILE") or None, os.environ.get("SSL_CERT_DIR") or None
@@ -94,8 +90,6 @@ def untrusted(error: BaseException) -> WireError:
 
 
 def reason_for(error: Exception) -> str:
-    import ssl
-
     if not isinstance(error, OSError):
         return str(error)
     if isinstance(error, ssl.SSLError) and getattr(error, "reason", None):
