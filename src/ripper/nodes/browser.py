@@ -12,10 +12,10 @@ from ripper.engine.node import Config, node
 from ripper.engine.page import Page
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, RunError
-from ripper.nodes.fetching import has_moved_on, last_visit, live_requests, page_of, url_in
+from ripper.nodes.fetching import last_visit, live_requests, page_of
+from ripper.nodes.paging import Target, arrived, choose_target
 from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.stepgraph import Stepper
-from ripper.nodes.templates import fill_url, names_its_host
 from ripper.settings import Settings
 from ripper.web.messages import FetchError, Request
 from ripper.web.urls import absolute, checked, identity
@@ -71,7 +71,8 @@ async def fetch_rendered(state: State, context: Context) -> str:
     """Load `config.url`, else `page.url`, else the item, in the browser, and set `page` to what it shows."""
     from ripper.browser.render import MOST_SCROLLS, Rendering, render
 
-    config, visit = context.config, _as_configured(_visit_of(state, context), state, context)
+    config, target = context.config, choose_target(state, context)
+    visit = _as_configured(target, state, context)
     scroll = config.get("scroll", False)
     how = Rendering(config.get("waitFor"), MOST_SCROLLS if scroll is True else int(scroll))
     asked: set[object] = context.item_memory.setdefault("browser.asked", set())
@@ -87,6 +88,7 @@ async def fetch_rendered(state: State, context: Context) -> str:
         context.visited(visit.url)
         raise
     asked.add((identity(response.url), visit.headers, how))
+    arrived(target, context)
     context.visited(response.url)
     context.item_memory.update({_LAST_URL: response.url, "sent": visit.body is not None})
     state.page = page_of(response)
@@ -96,7 +98,8 @@ async def fetch_rendered(state: State, context: Context) -> str:
 @node("browser:step", ports=("success", "unmet", "error"), config_schema=_STEP_CONFIG, check=_check)
 async def run_step(state: State, context: Context) -> str:
     """Run one step of a step graph in this execution's own tab, and set `output` to its result."""
-    return await Stepper(state, context, await browser_of(context)).port(lambda: _visit_of(state, context))
+    stepper = Stepper(state, context, await browser_of(context))
+    return await stepper.port(lambda: _visit_of(choose_target(state, context), context))
 
 
 async def render_page(
@@ -127,21 +130,17 @@ async def browser_of(context: Context) -> Browser:
     return await context.resource("browser", unstarted)
 
 
-def _visit_of(state: State, context: Context) -> Visit:
+def _visit_of(target: Target, context: Context) -> Visit:
     """The URL that `html:fetch` would request, with its fragment."""
-    config, base = context.config, context.settings.base_url
-    written = fill_url(config["url"], state.get) if "url" in config else None
-    if written is not None and not has_moved_on(written, state, context):
-        return Visit(whole_url(written, base or state.page.url), vouched=names_its_host(config["url"]))
-    if not state.page.url:
-        return Visit(whole_url(url_in(context.item), base))
-    fetched = last_visit(context)
-    before = absolute(context.item_memory.get(_LAST_URL) or (fetched.url if fetched else ""))
-    return Visit(whole_url(state.page.url, base), before)
+    fetched, before = last_visit(context), None
+    if target.from_page:
+        before = absolute(context.item_memory.get(_LAST_URL) or (fetched.url if fetched else ""))
+    return Visit(whole_url(target.url, target.base), before, vouched=target.trusted)
 
 
-def _as_configured(visit: Visit, state: State, context: Context) -> Visit:
-    request = with_config(Request(checked(visit.url)), state, context)
+def _as_configured(target: Target, state: State, context: Context) -> Visit:
+    visit = _visit_of(target, context)
+    request = with_config(Request(checked(visit.url)), target, state, context)
     url = request.url + "".join(visit.url.partition("#")[1:])
     return replace(visit, url=url, method=request.method, headers=request.headers, body=request.body)
 

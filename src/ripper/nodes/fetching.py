@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from codecs import BOM_UTF8
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ripper.engine.context import Context
 from ripper.engine.page import Page, give_utf8
-from ripper.engine.state import State
-from ripper.errors import NodeError
 from ripper.web.messages import FetchError, Live, Request, Response, Sink
 
 if TYPE_CHECKING:
@@ -35,26 +32,6 @@ def page_of(response: Response) -> Page:
     if response.encoding == "utf-8" and not body.startswith(BOM_UTF8) and "\ufffd" not in text:
         give_utf8(page, body)
     return page
-
-
-def url_in(item: Any) -> str:
-    url = item.get("url") if isinstance(item, Mapping) else item
-    if not isinstance(url, str) or not url.strip():
-        cure = 'give the placement a "url" in its config, or scatter over URLs or objects with a "url"'
-        raise NodeError(f"there is no URL to fetch: {cure}", kind="invalid")
-    return url
-
-
-def has_moved_on(written: str, state: State, context: Context) -> bool:
-    """Whether `config.url` was only the start of a loop, in which html:follow has now set `page.url`."""
-    starts: dict[str, str] = context.memory.setdefault("fetch.starts", {})
-    before, starts[context.placement] = starts.get(context.placement), written
-    # A config that reads page.url passes it on in its own way, as to a gateway.
-    return before == written and is_pointed(state) and "page.url" not in str(context.config)
-
-
-def is_pointed(state: State) -> bool:
-    return state.page.url is not None and state.page.status is None
 
 
 def live_requests(context: Context) -> Live:

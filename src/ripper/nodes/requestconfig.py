@@ -10,10 +10,10 @@ from ripper.engine.context import Context
 from ripper.engine.node import Config
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError
-from ripper.nodes.fetching import is_pointed
+from ripper.nodes.paging import Target
 from ripper.nodes.templates import as_text, fill, form_pairs
 from ripper.values import encode
-from ripper.web.headers import header_fault
+from ripper.web.headers import header_fault, is_credential
 from ripper.web.messages import Request
 
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
@@ -50,9 +50,14 @@ def method_of(config: Config) -> str:
     return method
 
 
-def with_config(request: Request, state: State, context: Context) -> Request:
+def with_config(request: Request, target: Target, state: State, context: Context) -> Request:
     """`request` with the method, headers and body of a placement that `method_of` has prepared."""
     config, method, url = context.config, context.prepared, request.url
+    filled = fill(config.get("headers", {}), state.get)
+    headers = tuple((name, as_text(value).strip()) for name, value in filled.items() if value is not None)
+    if target.is_foreign:
+        # The site chose this origin, so it gets what a click on the link would send.
+        return replace(request, headers=tuple(pair for pair in headers if not is_credential(pair[0])))
     body = media_type = None
     if "json" in config:
         body, media_type = encode(fill(config["json"], state.get)), "application/json"
@@ -63,7 +68,7 @@ def with_config(request: Request, state: State, context: Context) -> Request:
                 f'"form" must give an object of fields, but {config["form"]} does not', kind="invalid"
             )
         pairs = list(form_pairs(fields))
-        if method in ("GET", "HEAD") and is_pointed(state) and url == state.page.url:
+        if method in ("GET", "HEAD") and target.is_next:
             # A link to the next page repeats the query, with its own page number.
             own = dict(parse_qsl(urlsplit(url).query, keep_blank_values=True))
             pairs = [pair for pair in pairs if pair[0] not in own]
@@ -72,8 +77,6 @@ def with_config(request: Request, state: State, context: Context) -> Request:
             body, media_type = query.encode(), "application/x-www-form-urlencoded"
         elif query:
             url += ("&" if "?" in url else "?") + query
-    filled = fill(config.get("headers", {}), state.get)
-    headers = tuple((name, as_text(value).strip()) for name, value in filled.items() if value is not None)
     if media_type and all(name.lower() != "content-type" for name, _ in headers):
         headers += (("Content-Type", media_type),)
     return replace(request, url=url, method=method, headers=headers, body=body)

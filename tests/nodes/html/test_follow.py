@@ -63,3 +63,37 @@ def test_the_query_of_a_next_link_wins_over_the_form(tmp_path):
         fetch = {"method": "GET", "form": {"page": 1, "q": "tea"}}
         run_pages(tmp_path, [site.url("/s")], paging("title", {"css": "a"}, fetch))
     assert site.paths == ["/s?page=1&q=tea", "/s?page=2&q=tea"]
+
+
+@pytest.mark.parametrize("login_url", ["/token", "/1"])
+def test_a_login_inside_a_loop_keeps_its_own_url_and_the_loop_goes_on(tmp_path, login_url):
+    def first(hit):
+        return page("token") if hit.method == "POST" else page("1", "/2")
+
+    routes = {"/token": page("token"), "/1": first, "/2": [page("expired", status=401), page("2")]}
+    login = step("login", "html:fetch", {"url": login_url, "json": {"password": "sesame"}}, success="fetch")
+    nodes = [{**login, "maxIterations": 2}, *paging("title", {"css": "a"}, {"url": "/1"})]
+    nodes[1]["outputs"]["error"] = "login"
+    with Site(routes) as site:
+        records, failures = run_pages(tmp_path, ["/x"], nodes, settings={"baseUrl": site.origin})
+    assert [hit.path for hit in site.log if b"sesame" in hit.body] == [login_url, login_url]
+    assert ([each["n"] for each in records], failures) == (["1", "2"], [])
+
+
+@pytest.mark.parametrize("own_url", [{"url": "/1"}, {}])
+@pytest.mark.parametrize(
+    "secret",
+    [
+        {"json": {"key": "sesame"}},
+        {"form": {"key": "sesame"}},
+        {"form": {"key": "sesame"}, "method": "GET"},
+        {"headers": {"X-Key": "sesame"}},
+    ],
+)
+def test_a_next_page_on_another_origin_gets_no_body_and_no_credential(tmp_path, own_url, secret):
+    with Site({"/2": page("2")}) as other, Site({"/1": page("1", other.url("/2"))}) as site:
+        nodes = paging("title", {"css": "a"}, own_url | secret)
+        records, _ = run_pages(tmp_path, ["/1"], nodes, settings={"baseUrl": site.origin})
+    assert [each["n"] for each in records] == ["1", "2"]
+    assert "sesame" in repr(site.hits)
+    assert "sesame" not in repr(other.log)

@@ -8,9 +8,9 @@ from ripper.engine.context import Context
 from ripper.engine.node import node
 from ripper.engine.state import State
 from ripper.graph.model import SingleNode
-from ripper.nodes.fetching import has_moved_on, last_visit, live_requests, page_of, url_in, visit
+from ripper.nodes.fetching import last_visit, live_requests, page_of, visit
+from ripper.nodes.paging import Target, arrived, choose_target
 from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
-from ripper.nodes.templates import fill_url, names_its_host
 from ripper.web.messages import Request
 from ripper.web.urls import checked, identity
 
@@ -18,7 +18,8 @@ from ripper.web.urls import checked, identity
 @node("html:fetch", ports=("success", "cached", "error"), config_schema=REQUEST_CONFIG, prepare=method_of)
 async def fetch_page(state: State, context: Context) -> str:
     """Fetch `config.url`, else `page.url`, else the item, and set `page`."""
-    request = _request(state, context)
+    target = choose_target(state, context)
+    request = _request(target, state, context)
     if context.item is None and request.method == "GET" and _leads_to_a_form(context):
         # A login's page is kept apart: the same URL, asked for once logged in, is another page.
         request = replace(request, variant="form", renew=True)
@@ -34,9 +35,11 @@ async def fetch_page(state: State, context: Context) -> str:
         and (page := parsed.pop(request.url, None))
     ):
         context.visited(page.url)
+        arrived(target, context)
         state.page = page
         return "success"
     response = await visit(context, request)
+    arrived(target, context)
     if response.redirects:
         asked.add((identity(response.url), *mark[1:]))
     state.page = page_of(response)
@@ -61,15 +64,8 @@ def _leads_to_a_form(context: Context) -> bool:
     return False
 
 
-def _request(state: State, context: Context) -> Request:
-    config, base = context.config, context.settings.base_url
-    written = fill_url(config["url"], state.get) if "url" in config else None
-    if written is not None and not has_moved_on(written, state, context):
-        request = Request(checked(written, base or state.page.url), vouched=names_its_host(config["url"]))
-    elif state.page.url:
-        # A page that has been pointed elsewhere, by html:follow, got that URL from the page before.
-        before, url = last_visit(context), checked(state.page.url, base)
-        request = Request(url, referrer=before.url if before and before.url != url else None)
-    else:
-        request = Request(checked(url_in(context.item), base))
-    return with_config(request, state, context) if config else request
+def _request(target: Target, state: State, context: Context) -> Request:
+    url, before = checked(target.url, target.base), last_visit(context) if target.from_page else None
+    referrer = before.url if before and before.url != url else None
+    request = Request(url, referrer=referrer, vouched=target.trusted)
+    return with_config(request, target, state, context) if context.config else request
