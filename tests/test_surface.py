@@ -10,8 +10,8 @@ import ripper
 import ripper.testing
 from ripper.cli import make_app
 from ripper.extract.compiler import FIELD_KEYS, SPEC_KEYS
-from ripper.extract.following import FOLLOW_KEYS
 from ripper.extract.markdown.render import OPTION_KEYS
+from ripper.extract.next_page import FOLLOW_KEYS
 from ripper.nodes import builtin_dags, builtin_nodes
 from ripper.server.app import OPERATIONS
 

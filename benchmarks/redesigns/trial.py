@@ -19,7 +19,7 @@ from benchmarks.redesigns.changes import Redesign
 from benchmarks.redesigns.edition import Edition
 from benchmarks.redesigns.sites import Item, Kind
 from ripper.cli import invoke
-from ripper.heal.project import write_project
+from ripper.project.scaffold.one_page import write_project
 from tests.support.site import QUICK, Site
 
 Truth = Mapping[str, list[Item]]

@@ -12,15 +12,15 @@ if TYPE_CHECKING:
     from ripper.engine.context import Context
     from ripper.engine.dispatcher import Dispatcher
     from ripper.engine.node import node
-    from ripper.engine.page import Page
     from ripper.engine.state import State
     from ripper.errors import InputError, NodeError, RipperError, RunError
     from ripper.graph.builder import DAGBuilder
     from ripper.graph.document import DAGDocument
     from ripper.graph.model import DAG
     from ripper.nodes import BUILTIN_PREFIXES
+    from ripper.page import Page
+    from ripper.project.loader import PluginLoader
     from ripper.runner.api import arun, run
-    from ripper.runner.loader import PluginLoader
     from ripper.runner.options import Summary
     from ripper.store.effects import File, Records
 
@@ -52,7 +52,7 @@ _HOMES = {
     "engine.context": ("Context",),
     "engine.dispatcher": ("Dispatcher",),
     "engine.node": ("node",),
-    "engine.page": ("Page",),
+    "page": ("Page",),
     "engine.state": ("State",),
     "errors": ("InputError", "NodeError", "RipperError", "RunError"),
     "graph.builder": ("DAGBuilder",),
@@ -60,7 +60,7 @@ _HOMES = {
     "graph.model": ("DAG",),
     "nodes": ("BUILTIN_PREFIXES",),
     "runner.api": ("arun", "run"),
-    "runner.loader": ("PluginLoader",),
+    "project.loader": ("PluginLoader",),
     "runner.options": ("Summary",),
     "store.effects": ("File", "Records"),
 }

@@ -10,10 +10,10 @@ from ripper.engine.node import Node
 from ripper.errors import InputError
 from ripper.graph.model import DAG, DEFAULT_ITEM_KEY, ERROR, RETRY, SingleNode, TerminalNode
 from ripper.nodes import BUILTIN_PREFIXES
-from ripper.runner.blocking import run_blocking
-from ripper.runner.loader import PluginLoader, namespace_of
-from ripper.runner.trial import Trial, open_bench, page_with
-from ripper.statefile import load_settings
+from ripper.project.loader import PluginLoader, namespace_of
+from ripper.runner.dry_run import Trial, open_bench, page_with
+from ripper.runner.event_loop import run_blocking
+from ripper.settings.statefile import load_settings
 
 __all__ = ["Trial", "run_dag", "run_node"]
 

@@ -13,7 +13,7 @@ import ripper
 from ripper.browser.launch import find_executable
 from ripper.browser.profile import restore_session, save_session
 from ripper.errors import InputError, RunError
-from ripper.statefile import load_settings
+from ripper.settings.statefile import load_settings
 from tests.support.chromium import chromium, tab  # noqa: F401
 from tests.support.scale import scaled
 from tests.support.site import HANG_UP, QUICK, Reply, Site, page, redirect, text

@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager
 import httpx
 
 from ripper.cli import invoke
-from ripper.server.jobstore import JobStore
+from ripper.server.jobs.store import JobStore
 from tests.support.scale import scaled
 from tests.support.served import KEY, Api, put_lookup
 from tests.support.site import Site, page

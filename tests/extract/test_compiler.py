@@ -60,9 +60,9 @@ def test_every_fault_is_reported_at_once():
 def test_css_and_plain_numbers_import_no_heavy_library():
     script = """if True:
         import sys
-        import ripper.nodes.html.follow, ripper.nodes.markdown
-        from ripper.nodes.html.extract import compile_spec, extract
-        from ripper.engine.page import Page
+        import ripper.nodes.html, ripper.nodes.markdown
+        from ripper.nodes.html import compile_spec, extract
+        from ripper.page import Page
         spec = compile_spec({"fields": {"n": {"css": "p", "as": "number"}}})
         print(extract(spec, Page(html="<html lang=de><p>1,50")))
         print({"lxml", "jmespath", "babel", "markdownify", "html_to_markdown"} & sys.modules.keys())"""

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from ripper.engine.page import Page
 from ripper.errors import NodeError
 from ripper.extract.compiler import compile_field
 from ripper.extract.reader import Reader
+from ripper.page import Page
 
 OFFER = {"@type": "Offer", "price": "24.90"}
 PRODUCT = {"@type": "Product", "name": "Kettle", "offers": OFFER}

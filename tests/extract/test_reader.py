@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from ripper.engine.page import Page
 from ripper.errors import NodeError
 from ripper.extract.compiler import compile_field, compile_spec
 from ripper.extract.reader import Reader, extract
+from ripper.page import Page
 
 URL = "https://shop.test/tea/list.html"
 SHOP = """<html lang=de><title>Tee</title><div id=all>

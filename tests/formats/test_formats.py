@@ -16,8 +16,8 @@ import pytest
 
 import ripper
 from ripper.cli import invoke
-from ripper.server.job import Order
-from ripper.server.jobstore import JobStore
+from ripper.server.jobs.model import JobSpec
+from ripper.server.jobs.store import JobStore
 from tests.support.running import chain, over, read_records, write_project
 
 HERE = Path(__file__).parent
@@ -84,7 +84,7 @@ def make_sample(target):
         with suppress(ripper.RunError):
             ripper.run("state.json", out="output/t")
     with closing(JobStore(Path("jobs"))) as jobs:
-        jobs.add(Order("shop", "scraper", {"query": "tea"}), "once")
+        jobs.add(JobSpec("shop", "scraper", {"query": "tea"}), "once")
     target.mkdir()
     for path in Path().glob("*.dag.jsonld"):
         shutil.copy(path, target)

@@ -8,9 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from pyld import FrozenDocumentLoader, jsonld
 
 from ripper.errors import InputError
-from ripper.graph import DAG, DAGBuilder, DAGDocument, EmbeddedDAGNode, ScatterNode, SingleNode, TerminalNode
+from ripper.graph.builder import DAGBuilder
+from ripper.graph.document import DAGDocument
+from ripper.graph.model import DAG, EmbeddedDAGNode, ScatterNode, SingleNode, TerminalNode
 from ripper.schemacheck import schema_faults, schema_problems, shipped_schema
-from ripper.settings import camel_case
+from ripper.settings.model import camel_case
 from tests.support.graphs import dags, paging_dag
 
 OFFLINE = {"documentLoader": FrozenDocumentLoader({})}

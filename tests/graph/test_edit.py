@@ -6,7 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from ripper.errors import InputError
-from ripper.graph import DAGDocument, SingleNode, TerminalNode, edit
+from ripper.graph import edit
+from ripper.graph.document import DAGDocument
+from ripper.graph.model import SingleNode, TerminalNode
 from tests.support.graphs import paging_dag
 
 DAG = paging_dag()

@@ -7,17 +7,11 @@ import pytest
 
 from ripper import node
 from ripper.errors import InputError
-from ripper.graph import (
-    DAG,
-    DAGBuilder,
-    SingleNode,
-    TerminalNode,
-    back_edges,
-    embedding_faults,
-    read_document,
-    validate,
-)
-from ripper.graph.model import SCATTER_PORTS
+from ripper.graph.builder import DAGBuilder
+from ripper.graph.loops import back_edges
+from ripper.graph.model import DAG, SCATTER_PORTS, SingleNode, TerminalNode
+from ripper.graph.parser import read_document
+from ripper.graph.validation import embedding_faults, validate
 from tests.support.graphs import paging_dag
 
 fetch = node("t:fetch", ports=("success", "cached", "retry", "error"))(lambda state, context: "success")

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from ripper.web.exchange import MAX_KEPT_DOWNLOAD
-from ripper.web.filenames import extension_of
-from ripper.web.messages import Response
+from ripper.fetch.exchange import MAX_KEPT_DOWNLOAD
+from ripper.http.filenames import extension_of
+from ripper.http.messages import Response
 from tests.support.page_dag import run_pages, step
 from tests.support.site import Reply, Site, page
 

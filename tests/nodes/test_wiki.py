@@ -11,8 +11,8 @@ import pytest
 
 import ripper
 from ripper.cli import invoke
+from ripper.project.model import load_project
 from ripper.runner.options import Options
-from ripper.runner.project import load_project
 from ripper.runner.run import execute
 from tests.support.mediawiki import DRAGONS, MONSTERS, NUMBERED, PAGES, PASSWORD, USERNAME, wiki  # noqa: F401
 

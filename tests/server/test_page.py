@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ripper.statefile import load_settings
+from ripper.settings.statefile import load_settings
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.model import ScriptedModel
 from tests.support.served import KEY, put, put_list, served, step, step_graph

@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 
 from ripper import InputError, RunError
-from ripper.redaction import Secrets
+from ripper.http.replies import Reply
+from ripper.settings.secrets import Secrets
 from ripper.store.pages import PageStore
-from ripper.store.replies import Reply
 
 URL = "http://a.test/"
 

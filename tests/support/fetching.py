@@ -5,11 +5,11 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
-from ripper.statefile import load_settings
+from ripper.fetch.fetcher import open_fetcher
+from ripper.fetch.scheduler import open_desk
+from ripper.http.messages import FetchError, Request
+from ripper.settings.statefile import load_settings
 from ripper.store.pages import PageStore
-from ripper.web.coordinator import open_desk
-from ripper.web.fetcher import open_fetcher
-from ripper.web.messages import FetchError, Request
 from tests.support.site import QUICK
 
 

@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from ripper.graph import DAGBuilder
+from ripper.graph.builder import DAGBuilder
 from ripper.graph.model import SCATTER_PORTS
 
 

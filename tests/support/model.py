@@ -11,7 +11,7 @@ There is one for each request in turn, and the last repeats.
 
 import json
 
-from ripper.heal.llm.endpoint import Endpoint
+from ripper.llm.endpoint import Endpoint
 from tests.support.site import Reply, Site, as_json
 
 KEY = "sk-scripted-0123456789"

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ripper import DAGBuilder, DAGDocument, PluginLoader
-from ripper.runner.blocking import run_blocking
+from ripper.project.model import Project
+from ripper.runner.event_loop import run_blocking
 from ripper.runner.options import Options
-from ripper.runner.project import Project
 from ripper.runner.run import execute
-from ripper.statefile import load_settings
+from ripper.settings.statefile import load_settings
 from tests.support.site import QUICK
 
 ROOT = Path(__file__).parents[2]

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import httpx
 from anyio.from_thread import start_blocking_portal
 
+from ripper.server.main import serving
 from ripper.server.options import ServerOptions
-from ripper.server.serving import serving
 from tests.support.site import QUICK
 
 KEY = "test-key"

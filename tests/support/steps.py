@@ -7,12 +7,12 @@ import anyio
 from anyio.from_thread import start_blocking_portal
 
 from ripper.browser.attempt import Code
-from ripper.browser.service import parse_service
-from ripper.browser.visit import Visit
-from ripper.runner.steps.running import run_service
-from ripper.statefile import load_settings
+from ripper.browser.visit import Navigation
+from ripper.fetch.scheduler import open_desk
+from ripper.runner.stepgraph_run import run_service
+from ripper.settings.statefile import load_settings
+from ripper.stepgraph.model import parse_step_graph
 from ripper.store.pages import PageStore
-from ripper.web.coordinator import open_desk
 from tests.support.site import QUICK
 
 
@@ -26,7 +26,7 @@ def service(url, *steps, **keys):
 
 def run_graph(graph, out, settings, given=None):
     loaded = load_settings({**QUICK, **settings})
-    return anyio.run(partial(run_service, parse_service(graph), given or {}, loaded, out=out))
+    return anyio.run(partial(run_service, parse_step_graph(graph), given or {}, loaded, out=out))
 
 
 class Bench:
@@ -38,14 +38,14 @@ class Bench:
         self.tab = self._tab.__enter__()
 
     def open(self, url):
-        self._portal.call(self.tab.open, Visit(url))
+        self._portal.call(self.tab.open, Navigation(url))
         self._portal.call(self.tab.page.wait_for_load_state)
         return self
 
     def attempt(self, script, *, condition=None, timeout_ms=60_000, **names):
-        from ripper.browser.stepping import Stage
+        from ripper.stepgraph.session import StepSession
 
-        stage = Stage(self.browser, "bench", timeout_ms)
+        stage = StepSession(self.browser, "bench", timeout_ms)
         stage.tab = self.tab
         return self._portal.call(stage.attempt, Code(script, condition), names, lambda _: True)
 
@@ -60,7 +60,7 @@ class Bench:
         return attempt.message
 
     def faults(self, script, condition=None):
-        from ripper.browser.stepping import faults_in
+        from ripper.stepgraph.session import faults_in
 
         return self._portal.call(faults_in, self.browser, {"it": Code(script, condition)}).get("it")
 

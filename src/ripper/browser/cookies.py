@@ -10,9 +10,9 @@ from typing import Any
 import anyio
 from playwright.async_api import BrowserContext, Error
 
-from ripper.store.replies import Cookie
-from ripper.web.desk import Desk
-from ripper.web.urls import hostname_of, origin_of
+from ripper.fetch.desk import Desk
+from ripper.http.replies import Cookie
+from ripper.http.urls import hostname_of, origin_of
 
 Key = tuple[str, bool, str, str]
 _EXPIRED = 1.0

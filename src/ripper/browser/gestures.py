@@ -11,7 +11,7 @@ from playwright.async_api import ElementHandle, Error, Locator
 from playwright.async_api import TimeoutError as NotInTime
 
 from ripper.browser.attempt import ScriptError
-from ripper.browser.finding import Finder
+from ripper.browser.finder import Finder
 from ripper.browser.javascript import source
 from ripper.browser.tab import Tab, failure_of
 

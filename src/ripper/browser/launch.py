@@ -18,7 +18,7 @@ import anyio
 
 from ripper.browser.profile import restore_session, save_session
 from ripper.errors import Fault, RunError, missing_extra
-from ripper.settings import Settings
+from ripper.settings.model import Settings
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, BrowserContext, Playwright, ProxySettings

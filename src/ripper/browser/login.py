@@ -12,7 +12,7 @@ from ripper.browser.launch import start
 from ripper.browser.profile import save_session
 from ripper.browser.tab import cause_in
 from ripper.errors import RipperError
-from ripper.settings import Settings
+from ripper.settings.model import Settings
 
 SAVE_SECONDS = 0.25
 

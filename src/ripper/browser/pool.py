@@ -11,14 +11,14 @@ from playwright.async_api import BrowserContext, Error
 
 from ripper.browser.attempt import Crash
 from ripper.browser.cookies import SharedCookies
-from ripper.browser.gate import Gate
+from ripper.browser.interceptor import RequestInterceptor
 from ripper.browser.javascript import source
 from ripper.browser.launch import Chromium, Starter, start
 from ripper.browser.sandbox import Sandbox
 from ripper.browser.tab import CLOSE_SECONDS, Tab, cause_in
 from ripper.engine.deadline import queueing
-from ripper.settings import Settings
-from ripper.web.desk import Desk
+from ripper.fetch.desk import Desk
+from ripper.settings.model import Settings
 
 MOST_TABS = 16  # a tab costs a process, so a `concurrency` that suits plain requests is too much here
 LOADS_PER_TAB = 50  # a long-lived tab keeps what its pages leak
@@ -126,7 +126,9 @@ class Browser:
         # Shielded, because a page whose opening is cancelled still opens, and then nobody would close it.
         with anyio.fail_after(OPEN_SECONDS, shield=True):
             page = await context.new_page()
-            gate = Gate(await context.new_cdp_session(page), self.settings, self.desk, session.cookies)
+            gate = RequestInterceptor(
+                await context.new_cdp_session(page), self.settings, self.desk, session.cookies
+            )
             await gate.start()
             await page.add_init_script(source("timers") + source("popups"))
         return Tab(page, gate)

@@ -12,20 +12,20 @@ from playwright.async_api import Error
 from playwright.async_api import Response as Document
 
 from ripper.browser.attempt import Crash
-from ripper.browser.finding import Finder
+from ripper.browser.finder import Finder
 from ripper.browser.pool import Browser
 from ripper.browser.tab import Tab, cause_in, failure_of
-from ripper.browser.visit import Visit
+from ripper.browser.visit import Navigation
 from ripper.engine.deadline import queueing
 from ripper.errors import FailureKind
-from ripper.store.replies import HeaderPairs, Reply
-from ripper.web.desk import Ask, Desk, new_ticket
-from ripper.web.exchange import too_large
-from ripper.web.mediatypes import declared_type
-from ripper.web.messages import FetchError, RedirectDeclined, Response
-from ripper.web.redirects import MAX_REDIRECTS
-from ripper.web.retries import backoff
-from ripper.web.urls import absolute, checked
+from ripper.fetch.desk import Ask, Desk, new_ticket
+from ripper.fetch.exchange import too_large
+from ripper.fetch.redirects import MAX_REDIRECTS
+from ripper.fetch.retries import backoff
+from ripper.http.mediatypes import declared_type
+from ripper.http.messages import FetchError, RedirectDeclined, Response
+from ripper.http.replies import HeaderPairs, Reply
+from ripper.http.urls import absolute, checked
 
 # In a stored reply: the URL at which the tab ended. Scripts can give one URL to many pages, so unlike a
 # redirect it cannot stand for the page.
@@ -61,7 +61,7 @@ async def answered(desk: Desk, ask: Ask, make: Callable[[], Awaitable[Reply]]) -
         raise
 
 
-async def render(browser: Browser, visit: Visit, how: Rendering, live: str | None = None) -> Response:
+async def render(browser: Browser, visit: Navigation, how: Rendering, live: str | None = None) -> Response:
     """Raises FetchError. With `live`, a name from `Live`, the page is loaded even if it is stored."""
     for _ in range(MAX_REDIRECTS):
         reply = await _reply(browser, visit, how, live)
@@ -70,7 +70,9 @@ async def render(browser: Browser, visit: Visit, how: Rendering, live: str | Non
         if visit.may_redirect and not visit.may_redirect(reply.location):
             cause = f"{visit.url}: it redirects to {reply.location}, which is out of scope"
             raise RedirectDeclined(cause, kind="redirects", url=reply.location)
-        visit = Visit(reply.location, checked(visit.url), pace=visit.pace, may_redirect=visit.may_redirect)
+        visit = Navigation(
+            reply.location, checked(visit.url), pace=visit.pace, may_redirect=visit.may_redirect
+        )
     url = reply.header(FINAL_URL) or reply.url
     if reply.failure or reply.status >= 300:
         raise failure_of(visit.url, replace(reply, url=url))
@@ -78,7 +80,7 @@ async def render(browser: Browser, visit: Visit, how: Rendering, live: str | Non
     return Response(url, reply.status, headers, reply.body or b"", declared_type(headers), reply.source)
 
 
-async def _reply(browser: Browser, visit: Visit, how: Rendering, live: str | None) -> Reply:
+async def _reply(browser: Browser, visit: Navigation, how: Rendering, live: str | None) -> Reply:
     variant = _variant(visit.url, visit.headers, how) + (f" {live}" if live else "")
     ask = Ask(checked(visit.url), variant, live is not None)
     reply = await answered(browser.desk, ask, lambda: _loaded(browser, visit, how))
@@ -97,7 +99,7 @@ def _variant(url: str, headers: HeaderPairs, how: Rendering) -> str:
     return f"rendered:{blake2b(repr(particulars).encode(), digest_size=12).hexdigest()}"
 
 
-async def _loaded(browser: Browser, visit: Visit, how: Rendering) -> Reply:
+async def _loaded(browser: Browser, visit: Navigation, how: Rendering) -> Reply:
     url, settings, attempts = checked(visit.url), browser.settings, 0
     if refusal := await browser.desk.refusal(Ask(url, None, referrer=visit.referrer, vouched=visit.vouched)):
         return refusal
@@ -122,7 +124,7 @@ async def _loaded(browser: Browser, visit: Visit, how: Rendering) -> Reply:
             await anyio.sleep(backoff(attempts, settings))
 
 
-async def _in_tab(browser: Browser, tab: Tab, visit: Visit, how: Rendering) -> Reply:
+async def _in_tab(browser: Browser, tab: Tab, visit: Navigation, how: Rendering) -> Reply:
     """Raises Crash or TimeoutError where another try may do better."""
     settings, url = browser.settings, checked(visit.url)
     seconds = settings.timeout_ms / 1000

@@ -13,15 +13,15 @@ from playwright.async_api import Dialog, Error, Page, Request, Response
 from playwright.async_api import TimeoutError as NotInTime
 
 from ripper.browser.attempt import Crash
-from ripper.browser.gate import Gate
+from ripper.browser.interceptor import RequestInterceptor
 from ripper.browser.javascript import source
-from ripper.browser.visit import Visit
+from ripper.browser.visit import Navigation
 from ripper.engine.deadline import time_limit
 from ripper.errors import FailureKind
-from ripper.store.replies import Reply
-from ripper.web.messages import FetchError
-from ripper.web.replywords import cause_of
-from ripper.web.urls import absolute
+from ripper.fetch.replywords import cause_of
+from ripper.http.messages import FetchError
+from ripper.http.replies import Reply
+from ripper.http.urls import absolute
 
 QUIET_MS = 50
 PARSE_CHECK_MS = 250
@@ -56,7 +56,7 @@ def failure_of(url: str, reply: Reply) -> FetchError:
 
 
 class Tab:
-    def __init__(self, page: Page, gate: Gate) -> None:
+    def __init__(self, page: Page, gate: RequestInterceptor) -> None:
         self.page = page
         self.gate = gate
         self.loads = 0
@@ -103,7 +103,7 @@ class Tab:
     def share_clock(self) -> None:
         self.gate.clock = contextvars.copy_context()
 
-    async def open(self, visit: Visit) -> Response | None:
+    async def open(self, visit: Navigation) -> Response | None:
         """Go to a URL and wait for its document. Raises FetchError, also for an error status."""
         self.loads += 1
         try:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ripper.store.replies import HeaderPairs
-from ripper.web.messages import Pace
-from ripper.web.urls import checked
+from ripper.http.messages import Pace
+from ripper.http.replies import HeaderPairs
+from ripper.http.urls import checked
 
 
 @dataclass(frozen=True)
-class Visit:
+class Navigation:
     """The fields mean what they do in a `Request`."""
 
     url: str  # from `whole_url`

@@ -22,7 +22,7 @@ def build(
     ] = False,
 ) -> None:
     """Write each module-level DAG of a Python file beside it."""
-    from ripper.runner.build import built_documents, is_current
+    from ripper.project.build import built_documents, is_current
 
     stale = False
     for file in files:

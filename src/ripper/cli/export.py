@@ -41,8 +41,8 @@ def export(
     overrides: flags.Set = None,
 ) -> None:
     """Write a run's records as JSON, CSV, SQLite, Parquet or Excel."""
-    from ripper.runner.export.records import export_records
-    from ripper.runner.inspection.locating import locate
+    from ripper.export.records import export_records
+    from ripper.reports.run_lookup import locate
 
     if to and to.resolve() == state.resolve():
         raise InputError(Fault("is the state file.", "Give --to another name.", file=str(to)))

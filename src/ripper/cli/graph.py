@@ -28,16 +28,16 @@ def graph(
     form: Annotated[Format, typer.Option("--format", help="How to draw it.")] = Format.tree,
 ) -> None:
     """Draw a scraper's graph, with the DAGs that it embeds."""
-    from ripper.graph import drawsvg, drawtext
-    from ripper.runner.drawable import drawable
+    from ripper.graph.draw import svg, text
+    from ripper.project.graph_lookup import drawable
 
     dag, known, faults = drawable(file)
     for fault in faults:
         say(f"warning: {fault}")
     if form is Format.tree:
         can_draw_lines = (sys.stdout.encoding or "").lower().startswith("utf")
-        result(drawtext.tree(dag, known, ascii_only=not can_draw_lines).rstrip("\n"))
+        result(text.tree(dag, known, ascii_only=not can_draw_lines).rstrip("\n"))
     else:
-        draw = {Format.mermaid: drawtext.mermaid, Format.dot: drawtext.dot, Format.svg: drawsvg.svg}[form]
+        draw = {Format.mermaid: text.mermaid, Format.dot: text.dot, Format.svg: svg.svg}[form]
         # These are files, which their readers take for UTF-8 whatever the terminal uses.
         typer.echo(draw(dag, known).encode(), nl=False)

@@ -35,16 +35,16 @@ def runs(
     json: Json = False,
 ) -> None:
     """List the runs that are kept."""
-    from ripper.runner.inspection import as_json, as_text
-    from ripper.runner.inspection.listing import accept_run, list_runs
-    from ripper.runner.inspection.locating import locate
+    from ripper.reports import json_view, text_view
+    from ripper.reports.run_list import accept_run, list_runs
+    from ripper.reports.run_lookup import locate
 
     if run is not None and not accept:
         raise InputError(Fault("goes with --accept.", "Leave it out to list every run.", "--run"))
     folder, _ = locate(state, overrides or (), out)
     if accept:
         say(f"Later runs are now compared with run {accept_run(folder, run)}.")
-    for line in (as_json if json else as_text).runs(list_runs(folder)):
+    for line in (json_view if json else text_view).runs(list_runs(folder)):
         result(line)
 
 
@@ -58,9 +58,9 @@ def show(
     json: Json = False,
 ) -> None:
     """Tell what happened to a URL: its path and records, or why it was skipped."""
-    from ripper.runner.inspection import as_json, as_text
-    from ripper.runner.inspection.locating import locate
-    from ripper.runner.inspection.story import story_of
+    from ripper.reports import json_view, text_view
+    from ripper.reports.item_trace import story_of
+    from ripper.reports.run_lookup import locate
     from ripper.store.history import History, kept_run, open_runs
 
     *states, asked = words
@@ -78,7 +78,7 @@ def show(
         story = story_of(History(kept, chosen), asked, secrets)
     if chosen.ended is None:
         say(f"note: run {chosen.id} is unfinished, and an item is known only once it has ended.")
-    for line in (as_json if json else as_text).story(story):
+    for line in (json_view if json else text_view).story(story):
         (result if story.found or json else say)(line)
     raise typer.Exit(0 if story.found else 1)
 
@@ -95,8 +95,8 @@ def replay(
     strict: flags.Strict = False,
 ) -> None:
     """Run today's documents and plugins over a run's pages, with no network."""
-    from ripper.runner.inspection.replaying import plan_replay
     from ripper.runner.options import Options
+    from ripper.runner.replay import plan_replay
 
     project = project_from(file, state, overrides, out)
     options, notes = plan_replay(project, run, Options(limit=limit, strict=strict))
@@ -115,9 +115,9 @@ def diff(
     json: Json = False,
 ) -> None:
     """Compare two runs: their records field by field, and where their paths part."""
-    from ripper.runner.inspection import as_json, as_text
-    from ripper.runner.inspection.diff import open_diff
-    from ripper.runner.inspection.locating import locate
+    from ripper.reports import json_view, text_view
+    from ripper.reports.diff import open_diff
+    from ripper.reports.run_lookup import locate
 
     numbers = list(words or ())
     state = Path(numbers.pop(0)) if numbers and not numbers[0].isdecimal() else flags.DEFAULT_STATE
@@ -128,7 +128,7 @@ def diff(
         for each in (found.before, found.after):
             if each.ended is None or each.item_limit:
                 say(f"note: run {each.id} {'had a --limit' if each.ended else 'is unfinished'}.")
-        for line in (as_json if json else as_text).diff(found):
+        for line in (json_view if json else text_view).diff(found):
             result(line)
 
 
@@ -139,7 +139,7 @@ def report(
     overrides: flags.Set = None,
 ) -> None:
     """Write <out>/report.html: one file that shows how a run went."""
-    from ripper.runner.inspection.locating import locate
-    from ripper.runner.inspection.report import write_report
+    from ripper.reports.html import write_report
+    from ripper.reports.run_lookup import locate
 
     result(write_report(locate(state, overrides or (), out)[0], run))

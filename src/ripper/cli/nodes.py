@@ -21,7 +21,7 @@ def nodes(
 ) -> None:
     """List the nodes, with their ports and config keys."""
     from ripper.nodes import builtin_dags, builtin_nodes
-    from ripper.runner.project import load_project
+    from ripper.project.model import load_project
 
     known = load_project(state).dispatcher.nodes if state else {node.name: node for node in builtin_nodes()}
     for name, node in sorted(known.items()):

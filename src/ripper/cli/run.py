@@ -13,7 +13,7 @@ from ripper.cli.terminal import counted, result, say
 from ripper.errors import Fault, InputError
 
 if TYPE_CHECKING:
-    from ripper.runner.project import Project
+    from ripper.project.model import Project
 
 Target = Annotated[Path, typer.Argument(metavar="[FILE]", help="A state file, or an entry document.")]
 State = Annotated[Path | None, typer.Option("--state", metavar="FILE", help="The settings for a document.")]
@@ -43,8 +43,8 @@ def run(
 
 def validate(file: Target = flags.DEFAULT_STATE, state: State = None, overrides: flags.Set = None) -> None:
     """Check settings, documents and plugins, with no request."""
-    from ripper.runner.lists.reading import list_faults
-    from ripper.runner.loader import PluginLoader
+    from ripper.project.lists.input_list import list_faults
+    from ripper.project.loader import PluginLoader
 
     if _is_document(file) and state is None:
         folder = next((each for each in file.absolute().parents if (each / "plugins").is_dir()), Path())
@@ -65,7 +65,7 @@ def _is_document(file: Path) -> bool:
 
 def project_from(file: Path, state: Path | None, overrides: list[str] | None, out: Path | None) -> Project:
     """The project that a command's FILE, --state, --set and --out name."""
-    from ripper.runner.project import load_project
+    from ripper.project.model import load_project
 
     if _is_document(file):
         return load_project(state or {}, dag=file, overrides=overrides or (), out=out)

@@ -15,8 +15,8 @@ from ripper.cli.progress import showing_progress
 from ripper.cli.terminal import counted, result, say
 
 if TYPE_CHECKING:
+    from ripper.project.model import Project
     from ripper.runner.options import Options, Summary
-    from ripper.runner.project import Project
 
 FAILURES_SHOWN = 5
 INTERRUPT_SECONDS = 1.7
@@ -24,8 +24,8 @@ INTERRUPTED = "Interrupted. Run the same command again to resume."
 
 
 def run_and_exit(project: Project, options: Options) -> NoReturn:
-    from ripper.runner.blocking import run_blocking
-    from ripper.runner.importing import stay_importable
+    from ripper.project.imports import stay_importable
+    from ripper.runner.event_loop import run_blocking
     from ripper.runner.run import execute
 
     if project.sources:
@@ -58,7 +58,7 @@ def _leave_now() -> None:
 
 def _tell(summary: Summary) -> None:
     from ripper.jsonfile import shown_path
-    from ripper.runner.resuming import duration
+    from ripper.runner.resume import duration
 
     out = Path(shown_path(Path(summary.out)))
     if summary.failed:

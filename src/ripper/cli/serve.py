@@ -44,11 +44,11 @@ def serve(
         raise missing_extra("server", "ripper serve")
     import anyio
 
-    from ripper.runner.blocking import run_blocking
+    from ripper.runner.event_loop import run_blocking
     from ripper.server.guards import is_loopback
+    from ripper.server.main import serving
     from ripper.server.options import MIB, ServerOptions
-    from ripper.server.serving import serving
-    from ripper.statefile import load_settings
+    from ripper.settings.statefile import load_settings
 
     given = _key_from_the_environment()
     options = ServerOptions(

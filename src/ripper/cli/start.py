@@ -40,8 +40,8 @@ def crawl(
     strict: flags.Strict = False,
 ) -> None:
     """Turn a site into records or Markdown, with no project."""
+    from ripper.project.scaffold.adhoc import site_project
     from ripper.runner.options import Options
-    from ripper.runner.starters.adhoc import site_project
 
     project = site_project(url, markdown=markdown, overrides=overrides or (), out=out)
     run_and_exit(project, Options(limit=limit, fresh=fresh, retry_failed=retry_failed, strict=strict))
@@ -55,8 +55,8 @@ def init(
     ] = None,
 ) -> None:
     """Write a short project that runs as it is."""
-    from ripper.runner.starters.adhoc import typed_url
-    from ripper.runner.starters.projects import project_files, write_project
+    from ripper.project.scaffold.adhoc import typed_url
+    from ripper.project.scaffold.projects import project_files, write_project
 
     made = project_files(name, template.value, url and typed_url(url))
     write_project(name, made)

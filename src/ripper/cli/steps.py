@@ -15,10 +15,10 @@ from ripper.cli.terminal import counted, result, say
 from ripper.errors import Fault, InputError
 
 if TYPE_CHECKING:
-    from ripper.browser.service import Service
-    from ripper.runner.steps.running import StepReport
-    from ripper.runner.steps.testing import Case
-    from ripper.settings import Settings
+    from ripper.runner.stepgraph_run import StepReport
+    from ripper.runner.stepgraph_tests import StepGraphTest
+    from ripper.settings.model import Settings
+    from ripper.stepgraph.model import StepGraph
 
 
 def _option(name: str, metavar: str, words: str) -> Any:
@@ -48,19 +48,19 @@ def register(app: typer.Typer) -> None:
 def run(
     file: File,
     given: Input = None,
-    service: Which = None,
+    step_graph: Which = None,
     state: State = None,
     overrides: flags.Set = None,
     out: flags.Out = None,
 ) -> None:
     """Run a step graph, and print {status, result, error, steps, pages}."""
     from ripper.errors import RunError
-    from ripper.runner.blocking import run_blocking
-    from ripper.runner.steps.files import as_text, choose, read_any
-    from ripper.runner.steps.running import GraphReport, run_service
+    from ripper.runner.event_loop import run_blocking
+    from ripper.runner.stepgraph_run import GraphReport, run_service
+    from ripper.stepgraph.files import as_text, choose, read_any
 
     try:
-        chosen, settings = choose(read_any(file), service), _settings(state, overrides)
+        chosen, settings = choose(read_any(file), step_graph), _settings(state, overrides)
         values = json_object(given, "--input")
         report = run_blocking(lambda: run_service(chosen, values, settings, out=out, on_step=_tell_step))
     except (InputError, RunError) as error:
@@ -84,19 +84,19 @@ def run_tests(
     out: Annotated[Path | None, _option("--out", "DIR", "Where each graph's run folder goes.")] = None,
 ) -> None:
     """Run step graphs as web tests: a graph that fails is a test that fails."""
-    from ripper.runner.blocking import run_blocking
-    from ripper.runner.steps import testing
-    from ripper.runner.steps.files import write_text
+    from ripper.runner import stepgraph_tests
+    from ripper.runner.event_loop import run_blocking
+    from ripper.stepgraph.files import write_text
 
     settings, values = _settings(state, overrides), json_object(given, "--input") if given else None
     try:
         cases = run_blocking(
-            lambda: testing.run_tests(files, settings, given=values, out=out, on_case=_tell_case)
+            lambda: stepgraph_tests.run_tests(files, settings, given=values, out=out, on_case=_tell_case)
         )
     except KeyboardInterrupt:
         raise typer.Exit(130) from None
     if junit:
-        write_text(junit, testing.junit(cases))
+        write_text(junit, stepgraph_tests.junit(cases))
     failed = sum(case.report.status == "failed" for case in cases)
     result(f"{counted(len(cases), 'test')}: {len(cases) - failed} passed, {failed} failed.")
     raise typer.Exit(max(case.report.exit_code for case in cases))
@@ -107,19 +107,19 @@ def import_(
     out: Annotated[
         Path | None, _option("--out", "PATH", "A .dag.jsonld file or a folder. Default: print it.")
     ] = None,
-    service: Which = None,
+    step_graph: Which = None,
 ) -> None:
     """Convert a service file to DAG documents."""
-    from ripper.browser.conversion import to_dag
-    from ripper.browser.service import read_services
     from ripper.graph.document import DAGDocument
-    from ripper.runner.steps.files import choose, write_documents
+    from ripper.stepgraph.conversion import to_dag
+    from ripper.stepgraph.files import choose, write_documents
+    from ripper.stepgraph.model import read_step_graphs
 
-    services = read_services(file)
+    step_graphs = read_step_graphs(file)
     if out is None:
-        _print_json(DAGDocument.serialize(to_dag(choose(services, service))))
+        _print_json(DAGDocument.serialize(to_dag(choose(step_graphs, step_graph))))
         return
-    for path in write_documents([choose(services, service)] if service else services, out):
+    for path in write_documents([choose(step_graphs, step_graph)] if step_graph else step_graphs, out):
         result(path)
 
 
@@ -132,7 +132,7 @@ def export(
     ] = None,
 ) -> None:
     """Convert DAG documents to a service file."""
-    from ripper.runner.steps.files import exported, write_text
+    from ripper.stepgraph.files import exported, write_text
 
     if out is None:
         _print_json(exported(files))
@@ -151,13 +151,13 @@ def add(
     failed: Annotated[
         str | None, _option("--on-failure-of", "ID", "Put it on this step's onFailure edge.")
     ] = None,
-    service: Which = None,
+    step_graph: Which = None,
 ) -> None:
     """Add a step and link it in, by default at the end."""
-    from ripper.runner.steps.editing import add_step
+    from ripper.stepgraph.edits import add_step
 
     keys = _step_keys(step, new_id, script)
-    _edit(file, service, lambda old: add_step(old, keys, after=after, before=before, on_failure_of=failed))
+    _edit(file, step_graph, lambda old: add_step(old, keys, after=after, before=before, on_failure_of=failed))
 
 
 def update(
@@ -168,10 +168,10 @@ def update(
     script: Script = None,
     after: After = None,
     before: Before = None,
-    service: Which = None,
+    step_graph: Which = None,
 ) -> None:
     """Change a step's keys (null removes one), rename it, or move it."""
-    from ripper.runner.steps.editing import move_step, update_step
+    from ripper.stepgraph.edits import move_step, update_step
 
     keys = _step_keys(step, new_id, script)
     if not (keys or after or before):
@@ -179,18 +179,18 @@ def update(
             Fault("there is nothing to change.", "Give --step, --script, --id, --after or --before.")
         )
 
-    def change(old: Service) -> Service:
+    def change(old: StepGraph) -> StepGraph:
         moved = move_step(old, step_id, after=after, before=before) if after or before else old
         return update_step(moved, step_id, keys)
 
-    _edit(file, service, change)
+    _edit(file, step_graph, change)
 
 
-def remove(file: File, step_id: StepId, service: Which = None) -> None:
+def remove(file: File, step_id: StepId, step_graph: Which = None) -> None:
     """Remove a step. Edges into it lead on to its onSuccess."""
-    from ripper.runner.steps.editing import remove_step
+    from ripper.stepgraph.edits import remove_step
 
-    _edit(file, service, lambda old: remove_step(old, step_id))
+    _edit(file, step_graph, lambda old: remove_step(old, step_id))
 
 
 def login(
@@ -200,7 +200,7 @@ def login(
     overrides: flags.Set = None,
 ) -> None:
     """Open a window to log in, and keep the login in browser.profile."""
-    from ripper.runner.steps.login import log_in_by_hand
+    from ripper.runner.browser_login import log_in_by_hand
 
     settings = _settings(state or (flags.DEFAULT_STATE if flags.DEFAULT_STATE.is_file() else None), overrides)
     if profile:
@@ -210,7 +210,7 @@ def login(
 
 
 def _settings(state: Path | None, overrides: list[str] | None) -> Settings:
-    from ripper.statefile import load_settings
+    from ripper.settings.statefile import load_settings
 
     return load_settings(state or {}, overrides=overrides or ())
 
@@ -236,8 +236,8 @@ def _step_keys(step: str | None, new_id: str | None, script: str | None) -> dict
     return json_object(step, "--step") | {key: each for key, each in named.items() if each is not None}
 
 
-def _edit(file: Path, name: str | None, change: Callable[[Service], Service]) -> None:
-    from ripper.runner.steps.files import edit_file
+def _edit(file: Path, name: str | None, change: Callable[[StepGraph], StepGraph]) -> None:
+    from ripper.stepgraph.files import edit_file
 
     for step in edit_file(file, name, change).steps:
         result("{}: onSuccess {}, onFailure {}".format(step.id, *step.edges.values()))
@@ -265,7 +265,7 @@ def _tell_step(step: StepReport) -> None:
     say(f"{step.id}: {step.status} ({step.ms:,.0f} ms{tries})")
 
 
-def _tell_case(case: Case) -> None:
+def _tell_case(case: StepGraphTest) -> None:
     report = case.report
     result(f"{'FAIL' if report.error else 'PASS'} {case.file}: {case.name} ({case.seconds:.1f} s)")
     if report.error:

@@ -13,8 +13,8 @@ from ripper.cli.terminal import counted, result, say
 from ripper.errors import Fault, InputError
 
 if TYPE_CHECKING:
-    from ripper.runner.trial import Trial
-    from ripper.settings import Settings
+    from ripper.runner.dry_run import Trial
+    from ripper.settings.model import Settings
 
 MATCHES_SHOWN = 50
 WIDTH = 160
@@ -38,10 +38,10 @@ def try_(
 ) -> None:
     """Show one item's path and record, or what a selector matches."""
     from ripper.jsonfile import parse_json
-    from ripper.runner.blocking import run_blocking
-    from ripper.runner.project import load_project
-    from ripper.runner.trying import try_item
-    from ripper.statefile import load_settings
+    from ripper.project.model import load_project
+    from ripper.runner.event_loop import run_blocking
+    from ripper.runner.try_url import try_item
+    from ripper.settings.statefile import load_settings
 
     *states, item = words
     if len(states) > 1 or (
@@ -86,9 +86,9 @@ def _show_matches(settings: Settings, url: str, selector: str) -> None:
     from ripper.extract.css import Css
     from ripper.extract.document import Document
     from ripper.extract.text import visible_text
-    from ripper.runner.blocking import run_blocking
-    from ripper.runner.starters.adhoc import typed_url
-    from ripper.runner.trying import fetch_one
+    from ripper.project.scaffold.adhoc import typed_url
+    from ripper.runner.event_loop import run_blocking
+    from ripper.runner.try_url import fetch_one
 
     css = Css.compile(selector)
     page = run_blocking(lambda: fetch_one(settings, url if settings.base_url else typed_url(url)))

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from ripper.engine.lifetime import Factory, Lifetime
-from ripper.engine.page import Page
 from ripper.engine.protocols import Commit, Effect, Failure, Outcome, Staged
 from ripper.errors import FailureKind, NodeError
+from ripper.page import Page
 
 if TYPE_CHECKING:
     import httpx
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ripper.engine.execution import Execution
     from ripper.engine.plan import Call
     from ripper.graph.model import DAG
-    from ripper.settings import Settings
+    from ripper.settings.model import Settings
 
 T = TypeVar("T")
 Scope = Literal["run", "dag"]

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import anyio
 from anyio.abc import TaskGroup
 
-from ripper.engine.crossing import pack
 from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.events import Event, Listener
 from ripper.engine.execution import Execution
@@ -21,10 +20,11 @@ from ripper.engine.lifetime import Lifetime
 from ripper.engine.plan import Plans
 from ripper.engine.protocols import ROOT, Container, Failure, ItemTask, Journal, Outcome, Services
 from ripper.engine.state import State, isolate
+from ripper.engine.transfer import pack
 from ripper.errors import NodeError, RipperError, RunError, chief_of, leaves_of
 
 if TYPE_CHECKING:
-    from ripper.settings import Settings
+    from ripper.settings.model import Settings
 
 THREADS = 64
 

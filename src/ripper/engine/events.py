@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ripper.engine.protocols import Outcome, Step
+from ripper.engine.protocols import Outcome, TraceEntry
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class ItemEnded:
 @dataclass(frozen=True, slots=True)
 class StepEnded:
     key: bytes
-    step: Step
+    step: TraceEntry
 
 
 Event = ScatterStarted | ItemEnded | StepEnded

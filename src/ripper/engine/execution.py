@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import anyio.lowlevel
 
-from ripper.engine.calling import call_node
 from ripper.engine.context import Context, hand_over
 from ripper.engine.events import StepEnded
 from ripper.engine.item import Item
 from ripper.engine.lifetime import Lifetime
+from ripper.engine.node_call import call_node
 from ripper.engine.plan import Plan
-from ripper.engine.protocols import ROOT, Failure, Step
+from ripper.engine.protocols import ROOT, Failure, TraceEntry
 from ripper.engine.scatter import Scatter
 from ripper.engine.state import State, isolate, shared_with_children
 from ripper.errors import NodeError
@@ -135,7 +135,7 @@ class Execution:
         if cause:
             detail["error"] = cause.message
         ms = int((time.perf_counter() - started) * 100_000) / 100
-        step = Step(self.plan.dag.name, placement.name, port, ms, detail or None)
+        step = TraceEntry(self.plan.dag.name, placement.name, port, ms, detail or None)
         self.item.trace.append(step)
         if self.engine.tells_steps and self.engine.listeners:
             self.engine.emit(StepEnded(self.item.key, step))

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, overload
 
-from ripper.engine.crossing import pack, unpack
 from ripper.engine.protocols import Outcome
 from ripper.engine.state import State
+from ripper.engine.transfer import pack, unpack
 from ripper.errors import NodeError, RunError
 from ripper.graph.model import Gather
 from ripper.values import LongList

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from ripper.engine.protocols import Commit, Outcome, Staged, Step
+from ripper.engine.protocols import Commit, Outcome, Staged, TraceEntry
 from ripper.values import encode
 
 
@@ -43,7 +43,7 @@ class Item:
         self.output_from: tuple[str, str] | None = None
         self.memory: dict[str, Any] = {}
         self.effects: list[Staged] = []
-        self.trace: list[Step] = []
+        self.trace: list[TraceEntry] = []
         self._slots: dict[str, int] = {}
         self._occurrences: set[int] = set()
         self._repeats: dict[int, int] = {}

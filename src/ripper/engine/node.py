@@ -14,7 +14,7 @@ from ripper.errors import Fault, InputError
 if TYPE_CHECKING:
     from ripper.engine.context import Context
     from ripper.engine.state import State
-    from ripper.settings import Settings
+    from ripper.settings.model import Settings
 
 Config = Mapping[str, Any]
 NodeFunction = Callable[["State", "Context"], str | Awaitable[str]]

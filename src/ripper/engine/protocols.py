@@ -29,7 +29,7 @@ class Failure:
     reported: bool = False  # it only passes on failures that are already listed, such as its children's
 
 
-class Step(NamedTuple):
+class TraceEntry(NamedTuple):
     """One entry of a placement. `detail` may hold `error`, `pages`, `tries` and what the node noted."""
 
     dag: str
@@ -77,7 +77,7 @@ class Commit:
     parent: bytes | None
     value: Any
     effects: Sequence[Staged] = ()
-    trace: Sequence[Step] = ()
+    trace: Sequence[TraceEntry] = ()
     outcome: Outcome | None = None
 
 

@@ -23,14 +23,14 @@ from typing import TYPE_CHECKING, Any
 import anyio
 import anyio.lowlevel
 
-from ripper.engine.calling import inline
-from ripper.engine.crew import Crew, open_crew
-from ripper.engine.crossing import crossed
 from ripper.engine.events import ItemEnded, ScatterStarted
 from ripper.engine.gather import Gatherer
 from ripper.engine.lanes import Lanes
+from ripper.engine.node_call import inline
 from ripper.engine.protocols import ROOT, Commit, Container, Failure, ItemTask, Outcome
 from ripper.engine.state import shared_with_children
+from ripper.engine.task_pool import TaskPool, open_task_pool
+from ripper.engine.transfer import crossed
 from ripper.errors import InputError, NodeError, RunError
 from ripper.graph.model import DEFAULT_IDLE_MS, DEFAULT_ITEM_KEY, ERROR, Reservoir, ScatterNode
 
@@ -98,7 +98,7 @@ class Scatter:
         inputs = self._inputs()
         self._engine.emit(ScatterStarted(placement.name, item.key, self._innermost, lambda: _length(source)))
         broke: Exception | None = None
-        async with open_crew("item") as crew:
+        async with open_task_pool("item") as crew:
             try:
                 with self._idle:
                     await self._pump(source, inputs, crew)
@@ -139,7 +139,7 @@ class Scatter:
             else inputs
         )
 
-    async def _pump(self, source: Any, inputs: dict[str, Any], crew: Crew) -> None:
+    async def _pump(self, source: Any, inputs: dict[str, Any], crew: TaskPool) -> None:
         execution, placement, limit = self._execution, self._placement, self._engine.limit
         path, parent = execution.path_to(placement.name), execution.item
         inherited, referrer = shared_with_children(execution.state), execution.state.get("page.url")

@@ -9,8 +9,8 @@ from copy import deepcopy
 from dataclasses import is_dataclass
 from typing import Any
 
-from ripper.engine.page import Page
 from ripper.errors import NodeError
+from ripper.page import Page
 
 _UNSET: Any = object()
 _PAGE_PATHS = (*Page.FIELDS, "tree", "json")

@@ -6,15 +6,15 @@ import math
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ripper.engine.page import Page
 from ripper.errors import NodeError
 from ripper.extract.text import fold
+from ripper.page import Page
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
     from ripper.extract.jsonld import LinkedData
-    from ripper.extract.twin import Twin
+    from ripper.extract.lxml_mirror import LxmlMirror
     from ripper.extract.xpath import XPath
 
 URL_ATTRIBUTES = frozenset(("href", "src"))
@@ -61,7 +61,7 @@ class Document:
         self.page = page
         self.is_xml = is_xml(page)
         self._root: LexborNode | None = None
-        self._twin: Twin | None = None
+        self._twin: LxmlMirror | None = None
         self._base: str | None = None
         self._linked_data: LinkedData | None = None
 
@@ -85,7 +85,7 @@ class Document:
     def root(self) -> LexborNode:
         if self._root is None:
             if self.is_xml and self.page.html is not None:
-                from ripper.extract.twin import twin_of_xml
+                from ripper.extract.lxml_mirror import twin_of_xml
 
                 self._root, self._twin = twin_of_xml(self.page.html)
             elif self.is_json and (self.page.html or "").lstrip()[:1] in ("{", "["):
@@ -132,13 +132,13 @@ class Document:
     def xpath(self, xpath: XPath, node: LexborNode) -> list[Any]:
         """The elements, strings, number or truth value that `xpath` gives at `node`."""
         if self._twin is None:
-            from ripper.extract.twin import twin_of_html
+            from ripper.extract.lxml_mirror import twin_of_html
 
             self._twin = twin_of_html(self.root)
         results = xpath.search(self._twin.element_of(node), self._twin.namespaces)
         return [value for each in results if (value := self._from_xpath(each, self._twin)) is not None]
 
-    def _from_xpath(self, result: Any, twin: Twin) -> Any:
+    def _from_xpath(self, result: Any, twin: LxmlMirror) -> Any:
         if isinstance(result, str):
             if (attribute := getattr(result, "attrname", None)) is None:
                 return fold(result) or None

@@ -6,14 +6,14 @@ import copy
 from itertools import islice
 from typing import Any
 
-from ripper.engine.page import Page
 from ripper.engine.state import State
 from ripper.errors import NodeError
-from ripper.extract.convert import text_of, values_of
+from ripper.extract.conversion import text_of, values_of
 from ripper.extract.document import Document, Element
 from ripper.extract.locales import ConversionError
-from ripper.extract.selecting import Lookup, select, spread
+from ripper.extract.selection import Lookup, select, spread
 from ripper.extract.spec import Field, Selection, Spec
+from ripper.page import Page
 
 Record = dict[str, Any]
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol, Self
 from ripper.errors import Fault, InputError
 from ripper.graph.document import accepted
 from ripper.graph.model import DAG
-from ripper.graph.reading import place_of, read_value
+from ripper.graph.parser import place_of, read_value
 from ripper.graph.validation import NodeSpec
 from ripper.jsonfile import as_json
 
@@ -17,7 +17,7 @@ Routes = Mapping[str, str]
 Json = Mapping[str, Any]
 
 
-class Named(Protocol):
+class HasName(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -41,7 +41,7 @@ class DAGBuilder:
     def node(
         self,
         name: str,
-        node: Named | str,
+        node: HasName | str,
         routes: Routes,
         *,
         config: Json | None = None,
@@ -58,7 +58,7 @@ class DAGBuilder:
     def embedded_dag(
         self,
         name: str,
-        dag: Named | str,
+        dag: HasName | str,
         routes: Routes,
         *,
         inputs: Mapping[str, str] | None = None,
@@ -74,7 +74,7 @@ class DAGBuilder:
         self,
         name: str,
         source: str,
-        body: Mapping[str, Named | str],
+        body: Mapping[str, HasName | str],
         outputs: Routes,
         *,
         item_key: str | None = None,

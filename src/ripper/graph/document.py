@@ -8,9 +8,9 @@ from typing import Any
 
 from ripper.errors import Fault, InputError
 from ripper.graph.model import DAG
-from ripper.graph.reading import read_document, read_value
+from ripper.graph.parser import read_document, read_value
+from ripper.graph.serializer import document_json, document_text
 from ripper.graph.validation import Catalog, NodeSpec, embedding_faults, standalone_faults, validate
-from ripper.graph.writing import document_json, document_text
 from ripper.jsonfile import as_json, parse_json
 
 __all__ = ["DAGDocument", "accepted", "checked", "read_document"]

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from ripper.errors import Fault, InputError, did_you_mean
 from ripper.graph.document import checked
+from ripper.graph.files import save
 from ripper.graph.model import DAG, ERROR, LIKE_SUCCESS, SUCCESS, Placement, Routed, ScatterNode, TerminalNode
-from ripper.graph.reading import place_of
-from ripper.graph.saving import save
+from ripper.graph.parser import place_of
 from ripper.graph.validation import Catalog
 from ripper.schemacheck import either, shown
 

@@ -25,7 +25,7 @@ from ripper.graph.model import (
     SingleNode,
     TerminalNode,
 )
-from ripper.graph.reading import place_of
+from ripper.graph.parser import place_of
 from ripper.schemacheck import either, shown
 
 # Near matches compare a name with every other, so a huge broken graph gets them for its first faults only.

@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ripper.browser.visit import Visit, whole_url
+from ripper.browser.visit import Navigation, whole_url
 from ripper.engine.context import Context
 from ripper.engine.node import Config, node
-from ripper.engine.page import Page
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, RunError
+from ripper.http.messages import FetchError, Request
+from ripper.http.urls import absolute, checked, identity
 from ripper.nodes.fetching import last_visit, live_requests, page_of
 from ripper.nodes.paging import Target, arrived, choose_target
 from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.stepgraph import Stepper
-from ripper.settings import Settings
-from ripper.web.messages import FetchError, Request
-from ripper.web.urls import absolute, checked, identity
+from ripper.page import Page
+from ripper.settings.model import Settings
 
 if TYPE_CHECKING:
     from ripper.browser.pool import Browser
@@ -109,7 +109,7 @@ async def render_page(
     browser = await browser_of(context)
     from ripper.browser.render import Rendering, render
 
-    visit = Visit(url, referrer, pace="crawler", may_redirect=may_redirect)
+    visit = Navigation(url, referrer, pace="crawler", may_redirect=may_redirect)
     return page_of(await render(browser, visit, Rendering()))
 
 
@@ -123,29 +123,29 @@ async def browser_of(context: Context) -> Browser:
         if faults := list(_check({}, context.settings)):  # a crawl that renders has had no such check
             raise RunError(str(InputError(*faults)))
         from ripper.browser.pool import Browser
-        from ripper.web.fetcher import Fetcher
+        from ripper.fetch.fetcher import Fetcher
 
         return Browser(context.settings, context.service(Fetcher).desk, starter)
 
     return await context.resource("browser", unstarted)
 
 
-def _visit_of(target: Target, context: Context) -> Visit:
+def _visit_of(target: Target, context: Context) -> Navigation:
     """The URL that `html:fetch` would request, with its fragment."""
     fetched, before = last_visit(context), None
     if target.from_page:
         before = absolute(context.item_memory.get(_LAST_URL) or (fetched.url if fetched else ""))
-    return Visit(whole_url(target.url, target.base), before, vouched=target.trusted)
+    return Navigation(whole_url(target.url, target.base), before, vouched=target.trusted)
 
 
-def _as_configured(target: Target, state: State, context: Context) -> Visit:
+def _as_configured(target: Target, state: State, context: Context) -> Navigation:
     visit = _visit_of(target, context)
     request = with_config(Request(checked(visit.url)), target, state, context)
     url = request.url + "".join(visit.url.partition("#")[1:])
     return replace(visit, url=url, method=request.method, headers=request.headers, body=request.body)
 
 
-def _without_secrets(context: Context, visit: Visit) -> tuple[str, bytes]:
+def _without_secrets(context: Context, visit: Navigation) -> tuple[str, bytes]:
     """So that a replay knows the request again after a password has changed."""
     redact = context.settings.secrets.redact
     return redact(visit.url), redact((visit.body or b"").decode()).encode()

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 from ripper.engine.context import Context
 from ripper.engine.node import NO_CONFIG, node
-from ripper.engine.page import Page
 from ripper.engine.state import State
 from ripper.errors import NodeError, chief_of
 from ripper.nodes.fetching import page_of
-from ripper.store.effects import Sighting
+from ripper.page import Page
+from ripper.store.effects import SeenLink
 
 if TYPE_CHECKING:
-    from ripper.web.crawl.crawler import Crawler
-    from ripper.web.crawl.frontier import News
+    from ripper.crawl.crawler import Crawler
+    from ripper.crawl.frontier import FrontierUpdate
 
 PARSED_PAGES_KEPT = 64
 
@@ -26,12 +26,12 @@ _NO_START = 'there is no URL to start from: set "crawler": {"startUrls": [...]},
 def _crawler(
     state: State, context: Context, collect: Callable[[str, Page | None], None], *, keep_pages: bool
 ) -> Crawler:
-    from ripper.web.crawl.crawler import Crawler
-    from ripper.web.crawl.frontier import Frontier
-    from ripper.web.crawl.site import Site
-    from ripper.web.fetcher import Fetcher
+    from ripper.crawl.crawler import Crawler
+    from ripper.crawl.frontier import Frontier
+    from ripper.crawl.site import Site
+    from ripper.fetch.fetcher import Fetcher
 
-    async def tell(news: News) -> None:
+    async def tell(news: FrontierUpdate) -> None:
         if news.sightings:
             await context.observe(*news.sightings)
         for link, error in news.lost:
@@ -41,7 +41,7 @@ def _crawler(
 
     async def unread(url: str, referrer: str | None, fault: str) -> None:
         context.log.warning("the sitemap %s was not read: %s", url, fault)
-        await context.observe(Sighting(url, referrer, "sitemap"))
+        await context.observe(SeenLink(url, referrer, "sitemap"))
 
     crawler = state.get("crawler") or {}
     render = None
@@ -107,7 +107,7 @@ async def dedupe_and_enqueue(state: State, context: Context) -> str:
 @node("crawl:exhausted", ports=("success",), config_schema=NO_CONFIG)
 def exhausted(state: State, context: Context) -> str:
     """Set `crawl.discovered` to the collected URLs, in natural order."""
-    from ripper.web.crawl.scope import natural_order
+    from ripper.crawl.scope import natural_order
 
     state["crawl"] = {"discovered": sorted(state.get("crawl.collected", ()), key=natural_order)}
     return "success"
@@ -116,7 +116,7 @@ def exhausted(state: State, context: Context) -> str:
 @node("crawl:stream", ports=("success",), config_schema=NO_CONFIG)
 async def stream(state: State, context: Context) -> str:
     """Set `urls` to a live stream from the crawl, so that records flow while it runs."""
-    from ripper.web.crawl.stream import UrlStream
+    from ripper.crawl.stream import UrlStream
 
     # html:fetch takes pages from here, so that each is parsed once. Workers cannot, and parse their own.
     parsed: dict[str, Page] = context.run_memory.setdefault("crawl.parsed", {})

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ripper.engine.context import Context
-from ripper.engine.page import Page, give_utf8
-from ripper.web.messages import FetchError, Live, Request, Response, Sink
+from ripper.http.messages import FetchError, Live, Request, Response, Sink
+from ripper.page import Page, give_utf8
 
 if TYPE_CHECKING:
-    from ripper.store.replies import Source
+    from ripper.http.replies import Source
 
 _VISIT = "fetch.visit"
 
 
 @dataclass(slots=True)  # not frozen, which costs too much at one for each page
-class Visit:
+class LastFetch:
     """How an item came by its latest page."""
 
     request: Request
@@ -41,12 +41,12 @@ def live_requests(context: Context) -> Live:
     return live
 
 
-def last_visit(context: Context) -> Visit | None:
+def last_visit(context: Context) -> LastFetch | None:
     return context.item_memory.get(_VISIT)
 
 
 async def fetch(context: Context, request: Request, sink: Sink | None = None) -> Response:
-    from ripper.web.fetcher import Fetcher
+    from ripper.fetch.fetcher import Fetcher
 
     return await context.service(Fetcher).fetch(request, sink)
 
@@ -59,6 +59,6 @@ async def visit(context: Context, request: Request) -> Response:
         context.visited(request.url)
         raise
     context.visited(response.url)
-    context.item_memory[_VISIT] = Visit(request, response.url, response.source, response.encoding)
+    context.item_memory[_VISIT] = LastFetch(request, response.url, response.source, response.encoding)
     context.item_memory["sent"] = request.body is not None
     return response

@@ -15,13 +15,13 @@ from ripper.engine.context import Context
 from ripper.engine.node import node
 from ripper.engine.state import State
 from ripper.errors import NodeError, leaves_of
+from ripper.http.filenames import extension_of
+from ripper.http.messages import Request, Response
+from ripper.http.urls import checked, identity
 from ripper.nodes.fetching import fetch
 from ripper.store.effects import File, Spooled
 from ripper.store.slugs import url_slug
 from ripper.store.spool import Spool, new_spool_name
-from ripper.web.filenames import extension_of
-from ripper.web.messages import Request, Response
-from ripper.web.urls import checked, identity
 
 MAX_BYTES = 1024**3
 _AT_ONCE = 8  # of one item's files; each host's own limit holds as well

@@ -14,9 +14,9 @@ from typing import Any
 from ripper.engine.context import Context
 from ripper.engine.state import State
 from ripper.errors import NodeError
+from ripper.fetch.redirects import leaves_origin
+from ripper.http.urls import checked
 from ripper.nodes.templates import fill_url, names_its_host
-from ripper.web.redirects import leaves_origin
-from ripper.web.urls import checked
 
 
 @dataclass(slots=True)

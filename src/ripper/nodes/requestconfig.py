@@ -10,11 +10,11 @@ from ripper.engine.context import Context
 from ripper.engine.node import Config
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError
+from ripper.fetch.headers import header_fault, is_credential
+from ripper.http.messages import Request
 from ripper.nodes.paging import Target
 from ripper.nodes.templates import as_text, fill, form_pairs
 from ripper.values import encode
-from ripper.web.headers import header_fault, is_credential
-from ripper.web.messages import Request
 
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 REQUEST_CONFIG: Config = {

@@ -10,30 +10,30 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from ripper.browser import signals
 from ripper.browser.attempt import Attempt, Code, Crash
-from ripper.browser.conversion import STEP_NODE, UNMET, header_of
-from ripper.browser.service import DEFAULT_INTERVAL_MS, Service, place
-from ripper.browser.visit import Visit
+from ripper.browser.visit import Navigation
 from ripper.engine.context import Context
 from ripper.engine.item import canonical
-from ripper.engine.page import Page
 from ripper.engine.state import State, isolate, was_given
 from ripper.errors import FailureKind, InputError, NodeError
+from ripper.fetch.desk import Ask
 from ripper.graph.model import ERROR, RETRY, SUCCESS, SingleNode, TerminalNode
+from ripper.http.replies import Reply
+from ripper.http.urls import absolute, checked
 from ripper.nodes.fetching import live_requests
 from ripper.nodes.stepinput import bounds_of, checked_input, target_of
 from ripper.nodes.templates import names_its_host
+from ripper.page import Page
 from ripper.schemacheck import schema_faults
+from ripper.stepgraph import signals
+from ripper.stepgraph.conversion import STEP_NODE, UNMET, header_of
+from ripper.stepgraph.model import DEFAULT_INTERVAL_MS, StepGraph, place
 from ripper.store.effects import File
-from ripper.store.replies import Reply
 from ripper.values import decode, encode
-from ripper.web.desk import Ask
-from ripper.web.urls import absolute, checked
 
 if TYPE_CHECKING:
     from ripper.browser.pool import Browser
-    from ripper.browser.stepping import Stage
+    from ripper.stepgraph.session import StepSession
 
 _PROGRESS = "browser.progress"
 _RECORD_VERSION = 1
@@ -43,9 +43,9 @@ _RECORD_VERSION = 1
 class _Progress:
     """How far one execution has come."""
 
-    service: Service
+    step_graph: StepGraph
     input: Any
-    visit: Visit
+    visit: Navigation
     last: Any = None
     results: dict[str, Any] = field(default_factory=dict)
     pending: Any = None  # what the step's own try before this one returned
@@ -62,7 +62,7 @@ class Stepper:
         self._tries = placement.max_iterations or 1
         self._failed = False
 
-    async def port(self, default: Callable[[], Visit]) -> str:
+    async def port(self, default: Callable[[], Navigation]) -> str:
         """`default` gives the page to open in a DAG that has no `targetUrl`."""
         context = self._context
         try:
@@ -83,26 +83,28 @@ class Stepper:
             context.note(screenshot=self._keep(picture, "png"))
         return port
 
-    def _begin(self, default: Callable[[], Visit]) -> _Progress:
+    def _begin(self, default: Callable[[], Navigation]) -> _Progress:
         state, context = self._state, self._context
         headers = context.run_memory.setdefault("browser.headers", {})
-        service = headers.get(context.dag.name) or headers.setdefault(
+        step_graph = headers.get(context.dag.name) or headers.setdefault(
             context.dag.name, header_of(context.dag)
         )
         mapped = context.item is None or was_given(state, "input")
-        given = checked_input(service, state.get("input") if mapped else context.item)
-        if not service.target_url:
-            return _Progress(service, given, default())
-        url = target_of(service, given, context.settings.base_url)
-        visit = Visit(url, vouched=names_its_host(service.target_url), may_redirect=bounds_of(service, url))
-        return _Progress(service, given, visit)
+        given = checked_input(step_graph, state.get("input") if mapped else context.item)
+        if not step_graph.target_url:
+            return _Progress(step_graph, given, default())
+        url = target_of(step_graph, given, context.settings.base_url)
+        visit = Navigation(
+            url, vouched=names_its_host(step_graph.target_url), may_redirect=bounds_of(step_graph, url)
+        )
+        return _Progress(step_graph, given, visit)
 
-    async def _stage(self, progress: _Progress) -> Stage:
-        from ripper.browser.stepping import Stage
+    async def _stage(self, progress: _Progress) -> StepSession:
+        from ripper.stepgraph.session import StepSession
 
-        name, timeout_ms = progress.service.name, progress.service.timeout_ms
+        name, timeout_ms = progress.step_graph.name, progress.step_graph.timeout_ms
         return await self._context.resource(
-            "browser.stage", lambda: Stage(self._browser, name, timeout_ms), scope="dag"
+            "browser.stage", lambda: StepSession(self._browser, name, timeout_ms), scope="dag"
         )
 
     async def _recorded(self, progress: _Progress) -> Attempt:
@@ -150,7 +152,7 @@ class Stepper:
 
     @asynccontextmanager
     async def _script_faults(self) -> AsyncIterator[str]:
-        from ripper.browser.stepping import faults_in
+        from ripper.stepgraph.session import faults_in
 
         steps = {
             each.name: Code(each.config["script"], each.config.get("condition"))
@@ -199,7 +201,7 @@ class Stepper:
             return port
         if target.outcome == "failed":
             return self._fail("its condition is false", port=port) if port == UNMET else port
-        schema = progress.service.output_schema
+        schema = progress.step_graph.output_schema
         if schema and (faults := schema_faults(progress.last, schema)):
             self._context.end_failed()
             listed = " ".join(str(fault).partition("\n")[0] for fault in faults[:10])
@@ -213,7 +215,7 @@ class Stepper:
             context.end_failed()
             return self._fail(str(crash), "network")
         context.memory[_PROGRESS] = _Progress(
-            progress.service, progress.input, progress.visit, crashes=progress.crashes + 1
+            progress.step_graph, progress.input, progress.visit, crashes=progress.crashes + 1
         )
         self._state.output = None
         context.start_over()

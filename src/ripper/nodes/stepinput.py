@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from ripper.browser.visit import whole_url
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError
+from ripper.http.urls import absolute, origin_of
 from ripper.nodes.templates import fill, fill_url
 from ripper.schemacheck import schema_faults
-from ripper.web.urls import absolute, origin_of
 
 if TYPE_CHECKING:
-    from ripper.browser.service import Service
+    from ripper.stepgraph.model import StepGraph
 
 
 def names_in(target_url: str) -> list[str]:
@@ -23,39 +23,39 @@ def names_in(target_url: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def checked_input(service: Service, given: Any) -> Any:
+def checked_input(step_graph: StepGraph, given: Any) -> Any:
     """`given` with the defaults of `inputSchema`. Raises InputError if it does not meet the schema."""
     if isinstance(given, Mapping):
-        declared = _declared(service).items()
+        declared = _declared(step_graph).items()
         given = {name: each["default"] for name, each in declared if "default" in each} | dict(given)
-    if service.input_schema and (faults := schema_faults(given, service.input_schema)):
+    if step_graph.input_schema and (faults := schema_faults(given, step_graph.input_schema)):
         raise InputError(*(fault.within("input") for fault in faults))
     return given
 
 
-def target_of(service: Service, given: Any, base_url: str | None) -> str:
+def target_of(step_graph: StepGraph, given: Any, base_url: str | None) -> str:
     """`targetUrl`, filled from a checked input. Raises InputError."""
-    names = names_in(service.target_url)
+    names = names_in(step_graph.target_url)
     if not isinstance(given, Mapping):  # a scatter's plain item fills a template that has one name
         given = {names[0]: given} if len(names) == 1 else {}
     lookup = State({"input": given, **given}).get
-    if missing := [name for name in names if lookup(name) is None and name not in _declared(service)]:
-        cure = f"targetUrl needs it: {service.target_url}"
+    if missing := [name for name in names if lookup(name) is None and name not in _declared(step_graph)]:
+        cure = f"targetUrl needs it: {step_graph.target_url}"
         raise InputError(*(Fault(f'the key "{name}" is missing.', cure, "input") for name in missing))
     try:
-        return whole_url(fill_url(service.target_url, lookup), base_url)
+        return whole_url(fill_url(step_graph.target_url, lookup), base_url)
     except NodeError as error:
         raise InputError(Fault(f"{error}.", place="targetUrl")) from None
 
 
-def bounds_of(service: Service, target: str) -> Callable[[str], bool] | None:
+def bounds_of(step_graph: StepGraph, target: str) -> Callable[[str], bool] | None:
     """Whether a tab may go to a URL under `config.origins`; None if it may go anywhere."""
-    if service.origins is None:
+    if step_graph.origins is None:
         return None
-    allowed = {origin_of(url) for url in map(absolute, (target, *service.origins)) if url}
+    allowed = {origin_of(url) for url in map(absolute, (target, *step_graph.origins)) if url}
     return lambda url: origin_of(url) in allowed
 
 
-def _declared(service: Service) -> dict[str, Mapping[str, Any]]:
-    properties = (service.input_schema or {}).get("properties", {})
+def _declared(step_graph: StepGraph) -> dict[str, Mapping[str, Any]]:
+    properties = (step_graph.input_schema or {}).get("properties", {})
     return {name: each for name, each in properties.items() if isinstance(each, Mapping)}

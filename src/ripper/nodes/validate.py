@@ -10,7 +10,7 @@ from ripper.engine.node import Config, node
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError
 from ripper.schemacheck import schema_faults, schema_problems
-from ripper.settings import Settings
+from ripper.settings.model import Settings
 from ripper.values import decode, encode
 
 FAULTS_SHOWN = 5

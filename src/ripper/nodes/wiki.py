@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from ripper.engine.context import Context
 from ripper.engine.node import NO_CONFIG, Config, node
-from ripper.engine.page import Page
 from ripper.engine.state import State
 from ripper.errors import Fault, NodeError
-from ripper.settings import Settings
+from ripper.page import Page
+from ripper.settings.model import Settings
 from ripper.store.effects import File
 from ripper.store.slugs import page_slug
 
@@ -34,7 +34,7 @@ def _needs_api(_: Config, settings: Settings) -> Iterator[Fault]:
 
 
 async def _wiki(context: Context) -> Wiki:
-    from ripper.web.fetcher import Fetcher
+    from ripper.fetch.fetcher import Fetcher
     from ripper.wiki.client import open_wiki
 
     return await context.resource("wiki:", lambda: open_wiki(context.settings, context.service(Fetcher)))

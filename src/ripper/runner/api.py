@@ -6,9 +6,9 @@ import asyncio
 from pathlib import Path
 
 from ripper.errors import RipperError
-from ripper.runner.blocking import run_blocking
+from ripper.project.model import Source, load_project
+from ripper.runner.event_loop import run_blocking
 from ripper.runner.options import Options, Summary
-from ripper.runner.project import Source, load_project
 from ripper.runner.run import execute
 
 

@@ -9,7 +9,7 @@ import sqlite3
 from collections import Counter
 
 from ripper.graph.model import ScatterNode, SingleNode
-from ripper.runner.project import Project
+from ripper.project.model import Project
 from ripper.values import decode
 
 SAMPLE = 2000

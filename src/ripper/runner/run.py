@@ -11,20 +11,21 @@ from importlib.util import find_spec
 import anyio
 import orjson
 
+from ripper.drift.detection import find_drift
 from ripper.engine.engine import Engine, Limit
 from ripper.engine.events import Event, ItemEnded, ScatterStarted
 from ripper.engine.protocols import ROOT, Outcome
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, RunError, chief_of, missing_extra
+from ripper.fetch.scheduler import open_desk
 from ripper.graph.model import ScatterNode
 from ripper.nodes.records import record_files
+from ripper.project.lists.input_list import item_list, list_faults, url_list
+from ripper.project.model import Project
 from ripper.runner.diagnosis import why_no_records
-from ripper.runner.drift.comparing import find_drift
-from ripper.runner.inspection.replaying import PartialJournal, is_partial, is_unreached
-from ripper.runner.lists.reading import item_list, list_faults, url_list
 from ripper.runner.options import Options, Progress, Result, Summary
-from ripper.runner.project import Project
-from ripper.runner.resuming import choose_run, nothing_to_retry
+from ripper.runner.replay import PartialJournal, is_partial, is_unreached
+from ripper.runner.resume import choose_run, nothing_to_retry
 from ripper.runner.services import RunLog, open_services
 from ripper.store.database import checkpoint, writing
 from ripper.store.folder import OutFolder, run_folder
@@ -32,7 +33,6 @@ from ripper.store.journal import RunJournal
 from ripper.store.pages import PageStore
 from ripper.store.runs import Run, Runs
 from ripper.values import encode
-from ripper.web.coordinator import open_desk
 
 FLUSH_SECONDS = 0.25
 CHECKPOINT_SECONDS = 1.0

@@ -9,10 +9,10 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ripper.errors import NodeError, printable
-from ripper.settings import Settings
+from ripper.fetch.desk import Desk
+from ripper.fetch.fetcher import Fetcher, open_fetcher
+from ripper.settings.model import Settings
 from ripper.store.spool import Spool
-from ripper.web.desk import Desk
-from ripper.web.fetcher import Fetcher, open_fetcher
 
 if TYPE_CHECKING:
     import httpx

@@ -12,26 +12,26 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ripper.containers.link import Link
-from ripper.containers.processes import LocalLauncher, usable_cores
-from ripper.containers.roster import Assignment, CannotStart, open_pool
-from ripper.containers.watching import WorkerEngine
+from ripper.cluster.plugin_bundle import pack_plugins, unpack_plugins
 from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.engine import Engine
 from ripper.engine.protocols import Container, Journal
 from ripper.errors import InputError, RunError, missing_extra
 from ripper.graph.model import DAG, ScatterNode
-from ripper.runner.importing import stay_importable
-from ripper.runner.lending import borrow_desk, borrow_spool, lend
-from ripper.runner.loader import PluginLoader
+from ripper.project.imports import stay_importable
+from ripper.project.loader import PluginLoader
 from ripper.runner.services import open_services
-from ripper.runner.shipping import pack_plugins, unpack_plugins
-from ripper.settings import Settings
+from ripper.settings.model import Settings
 from ripper.store.spool import Spool
+from ripper.workers.nested_items import WorkerEngine
+from ripper.workers.processes import LocalLauncher, usable_cores
+from ripper.workers.remote import borrow_desk, borrow_spool, lend
+from ripper.workers.rpc import RpcConnection
+from ripper.workers.supervisor import Assignment, CannotStart, open_pool
 
 if TYPE_CHECKING:
-    from ripper.runner.project import Project
-    from ripper.web.coordinator import CoordinatorDesk
+    from ripper.fetch.scheduler import CoordinatorDesk
+    from ripper.project.model import Project
 
 
 @asynccontextmanager
@@ -60,7 +60,7 @@ async def open_workers(
         if settings.cluster:
             if not find_spec("distributed"):
                 raise missing_extra("cluster", '"cluster"')
-            from ripper.containers.cluster import open_cluster
+            from ripper.cluster.launcher import open_cluster
 
             boot = replace(boot, files=pack_plugins(settings.folder, project.out) if project.sources else {})
             launcher = await stack.enter_async_context(open_cluster(settings.cluster))
@@ -93,7 +93,7 @@ class _Boot:
     log_level: int
 
     @asynccontextmanager
-    async def __call__(self, link: Link, journal: Journal) -> AsyncIterator[WorkerEngine]:
+    async def __call__(self, link: RpcConnection, journal: Journal) -> AsyncIterator[WorkerEngine]:
         if (here := version("ripper-dag")) != self.version:
             raise RunError(f"it has Ripper {here}, and the coordinator has {self.version}")
         settings = self.settings

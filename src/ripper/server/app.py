@@ -14,18 +14,18 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ripper.errors import InputError, RunError
-from ripper.server import job_routes, service_routes, wizard_routes
 from ripper.server.guards import Guards
-from ripper.server.openapi import describe_api
-from ripper.server.page import page_routes
 from ripper.server.replies import Refusal, invalid, json_response, success
-from ripper.server.routing import API, Operation, Parts
+from ripper.server.routes import jobs, services, wizard
+from ripper.server.routes.openapi import describe_api
+from ripper.server.routes.operations import API, Operation, Parts
+from ripper.server.routes.static_files import page_routes
 
 log = logging.getLogger("ripper.serve")
 
 OPERATIONS = tuple(
     each
-    for module in (service_routes, job_routes, wizard_routes)
+    for module in (services, jobs, wizard)
     for each in vars(module).values()
     if isinstance(each, Operation)
 )

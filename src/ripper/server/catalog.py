@@ -8,15 +8,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ripper.browser.service import Service, parse_services
 from ripper.errors import Fault, InputError, did_you_mean
 from ripper.jsonfile import read_json
-from ripper.runner.project import load_project
-from ripper.runner.steps.files import as_text, edit_file, write_text
+from ripper.project.model import load_project
 from ripper.schemacheck import shown
-from ripper.server.offers import Offer, Scraper, StepGraph
 from ripper.server.replies import Refusal, invalid
-from ripper.settings import Settings
+from ripper.server.services import Offer, ScraperService, StepGraphService
+from ripper.settings.model import Settings
+from ripper.stepgraph.files import as_text, edit_file, write_text
+from ripper.stepgraph.model import StepGraph, parse_step_graphs
 from ripper.store.database import writing
 from ripper.store.slugs import title_slug
 
@@ -45,7 +45,7 @@ class _Loaded:
         return self.stamps == _stamps(self.stamps)
 
 
-class Catalog:
+class ServiceCatalog:
     def __init__(self, folder: Path, settings: Settings) -> None:
         self.folder = folder
         self._settings = settings
@@ -77,10 +77,10 @@ class Catalog:
             cure += f" It may be in a file that does not load: {', '.join(broken)}."
         raise Refusal(404, f"There is no service {shown(name)}. {cure}")
 
-    def step_graph(self, name: str) -> StepGraph:
+    def step_graph(self, name: str) -> StepGraphService:
         return _editable(self.find(name))
 
-    def save(self, service: Service) -> bool:
+    def save(self, service: StepGraph) -> bool:
         """Replace the step graph of this name in its own file, or make a file. True if it is new."""
         known = self.scan()[0].get(service.name)
         if path := known and _editable(known).path:
@@ -93,7 +93,7 @@ class Catalog:
         self._loaded.pop(path, None)
         return known is None
 
-    def keep_version(self, service: Service, label: str) -> str:
+    def keep_version(self, service: StepGraph, label: str) -> str:
         """Put a copy where it is not served. Gives its path under `services/`."""
         name = f".versions/{title_slug(service.name)}-{label}{STEPS}"
         write_text(self.folder / name, as_text(service.as_json()))
@@ -124,8 +124,8 @@ class Catalog:
         raise Refusal(409, f"{title_slug(name)}{STEPS} is in the way. Mend it or move it.")
 
 
-def _editable(offer: Offer) -> StepGraph:
-    if isinstance(offer, Scraper):
+def _editable(offer: Offer) -> StepGraphService:
+    if isinstance(offer, ScraperService):
         message = f"{shown(offer.name)} is a scraper. Only step graphs can be changed here: edit its files."
         raise Refusal(409, message)
     return offer
@@ -137,18 +137,18 @@ def _load(path: Path, settings: Settings) -> _Loaded:
     try:
         if path.name.endswith(STEPS):
             written = read_json(path, path.name)
-            services = parse_services(written, path.name)
+            services = parse_step_graphs(written, path.name)
             _check_addressable(services, path)
-            return _Loaded(stamps, [StepGraph(service, settings, path) for service in services])
+            return _Loaded(stamps, [StepGraphService(service, settings, path) for service in services])
         project = load_project(path)
     except InputError as error:
         stem = path.name.removesuffix(STEPS).removesuffix(STATE)
         return _Loaded(stamps, faults=error.faults, meant=_names_in(written) or [stem])
     stamps |= _stamps([*project.sources, *(Path(dag.file) for dag in project.dags if dag.file)])
-    return _Loaded(stamps, [Scraper(path.name.removesuffix(STATE), path, project)])
+    return _Loaded(stamps, [ScraperService(path.name.removesuffix(STATE), path, project)])
 
 
-def _check_addressable(services: Iterable[Service], path: Path) -> None:
+def _check_addressable(services: Iterable[StepGraph], path: Path) -> None:
     for service in services:
         if "/" in service.name:
             cause = f"{shown(service.name)} cannot be part of a route."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ripper.settings import Settings
+from ripper.settings.model import Settings
 
 MIB = 1024 * 1024
 

@@ -6,9 +6,9 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from ripper.redaction import Secrets
+from ripper.http.replies import Reply
+from ripper.settings.secrets import Secrets
 from ripper.store.database import open_database, writing
-from ripper.store.replies import Reply
 from ripper.store.replytable import SCHEMA, ReplyTable, keep_private
 
 

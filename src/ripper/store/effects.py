@@ -89,7 +89,7 @@ def _check_inside(path: str) -> None:
         raise NodeError(f"{path!r} is not a path inside the output folder")
 
 
-class Sighting(NamedTuple):
+class SeenLink(NamedTuple):
     """Who linked to a URL, and why the crawl left it out, if it did. A later one replaces `skipped`."""
 
     url: str

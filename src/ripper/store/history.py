@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ripper.engine.protocols import ROOT, Failure, Step
+from ripper.engine.protocols import ROOT, Failure, TraceEntry
 from ripper.errors import Fault, InputError
-from ripper.store.effects import Sighting
+from ripper.store.effects import SeenLink
 from ripper.store.folder import OutFolder
 from ripper.store.runs import Run, Runs
 from ripper.values import decode
@@ -102,11 +102,11 @@ class History:
         row = self._db.execute(f"{_ITEM} AND key = ?", (self.run.id, key)).fetchone()
         return StoredItem(*row) if row else StoredItem(key, None if key == ROOT else ROOT)
 
-    def steps(self, item: StoredItem) -> Iterator[Step]:
+    def steps(self, item: StoredItem) -> Iterator[TraceEntry]:
         for part in self._long_traces.get(item.key, ()):
             (trace,) = self._db.execute("SELECT trace FROM traces WHERE rowid = ?", (part,)).fetchone()
-            yield from map(Step._make, decode(trace))
-        yield from map(Step._make, decode(item.trace_json))
+            yield from map(TraceEntry._make, decode(trace))
+        yield from map(TraceEntry._make, decode(item.trace_json))
 
     @cached_property
     def _long_traces(self) -> dict[bytes, list[int]]:
@@ -149,10 +149,10 @@ class History:
             *self._db.execute(f"SELECT {_RECORD} FROM records WHERE id = ?", (id,)).fetchone()
         )
 
-    def sightings(self) -> Iterator[Sighting]:
+    def sightings(self) -> Iterator[SeenLink]:
         rows = self._rows("SELECT url, referrer, skipped, counted FROM sightings WHERE run = ?")
         return (
-            Sighting(url, referrer, skipped, counted=bool(counted))
+            SeenLink(url, referrer, skipped, counted=bool(counted))
             for url, referrer, skipped, counted in rows
         )
 

@@ -10,11 +10,11 @@ from hashlib import blake2b
 from pathlib import PurePosixPath
 from typing import Any
 
-from ripper.engine.protocols import Commit, Failure, Outcome, Staged, Step
+from ripper.engine.protocols import Commit, Failure, Outcome, Staged, TraceEntry
 from ripper.errors import RunError
-from ripper.redaction import Secrets
+from ripper.settings.secrets import Secrets
 from ripper.store.database import cannot_write
-from ripper.store.effects import File, Records, Sighting, Spooled
+from ripper.store.effects import File, Records, SeenLink, Spooled
 from ripper.store.records import Output, RecordLog
 from ripper.store.runs import Run, Runs
 from ripper.values import decode, encode
@@ -40,7 +40,7 @@ class RunJournal:
         self.is_limited = False  # under a limit, what is not written again may just not have been reached
         self._broken: RunError | None = None
         self._waiting: dict[bytes, Commit] = {}  # by item, in order
-        self._sightings: list[Sighting] = []
+        self._sightings: list[SeenLink] = []
         self._saved = (run.requests, run.files)
         self.records = RecordLog(runs.db, runs.out, run.id, outputs, append=append)
         self.requests, self.files = self._saved
@@ -73,7 +73,7 @@ class RunJournal:
             self._write_waiting()
 
     async def observe(self, facts: Sequence[object]) -> None:
-        self._sightings += [fact for fact in facts if isinstance(fact, Sighting)]
+        self._sightings += [fact for fact in facts if isinstance(fact, SeenLink)]
         if self._broken or len(self._sightings) >= BATCH:
             self._write_waiting()
 
@@ -242,7 +242,7 @@ class RunJournal:
             self.records.remove(first, last)
         return True
 
-    def _trace(self, steps: Sequence[Step]) -> str:
+    def _trace(self, steps: Sequence[TraceEntry]) -> str:
         return self._json(list(map(tuple, steps)))
 
     def _json(self, value: Any) -> str:

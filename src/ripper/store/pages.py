@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import astuple
 from pathlib import Path
 
-from ripper.redaction import Secrets
+from ripper.http.replies import Cookie, Reply
+from ripper.settings.secrets import Secrets
 from ripper.store.database import open_database, writing
-from ripper.store.replies import Cookie, Reply
 from ripper.store.replytable import SCHEMA, ReplyTable, keep_private
 
 RETRIED = "retried"  # the mark of a run whose failures have been forgotten

@@ -11,9 +11,9 @@ from typing import Any
 import orjson
 import zstandard
 
-from ripper.redaction import Secrets
+from ripper.http.replies import Reply
+from ripper.settings.secrets import Secrets
 from ripper.store.database import cannot_write
-from ripper.store.replies import Reply
 from ripper.values import encode
 
 SCHEMA = """

@@ -7,9 +7,9 @@ import unicodedata
 from hashlib import blake2b
 from urllib.parse import unquote
 
-from ripper.engine.page import Page
 from ripper.errors import NodeError
-from ripper.redaction import Secrets
+from ripper.page import Page
+from ripper.settings.secrets import Secrets
 
 READABLE_BYTES = 96  # leaves room for the hash, an extension and a deep <out> within Windows' 260
 

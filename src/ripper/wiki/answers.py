@@ -11,9 +11,9 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ripper.errors import NodeError
-from ripper.store.replies import Reply
+from ripper.fetch.desk import Desk
+from ripper.http.replies import Reply
 from ripper.values import decode, encode
-from ripper.web.desk import Desk
 from ripper.wiki.api import Api
 
 FORMAT = "ripper-wiki-1"  # part of every key, so an answer in another format is never read

@@ -11,10 +11,10 @@ from typing import Any
 import anyio
 
 from ripper.errors import FailureKind, NodeError
-from ripper.settings import Settings
-from ripper.web import urls
-from ripper.web.fetcher import Fetcher
-from ripper.web.messages import FetchError, Request, Response
+from ripper.fetch.fetcher import Fetcher
+from ripper.http import urls
+from ripper.http.messages import FetchError, Request, Response
+from ripper.settings.model import Settings
 from ripper.wiki.bridge import call_api
 
 Reply = dict[str, Any]

@@ -10,9 +10,9 @@ import anyio
 
 from ripper.engine.deadline import queueing
 from ripper.errors import NodeError
-from ripper.settings import Settings
-from ripper.web import urls
-from ripper.web.fetcher import Fetcher
+from ripper.fetch.fetcher import Fetcher
+from ripper.http import urls
+from ripper.settings.model import Settings
 from ripper.wiki import batch
 from ripper.wiki.answers import StoredAnswers
 from ripper.wiki.api import Api, ApiError, Reply

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
-from ripper.engine.page import Page
 from ripper.errors import InputError, NodeError
 from ripper.extract.markdown import render
 from ripper.extract.markdown.render import compile_options, page_markdown
 from ripper.extract.text import visible_text
+from ripper.page import Page
 
 URL = "https://site.test/docs/page.html"
 PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])

@@ -38,7 +38,7 @@ _CONTENT = "h1, article, main"
 _HEADING = "h1, h2, h3"
 
 
-class Article:
+class MainContent:
     """Judges the parts of one page by how much text each holds."""
 
     def __init__(self, body: LexborNode) -> None:

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from ripper.engine.page import Page
 from ripper.errors import NodeError, missing_extra
 from ripper.extract.compiler import Checker
 from ripper.extract.css import Css
 from ripper.extract.document import Document
-from ripper.extract.markdown.article import Article
+from ripper.extract.markdown.article import MainContent
 from ripper.extract.markdown.code import fenced
 from ripper.extract.markdown.layout import Engine, lay_out
 from ripper.extract.markdown.outline import outline_of
+from ripper.page import Page
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
@@ -91,9 +91,11 @@ def _content(root: LexborNode, options: MarkdownOptions) -> tuple[list[LexborNod
         if not matches:
             raise NodeError(f'nothing matches "select": {options.select.source}', kind="missing")
         nodes = _outermost(matches, dropped)
-        chrome = [each for node in nodes for each in Article(node).chrome_in(node)] if options.main else []
+        chrome = (
+            [each for node in nodes for each in MainContent(node).chrome_in(node)] if options.main else []
+        )
     else:
-        nodes, chrome = Article(body).find() if options.main else ([body], [])
+        nodes, chrome = MainContent(body).find() if options.main else ([body], [])
         nodes = _outermost(nodes, dropped)
     return nodes, {node.mem_id for node in dropped + chrome}
 

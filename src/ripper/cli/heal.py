@@ -1,0 +1,285 @@
+"""`ripper learn`, `generate` and `repair`: the commands that write or mend a scraper."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ripper.cli import flags
+from ripper.cli.terminal import counted, result, say
+from ripper.errors import Fault, InputError
+
+if TYPE_CHECKING:
+    from ripper.heal.repair.project import Patch
+    from ripper.llm.endpoint import Endpoint
+    from ripper.llm.steps import StepRepair
+    from ripper.project.model import Project
+    from ripper.settings.model import Settings
+
+STEPS_SUFFIX = ".steps.json"
+RECORDS_SHOWN = 5
+
+
+def register(app: typer.Typer) -> None:
+    for command in (learn, generate, repair):
+        app.command()(command)
+
+
+def learn(
+    url: Annotated[str, typer.Argument(metavar="URL", help="A list, or a page about one thing.")],
+    example: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--example", metavar="NAME=VALUE", help="A field, and a value that the page shows. Repeatable."
+        ),
+    ] = None,
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to write the project.")] = Path(),
+    overrides: flags.Set = None,
+) -> None:
+    """Write a scraper from examples of what a page shows."""
+    from ripper.heal.learn.examples import parse_examples
+    from ripper.heal.learn.site import learn as learn_from
+    from ripper.project.scaffold.one_page import check_vacant, project_settings, write_project
+    from ripper.runner.event_loop import run_blocking
+
+    examples = parse_examples(example or ())
+    check_vacant(out)
+    settings, written = project_settings(url, overrides or (), out)
+    learned = run_blocking(lambda: learn_from(url, examples, settings))
+    state = write_project(out, url, learned.extract, learned.follow, written)
+    if each := learned.extract.get("each"):
+        say(f"A list: {counted(len(learned.records), 'record')} on this page, one for each {each}")
+    for name, field in learned.extract["fields"].items():
+        say(f"  {name}: {json.dumps(field, ensure_ascii=False)}")
+    if learned.follow:
+        say(f"Next page: {learned.follow['css']}")
+    for record in learned.records[:RECORDS_SHOWN]:
+        result(json.dumps(record, ensure_ascii=False))
+    say(f"Wrote the project. Run it with: ripper run {state}")
+
+
+def generate(
+    url: Annotated[str, typer.Argument(metavar="URL", help="The page to start from.")],
+    wish: Annotated[str, typer.Argument(metavar="WHAT", help="What you want from it, in plain words.")],
+    steps: Annotated[
+        bool, typer.Option("--steps", help="Write a browser step graph, not a project.")
+    ] = False,
+    out: Annotated[
+        Path, typer.Option("--out", metavar="PATH", help="The folder to write in, or a *.steps.json file.")
+    ] = Path(),
+    given: Annotated[
+        str | None,
+        typer.Option("--input", metavar="JSON", help="With --steps: an input to try the graph on."),
+    ] = None,
+    overrides: flags.Set = None,
+) -> None:
+    """Have a model write a scraper. It needs OPENAI_BASE_URL and RIPPER_MODEL."""
+    from ripper.llm.endpoint import Endpoint
+
+    endpoint = Endpoint.from_environment(os.environ)
+    if not wish.strip():
+        raise InputError(
+            Fault("say what you want from the page.", 'For example "each book\'s title and price".')
+        )
+    if steps:
+        _generate_steps(url, wish, endpoint, out, _input_in(given), overrides or ())
+    elif given is not None:
+        raise InputError(Fault("only a step graph has an input.", "Add --steps.", "--input"))
+    else:
+        _generate_project(url, wish, endpoint, out, overrides or ())
+
+
+def _generate_project(url: str, wish: str, endpoint: Endpoint, out: Path, overrides: Sequence[str]) -> None:
+    from ripper.llm.generation import generate_project
+    from ripper.project.scaffold.one_page import check_vacant, project_settings, write_project
+    from ripper.runner.event_loop import run_blocking
+
+    check_vacant(out)
+    settings, written = project_settings(url, overrides, out)
+    draft = run_blocking(lambda: generate_project(url, wish, endpoint, settings, tell=say))
+    state = write_project(out, url, draft.extract, draft.follow, written)
+    say(
+        json.dumps(
+            {**draft.extract, **({"next": draft.follow["css"]} if draft.follow else {})}, ensure_ascii=False
+        )
+    )
+    _show(draft.records, settings)
+    say(f"Wrote the project. Check the records above, then: ripper run {state}")
+
+
+def _generate_steps(
+    url: str, wish: str, endpoint: Endpoint, out: Path, given: dict[str, Any], overrides: Sequence[str]
+) -> None:
+    from ripper.llm.steps import generate_steps
+    from ripper.project.scaffold.one_page import project_settings, task_name
+    from ripper.runner.event_loop import run_blocking
+    from ripper.stepgraph.files import as_text, write_text
+
+    settings, _ = project_settings(url, overrides, Path())
+    path = out if out.suffix == ".json" else out / (task_name(settings.urls[0]) + STEPS_SUFFIX)
+    if path.exists():
+        raise InputError(Fault("exists already.", "Remove it, or name another with --out.", file=str(path)))
+    name = path.name.removesuffix(".json").removesuffix(".steps")
+    draft = run_blocking(
+        lambda: generate_steps(url, wish, endpoint, settings, name=name, input=given, tell=say)
+    )
+    write_text(path, as_text(draft.step_graph.as_json()))
+    _show(draft.result, settings)
+    say(f"Wrote the step graph. Read its scripts, then: ripper steps run {path}{' --input …' * bool(given)}")
+
+
+def repair(
+    state: flags.StateFile = flags.DEFAULT_STATE,
+    apply: Annotated[bool, typer.Option("--apply", help="Write the patch into the documents.")] = False,
+    llm: Annotated[
+        bool, typer.Option("--llm", help="Ask a model for new selectors, or for a failing step's script.")
+    ] = False,
+    given: Annotated[
+        str | None, typer.Option("--input", metavar="JSON", help="With --llm, a step graph's input.")
+    ] = None,
+    out: flags.Out = None,
+    overrides: flags.Set = None,
+) -> None:
+    """Mend the selectors that a change to the site broke."""
+    if llm:
+        raise typer.Exit(
+            _repair_with_model(state, apply=apply, out=out, overrides=overrides or (), given=given)
+        )
+    if given is not None or state.name.endswith(".steps.json"):
+        raise InputError(Fault("a step graph's scripts can be repaired only by a model.", "Add --llm."))
+    from ripper.heal.repair.project import plan_repair
+    from ripper.heal.repair.report import repair_lines
+    from ripper.project.model import load_project
+
+    project = load_project(state, overrides=overrides or (), out=out)
+    plan = plan_repair(project)
+    latest = f"run {plan.latest}" if plan.latest else "the site as it is now"
+    say(f"Compared {latest} with run {plan.healthy}, the last healthy one.")
+    for line in repair_lines(plan):
+        result(project.settings.secrets.redact(line))
+    patches = [patch for patch in plan.patches if patch.mending.changes]
+    if patches:
+        _conclude_patches(project, patches, apply=apply)
+    elif plan.is_complete:
+        result("Nothing is broken.")
+    raise typer.Exit(0 if plan.is_complete else 1)
+
+
+def _conclude_patches(project: Project, patches: list[Patch], *, apply: bool) -> None:
+    """Write the patches if asked to, and say what was done."""
+    from ripper.heal.repair.documents import apply_configs, builders_of
+
+    changes = counted(sum(len(patch.mending.changes) for patch in patches), "change")
+    if apply:
+        saved = apply_configs(
+            project, [(each.dag, each.placement.name, each.mending.config) for each in patches]
+        )
+        result(f"Wrote {changes} to {', '.join(dag.file for dag in saved)}. Run the scraper again.")
+    else:
+        result(f"Nothing was written. Add --apply to make {changes}.")
+    for dag in {patch.dag.name: patch.dag for patch in patches}.values():
+        for source in builders_of(dag):
+            result(f"{source} builds {dag.file}: make the same change there, or `ripper build` will undo it.")
+
+
+def _repair_with_model(
+    state: Path, *, apply: bool, out: Path | None, overrides: Sequence[str], given: str | None
+) -> int:
+    """The exit code."""
+    from ripper.llm.endpoint import Endpoint
+
+    endpoint = Endpoint.from_environment(os.environ)
+    if state.name.endswith(STEPS_SUFFIX):
+        return _repair_steps(state, endpoint, _input_in(given), overrides, out, apply=apply)
+    if given is not None:
+        raise InputError(Fault("only a step graph has an input.", "Use --set input.NAME=VALUE.", "--input"))
+    return _repair_project(state, endpoint, overrides, out, apply=apply)
+
+
+def _repair_project(
+    state: Path, endpoint: Endpoint, overrides: Sequence[str], out: Path | None, *, apply: bool
+) -> int:
+    from ripper.heal.repair.project import Repair
+    from ripper.heal.repair.report import repair_lines
+    from ripper.llm.repair import repair_project
+    from ripper.project.model import load_project
+
+    project = load_project(state, overrides=overrides, out=out)
+    repair = repair_project(project, endpoint, lambda line: say(project.settings.secrets.redact(line)))
+    patches = list(repair.patches.values())
+    for line in repair_lines(Repair(0, None, tuple(patches), repair.beyond)):
+        result(project.settings.secrets.redact(line))
+    if patches:
+        _conclude_patches(project, patches, apply=apply)
+    for step in repair.steps.values():
+        _conclude_step(step, project.settings, apply=apply)
+    if not (patches or repair.steps or repair.beyond):
+        result("Nothing is broken.")
+    return int(bool(repair.beyond))
+
+
+def _repair_steps(
+    path: Path,
+    endpoint: Endpoint,
+    given: dict[str, Any],
+    overrides: Sequence[str],
+    out: Path | None,
+    *,
+    apply: bool,
+) -> int:
+    from functools import partial
+
+    from ripper.llm.baseline import last_result
+    from ripper.llm.steps import NothingToRepair, repair_step
+    from ripper.runner.event_loop import run_blocking
+    from ripper.settings.statefile import load_settings
+    from ripper.stepgraph.model import read_step_graphs
+
+    settings = load_settings({}, overrides=overrides)
+    for step_graph in read_step_graphs(path):
+        healthy = last_result(step_graph, settings, out)
+        try:
+            repair = run_blocking(
+                partial(repair_step, step_graph, given, endpoint, settings, healthy=healthy, tell=say)
+            )
+        except NothingToRepair as passed:
+            result(passed)
+            continue
+        _show(repair.result, settings)
+        _conclude_step(repair, settings, apply=apply)
+    return 0
+
+
+def _conclude_step(repair: StepRepair, settings: Settings, *, apply: bool) -> None:
+    from ripper.stepgraph.files import edit_file
+
+    step_graph = repair.step_graph
+    result(
+        f'{step_graph.file or step_graph.name}: step "{repair.step}": mended by a model, and the run passes.'
+    )
+    for sign, script in (("-", repair.before), ("+", repair.after)):
+        for line in script.splitlines():
+            result(f"    {sign} {settings.secrets.redact(line)}")
+    if not step_graph.file:
+        result("Nothing was written: Python code makes this graph. Make the change there.")
+    elif apply:
+        edit_file(Path(step_graph.file), step_graph.name, lambda _: step_graph)
+        result(f"Wrote the step to {step_graph.file}.")
+    else:
+        result("Nothing was written. Add --apply to keep it.")
+
+
+def _input_in(given: str | None) -> dict[str, Any]:
+    from ripper.cli.steps import json_object
+
+    return json_object(given, "--input")
+
+
+def _show(found: Any, settings: Settings) -> None:
+    for record in found[:RECORDS_SHOWN] if isinstance(found, list) else [found]:
+        result(settings.secrets.redact(json.dumps(record, ensure_ascii=False)))

@@ -1,0 +1,1 @@
+"""Running a scatter's items on a Dask cluster."""

@@ -1,0 +1,86 @@
+"""The links of a page, resolved as a browser would."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from ripper.http.urls import absolute
+from ripper.page import Page
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+REMEMBERED = 20_000
+
+# Any other link, such as "?page=2" or "https:", may depend on the whole of its base.
+_FROM_ORIGIN_OR_FOLDER = re.compile(r"(/|https?://)|[\w.%~-]++(?![\w+.\s-]*:)")
+_ASCII = bytes(range(0x21, 0x7F))
+
+
+class LinkReader:
+    """A site's pages share most of their links, so each is resolved once for its origin or its folder."""
+
+    def __init__(self) -> None:
+        self._resolved: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        self._size = 0
+
+    def links(self, page: Page, encoding: str = "utf-8") -> list[str]:
+        base, hrefs = _read(page)
+        if self._size > REMEMBERED:
+            self._resolved.clear()
+            self._size = 0
+        folder = base.partition("?")[0].rpartition("/")[0] + "/"
+        self._size += folder not in self._resolved
+        in_folder, in_origin = self._resolved[folder], self._resolved["/".join(base.split("/", 3)[:3])]
+        found = []
+        for href in hrefs:
+            url = in_folder.get(href) or in_origin.get(href)
+            if url is None:
+                url = absolute(href if href.isascii() else _with_query_in(encoding, href), base)
+                if url is None:
+                    continue
+                if href.isascii() and (kind := _FROM_ORIGIN_OR_FOLDER.match(href)):
+                    (in_origin if kind[1] else in_folder)[href] = url
+                    self._size += 1
+            found.append(url)
+        return found
+
+
+def _read(page: Page) -> tuple[str, dict[str, None]]:
+    """The page's base URL, and its links as written, each once and without its fragment."""
+    url, tree = page.url or "", page.tree
+    # A search by tag for each kind is quicker than one by a selector for all.
+    written = [each.attrs.get("href") or _href_of(each) for each in (*tree.tags("a"), *tree.tags("area"))]
+    for frame in tree.tags("iframe") if tree.body else tree.css("frame, iframe"):
+        written.append(frame.attrs.sget("src") if "src" in frame.attrs else None)
+    bases = [href for each in tree.tags("base") if (href := _href_of(each)) is not None]
+    hrefs = dict.fromkeys([href.partition("#")[0] for href in written if href is not None])
+    return (absolute(bases[0], url) if bases else None) or url, hrefs
+
+
+def _href_of(element: LexborNode) -> str | None:
+    attributes = element.attributes
+    name = "href" if "href" in attributes else "xlink:href"
+    return attributes[name] or "" if name in attributes else None
+
+
+def _with_query_in(encoding: str, href: str) -> str:
+    """WHATWG URL: a query is escaped in the page's own encoding, though the path is always UTF-8."""
+    path, mark, query = href.strip().partition("?")
+    if query.isascii() or encoding.lower().startswith("utf"):
+        return href
+    import webencodings
+
+    codec = webencodings.lookup(encoding)
+    if codec is None:
+        return href
+    escaped = ""
+    for char in query:
+        try:
+            escaped += char if char.isascii() else quote(codec.codec_info.encode(char)[0], safe=_ASCII)
+        except UnicodeError:
+            escaped += f"%26%23{ord(char)}%3B"
+    return path + mark + escaped

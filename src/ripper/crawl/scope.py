@@ -1,0 +1,87 @@
+"""Which URLs a crawl follows, and which it collects."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ripper.errors import NodeError
+from ripper.http.urls import host_of, path_of
+
+
+class Scope:
+    """Made from the `crawler` object. Its regexes are searched in the absolute URL."""
+
+    def __init__(self, crawler: Mapping[str, Any]) -> None:
+        exclude = crawler.get("exclude") or ()
+        self._domain = _compiled("domain", crawler.get("domain"))
+        self._delimiter = _compiled("delimiter", crawler.get("delimiter"))
+        self._target = _compiled("target", crawler.get("target"))
+        patterns = (
+            _compiled("exclude", each) for each in ([exclude] if isinstance(exclude, str) else exclude)
+        )
+        self._exclude = [pattern for pattern in patterns if pattern]
+        self._under_start = bool(crawler.get("underStart"))
+        self._folders: tuple[str, ...] = ()
+        self.hosts: set[str] = set()
+
+    def add_start(self, url: str, final_url: str, links: Sequence[str]) -> None:
+        """Take in a start URL's host after its redirects, and before them if only `www.` differs."""
+        asked, final = host_of(url), host_of(final_url)
+        self.hosts.add(final)
+        if asked.removeprefix("www.") == final.removeprefix("www."):
+            self.hosts.add(asked)
+        if self._under_start:
+            self._folders += (_folder_of(url, final_url, links), path_of(final_url))
+
+    def excludes(self, url: str) -> bool:
+        return any(pattern.search(url) for pattern in self._exclude)
+
+    def refusal(self, url: str) -> str | None:
+        """Why the crawl must stay away from `url` altogether."""
+        if self._exclude and self.excludes(url):
+            return "matches crawler.exclude"
+        inside = self._domain.search(url) if self._domain else host_of(url) in self.hosts
+        if not inside:
+            return "is outside crawler.domain"
+        if self._under_start and not any(_is_under(path_of(url), folder) for folder in self._folders):
+            return "is outside the start URL's folder"
+        return None
+
+    def follows(self, url: str) -> bool:
+        return self._delimiter is None or self._delimiter.search(url) is not None
+
+    def collects(self, url: str) -> bool:
+        return self._target is None or self._target.search(url) is not None
+
+    def asks_for(self, url: str) -> bool:
+        """Whether a `target` was written that matches: only then is what is not HTML collected."""
+        return self._target is not None and self.collects(url)
+
+
+def _folder_of(url: str, final_url: str, links: Sequence[str]) -> str:
+    asked, final = path_of(url), path_of(final_url)
+    as_folder = asked.rstrip("/") + "/"
+    # "/docs" is a folder if it leads into one, or if its page links into one.
+    if final.startswith(as_folder):
+        return as_folder
+    if any(host_of(link) == host_of(final_url) and path_of(link).startswith(f"{final}/") for link in links):
+        return f"{final}/"
+    return final.rpartition("/")[0] + "/"
+
+
+def _is_under(path: str, folder: str) -> bool:
+    return path.startswith(folder) if folder.endswith("/") else path == folder
+
+
+def _compiled(key: str, pattern: Any) -> re.Pattern[str] | None:
+    try:
+        return re.compile(pattern) if pattern else None
+    except (re.error, TypeError) as error:
+        raise NodeError(f"crawler.{key} is not a regex: {error}", kind="invalid") from None
+
+
+def natural_order(url: str) -> str:
+    """A sort key by which /page/2 comes before /page/10."""
+    return re.sub(r"0*([0-9]+)", lambda digits: f"0{chr(len(digits[1]))}{digits[1]}", url) + "\0" + url

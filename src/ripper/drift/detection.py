@@ -1,0 +1,231 @@
+"""Noticing that a site has changed, by comparing a run with the task's last healthy one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+from ripper.drift.fields import Comparison, Pair, Record, columns_of, has_fallen, pair_up
+from ripper.drift.initial_rates import first_rates, forget_rates
+from ripper.drift.ports import paging_change, port_change
+from ripper.drift.reextraction import EXTRACT, FOLLOW, edited_fields, link_change, page_changes
+from ripper.drift.sample import (
+    Place,
+    Source,
+    Steps,
+    sample_items,
+    sample_records,
+    sample_size,
+    steps_of,
+)
+from ripper.drift.stored_pages import StoredPages
+from ripper.drift.values import Share
+from ripper.engine.item import canonical
+from ripper.errors import Fault, InputError
+from ripper.store.database import writing
+from ripper.store.runs import Run, Runs
+
+Pages = Mapping[str | None, list[dict[str, Any]]]
+Finding = tuple[Place, str | None, str]
+
+_SOURCES_OF_ITEMS = ("urls", "crawler", "input", "categories", "baseUrl", "wiki")
+
+
+@dataclass(frozen=True)
+class Drift:
+    placement: str
+    field: str | None  # a path such as "specs.key"; None when it is about the whole placement
+    reason: str
+
+
+def find_drift(runs: Runs, run: Run) -> list[Drift]:
+    """How `run` differs from the last healthy run before it. Empty if there is none."""
+    baseline = baseline_of(runs, run)
+    if baseline is None:
+        return []
+    found: dict[tuple[Place, str | None], str] = {}
+    for place, field, reason in _Survey(runs, baseline, run).findings():
+        found.setdefault((place, field), reason)
+    return [Drift(place[1], field, reason) for (place, field), reason in found.items()]
+
+
+def baseline_of(runs: Runs, run: Run) -> Run | None:
+    return next((each for each in reversed(runs.all()) if each.healthy and each.id < run.id), None)
+
+
+def accept(runs: Runs, run_id: int) -> None:
+    """Make a finished run the one that later runs are compared with."""
+    run = next((each for each in runs.all() if each.id == run_id), None)
+    if run is None or run.ended is None:
+        cause = f"there is no run {run_id}." if run is None else f"run {run_id} is unfinished."
+        raise InputError(Fault(cause, "Only a finished run that `ripper runs` lists can be accepted."))
+    with writing(runs.out.journal), runs.db:
+        runs.db.execute("UPDATE runs SET healthy = (id = ?1) WHERE id >= ?1", (run_id,))
+        forget_rates(runs.out)
+
+
+def placements_in(documents: Mapping[str, Any]) -> dict[Place, Mapping[str, Any]]:
+    return {(dag, each["name"]): each for dag, document in documents.items() for each in document["nodes"]}
+
+
+class _Survey:
+    def __init__(self, runs: Runs, baseline: Run, run: Run) -> None:
+        self._runs, self._baseline, self._run = runs, baseline, run
+        self._recipes = runs.recipe(baseline.id), runs.recipe(run.id)
+        self._was, self._is = (placements_in(recipe.documents) for recipe in self._recipes)
+        self._limited = run.item_limit is not None
+        self._counted = (runs.summary(baseline.id) or {}).get("succeeded", 0)
+        size = sample_size(self._counted)
+        keys = sample_items(runs.db, run.id, size)
+        self._steps = steps_of(runs.db, run.id, keys)
+        self._old_steps = steps_of(runs.db, baseline.id, sample_items(runs.db, baseline.id, size))
+        self._same_items = steps_of(runs.db, baseline.id, keys) if self._limited else {}
+        self._old_records, self._records = sample_records(runs.db, baseline.id, run.id)
+        self._rates: dict[str, tuple[Place, str | None, Share, Share]] = {}
+
+    def findings(self) -> list[Finding]:
+        found = [each for source in self._old_records.by_source for each in self._of_records(source)]
+        places = [place for place in self._steps if place in self._old_steps and self._is_comparable(place)]
+        found += [each for place in places for each in self._of_ports(place)]
+        unreached = [
+            place for place in self._old_steps.keys() - self._steps.keys() if self._is_comparable(place)
+        ]
+        found += self._of_pages([*places, *(sorted(unreached) if found else ())])
+        # A failing node fails the DAGs around it too, which is no news.
+        found = [each for each in found if "node" in self._is.get(each[0], {})] or found
+        return found or [*self._of_decay(), *self._of_total()]
+
+    def _is_comparable(self, place: Place) -> bool:
+        node = self._is.get(place, {}).get("node", "")
+        return node == self._was.get(place, {}).get("node", "") and not node.startswith("crawl:")
+
+    def _edited(self, place: Place) -> set[str]:
+        return edited_fields(self._was.get(place, {}).get("config"), self._is.get(place, {}).get("config"))
+
+    def _of_records(self, source: Source) -> Iterator[Finding]:
+        place = source[:2]
+        before, now = self._old_records.by_source[source], self._records.by_source.get(source, {})
+        if not self._is_comparable(place) or not now:
+            return
+        common = [url for url in now if url in before]
+        pairs = [pair for url in common for pair in _pairs(before[url], now[url])]
+        whole = Comparison(columns_of(_all(before)), columns_of(_all(now)), pairs)
+        ignored = self._edited(place)
+        if (
+            self._is.get(place, {}).get("node") != EXTRACT
+            and self._baseline.fingerprint != self._run.fingerprint
+        ):
+            ignored |= whole.before.keys() - whole.now.keys()  # its code was changed
+        changes = whole.changes(ignored)
+        if changes and self._limited and common:
+            # The first few items are no fair sample, so the same pages must show the change too.
+            same = Comparison(
+                columns_of(_all({url: before[url] for url in common})), whole.now, pairs
+            ).changes(ignored)
+            changes = {name: same[name] for name in changes if name in same}
+        if changes:
+            changes = whole.emptied(ignored) | changes
+        yield from ((place, name, reason) for name, reason in changes.items())
+        if (reason := _page_size_change(before, now, common, self._limited)) and "" not in ignored:
+            yield place, None, reason
+        for name in whole.before.keys() & whole.now.keys() - ignored:
+            self._note_rate(place, name, whole.before[name].filled, whole.now[name].filled)
+
+    def _of_ports(self, place: Place) -> Iterator[Finding]:
+        before, now = self._old_steps[place], self._steps[place]
+        same = self._same_items.get(place, before)
+        # The body of a scatter over one node is in no document.
+        if self._is.get(place, {}).get("node") == FOLLOW:
+            if paging_change(before.ports, now.ports) and (reason := paging_change(same.ports, now.ports)):
+                yield place, None, reason
+            return
+        self._note_rate(place, None, _fine(before), _fine(now))
+        change = port_change(before.ports, now.ports)
+        if change is None or port_change(same.ports, now.ports) is None:
+            return
+        named = [name for name in now.failed_fields if name] if change[0] == "error" else []
+        for name in named or [""]:
+            error = now.errors.get(name) if change[0] == "error" else None
+            yield place, name or None, f"{change[1]}: {error:.200}" if error else change[1]
+
+    def _of_pages(self, places: list[Place]) -> Iterator[Finding]:
+        """A few pages are read again, to see which elements the selectors find in them."""
+        places = [place for place in places if self._is.get(place, {}).get("node") in (EXTRACT, FOLLOW)]
+        locale = self._recipes[1].settings.get("locale")
+        with (
+            closing(StoredPages(self._runs.out, self._baseline)) as old,
+            closing(StoredPages(self._runs.out, self._run)) as new,
+        ):
+            for place in places:
+                was, config = (each[place].get("config") or {} for each in (self._was, self._is))
+                before, now = self._same_items.get(place, self._old_steps[place]), self._steps.get(place)
+                if now is None:
+                    # Control did not get here, but the pages may have been fetched.
+                    read = {url for steps in self._steps.values() for url in steps.pages}
+                    now = Steps(pages={url: "unreached" for url in before.pages if url in read})
+                if self._is[place]["node"] == FOLLOW:
+                    if reason := link_change((was, config), before, now, old, new):
+                        yield place, None, reason
+                    continue
+                changes = page_changes((was, config), (before, now), (old, new), locale)
+                yield from ((place, name, reason) for name, reason in changes.items())
+
+    def _note_rate(self, place: Place, field: str | None, before: Share, now: Share) -> None:
+        config = self._was.get(place, {}).get("config") or {}
+        if before.total >= 10 and before.rate >= 0.6:
+            fields = config.get("fields")
+            made = fields.get(field.partition(".")[0]) if field and isinstance(fields, Mapping) else config
+            name = blake2b(canonical([place, field, made]), digest_size=8).hexdigest()
+            self._rates[name] = place, field, before, now
+
+    def _of_decay(self) -> Iterator[Finding]:
+        first = first_rates(self._runs.out, {name: rate[2] for name, rate in self._rates.items()})
+        for name, (place, field, _, now) in self._rates.items():
+            if not self._limited and first[name].rate - now.rate >= 0.25 and has_fallen(first[name], now):
+                what = f"filled in {now} records" if field else f"went well {now} times"
+                yield place, field, f"has decayed over several runs: {what}, at first {first[name]}"
+
+    def _of_total(self) -> Iterator[Finding]:
+        """The same request for items that gives far fewer, as when a crawl loses its way."""
+        was, now = (recipe.settings for recipe in self._recipes)
+        same = self._baseline.fingerprint == self._run.fingerprint and not self._limited
+        if not same or now.get("urlsFile") or now.get("itemsFile"):
+            return
+        before, total = self._old_records.total, self._records.total
+        if all(was.get(key) == now.get(key) for key in _SOURCES_OF_ITEMS) and _has_shrunk(before, total):
+            source = next(iter(self._old_records.by_source))
+            yield source[:2], None, f"made {total:,} records in all, was {before:,}"
+
+
+def _all(pages: Pages) -> list[Record]:
+    return [record for records in pages.values() for record in records]
+
+
+def _pairs(before: list[dict[str, Any]], now: list[dict[str, Any]]) -> Iterator[Pair]:
+    return ((before[one], now[other]) for one, other in pair_up(before, now))
+
+
+def _fine(steps: Steps) -> Share:
+    ports = steps.ports
+    return Share(ports["error"] + ports["empty"] + ports["invalid"], ports.total()).rest
+
+
+def _has_shrunk(before: float, now: float) -> bool:
+    # Three standard deviations of the difference of two counts.
+    return now <= 0.4 * before and (before - now) ** 2 > 9 * (before + now)
+
+
+def _page_size_change(before: Pages, now: Pages, common: list[str | None], limited: bool) -> str | None:
+    urls = [url for url in common if url is not None]
+    if not urls and (limited or None in now):
+        return None
+    was, size = ([len(pages[url]) for url in urls or pages] for pages in (before, now))
+    mean, now_mean = sum(was) / len(was), sum(size) / len(size)
+    pages = min(len(was), len(size))
+    one_left = max(size) == 1 and min(was) >= 4
+    if one_left or _has_shrunk(mean * pages, now_mean * pages) or _has_shrunk(now_mean * pages, mean * pages):
+        return f"gives {now_mean:.3g} records a page, was {mean:.3g}"
+    return None

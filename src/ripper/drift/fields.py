@@ -1,0 +1,312 @@
+"""Comparing two sets of records, field by field, for large changes that chance cannot explain."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import median
+from typing import Any
+
+from ripper.drift.values import (
+    DATES,
+    Share,
+    chance_of_fall,
+    commonest,
+    hashable,
+    is_blank,
+    kind_of,
+    magnitude,
+    pattern_of,
+    share_of,
+)
+
+Record = Mapping[str, Any]
+Pair = tuple[Record, Record]
+
+_READ_CLOSELY = 60  # values of a field whose text is looked into
+_MOST_FIELDS = 200
+
+
+class FieldStats:
+    """One field's values. A list gives each of its elements."""
+
+    def __init__(self, cells: Sequence[Any]) -> None:
+        self.cells = [cell for cell in cells if cell or not is_blank(cell)]
+        self.filled = Share(len(self.cells), len(cells))
+
+    @cached_property
+    def some(self) -> list[Any]:
+        cells = _spread_out(self.cells)
+        values = [each for cell in cells for each in (cell if isinstance(cell, list) else [cell])]
+        return _spread_out([value for value in values if not is_blank(value)])
+
+    @cached_property
+    def counts(self) -> Counter[Hashable]:
+        return Counter(map(hashable, self.cells))
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        return [kind_of(value) for value in self.some]
+
+    @cached_property
+    def sizes(self) -> list[float]:
+        """Sorted, if nearly all the values are figures."""
+        sizes = sorted(size for value in self.some if (size := magnitude(value)) is not None)
+        return sizes if len(sizes) >= 0.9 * len(self.some) else []
+
+
+def _spread_out(values: list[Any]) -> list[Any]:
+    return values[:: len(values) // _READ_CLOSELY + 1]
+
+
+def columns_of(records: Sequence[Record], prefix: str = "") -> dict[str, FieldStats]:
+    """By path: the fields of nested records are `specs.key`."""
+    columns: dict[str, FieldStats] = {}
+    for name, _ in Counter(name for record in records for name in record).most_common(_MOST_FIELDS):
+        column = columns[prefix + name] = FieldStats([record.get(name) for record in records])
+        if prefix.count(".") < 3 and any(isinstance(value, dict) for value in column.some):
+            inner = [each for cell in column.cells for each in (cell if isinstance(cell, list) else [cell])]
+            columns |= columns_of(
+                [each for each in inner[:2000] if isinstance(each, dict)], f"{prefix}{name}."
+            )
+    return columns
+
+
+def pair_up(before: Sequence[Record], now: Sequence[Record]) -> list[tuple[int, int]]:
+    """The positions of the records that are about one thing, by the field that tells most apart."""
+    if len(before) == len(now) == 1:
+        return [(0, 0)]
+    best: list[tuple[int, int]] = []
+    for name in before[0] if before else ():
+        earlier, later = _unique_texts(before, name), _unique_texts(now, name)
+        pairs = [(at, later[value]) for value, at in earlier.items() if value in later]
+        best = max(best, pairs, key=len)
+    return best
+
+
+def _unique_texts(records: Sequence[Record], name: str) -> dict[str, int]:
+    places = defaultdict(list)
+    for at, record in enumerate(records):
+        if isinstance(value := record.get(name), str) and len(value) > 2:
+            places[value].append(at)
+    return {value: at[0] for value, at in places.items() if len(at) == 1}
+
+
+def fill_change(before: Share, now: Share) -> str | None:
+    """Why a change in how often a field is filled is more than chance, if it is."""
+    if not before.hits or not now.total:
+        return None
+    if now.rate > before.rate:
+        drifted = before.rate <= 0.5 and now.rate >= 0.95 and chance_of_fall(before.rest, now.rest) < 1e-5
+    elif not now.hits:
+        drifted = before.rate == 1 or chance_of_fall(before, now) < (0.02 if before.rate >= 0.5 else 0.001)
+    else:
+        drifted = has_fallen(before, now)
+    return f"filled in {now} records, was {before}" if drifted else None
+
+
+def has_fallen(before: Share, now: Share) -> bool:
+    """What nearly always held may not fall far. What held now and then goes up and down by itself."""
+    if before.rate >= 0.95:
+        fall = before.rate - now.rate
+        return fall >= 0.1 and chance_of_fall(before, now) < (0.01 if fall >= 0.25 else 0.001)
+    return (
+        now.rate <= before.rate * (0.6 if before.rate >= 0.6 else 0.25) and chance_of_fall(before, now) < 1e-4
+    )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: Mapping[str, FieldStats]
+    now: Mapping[str, FieldStats]
+    pairs: Sequence[Pair]
+
+    def changes(self, ignored: Collection[str] = ()) -> dict[str, str]:
+        """A reason for each field that drifted."""
+        if not self.now:
+            return {}
+        names = [name for name in self.before if not _is_under(name, ignored)]
+        found = {name: reason for name in names if (reason := next(filter(None, self._reasons(name)), None))}
+        return {
+            name: why
+            for name, why in found.items()
+            if not _is_under(name.rpartition(".")[0], self._lost(found))
+        }
+
+    def emptied(self, ignored: Collection[str] = ()) -> dict[str, str]:
+        """Fields that have no value left. For a sparse one that means little, unless others broke with it."""
+        return {
+            name: f"filled in {now.filled} records, was {column.filled}"
+            for name, column in self.before.items()
+            if column.cells and name in self.now and not (now := self.now[name]).cells
+            if not _is_under(name, ignored)
+        }
+
+    def _lost(self, names: Collection[str]) -> list[str]:
+        return [name for name in names if name not in self.now or not self.now[name].cells]
+
+    def _reasons(self, name: str) -> Iterator[str | None]:
+        before, now = self.before[name], self.now.get(name)
+        if now is None:
+            parent = self.now.get(name.rpartition(".")[0])
+            total = len(parent.cells) if parent else next(iter(self.now.values())).filled.total
+            now = FieldStats([None] * total)
+        yield fill_change(before.filled, now.filled)
+        if not before.some or not now.some or before.cells == now.cells:
+            return
+        yield _type_change(before, now)
+        if isinstance(before.some[0], dict):
+            yield _length_change(before, now)
+            return
+        yield _turned_constant(before, now)
+        if sum(count for value, count in now.counts.items() if value in before.counts) < 0.8 * len(now.cells):
+            yield _kind_change(before, now)
+            yield self._took_values(name, before, now)
+            yield _size_change(before, now)
+        yield _length_change(before, now)
+        yield self._paired_change(name)
+
+    def _took_values(self, name: str, before: FieldStats, now: FieldStats) -> str | None:
+        own = share_of(hashable(cell) in before.counts for cell in now.cells)
+        for other, column in self.before.items():
+            if other == name or own.rate > 0.2 or not column.cells:
+                continue
+            theirs = share_of(hashable(cell) in column.counts for cell in now.cells)
+            if (
+                theirs.rate >= (0.8 if own.hits else 0.6)
+                and isinstance(now.some[0], str)
+                and not now.sizes
+                and now.kinds[0] != DATES
+            ):
+                return f'holds values that "{other}" had'
+            if (
+                (
+                    len(now.sizes) >= 5
+                    and _apart(now, before)
+                    and _overlap(now, column)
+                    and _apart(before, column)
+                )
+                and other in self.now
+                and _overlap(self.now[other], before)
+            ):
+                return f'holds figures of the size that "{other}" had'
+        return None
+
+    def _paired_change(self, name: str) -> str | None:
+        changed = [
+            (a, b) for a, b in self.pairs if a.get(name) != b.get(name) and a.get(name) and b.get(name)
+        ]
+        if not changed or len(changed) < 0.3 * sum(bool(a.get(name)) for a, _ in self.pairs):
+            return None
+        for other in changed[0][0]:
+            took = [(a, b) for a, b in changed if b[name] == a.get(other)]
+            # "previous close" takes the last run's "close" every day, but does not give its own back.
+            swapped = sum(b.get(other) in (a[name], b[name], None) for a, b in took)
+            if swapped >= 0.8 * len(changed) and (len(changed) >= 3 or isinstance(changed[0][1][name], str)):
+                return f'holds the value that "{other}" had, in {Share(swapped, len(self.pairs))} records'
+        grown = [b[name] for a, b in changed if _has_grown(a[name], b[name])]
+        if len(grown) >= max(3, 0.8 * len(self.pairs)):
+            return f"has other text around its old value, such as {_quoted(grown[0])}"
+        return None
+
+
+def _is_under(path: str, names: Collection[str]) -> bool:
+    return any(path == name or path.startswith(f"{name}.") for name in names)
+
+
+def _has_grown(before: Any, now: Any) -> bool:
+    return (
+        isinstance(before, str) and isinstance(now, str) and len(before) < 200 and f" {before} " in f" {now} "
+    )
+
+
+def _quoted(value: Any) -> str:
+    text = str(value)
+    return f'"{text if len(text) <= 40 else text[:39] + "…"}"'
+
+
+def _lost_its_hold(before: Sequence[Hashable], now: Sequence[Hashable]) -> bool:
+    """Whether what nearly all values had in common is now gone from most of them, or surely from many."""
+    usual, was = commonest(before)
+    still = share_of(each == usual for each in now)
+    if usual is None or was.rate < 0.9:
+        return False
+    return not still.hits or (was.rate - still.rate >= 0.3 and chance_of_fall(was, still) < 0.001)
+
+
+def _type_change(before: FieldStats, now: FieldStats) -> str | None:
+    was, types = (
+        ["text" if isinstance(cell, str) else kind_of(cell) for cell in _spread_out(column.cells)]
+        for column in (before, now)
+    )
+    if not _lost_its_hold(was, types):
+        return None
+    usual = commonest(was)[0]
+    return f"holds {commonest(each for each in types if each != usual)[0]}, was {usual}"
+
+
+def _kind_change(before: FieldStats, now: FieldStats) -> str | None:
+    usual = commonest(before.kinds)[0]
+    if _lost_its_hold(before.kinds, now.kinds):
+        kind, example = next(each for each in zip(now.kinds, now.some, strict=True) if each[0] != usual)
+        return f"holds {kind} such as {_quoted(example)}, was {usual} such as {_quoted(before.some[0])}"
+    if usual in (DATES, "URLs") or min(len(before.counts), len(now.some)) < 3:
+        return None
+    was, patterns = ([pattern_of(value) for value in column.some] for column in (before, now))
+    # A title such as "Issue 12" may give way to any other, so wording counts only around the same figures.
+    if _lost_its_hold(was, patterns) and (usual != "text" or commonest(patterns)[1].rate >= 0.9):
+        example = next(value for value in now.some if pattern_of(value) != commonest(was)[0])
+        return f"is written as {_quoted(example)}, was as {_quoted(before.some[0])}"
+    return None
+
+
+def _turned_constant(before: FieldStats, now: FieldStats) -> str | None:
+    value, count = now.counts.most_common(1)[0]
+    share, was = Share(count, len(now.cells)), Share(before.counts[value], len(before.cells))
+    if share.rate < 0.9 or count < 3 or before.counts.most_common(1)[0][1] > 0.75 * was.total:
+        return None
+    if now.kinds[0] == DATES and len(before.counts) < 0.5 * was.total:
+        return None  # a day's news
+    all_differed = len(before.counts) == was.total >= 3 and not was.hits
+    if all_differed or (was.rate <= 0.5 and chance_of_fall(was.rest, share.rest) < 0.002):
+        return (
+            f"turned constant: {_quoted(value)} in {share} records, had {len(before.counts)} different values"
+        )
+    return None
+
+
+def _apart(one: FieldStats, other: FieldStats) -> bool:
+    """Whether the middle halves of two columns of figures have nothing in common."""
+    if not one.sizes or not other.sizes:
+        return False
+    (low, high), (bottom, top) = ((s[len(s) // 4], s[3 * len(s) // 4]) for s in (one.sizes, other.sizes))
+    return high < bottom or top < low
+
+
+def _overlap(one: FieldStats, other: FieldStats) -> bool:
+    return bool(one.sizes and other.sizes) and not _apart(one, other)
+
+
+def _size_change(before: FieldStats, now: FieldStats) -> str | None:
+    if min(len(before.sizes), len(now.sizes)) < 8 or not _apart(before, now) or before.kinds[0] == "URLs":
+        return None
+    was, size = median(before.sizes), median(now.sizes)
+    if len(before.counts) > 2 and min(was, size) > 0 and max(was, size) >= 8 * min(was, size):
+        return f"its figures are about {size:g}, were about {was:g}"
+    return None
+
+
+def _length_change(before: FieldStats, now: FieldStats) -> str | None:
+    was, lengths = (
+        sorted(len(cell) for cell in column.cells if isinstance(cell, str | list)) for column in (before, now)
+    )
+    if min(len(was), len(lengths)) < 5:
+        return None
+    short, long = sorted((was, lengths), key=median)
+    if median(long) >= 3 * median(short) and long[len(long) // 10] > short[-1 - len(short) // 10]:
+        unit = "elements" if isinstance(now.cells[0], list) else "characters"
+        if unit == "elements" or median(long) >= 30:
+            return f"has about {median(lengths):g} {unit}, had {median(was):g}"
+    return None

@@ -1,0 +1,33 @@
+"""The rates that a task started with. Runs are pruned, and a slow decay hides between any two neighbours."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ripper.drift.values import Share
+from ripper.errors import RunError
+from ripper.store.folder import RUNS, OutFolder
+
+FILE = f"{RUNS}/drift.json"
+VERSION = 1
+
+
+def first_rates(out: OutFolder, latest: Mapping[str, Share]) -> dict[str, Share]:
+    """The earliest known value of each of a healthy run's rates. Those that are new are remembered."""
+    known: dict[str, Share] = {}
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        stored = json.loads((out.path / FILE).read_bytes())
+        if stored["version"] != VERSION:
+            return dict(latest)
+        known = {name: Share(*share) for name, share in stored["rates"].items()}
+    if latest.keys() - known.keys():
+        known = {**latest, **known}
+        with suppress(RunError):
+            out.write(FILE, [json.dumps({"version": VERSION, "rates": known}).encode()])
+    return known
+
+
+def forget_rates(out: OutFolder) -> None:
+    (out.path / FILE).unlink(missing_ok=True)

@@ -1,0 +1,171 @@
+"""Reading two runs' stored pages again, to see what a placement's selectors find in each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from ripper.drift.fields import Comparison, columns_of
+from ripper.drift.pages import Pairs, paired_rows, wrong_pick
+from ripper.drift.rows import Row, Sheet
+from ripper.drift.sample import Steps
+from ripper.drift.stored_pages import StoredPages
+from ripper.engine.state import State
+from ripper.errors import InputError, NodeError
+from ripper.extract.compiler import compile_spec
+from ripper.extract.document import Document, absolute_url
+from ripper.extract.next_page import compile_follow, next_value
+from ripper.extract.spec import Field
+from ripper.page import Page
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+EXTRACT, FOLLOW = "html:extract", "html:follow"
+Config = Mapping[str, Any]
+
+_MOST_ROWS = 24
+_FEWEST_PAGES, _MOST_PAGES = 3, 12
+_MOST_CHARACTERS = 200_000
+
+
+def edited_fields(before: Config | None, now: Config | None, prefix: str = "") -> set[str]:
+    """The fields that the user removed, or gave another meaning. A new selector alone is still compared."""
+    old, new = ((config or {}).get("fields") for config in (before, now))
+    if not isinstance(old, Mapping) or not isinstance(new, Mapping):
+        return set()
+    edited = set()
+    for name in old:
+        one, other = (each if isinstance(each, Mapping) else {} for each in (old[name], new.get(name)))
+        meanings = [
+            (each.get("as"), each.get("all"), each.get("default"), each.get("from")) for each in (one, other)
+        ]
+        if name not in new or meanings[0] != meanings[1] or one.get("regex") != other.get("regex"):
+            edited.add(prefix + name)
+        else:
+            edited |= edited_fields(one, other, f"{prefix}{name}.")
+    return edited
+
+
+def page_changes(
+    configs: tuple[Config, Config],
+    steps: tuple[Steps, Steps],
+    stores: tuple[StoredPages, StoredPages],
+    locale: str | None,
+) -> dict[str, str]:
+    """A reason for each field that is broken on a few pages that both runs read."""
+    both = [url for url in steps[1].pages if steps[0].pages.get(url) == "success"]
+    # With no page in common, as on a site of news, others of the same kind still show labels and markup.
+    urls = zip(both, both, strict=True) if both else zip(steps[0].pages, steps[1].pages, strict=False)
+    try:
+        was, spec = map(compile_spec, configs)
+    except InputError:  # an older version of Ripper may have allowed more
+        return {}
+    before: list[Row] = []
+    now: list[Row] = []
+    same_page: list[tuple[list[Row], list[Row]]] = []
+    read = 0
+    for old, new in _page_pairs(urls, stores):
+        read += 1
+        old_rows = Sheet(old, was.locale or locale).whole.rows(was.each)[:_MOST_ROWS]
+        rows = Sheet(new, spec.locale or locale).whole.rows(spec.each)[:_MOST_ROWS]
+        before, now = before + old_rows, now + rows
+        same_page += [(old_rows, rows)] if both else []
+        if len(before) >= _MOST_ROWS:
+            break
+    if not read:
+        return {}
+    ignored = edited_fields(*configs)
+    pairs = cache(lambda: [pair for rows in same_page for pair in paired_rows(*rows, was.fields)])
+    changes = dict(_wrong_picks(was.fields, spec.fields, before, now, pairs))
+    ports = steps[1].ports
+    if not ports["success"] or (ports["error"] + ports["empty"] >= 0.5 * ports.total() and read > 2):
+        changes |= _unwritten(was.fields, spec.fields, before, now, ignored)
+    return {name: reason for name, reason in changes.items() if name not in ignored}
+
+
+def _page_pairs(
+    urls: Iterable[tuple[str, str]], stores: tuple[StoredPages, StoredPages]
+) -> Iterator[tuple[Page, Page]]:
+    size = 0
+    for count, (one, other) in enumerate(islice(urls, _MOST_PAGES)):
+        if count >= _FEWEST_PAGES and size > _MOST_CHARACTERS:
+            return
+        if (old := stores[0].get(one)) and (new := stores[1].get(other)):
+            size += len(new.html or "")
+            if old.html != new.html:
+                yield old, new
+
+
+def _wrong_picks(
+    was: Sequence[Field],
+    fields: Sequence[Field],
+    before: list[Row],
+    now: list[Row],
+    pairs: Pairs,
+) -> Iterator[tuple[str, str]]:
+    earlier = {field.name: field for field in was}
+    for field in fields:
+        old = earlier.get(field.name)
+        # A selector that the user has just changed is meant to find something else.
+        if old is None or _selector(old) != _selector(field):
+            continue
+        if old.fields and field.fields:
+            inner = [
+                [each for row in rows[:3] for each in row.rows(field.selection)[:6]] for rows in (before, now)
+            ]
+            found = _wrong_picks(old.fields, field.fields, inner[0], inner[1], list)
+            yield from ((f"{field.name}.{name}", reason) for name, reason in found)
+        elif reason := wrong_pick(old, field, before, now, pairs):
+            yield field.name, reason
+
+
+def _selector(field: Field) -> tuple[str | None, ...]:
+    css, xpath = field.selection.css, field.selection.xpath
+    return css.source if css else None, xpath.source if xpath else None, field.selection.attr
+
+
+def _unwritten(
+    was: Sequence[Field], fields: Sequence[Field], before: list[Row], now: list[Row], ignored: set[str]
+) -> dict[str, str]:
+    """When a placement fails or finds nothing it writes no records, which hides its other broken fields."""
+    old = columns_of([row.record(was) for row in before])
+    if not now:
+        names = [each.name for each in was if each.name in old and old[each.name].cells]
+        return dict.fromkeys(names, 'is not read, because "each" matches nothing')
+    comparison = Comparison(old, columns_of([row.record(fields) for row in now]), [])
+    return comparison.emptied(ignored) | comparison.changes(ignored)
+
+
+def link_change(
+    configs: tuple[Config, Config], before: Steps, now: Steps, old: StoredPages, new: StoredPages
+) -> str | None:
+    """Whether pagination stops on a page that still links to the page that used to follow it."""
+    stops = (url for url, port in now.pages.items() if port != "next" and before.pages.get(url) == "next")
+    for url in islice(stops, 3):
+        old_page, page = old.get(url), new.get(url)
+        target = old_page and next_url(configs[0], old_page)
+        if page and target and next_url(configs[1], page) != target and links_to(page, target):
+            return f"misses the next page, though {url} still links to {target}"
+    return None
+
+
+def next_url(config: Config, page: Page) -> str | None:
+    """Where an `html:follow` leads from `page`, unless it follows a cursor."""
+    try:
+        follow = compile_follow(config)
+        return None if follow.into else next_value(follow, page, State({"page": page}).get)
+    except (InputError, NodeError):
+        return None
+
+
+def links_to(page: Page, url: str) -> list[LexborNode]:
+    document = Document(page)
+    links = [] if document.is_json else document.root.css("a[href], link[href]")
+    return [
+        each
+        for each in links
+        if absolute_url(document.base, each.attrs.get("href") or "").partition("#")[0] == url
+    ]

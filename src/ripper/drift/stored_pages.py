@@ -1,0 +1,43 @@
+"""The pages that a run stored, found by URL."""
+
+from __future__ import annotations
+
+from ripper.errors import RipperError
+from ripper.http.mediatypes import declared_type, is_text, media_type_of
+from ripper.http.messages import Response
+from ripper.http.urls import identity
+from ripper.page import Page
+from ripper.settings.secrets import Secrets
+from ripper.store.folder import OutFolder
+from ripper.store.pages import PageStore
+from ripper.store.runs import Run
+
+
+class StoredPages:
+    """Secrets stay as `${NAME}` unless it is told them. The store is opened on first use."""
+
+    def __init__(self, out: OutFolder, run: Run, secrets: Secrets | None = None) -> None:
+        self._path = out.pages(run.pages)
+        self._secrets = secrets or Secrets()
+        self._store: PageStore | None = None
+
+    def get(self, url: str) -> Page | None:
+        """The page that a fetch ended on, if it was stored and is text."""
+        if not self._path.exists():
+            return None
+        try:
+            self._store = self._store or PageStore(self._path, self._secrets, read_only=True)
+            reply = self._store.find(identity(self._secrets.restore(url)))
+        except (RipperError, ValueError):
+            return None
+        if reply is None or not reply.body or reply.failure or reply.status >= 300:
+            return None
+        media_type = media_type_of(declared_type(reply.headers), reply.body)
+        if not is_text(media_type):
+            return None
+        response = Response(url, reply.status, reply.headers, reply.body, media_type)
+        return Page(url, status=reply.status, headers=reply.headers, html=response.text)
+
+    def close(self) -> None:
+        if self._store is not None:
+            self._store.close()

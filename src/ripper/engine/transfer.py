@@ -1,0 +1,50 @@
+"""The values that can leave an item or a process: JSON and pages."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ripper.errors import NodeError
+from ripper.page import Page
+from ripper.values import decode, encode
+
+_PAGE = "\0page"
+
+
+def pack(value: Any, what: str) -> bytes:
+    """Bytes for the journal. `what` names the value in the error."""
+    try:
+        return encode(_tagged(value))
+    except (TypeError, RecursionError) as error:
+        raise NodeError(f"{what} must be JSON or a page: {error}") from None
+
+
+def unpack(packed: bytes) -> Any:
+    value = decode(packed)
+    return _untagged(value) if b"\\u0000page" in packed else value
+
+
+def crossed(value: Any, what: str) -> Any:
+    """`value` as a worker would see it, so that a graph behaves alike with and without workers."""
+    return value if type(value) in (str, int) else unpack(pack(value, what))
+
+
+def _tagged(value: Any) -> Any:
+    if isinstance(value, Page):
+        return {_PAGE: value.as_dict()}
+    if isinstance(value, Mapping):
+        return {key: _tagged(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_tagged(each) for each in value]
+    return value
+
+
+def _untagged(value: Any) -> Any:
+    if isinstance(value, dict):
+        return (
+            Page(**value[_PAGE]) if _PAGE in value else {key: _untagged(each) for key, each in value.items()}
+        )
+    if isinstance(value, list):
+        return [_untagged(each) for each in value]
+    return value

@@ -1,0 +1,119 @@
+"""A run's records, from the journal to one file of another format."""
+
+from __future__ import annotations
+
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ripper.errors import Fault, InputError, RipperError, did_you_mean
+from ripper.export.formats import write_csv, write_json, write_parquet, write_sqlite
+from ripper.export.table import Table
+from ripper.export.xlsx import write_xlsx
+from ripper.store.folder import OutFolder
+from ripper.store.history import History, kept_run, open_runs
+
+WRITERS: Mapping[str, Callable[[Table, Path], None]] = {
+    "json": write_json,
+    "csv": write_csv,
+    "sqlite": write_sqlite,
+    "parquet": write_parquet,
+    "xlsx": write_xlsx,
+}
+DEFAULT_NAME = "records"
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path
+    run: int
+    records: int
+    notes: tuple[str, ...]
+
+
+def export_records(
+    out: Path,
+    format: str | None = None,
+    *,
+    name: str | None = None,
+    run: int | None = None,
+    to: Path | None = None,
+) -> Exported:
+    """Write the records called `name` of a run in `out`. It takes no lock: a run may be going on."""
+    format = _format(format, to)
+    folder = OutFolder(out)
+    with open_runs(folder, "export") as runs:
+        chosen = kept_run(runs, run)
+        history = History(runs, chosen)
+        names = history.record_names()
+        name = _name(name, names, chosen.id)
+        path = to or out / "exports" / f"{name}.{format}"
+        _check_target(path, folder, names)
+        table = Table(name, partial(_lines, history, name))
+        _write_whole(WRITERS[format], table, path)
+        count = sum(1 for _ in table.lines())
+    if chosen.ended is None:
+        table.notes.append(f"run {chosen.id} is unfinished: these are its records so far")
+    if others := [each for each in names if each != name]:
+        table.notes.append(f"the run has other records too, for --name: {', '.join(others)}")
+    return Exported(path, chosen.id, count, tuple(table.notes))
+
+
+def _format(format: str | None, to: Path | None) -> str:
+    known = f"The formats are {', '.join(WRITERS)}."
+    if format is None:
+        suffix = to.suffix[1:].lower() if to else "json"
+        format = "sqlite" if suffix in ("db", "sqlite3") else suffix
+        if format not in WRITERS:
+            raise InputError(
+                Fault("its name does not say what format to write.", f"Give --format. {known}", file=str(to))
+            )
+    if format not in WRITERS:
+        raise InputError(Fault(f'there is no format "{format}".', did_you_mean(format, WRITERS) or known))
+    return format
+
+
+def _name(asked: str | None, names: list[str], run: int) -> str:
+    if asked is None and len(names) == 1:
+        return names[0]
+    name = asked or DEFAULT_NAME
+    if name in names or (name == DEFAULT_NAME and not names):
+        return name
+    cure = f"Give --name one of: {', '.join(names)}." if names else "It made no records at all."
+    raise InputError(Fault(f'run {run} has no records named "{name}".', cure))
+
+
+def _check_target(path: Path, folder: OutFolder, names: list[str]) -> None:
+    if path.exists() and not path.is_file():
+        raise InputError(Fault("is not a file.", "Give --to the name of the file to write.", file=str(path)))
+    own = [
+        "summary.json",
+        "failures.json",
+        *(f"{name}.{kind}" for name in names for kind in ("jsonl", "csv")),
+    ]
+    target, out = path.resolve(), folder.path.resolve()
+    if target.is_relative_to(folder.journal.parent.resolve()) or (
+        target.parent == out and target.name in own and target.exists()
+    ):
+        raise InputError(Fault("is one of the run's own files.", "Give --to another name.", file=str(path)))
+
+
+def _lines(history: History, name: str) -> Iterator[bytes]:
+    return (record.line for record in history.records(name))
+
+
+def _write_whole(write: Callable[[Table, Path], None], table: Table, path: Path) -> None:
+    target = path.resolve()  # so that a link stays a link
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as scratch:
+            write(table, unfinished := Path(scratch, "unfinished"))
+            unfinished.replace(target)
+    except (OSError, sqlite3.OperationalError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise RipperError(
+            f"{path}: cannot write: {cause}.\n  Free some space, or give --to another place."
+        ) from error

@@ -1,0 +1,131 @@
+"""One document as two trees, lexbor's for CSS and lxml's for XPath, with each element paired.
+
+The second tree is copied from the first, not parsed again: two parsers would mend bad markup differently.
+"""
+
+from __future__ import annotations
+
+import html.entities
+import re
+from typing import TYPE_CHECKING
+
+from lxml import etree
+
+from ripper.errors import NodeError
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NOT_IN_NAME = re.compile(r"""[\s&<>/"'{}\x00-\x1f\ufffe\uffff]""")
+_CDATA_OR_AMPERSAND = re.compile(r"<!\[CDATA\[.*?\]\]>|&(?!#\d+;|#x[\da-fA-F]+;)(\w+;)?", re.DOTALL)
+
+
+class LxmlMirror:
+    def __init__(self) -> None:
+        self.namespaces: dict[str, str] = {}
+        self._elements: dict[int, etree._Element] = {}
+        self._nodes: dict[etree._Element, LexborNode] = {}
+
+    def element_of(self, node: LexborNode) -> etree._Element:
+        return self._elements[node.mem_id]
+
+    def node_of(self, element: etree._Element) -> LexborNode | None:
+        return self._nodes.get(element)
+
+    def pair(self, node: LexborNode, element: etree._Element) -> None:
+        self._elements[node.mem_id] = element
+        self._nodes[element] = node
+
+
+def twin_of_html(root: LexborNode) -> LxmlMirror:
+    twin = LxmlMirror()
+    top = etree.HTMLParser().makeelement("html", _attributes(root))
+    pending = [(root, top)]
+    while pending:
+        node, element = pending.pop()
+        twin.pair(node, element)
+        last: etree._Element | None = None
+        for child in node.iter(include_text=True):
+            if (text := child.text_content) is not None:
+                text = _NOT_IN_XML.sub(" ", text)
+                if last is None:
+                    element.text = (element.text or "") + text
+                else:
+                    last.tail = (last.tail or "") + text
+            elif child.is_element_node:
+                last = etree.SubElement(element, _NOT_IN_NAME.sub("_", child.tag or "_"), _attributes(child))
+                pending.append((child, last))
+            elif child.is_comment_node:
+                text = re.sub("-(?=-|$)", "- ", _NOT_IN_XML.sub(" ", child.comment_content or ""))
+                element.append(last := etree.Comment(text))
+    return twin
+
+
+def _attributes(node: LexborNode) -> dict[str, str]:
+    return {
+        _NOT_IN_NAME.sub("_", name): _NOT_IN_XML.sub(" ", value or "")
+        for name, value in node.attributes.items()
+    }
+
+
+def twin_of_xml(text: str) -> tuple[LexborNode, LxmlMirror]:
+    """The default namespace is dropped, so that `//entry/title` finds an Atom feed's titles."""
+    from selectolax.lexbor import LexborHTMLParser
+
+    twin, tree = LxmlMirror(), LexborHTMLParser("")
+    top = _parse_xml(text)
+    root = tree.create_node(_written_name(top))
+    pending = [(root, top)]
+    while pending:
+        node, element = pending.pop()
+        twin.pair(node, element)
+        declared = {prefix: uri for prefix, uri in element.nsmap.items() if prefix}
+        twin.namespaces = declared | twin.namespaces
+        prefixes = {uri: prefix for prefix, uri in declared.items()} | {
+            "http://www.w3.org/XML/1998/namespace": "xml"
+        }
+        for name, value in element.items():
+            uri, _, local = name.lstrip("{").rpartition("}")
+            node.attrs[f"{prefixes[uri]}:{local}" if uri in prefixes else local] = value
+        if element.prefix is None and str(element.tag).startswith("{"):
+            element.tag = _written_name(element)
+        if element.text:
+            node.insert_child(element.text)
+        for child in element:
+            if isinstance(child.tag, str):
+                node.insert_child(tree.create_node(_written_name(child)))
+                assert node.last_child is not None
+                pending.append((node.last_child, child))
+            if child.tail:
+                node.insert_child(child.tail)
+    return root, twin
+
+
+def _written_name(element: etree._Element) -> str:
+    local = str(element.tag).rpartition("}")[2]
+    return f"{element.prefix}:{local}" if element.prefix else local
+
+
+def _parse_xml(text: str) -> etree._Element:
+    # Feeds often hold bare ampersands and HTML's entities. With those mended, no entity is left to expand.
+    mended = _CDATA_OR_AMPERSAND.sub(_mend_ampersand, _NOT_IN_XML.sub(" ", text).lstrip("\ufeff \t\r\n"))
+    parser = etree.XMLParser(
+        encoding="utf-8", resolve_entities=False, no_network=True, recover=True, huge_tree=True
+    )
+    try:
+        top = etree.fromstring(mended.encode(), parser)
+    except etree.XMLSyntaxError as error:
+        raise NodeError(f"the page is not well-formed XML: {error}", kind="invalid") from None
+    # An undeclared prefix loses nothing. After a fatal error, the tree is only a guess at the document.
+    if fatal := parser.error_log.filter_from_fatals():
+        reason = f"{fatal[0].message} (line {fatal[0].line})"
+        raise NodeError(f"the page is not well-formed XML: {reason}", kind="invalid")
+    return top
+
+
+def _mend_ampersand(match: re.Match[str]) -> str:
+    if match[0].startswith("<"):
+        return match[0]
+    meant = html.entities.html5.get(match[1] or "")
+    return "".join(f"&#{ord(char)};" for char in meant) if meant else f"&amp;{match[1] or ''}"

@@ -1,0 +1,95 @@
+"""The run's cookies. Each change goes to the page store, so that a resumed run has them too."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+
+from ripper.fetch.cookies import domains_of, parse_set_cookie, path_matches, read_cookies_file
+from ripper.http.replies import Cookie, Reply
+from ripper.http.urls import hostname_of, path_of
+from ripper.store.pages import PageStore
+
+MAX_FOR_A_DOMAIN = 180
+
+_Key = tuple[str, str, str]
+
+
+def _key(cookie: Cookie) -> _Key:
+    return cookie.domain, cookie.path, cookie.name
+
+
+def _expired(cookie: Cookie, now: float) -> bool:
+    return cookie.expires is not None and cookie.expires <= now
+
+
+class Jar:
+    def __init__(self, pages: PageStore, file: Path | None) -> None:
+        self._pages = pages
+        self._by_domain: dict[str, dict[_Key, Cookie]] = {}
+        self._restored: dict[_Key, bool] = {}  # whether each came in reply to a form
+        from_file = {_key(cookie): cookie for cookie in read_cookies_file(file)} if file else {}
+        for cookie in from_file.values():
+            self._by_domain.setdefault(cookie.domain, {})[_key(cookie)] = cookie
+        exported_at = file.stat().st_mtime if file else 0.0
+        for cookie, by_form, set_at in pages.cookies():
+            if _key(cookie) not in from_file or set_at > exported_at:
+                self._by_domain.setdefault(cookie.domain, {})[_key(cookie)] = cookie
+                if _key(cookie) not in from_file:
+                    self._restored[_key(cookie)] = by_form
+
+    def everything(self) -> list[Cookie]:
+        now = time.time()
+        return [
+            each for held in self._by_domain.values() for each in held.values() if not _expired(each, now)
+        ]
+
+    def header(self, url: str, *, restored: bool = True) -> str:
+        if not self._by_domain:
+            return ""
+        cookies = [each for each in self._for(url) if restored or _key(each) not in self._restored]
+        cookies.sort(key=lambda cookie: -len(cookie.path))
+        return "; ".join(f"{each.name}={each.value}" if each.name else each.value for each in cookies)
+
+    def take(self, reply: Reply, *, by_form: bool) -> None:
+        for name, value in reply.headers:
+            if name == "set-cookie" and (cookie := parse_set_cookie(value, reply.url, time.time())):
+                self.put(cookie, by_form=by_form)
+
+    def put(self, cookie: Cookie, *, by_form: bool = False) -> None:
+        if _expired(cookie, time.time()):
+            self._drop(cookie)
+            return
+        held = self._by_domain.setdefault(cookie.domain, {})
+        self._restored.pop(_key(cookie), None)
+        if held.get(_key(cookie)) != cookie:
+            held[_key(cookie)] = cookie
+            self._pages.put_cookie(cookie, by_form)
+        if len(held) > MAX_FOR_A_DOMAIN:
+            self._drop(next(iter(held.values())))
+
+    def end_restored_login(self, url: str) -> None:
+        """Drop what forms set before the run last started: the site may have ended that session."""
+        for domain in domains_of(hostname_of(url)):
+            for key, cookie in list(self._by_domain.get(domain, {}).items()):
+                if self._restored.get(key):
+                    self._drop(cookie)
+
+    def _drop(self, cookie: Cookie) -> None:
+        self._restored.pop(_key(cookie), None)
+        if self._by_domain.get(cookie.domain, {}).pop(_key(cookie), None):
+            self._pages.drop_cookie(cookie)
+
+    def _for(self, url: str) -> list[Cookie]:
+        hostname, path, now = hostname_of(url), path_of(url), time.time()
+        # Browsers count loopback as a secure channel.
+        secure = url.startswith("https") or hostname in ("localhost", "127.0.0.1", "::1")
+        return [
+            cookie
+            for domain in domains_of(hostname)
+            for cookie in self._by_domain.get(domain, {}).values()
+            if (domain == hostname or not cookie.host_only)
+            and (secure or not cookie.secure)
+            and path_matches(cookie.path, path)
+            and not _expired(cookie, now)
+        ]

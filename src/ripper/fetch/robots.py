@@ -1,0 +1,128 @@
+"""robots.txt, by RFC 9309."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import re
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ripper.fetch.retries import is_outage
+from ripper.http.messages import FetchError, Request, Response
+from ripper.http.replies import Reply
+from ripper.http.urls import absolute, origin_of
+
+if TYPE_CHECKING:
+    from protego import Protego
+
+PRODUCT = "ripper"
+MAX_BYTES = 1024 * 1024  # 2.5 asks for at least 500 KiB
+MAX_AGE = 24 * 3600.0  # 2.4
+UNREACHABLE_FOR = 30.0
+
+_LINES = re.compile(r"[\r\n]+")
+_AGENT_LINE = re.compile(r"\s*user[- ]?agent\s*[:\s]\s*(\*(?!\S)|[\w-]*)", re.IGNORECASE)
+_OWN_TOKEN = re.compile(r"compatible; *([\w-]+)|^(?!mozilla\b)([\w-]+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    parsed: Protego | None = None  # None allows everything
+    unreachable: FetchError | None = None
+    crawl_delay: float = 0.0
+    sitemaps: tuple[str, ...] = ()
+    read_at: float = field(default_factory=time.monotonic)
+
+    def refusal(self, url: str) -> Reply | None:
+        if error := self.unreachable:
+            # 2.3.1.4: an unreachable robots.txt forbids all. A dead host is still told as what it is.
+            cause = f"not requested, because robots.txt could not be read: {error}"
+            kind = "robots" if error.kind == "http" else error.kind
+            return Reply(url, error.status or 0, failure=kind, message=cause, attempts=error.attempts)
+        if self.parsed is None or self.parsed.can_fetch(url, PRODUCT):
+            return None
+        return Reply(url, failure="robots", message="robots.txt forbids it", attempts=0)
+
+
+def tokens_of(user_agent: str) -> frozenset[str]:
+    """The names that address us: our own, and the one in a User-Agent that the user set."""
+    own = _OWN_TOKEN.search(user_agent.lower())
+    return frozenset((PRODUCT, own[1] or own[2]) if own else (PRODUCT,))
+
+
+def parse_rules(body: bytes, url: str, tokens: frozenset[str]) -> Rules:
+    from protego import Protego
+
+    encoding = "utf-16" if body[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    lines = _LINES.split(body.decode(encoding, "replace"))
+    if len(body) >= MAX_BYTES:
+        lines.pop()  # cut off, it could read as a wider rule than was written
+    parsed = Protego.parse("\n".join(_exact(line.partition("#")[0], tokens) for line in lines))
+    delay = parsed.crawl_delay(PRODUCT) or 0.0
+    sitemaps = dict.fromkeys(filter(None, (absolute(each, url) for each in parsed.sitemaps)))
+    return Rules(parsed, None, delay if math.isfinite(delay) and delay > 0 else 0.0, tuple(sitemaps))
+
+
+def _exact(line: str, tokens: frozenset[str]) -> str:
+    """2.2.1: a group is ours if it names our whole token. Protego would take "rip", and miss "ripper/1"."""
+    agent = _AGENT_LINE.match(line)
+    if agent is None:
+        return line
+    name = agent[1].lower()
+    return f"User-agent: {PRODUCT if name in tokens else '*' if name == '*' else 'other'}"
+
+
+class Robots:
+    """Each origin's rules, fetched once however many requests wait for them."""
+
+    def __init__(self, fetch: Callable[[Request], Awaitable[Response]], user_agent: str) -> None:
+        self._fetch = fetch
+        self._tokens = tokens_of(user_agent)
+        self._known: dict[str, Rules] = {}
+        self._loading: dict[str, asyncio.Task[Rules]] = {}
+
+    async def rules(self, url: str, *, vouched: bool = False) -> Rules:
+        origin = origin_of(url)
+        rules = self._known.get(origin)
+        if rules and time.monotonic() - rules.read_at < (UNREACHABLE_FOR if rules.unreachable else MAX_AGE):
+            return rules
+        if origin not in self._loading:
+            # A task of its own, so that the first asker's cancellation does not fail the others.
+            self._loading[origin] = asyncio.create_task(self._load(origin, url, vouched))
+        return await asyncio.shield(self._loading[origin])
+
+    async def _load(self, origin: str, page: str, vouched: bool) -> Rules:
+        request = Request(
+            "/".join((*page.split("/", 3)[:3], "robots.txt")),
+            vouched=vouched,
+            robots=False,
+            binary=True,
+            max_bytes=MAX_BYTES,
+            truncate=True,
+            max_age=MAX_AGE,
+            variant="robots",
+        )
+        try:
+            response = await self._fetch(request)
+            rules = parse_rules(response.body, response.url, self._tokens)
+        except FetchError as error:
+            down = is_outage(error)
+            # 2.3.1.3: one that is unavailable allows all. 2.4: old rules outlast an outage.
+            earlier = self._known.get(origin)
+            if down and earlier and not earlier.unreachable:
+                rules = Rules(earlier.parsed, None, earlier.crawl_delay, earlier.sitemaps)
+            else:
+                rules = Rules(unreachable=error if down else None)
+        finally:
+            del self._loading[origin]
+        self._known[origin] = rules
+        return rules
+
+    async def close(self) -> None:
+        tasks = list(self._loading.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

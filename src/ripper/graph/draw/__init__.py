@@ -1,0 +1,1 @@
+"""Drawings of a DAG: a tree for the terminal, Mermaid, Graphviz's dot and SVG."""

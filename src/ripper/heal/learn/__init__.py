@@ -1,0 +1,1 @@
+"""`ripper learn`: an extraction config from example values."""

@@ -1,0 +1,1 @@
+"""Making and scoring candidate selectors, for both `learn` and `repair`."""

@@ -1,0 +1,89 @@
+"""The configs of a new project, from a page and plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ripper.errors import NodeError, RipperError
+from ripper.extract.compiler import compile_spec
+from ripper.extract.reader import extract
+from ripper.heal.learn.site import Learned
+from ripper.heal.live_pages import Fetch, open_fetch
+from ripper.heal.patch import Config
+from ripper.llm import prompts
+from ripper.llm.allowlist import record_faults, unknown_keys, with_paths_spelled_out
+from ripper.llm.client import Tell, open_chat
+from ripper.llm.endpoint import Endpoint
+from ripper.llm.evidence import blank_fields
+from ripper.llm.links import follow_config, leads_to
+from ripper.llm.redactor import Redactor
+from ripper.llm.rounds import Answer, Rejected, ask_until_it_passes, reject_if
+from ripper.llm.snapshot import snapshot
+from ripper.llm.time_limit import is_quick
+from ripper.page import Page
+from ripper.settings.model import Settings
+
+Record = dict[str, Any]
+
+
+async def generate_project(
+    url: str, wish: str, endpoint: Endpoint, settings: Settings, *, tell: Tell | None = None
+) -> Learned:
+    """Configs that have read the page, and the one after it. It writes nothing. Raises RipperError."""
+    veil = Redactor(settings)
+    # An error is carried out of the block, where task groups would wrap it.
+    async with open_fetch(settings) as fetch, open_chat(endpoint, tell) as chat:
+        try:
+            page = await fetch(url, None)
+            task = f"{snapshot(page, veil, endpoint.page_chars)}\n\nWanted: {settings.secrets.redact(wish)}"
+            return await ask_until_it_passes(
+                chat, prompts.PROJECT, task, lambda answer: _tried(answer, page, fetch, settings.locale), veil
+            )
+        except NodeError as error:
+            failure = RipperError(f"the page cannot be fetched: {settings.secrets.redact(str(error))}")
+        except RipperError as error:
+            failure = error
+    raise failure
+
+
+async def _tried(answer: Answer, page: Page, fetch: Fetch, locale: str | None) -> Learned:
+    config = with_paths_spelled_out({key: answer[key] for key in ("each", "fields") if answer.get(key)})
+    reject_if([*unknown_keys(answer, ("each", "fields", "next"), "the answer"), *record_faults(config)])
+    records = await records_of(config, [page], locale)
+    reject_if(_faults_in(config, records))
+    if not answer.get("next"):
+        return Learned(config, None, records)
+    follow = await follow_config(answer["next"], [page], '"next"')
+    url = leads_to(follow, page)
+    if url is None:
+        raise Rejected('"next" matches no link to another page of this site. Leave it out if there is none.')
+    try:
+        later = await records_of(config, [await fetch(url, page.url)], locale)
+    except NodeError as error:
+        raise Rejected(f'"next" leads to a page that cannot be fetched: {error}') from None
+    except Rejected as rejected:
+        raise Rejected(*(f'on the page that "next" leads to: {each}' for each in rejected.faults)) from None
+    if later == records or not any(value for record in later for value in record.values()):
+        raise Rejected(f'"next" leads to {url}, which has no further records.')
+    return Learned(config, follow, records)
+
+
+async def records_of(config: Config, pages: Sequence[Page], locale: str | None) -> list[Record]:
+    """Raises Rejected or InputError."""
+    spec = compile_spec(config)
+    if not await is_quick(config, pages):
+        raise Rejected("the selectors or regexes take too long on this page. Make them simpler.")
+    try:
+        found = [extract(spec, page, locale=locale) for page in pages]
+    except NodeError as error:
+        raise Rejected(str(error)) from None
+    return [record for each in found for record in (each if isinstance(each, list) else [each])]
+
+
+def _faults_in(config: Config, records: list[Record]) -> Iterator[str]:
+    if not records:
+        yield '"each" matches nothing on the page.'
+    elif all(isinstance(field, dict) and "from" in field for field in config["fields"].values()):
+        yield "no field reads anything from the page."
+    yield from blank_fields(records)

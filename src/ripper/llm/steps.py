@@ -1,0 +1,249 @@
+"""Writing a step graph from plain words, and mending one step of one. Neither writes a file."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ripper.errors import RipperError
+from ripper.llm import prompts
+from ripper.llm.allowlist import unknown_keys
+from ripper.llm.client import Chat, Tell, open_chat
+from ripper.llm.dry_run import (
+    Rehearsal,
+    dropped_work,
+    hollow_fields,
+    reads_data,
+    rehearse,
+    result_faults,
+)
+from ripper.llm.endpoint import Endpoint, ModelError
+from ripper.llm.evidence import as_records, outline, scalars_in, unlike_healthy
+from ripper.llm.redactor import Redactor
+from ripper.llm.rounds import Answer, Rejected, ask_until_it_passes, reject_if
+from ripper.llm.scripts import (
+    CODE_KEYS,
+    MOST_STEPS,
+    Typed,
+    confined,
+    origins_in,
+    origins_of,
+    primitives_in,
+    step_faults,
+)
+from ripper.llm.snapshot import snapshot
+from ripper.nodes.stepinput import checked_input, target_of
+from ripper.project.scaffold.one_page import task_name
+from ripper.settings.model import Settings
+from ripper.stepgraph.model import Step, StepGraph, parse_step_graph, place
+
+_LOOK = Step(
+    id="open", script="await $waitForStable('body', {interval: 200, stableChecks: 2, timeoutMs: 4000})"
+)
+_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
+
+
+class NothingToRepair(RipperError):
+    """The graph passes as it is."""
+
+
+@dataclass(frozen=True)
+class DraftedSteps:
+    step_graph: StepGraph
+    result: Any  # of the run that it passed
+
+
+@dataclass(frozen=True)
+class StepRepair:
+    step_graph: StepGraph
+    step: str
+    cause: str
+    before: str
+    after: str
+    result: Any  # of the run that it passed
+
+
+async def generate_steps(
+    url: str,
+    wish: str,
+    endpoint: Endpoint,
+    settings: Settings,
+    *,
+    name: str | None = None,
+    input: Mapping[str, Any] | None = None,
+    tell: Tell | None = None,
+) -> DraftedSteps:
+    """A service that has run to a result. `url` may hold `{{name}}`s of `input`. Raises RipperError."""
+    given = {**settings.input, **(input or {})}
+    blank = StepGraph(name="draft", target_url=url, steps=(_LOOK,))
+    name = name or task_name(target_of(blank, given, settings.base_url))
+    veil, first = Redactor(settings, given), await _first_look(blank, given, settings)
+    assert first.page is not None
+
+    async def judge(answer: Answer) -> DraftedSteps:
+        reject_if(_draft_faults(answer, url, first.origins))
+        examples = {key: each for key, each in (answer.get("input") or {}).items() if key not in given}
+        header = {"name": name, "targetUrl": url, **_input_schema(input or {}, examples)}
+        step_graph = confined(parse_step_graph({**header, "steps": answer["steps"]}), first.origins)
+        run = await rehearse(step_graph, given, settings)
+        code = "\n".join(step.script for step in step_graph.steps)
+        faults = (
+            [run.error]
+            if run.error
+            else [*result_faults(run.result, "the graph", code), *hollow_fields(run.result)]
+        )
+        reject_if(faults or _false_start(run, code), _pages_of(run, veil, endpoint))
+        return DraftedSteps(step_graph, run.result)
+
+    known = f"\n__input__ has: {outline(given)}" if given else ""
+    task = f"{_pages_of(first, veil, endpoint)}\n{known}\nWanted: {settings.secrets.redact(wish)}"
+    async with open_chat(endpoint, tell) as chat:
+        return await ask_until_it_passes(chat, prompts.STEPS, task, judge, veil)
+
+
+async def _first_look(step_graph: StepGraph, given: Any, settings: Settings) -> Rehearsal:
+    run = await rehearse(replace(step_graph, steps=(_LOOK,), output_schema=None), given, settings)
+    if run.error or run.page is None:
+        cause = (run.error or "it shows nothing").removeprefix(f"{place(_LOOK.id)}: ")
+        raise RipperError(f"the page cannot be opened: {settings.secrets.redact(cause)}")
+    return run
+
+
+def _draft_faults(answer: Answer, url: str, origins: Collection[str]) -> Iterator[str]:
+    # A model often gives a whole service. Its name is ours to choose, and its URL must be the user's.
+    rest = {key: each for key, each in answer.items() if key != "name" and (key, each) != ("targetUrl", url)}
+    yield from unknown_keys(rest, ("steps", "input"), "the answer")
+    steps, examples = answer.get("steps"), answer.get("input") or {}
+    if not isinstance(examples, Mapping) or not all(
+        re.fullmatch(r"\w{1,64}", key) and isinstance(each, str | int | float)
+        for key, each in examples.items()
+    ):
+        yield '"input" must be an object of names, each with a text or a number as its example.'
+    if not isinstance(steps, list) or not 0 < len(steps) <= MOST_STEPS:
+        yield f'"steps" must be a list of 1 to {MOST_STEPS} steps.'
+        return
+    for step in steps:
+        yield from step_faults(step, origins)
+
+
+def _input_schema(given: Mapping[str, Any], examples: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's own values are never written into the service, and the model's are its defaults."""
+    properties: dict[str, Any] = {
+        key: {"type": _TYPES.get(type(each), "null")} for key, each in given.items()
+    }
+    properties |= {key: {"type": _TYPES[type(each)], "default": each} for key, each in examples.items()}
+    required = {"required": list(given)} if given else {}
+    return {"inputSchema": {"type": "object", "properties": properties, **required}} if properties else {}
+
+
+def _false_start(run: Rehearsal, code: str) -> Iterator[str]:
+    if not primitives_in(code):
+        yield "no step looks at the page."
+    for step in run.step_graph.steps:
+        # The end of a loop may be an error. A step that never once worked was only routed around.
+        if not run.results_of(step.id):
+            yield from run.errors_of(step.id)[:1]
+
+
+def _pages_of(run: Rehearsal, veil: Redactor, endpoint: Endpoint) -> str:
+    pages = [page for page in (run.page, run.opened_page) if page]
+    return "\n".join(snapshot(page, veil, endpoint.page_chars // len(pages)) for page in pages)
+
+
+async def repair_step(
+    step_graph: StepGraph,
+    input: Any,
+    endpoint: Endpoint,
+    settings: Settings,
+    *,
+    healthy: Any = None,
+    tell: Tell | None = None,
+) -> StepRepair:
+    """Run `service`, and give it with its failing step rewritten, if it then passes. Raises RipperError.
+
+    `healthy` is the result of a run that went well, to whose shape the new result is held.
+    """
+    async with open_chat(endpoint, tell) as chat:
+        return await repair_step_in(chat, step_graph, input, settings, healthy)
+
+
+async def repair_step_in(
+    chat: Chat, step_graph: StepGraph, input: Any, settings: Settings, healthy: Any
+) -> StepRepair:
+    given = checked_input(step_graph, {**settings.input, **input} if isinstance(input, Mapping) else input)
+    target = target_of(step_graph, given, settings.base_url)
+    broken = await rehearse(step_graph, given, settings)
+    if broken.error is None:
+        raise NothingToRepair(f"{step_graph.name} passes as it is, so there is nothing to repair.")
+    step, cause = broken.failed_step, settings.secrets.redact(broken.error)
+    if step is None:
+        raise ModelError(f"no new script could mend this: {cause}")
+    chat.tell(cause)
+    seen = broken if broken.page else await _first_look(step_graph, given, settings)
+    veil = Redactor(settings, given)
+    typed, old = Typed(step_graph, veil), step.as_json()
+    written = (origin for each in step_graph.steps for origin in origins_in(each.script))
+    origins = {*origins_of([target]), *seen.origins, *written}
+
+    async def judge(answer: Answer) -> StepRepair:
+        sent = {
+            key: typed.hidden(each) for key, each in old.items() if key in ("script", "condition") and each
+        }
+        changed = {key: each for key, each in answer.items() if key != "name" and each != sent.get(key)}
+        reject_if(step_faults(changed, origins, old))
+        if isinstance(changed.get("script"), str):
+            changed["script"] = typed.restored(changed["script"])
+        new = old | {key: each for key, each in changed.items() if key in CODE_KEYS and each is not None}
+        if new == old:
+            raise Rejected('the answer changes nothing. Give a new "script".')
+        steps = [new if each is step else each.as_json() for each in step_graph.steps]
+        mended = confined(parse_step_graph(step_graph.as_json() | {"steps": steps}, step_graph.file), origins)
+        script = mended.step(step.id).script
+        reject_if(dropped_work(step.script, script))
+        run = await rehearse(mended, given, settings)
+        reject_if(
+            _repair_faults(run, step, healthy), _pages_of(run, veil, chat.endpoint) if run.error else ""
+        )
+        return StepRepair(mended, step.id, cause, step.script, script, run.result)
+
+    # The page comes first, because the veil learns from it what to keep out of the rest.
+    pages = _pages_of(seen, veil, chat.endpoint)
+    task = f"{pages}\n\n{_account(step_graph, step, given, healthy, typed)}\nIts error: {veil.text(cause)}"
+    return await ask_until_it_passes(chat, prompts.STEP_REPAIR, task, judge, veil)
+
+
+def _account(step_graph: StepGraph, step: Step, given: Any, healthy: Any, typed: Typed) -> str:
+    shown = {key: each for key, each in step.as_json().items() if key in ("id", "name", *CODE_KEYS)}
+    shown |= {key: typed.hidden(each) for key, each in shown.items() if isinstance(each, str)}
+    lines = [
+        f"The steps: {', '.join(each.id for each in step_graph.steps)}",
+        f"__input__ has: {outline(given)}",
+    ]
+    if healthy is not None:
+        lines.append(f"When the graph worked, its result had this shape: {typed.hidden(outline(healthy))}")
+    return "\n".join([*lines, f"The failing step: {json.dumps(shown, ensure_ascii=False)}"])
+
+
+def _repair_faults(run: Rehearsal, old: Step, healthy: Any) -> Iterator[str]:
+    if run.error:
+        yield run.error
+        return
+    results = run.results_of(old.id)
+    if not results:
+        yield from run.errors_of(old.id)[:1] or [f"{place(old.id)} is now skipped, which is no repair."]
+        return
+    script = run.step_graph.step(old.id).script
+    gave_data = healthy is None or any(True for _ in scalars_in(healthy))
+    if reads_data(old.script) and gave_data and (old.max_iterations or 1) == 1:
+        yield from result_faults(results[0], place(old.id), script, old.script)
+    if healthy is not None:
+        differences = unlike_healthy(
+            as_records(healthy), as_records(run.result), run.origins, is_same_pages=False
+        )
+        yield from (f'in the result, "{name}": {fault}.' for name, fault in differences)
+    elif isinstance(run.result, list) or reads_data(run.last_step.script):
+        yield from result_faults(run.result, "the graph", "")
+        yield from hollow_fields(run.result)

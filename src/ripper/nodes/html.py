@@ -1,0 +1,242 @@
+"""The `html:` nodes: fetch a page, extract records, follow the next link, submit a form, save the page."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import orjson
+
+from ripper.engine.context import Context
+from ripper.engine.node import NO_CONFIG, Config, node
+from ripper.engine.state import State
+from ripper.errors import Fault, InputError, NodeError
+from ripper.extract.compiler import compile_spec
+from ripper.extract.css import Css
+from ripper.extract.document import Document, absolute_url
+from ripper.extract.forms import encode_form, form_at, read_form
+from ripper.extract.next_page import Follow, compile_follow, next_value
+from ripper.extract.reader import extract
+from ripper.extract.spec import Spec
+from ripper.graph.model import SingleNode
+from ripper.http.charsets import codec_of, encoding_named
+from ripper.http.messages import Request
+from ripper.http.urls import checked, identity, origin_of
+from ripper.nodes.fetching import LastFetch, last_visit, live_requests, page_of, visit
+from ripper.nodes.paging import Target, arrived, choose_target
+from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
+from ripper.nodes.templates import fill, form_pairs
+from ripper.page import Page
+from ripper.store.effects import File
+from ripper.store.slugs import page_slug
+from ripper.values import encode
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+
+@node("html:fetch", ports=("success", "cached", "error"), config_schema=REQUEST_CONFIG, prepare=method_of)
+async def fetch_page(state: State, context: Context) -> str:
+    """Fetch `config.url`, else `page.url`, else the item, and set `page`."""
+    target = choose_target(state, context)
+    request = _request(target, state, context)
+    if context.item is None and request.method == "GET" and _leads_to_a_form(context):
+        # A login's page is kept apart: the same URL, asked for once logged in, is another page.
+        request = replace(request, variant="form", renew=True)
+    asked: set[object] = context.item_memory.setdefault("fetch.asked", set())
+    mark = identity(request.url), request.headers, request.variant
+    if request.method != "GET" or mark in asked or context.tries > 1 or context.config.get("fresh"):
+        request = replace(request, live=live_requests(context))
+    asked.add(mark)
+    parsed = context.run_memory.get("crawl.parsed")
+    if (
+        parsed
+        and not (request.live or request.headers or request.renew)
+        and (page := parsed.pop(request.url, None))
+    ):
+        context.visited(page.url)
+        arrived(target, context)
+        state.page = page
+        return "success"
+    response = await visit(context, request)
+    arrived(target, context)
+    if response.redirects:
+        asked.add((identity(response.url), *mark[1:]))
+    state.page = page_of(response)
+    return "cached" if response.source == "cache" else "success"
+
+
+def _leads_to_a_form(context: Context) -> bool:
+    """Whether an `html:submit` can get this placement's page before another fetch replaces it."""
+    placements = context.dag.placements
+    seen, waiting = {context.placement}, [placements[context.placement]]
+    while waiting:
+        before = waiting.pop()
+        for port, name in before.outputs.items() if isinstance(before, SingleNode) else ():
+            after = placements[name]
+            if port == "error" or name in seen or not isinstance(after, SingleNode):
+                continue
+            if after.node == "html:submit":
+                return True
+            seen.add(name)
+            if not after.node.endswith(":fetch"):
+                waiting.append(after)
+    return False
+
+
+def _request(target: Target, state: State, context: Context) -> Request:
+    url, before = checked(target.url, target.base), last_visit(context) if target.from_page else None
+    referrer = before.url if before and before.url != url else None
+    request = Request(url, referrer=referrer, vouched=target.trusted)
+    return with_config(request, target, state, context) if context.config else request
+
+
+@node("html:extract", ports=("success", "empty", "error"), prepare=compile_spec)
+def extract_html(state: State, context: Context) -> str:
+    """Set `output` to a record of `config.fields`, or to one for each match of `config.each`."""
+    spec: Spec = context.prepared
+    try:
+        result = extract(spec, state.page, state.get, context.settings.locale)
+    except NodeError:
+        # In a loop, a writer on the error route would otherwise write the last page's records again.
+        state[spec.into] = None
+        raise
+    state[spec.into] = result
+    return "success" if result else "empty"
+
+
+@node("html:follow", ports=("next", "end"), prepare=compile_follow)
+def follow_next(state: State, context: Context) -> str:
+    """Set `page.url`, or the cursor at `config.into`, to that of the next page."""
+    follow: Follow = context.prepared
+    page = state.page
+    value = next_value(follow, page, state.get)
+    seen: set[bytes] = context.memory.setdefault(f"html:follow {follow.into or ''}", set())
+    if follow.into:
+        seen.add(encode(state.get(follow.into), orjson.OPT_SORT_KEYS))
+    else:
+        seen.add(encode(absolute_url(page.url, "")))
+        if isinstance(context.item, str) and context.item.startswith(("/", "http://", "https://")):
+            seen.add(encode(absolute_url(page.url, context.item)))  # where it started, before any redirect
+    if value is None or (mark := encode(value, orjson.OPT_SORT_KEYS)) in seen:
+        return "end"
+    seen.add(mark)
+    if follow.into:
+        state[follow.into] = value
+    else:
+        state.page = Page(value)
+    return "next"
+
+
+_SUBMIT_CONFIG = {
+    "type": "object",
+    "additionalProperties": False,
+    "properties": {
+        "form": {"type": "string", "description": "A CSS selector. Left out, the form that has the fields."},
+        "fields": {"type": "object", "description": "Values to fill in, by the controls' names."},
+        "expect": {"type": "string", "description": "A CSS selector that the reply must match."},
+    },
+}
+
+
+@dataclass(frozen=True)
+class _Selectors:
+    form: Css | None
+    expect: Css | None
+
+
+def _selectors(config: Config) -> _Selectors:
+    compiled: dict[str, Css] = {}
+    faults: list[Fault] = []
+    for key in ("form", "expect"):
+        try:
+            if key in config:
+                compiled[key] = Css.compile(config[key])
+        except InputError as error:
+            faults += [fault.within(key) for fault in error.faults]
+    if faults:
+        raise InputError(*faults)
+    return _Selectors(compiled.get("form"), compiled.get("expect"))
+
+
+@node("html:submit", ports=("success", "error"), config_schema=_SUBMIT_CONFIG, prepare=_selectors)
+async def submit_form(state: State, context: Context) -> str:
+    """Send the page's form with its hidden fields and `config.fields`, and set `page` to the reply."""
+    selectors: _Selectors = context.prepared
+    form = _find_form(state.page, context)
+    if (came := _visit_of(state.page, context)) and _is_stale(came, has_form=form is not None):
+        state.page = page_of(await visit(context, replace(came.request, renew=True)))
+        form = _find_form(state.page, context)
+    if form is None:
+        wanted = f'no form that matches "{selectors.form.source}"' if selectors.form else "no form"
+        raise NodeError(f"{state.page.url} has {wanted}", kind="missing", status=state.page.status)
+    response = await visit(context, _form_request(state, context, form))
+    state.page = page_of(response)
+    if selectors.expect and selectors.expect.first(Document(state.page).root, with_self=True) is None:
+        titled = f', titled "{state.page.title[:100]}"' if state.page.title else ""
+        cause = f'nothing in the reply ({response.url}{titled}) matches "{selectors.expect.source}"'
+        return context.fail(f"the form was not accepted: {cause}", kind="invalid", status=response.status)
+    return "success"
+
+
+def _visit_of(page: Page, context: Context) -> LastFetch | None:
+    came = last_visit(context)
+    return came if came and came.url == page.url else None
+
+
+def _is_stale(came: LastFetch, *, has_form: bool) -> bool:
+    """A token from before the run last started is spent, and an old session's cookie can hide the form."""
+    if came.request.method != "GET" or came.request.renew:
+        return False
+    return came.source in ("resumed", "cache") or (came.request.live is not None and not has_form)
+
+
+def _find_form(page: Page, context: Context) -> LexborNode | None:
+    root, selector = Document(page).root, context.prepared.form
+    if selector:
+        return next(filter(None, map(form_at, selector.all(root))), None)
+    names = set(context.config.get("fields", ()))
+
+    def fit(form: LexborNode) -> int:
+        return len(names & {each.attributes.get("name") for each in form.css("[name]")})
+
+    return max(root.css("form"), key=fit, default=None)
+
+
+def _form_request(state: State, context: Context, form: LexborNode) -> Request:
+    filled = fill(context.config.get("fields", {}), state.get)
+    fields = {name: [text for _, text in form_pairs({name: value})] for name, value in filled.items()}
+    submission = read_form(Document(state.page), form, fields)
+    came = _visit_of(state.page, context)
+    encoding = next(
+        filter(None, map(encoding_named, submission.charsets)), came.encoding if came else "utf-8"
+    )
+    url, media_type, body = encode_form(submission, codec_of(encoding))
+    page_url = checked(state.page.url or url)
+    headers = (("Content-Type", media_type), ("Origin", origin_of(page_url))) if media_type else ()
+    return Request(
+        checked(url),
+        submission.method,
+        headers,
+        body,
+        live=live_requests(context),
+        referrer=page_url,
+        repeatable=submission.method == "GET",
+    )
+
+
+_UTF8_DECLARED = ("charset=utf-8", 'charset="utf-8', "charset='utf-8")
+
+
+@node("html:write-raw", ports=("success",), config_schema=NO_CONFIG)
+def write_raw(state: State, context: Context) -> str:
+    """Save the page as raw/<slug>.html, in UTF-8."""
+    html = state.page.html
+    if html is None:
+        raise NodeError("there is no page to save: place a fetch before this node")
+    head = html[:1024].lower()
+    # A byte-order mark outranks a <meta> that still names the encoding that the page came in.
+    misleads = not html.isascii() and "charset=" in head and not any(each in head for each in _UTF8_DECLARED)
+    content = html.encode("utf-8-sig" if misleads else "utf-8", "replace")
+    context.stage(File(f"raw/{page_slug(state.page, context.settings.secrets)}.html", content))
+    return "success"

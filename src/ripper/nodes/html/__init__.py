@@ -1,1 +1,0 @@
-"""The `html:` nodes, one module each."""

@@ -1,0 +1,42 @@
+"""Finds the graph that a file stands for. Drawing needs no secrets, input files or working plugins."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ripper.errors import Fault, InputError
+from ripper.graph.model import DAG
+from ripper.graph.validation import validate
+from ripper.jsonfile import read_json, shown_path
+from ripper.project.loader import PluginLoader, read_dags
+from ripper.settings.statefile import load_settings
+
+
+def drawable(file: Path) -> tuple[DAG, Mapping[str, DAG], list[Fault]]:
+    """The entry DAG, the DAGs that it may name, and the faults that would stop a run but not a drawing."""
+    data = read_json(file)
+    entry, folder = file, _project_folder(file)
+    is_document = file.name.endswith((".jsonld", ".steps.json"))
+    if isinstance(data, dict) and not is_document and not data.keys() & {"@type", "@context", "nodes"}:
+        named = load_settings({"dag": data.get("dag")}, folder=file.parent, file=shown_path(file)).dag
+        if named is None:
+            cure = "Name the entry document there, or give the document itself."
+            raise InputError(Fault('"dag" is not set.', cure, file=shown_path(file)))
+        entry, folder = named, file.parent
+    dispatcher, dag, faults = PluginLoader(folder).try_load(entry)
+    if dag is None or read_dags(entry)[1] or validate(dag):
+        raise InputError(*faults)
+    return dag, dispatcher.dags, faults
+
+
+def _project_folder(document: Path) -> Path:
+    """Where a document's `plugins/` is: beside it, beside its `dags/`, or around its own plugin."""
+    folder = document.absolute().parent
+    if folder.parent.name == "plugins":
+        return folder.parent.parent
+    if not (folder / "plugins").is_dir() and (
+        folder.name == "dags" or (folder.parent / "state.json").is_file()
+    ):
+        return folder.parent
+    return document.parent

@@ -1,0 +1,243 @@
+"""`PluginLoader`: finds, registers and validates all that an entry document refers to."""
+
+from __future__ import annotations
+
+import graphlib
+import inspect
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+
+from ripper.engine.dispatcher import Dispatcher
+from ripper.engine.node import Node
+from ripper.errors import Fault, InputError, did_you_mean
+from ripper.graph.document import read_document
+from ripper.graph.model import DAG
+from ripper.graph.validation import embedding_faults, validate
+from ripper.jsonfile import shown_path
+from ripper.nodes import BUILTIN_PREFIXES, builtin_dags, builtin_nodes
+from ripper.project.imports import faults_of, forget_package, import_users_module, private_package
+
+ENTRY_POINTS = "ripper.plugins"
+
+Read = tuple[list[DAG], list[Fault]]
+
+
+def namespace_of(name: str) -> str:
+    return name.partition(":")[0]
+
+
+def read_dags(path: Path) -> Read:
+    """As much of a document or a file of step graphs as can be made out, and what is wrong with it."""
+    path = Path(shown_path(path))
+    if not path.name.endswith(".steps.json"):
+        dag, faults = read_document(path)
+        return [dag] if dag else [], faults
+    from ripper.stepgraph.conversion import read_step_dags
+
+    try:
+        return [replace(dag, file=str(path)) for dag in read_step_dags(path)], []
+    except InputError as error:
+        return [], list(error.faults)
+
+
+def _documents_in(folder: Path, prefix: str = "") -> list[Path]:
+    found = [*folder.glob(f"{prefix}*.dag.jsonld"), *folder.glob(f"{prefix}*.steps.json")]
+    return sorted(path for path in found if not path.name.startswith("."))
+
+
+class PluginLoader:
+    """Loads one project. `folder` is the state file's, and holds `plugins/`."""
+
+    BUILTIN_PREFIXES = BUILTIN_PREFIXES
+
+    def __init__(self, folder: Path | str = ".", *, nodes: Iterable[Node] = ()) -> None:
+        """`nodes` stand in for the plugins of their namespaces."""
+        self._plugins = Path(folder).absolute() / "plugins"
+        self._package: str | None = None
+        self._dispatcher = Dispatcher()
+        self._faults: list[Fault] = []
+        self._found: dict[str, DAG] = {}
+        self._loaded: dict[str, bool] = {}  # by namespace: whether it has a plugin
+        self._broken: set[str] = set()
+        self.sources: list[Path] = []  # the Python files of the plugins that were loaded
+        for node in nodes:
+            self._dispatcher.register_node(node)
+            self._loaded[namespace_of(node.name)] = True
+
+    @staticmethod
+    def register_builtin_nodes(dispatcher: Dispatcher) -> None:
+        for node in builtin_nodes():
+            dispatcher.register_node(node)
+        for dag in builtin_dags():
+            dispatcher.register_dag(dag)
+
+    @staticmethod
+    def plugin_dags_in_registration_order(dags: Iterable[DAG]) -> list[DAG]:
+        """Leaves first: each DAG comes after those that it uses."""
+        by_name = {dag.name: dag for dag in dags}
+        uses = {name: [used for used in dag.dags_used if used in by_name] for name, dag in by_name.items()}
+        try:
+            return [by_name[name] for name in graphlib.TopologicalSorter(uses).static_order()]
+        except graphlib.CycleError:
+            raise InputError(*embedding_faults(by_name)) from None
+
+    def load(self, entry: Path | str | DAG, others: Sequence[DAG] = ()) -> tuple[Dispatcher, DAG]:
+        """The dispatcher and the entry DAG. Raises InputError with every fault in every file."""
+        dispatcher, dag, faults = self.try_load(entry, others)
+        if faults or dag is None:
+            raise InputError(*faults)
+        return dispatcher, dag
+
+    def try_load(
+        self, entry: Path | str | DAG, others: Sequence[DAG] = ()
+    ) -> tuple[Dispatcher, DAG | None, list[Fault]]:
+        """As `load`, but gives the faults beside what it could load."""
+        self.register_builtin_nodes(self._dispatcher)
+        self._found.update(self._dispatcher.dags)
+        dags, self._faults = ([entry], []) if isinstance(entry, DAG) else read_dags(Path(entry))
+        if not dags:
+            return self._dispatcher, None, self._faults
+        beside = None if isinstance(entry, DAG) else Path(entry)
+        for dag in (*dags, *others):
+            self._add(dag)
+        self._follow_references(beside)
+        self._register(dags[0])
+        return self._dispatcher, dags[0], list(dict.fromkeys(self._faults))
+
+    def _add(self, dag: DAG) -> None:
+        known = self._found.setdefault(dag.name, dag)
+        if known != dag:
+            cause = f'DAG "{dag.name}" is also defined in {known.file or "Ripper or a plugin"}.'
+            self._faults.append(Fault(cause, "Rename or remove one of them.", file=dag.file))
+
+    def _follow_references(self, entry: Path | None) -> None:
+        neighbours: list[Read] | None = None
+        followed: set[str] = set()
+        while pending := [dag for name, dag in self._found.items() if name not in followed]:
+            followed.update(dag.name for dag in pending)
+            for name in (name for dag in pending for name in (*dag.nodes_used, *dag.dags_used)):
+                self._load_namespace(namespace_of(name))
+            if wanted := {name for dag in pending for name in dag.dags_used}:
+                if neighbours is None:
+                    paths = _documents_in(entry.parent) if entry else []
+                    neighbours = [read_dags(path) for path in paths if entry and not path.samefile(entry)]
+                self._take_neighbours(wanted, neighbours)
+        missing = any(name not in self._found for dag in self._found.values() for name in dag.dags_used)
+        for dags, faults in neighbours or () if missing else ():
+            # One that cannot be read may be the one that is missing; the others may be near matches.
+            self._faults += [] if dags else faults
+            self._dispatcher.dags.update({dag.name: dag for dag in dags if dag.name not in self._found})
+
+    def _take_neighbours(self, wanted: set[str], neighbours: list[Read]) -> None:
+        for dags, faults in neighbours:
+            for dag in dags:
+                if dag.name in wanted:
+                    self._faults += faults
+                    self._add(dag)
+
+    def _load_namespace(self, namespace: str) -> None:
+        if namespace in self._loaded:
+            return
+        self._loaded[namespace] = True
+        folder, file = self._plugins / namespace, self._plugins / f"{namespace}.py"
+        local = namespace.replace("-", "_").isidentifier() and (folder.is_dir() or file.is_file())
+        if namespace in BUILTIN_PREFIXES:
+            if local:
+                cause = f'"{namespace}" is a built-in prefix, which a plugin cannot take.'
+                self._faults.append(Fault(cause, "Rename the plugin and its nodes.", file=shown_path(folder)))
+        elif local:
+            if (folder / "__init__.py").is_file() or file.is_file():
+                self._run_register(namespace, lambda: self._import(namespace), folder)
+            elif any(folder.glob("*.py")):
+                self._loaded[namespace] = False
+            self._read_plugin(folder if folder.is_dir() else file)
+        else:
+            self._load_installed(namespace)
+
+    def _import(self, namespace: str) -> ModuleType:
+        if self._package is None:
+            self._package = private_package(self._plugins)
+            weakref.finalize(self._dispatcher, forget_package, self._package)
+        return import_users_module(
+            f"{self._package}.{namespace}", self._plugins.parent, self._plugins, self._plugins / namespace
+        )
+
+    def _load_installed(self, namespace: str) -> None:
+        from importlib.metadata import entry_points
+
+        point = next(iter(entry_points(group=ENTRY_POINTS, name=namespace)), None)
+        self._loaded[namespace] = point is not None
+        if point and (plugin := self._run_register(namespace, point.load, point.value)):
+            file = Path(inspect.getfile(inspect.getmodule(plugin) or inspect))
+            self._read_plugin(file.parent if file.name == "__init__.py" else file)
+
+    def _run_register(self, namespace: str, load: Callable[[], object], where: Path | str) -> object | None:
+        own = Dispatcher()
+        try:
+            plugin = load()
+            register = plugin if callable(plugin) else getattr(plugin, "register", None)
+            if inspect.iscoroutinefunction(register):
+                raise InputError(Fault("register cannot be async.", "Open resources with context.resource."))
+            if register is not None:
+                register(own)
+            elif any(isinstance(value, Node) for value in vars(plugin).values()):
+                cure = "Add: def register(dispatcher): dispatcher.register_node(...)"
+                raise InputError(Fault("the plugin has nodes but no register function.", cure))
+            for name in (*own.nodes, *own.dags):
+                if namespace_of(name) in BUILTIN_PREFIXES:
+                    cure = f'Call it "{namespace}:{name.partition(":")[2]}".'
+                    raise InputError(Fault(f'"{name}" takes a built-in prefix.', cure))
+            for node in own.nodes.values():
+                self._dispatcher.register_node(node)
+        except (Exception, SystemExit) as error:
+            self._faults += faults_of(error, where)
+            self._broken.add(namespace)
+            return None
+        for dag in own.dags.values():
+            self._add(dag)
+        return plugin
+
+    def _read_plugin(self, place: Path) -> None:
+        if place.is_file():
+            self.sources.append(place)
+            return
+        self.sources += sorted(place.rglob("*.py"))
+        for path in _documents_in(place, "**/"):
+            dags, faults = read_dags(path)
+            self._faults += faults
+            for dag in dags:
+                if namespace_of(dag.name) in BUILTIN_PREFIXES:
+                    cure = f'Start it with "{place.name}:".'
+                    self._faults.append(
+                        Fault(f'"{dag.name}" takes a built-in prefix.', cure, "name", dag.file)
+                    )
+                self._add(dag)
+
+    def _register(self, entry: DAG) -> None:
+        dags = [*(dag for dag in self._found.values() if dag.name != entry.name), entry]
+        try:
+            ordered = self.plugin_dags_in_registration_order(dags)
+        except InputError as error:
+            self._faults += error.faults
+            ordered = dags
+        for dag in sorted(ordered, key=lambda dag: dag.name == entry.name):
+            self._dispatcher.dags[dag.name] = dag
+        for dag in reversed(dags):
+            faults = (fault.within(file=dag.file) for fault in validate(dag, self._dispatcher))
+            self._faults += filter(None, map(self._in_light_of_plugins, faults))
+
+    def _in_light_of_plugins(self, fault: Fault) -> Fault | None:
+        """An unknown node is no news when its plugin is broken, and has a plain cure when it has none."""
+        if 'unknown node "' not in fault.cause:
+            return fault
+        name = fault.cause.partition('unknown node "')[2].partition('"')[0]
+        namespace = namespace_of(name)
+        if namespace in self._broken:
+            return None
+        if self._loaded.get(namespace, True) or did_you_mean(namespace, BUILTIN_PREFIXES) or ":" not in name:
+            return fault
+        cure = f"It has no plugin: write {shown_path(self._plugins / namespace)}/__init__.py."
+        return replace(fault, cure=cure)

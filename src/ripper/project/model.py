@@ -1,0 +1,148 @@
+"""A project: settings, and the graph that they name, loaded and checked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+from ripper.engine.dispatcher import Dispatcher
+from ripper.engine.item import canonical
+from ripper.errors import Fault, InputError
+from ripper.graph.document import DAGDocument
+from ripper.graph.model import DAG, EmbeddedDAGNode, ScatterNode, SingleNode
+from ripper.jsonfile import read_json
+from ripper.project.loader import PluginLoader, namespace_of
+from ripper.settings.model import Settings
+from ripper.settings.statefile import load_settings
+
+Source = Path | str | Mapping[str, Any]
+
+# Settings whose change makes the records so far unfit to be mixed with new ones.
+_SHAPING = ("baseUrl", "input", "locale", "apiUrl", "categories")
+_CRAWL_SCOPE = ("startUrls", "underStart", "domain", "delimiter", "target", "exclude", "render")
+
+
+@dataclass(frozen=True)
+class Project:
+    settings: Settings
+    dispatcher: Dispatcher
+    entry: DAG
+    out: Path
+    sources: tuple[Path, ...] = ()  # its plugins' Python files
+
+    @cached_property
+    def dags(self) -> tuple[DAG, ...]:
+        """The DAGs that a run can reach, leaves first, so the entry is last."""
+        return tuple(PluginLoader.plugin_dags_in_registration_order(_reachable(self.dispatcher, self.entry)))
+
+    @cached_property
+    def documents(self) -> dict[str, Any]:
+        return {dag.name: DAGDocument.to_dict(dag) for dag in self.dags}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        stored, crawler = self.settings.stored, self.settings.crawler_json
+        shaping = [*map(stored.get, _SHAPING), *map(crawler.get, _CRAWL_SCOPE), self.settings.output_schema]
+        code = [blake2b(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest() for path in self.sources]
+        return blake2b(canonical([self.documents, shaping, code]), digest_size=16).hexdigest()
+
+    def warnings(self) -> Iterator[str]:
+        """Where the `reservoir` setting does not describe the documents."""
+        intended = self.settings.reservoir
+        if intended is None:
+            return
+        windows = [p.reservoir for dag in self.dags for p in dag.nodes if isinstance(p, ScatterNode)]
+        stated = {key: value for key, value in vars(intended).items() if value is not None}
+        if not any(window and stated.items() <= vars(window).items() for window in windows):
+            yield (
+                f'{self.settings.file}: "reservoir" matches no scatter\'s reservoir in the documents.'
+                " The documents decide: change it there, or make the setting agree."
+            )
+
+
+def load_project(
+    source: Source, *, dag: Path | None = None, overrides: Sequence[str] = (), out: Path | None = None
+) -> Project:
+    """Load a state file, or its JSON. InputError lists every fault of settings, documents and plugins."""
+    try:
+        settings = load_settings(source, overrides=overrides)
+    except InputError as error:
+        raise InputError(*error.faults, *_graph_faults(source, dag)) from None
+    entry = dag or settings.dag
+    if entry is None:
+        cure = 'Name the entry document, for example "dag": "dags/crawl.dag.jsonld".'
+        raise InputError(Fault('"dag" is not set.', cure, file=settings.file))
+    return project_of(settings, entry, out=out)
+
+
+def project_of(
+    settings: Settings, entry: Path | DAG, others: Sequence[DAG] = (), *, out: Path | None = None
+) -> Project:
+    """A project of a document, or of DAGs that are in no file. `out` is `<out>` itself."""
+    loader = PluginLoader(settings.folder)
+    dispatcher, dag, faults = loader.try_load(entry, others)
+    if dag is not None:
+        faults += dict.fromkeys(_faults_under(settings, dispatcher, dag))
+    if faults or dag is None:
+        raise InputError(*faults)
+    out = out or settings.output.base_path / task_name(settings, dag.name)
+    return Project(settings, dispatcher, dag, out, tuple(loader.sources))
+
+
+def task_name(settings: Settings, entry: str) -> str:
+    return settings.output.task_name or re.sub(r"[^\w-]+", "-", namespace_of(entry)).strip("-") or "task"
+
+
+def _reachable(dispatcher: Dispatcher, entry: DAG) -> list[DAG]:
+    found = [entry]
+    for dag in found:
+        known = {each.name for each in found}
+        found += [dispatcher.dags[name] for name in dag.dags_used if name in dispatcher.dags.keys() - known]
+    return found
+
+
+def _faults_under(settings: Settings, dispatcher: Dispatcher, entry: DAG) -> Iterator[Fault]:
+    """What the nodes miss in these settings."""
+    if _lacks_start_urls(settings, entry):
+        cure = 'Add "crawler": {"startUrls": ["https://..."]}.'
+        yield Fault(
+            f"{entry.name} begins with a crawl, but there is no URL to start from.", cure, file=settings.file
+        )
+    for dag in _reachable(dispatcher, entry):
+        for placement in dag.nodes:
+            if isinstance(placement, SingleNode):
+                node, config = dispatcher.nodes.get(placement.node), placement.config or {}
+            elif isinstance(placement, ScatterNode):
+                node, config = dispatcher.nodes.get(placement.body.node or ""), {}
+            else:
+                continue
+            if node and node.check and not node.config_faults(config):
+                place = f'placement "{placement.name}"'
+                for fault in node.check(config, settings):
+                    yield fault if fault.file else fault.within(place, dag.file)
+
+
+def _lacks_start_urls(settings: Settings, entry: DAG) -> bool:
+    """Whether the entry DAG begins with a crawl, so that nothing can give it start URLs but the settings."""
+    first = entry.placements.get(entry.entrypoint)
+    if isinstance(first, EmbeddedDAGNode) and not first.state_mapping.input and first.dag == "crawl:discover":
+        return not settings.crawler.start_urls
+    crawls = isinstance(first, SingleNode) and first.node in ("crawl:stream", "crawl:init-frontier")
+    return crawls and not settings.crawler.start_urls
+
+
+def _graph_faults(source: Source, dag: Path | None) -> list[Fault]:
+    """The graph's faults, to list beside those of settings that did not load."""
+    folder = Path() if isinstance(source, Mapping) else Path(source).parent
+    try:
+        raw = source if isinstance(source, Mapping) else read_json(Path(source))
+    except InputError:
+        raw = None
+    if dag is None and isinstance(raw, Mapping) and isinstance(raw.get("dag"), str):
+        dag = folder / raw["dag"]
+    return PluginLoader(folder).try_load(dag)[2] if dag and dag.is_file() else []

@@ -1,0 +1,96 @@
+"""The files of a new project. With no URL, it scrapes a few saved pages, so that it runs anywhere."""
+
+from __future__ import annotations
+
+import json
+import keyword
+import re
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from ripper.errors import Fault, InputError
+from ripper.graph.document import DAGDocument
+from ripper.graph.model import DAG
+from ripper.http.urls import origin_of, path_of
+from ripper.nodes import BUILTIN_PREFIXES
+from ripper.project.scaffold import graphs
+
+_DEMO = "https://demo.example"
+_DEMO_FILES = {"api": ("items.json", "items-2.json"), "": ("index.html", "page-2.html")}
+_WIKIPEDIA = {"apiUrl": "https://en.wikipedia.org/w/api.php", "categories": ["Noble gases"]}
+
+
+def project_files(folder: Path, template: str, url: str | None) -> dict[str, str]:
+    name = namespace_for(folder)
+    dags, settings = _scraper(name, template, url and url.replace("${", "$%7B"))
+    made = {f"dags/{dag.name.partition(':')[2]}.dag.jsonld": DAGDocument.serialize(dag) for dag in dags}
+    if url is None and template != "wiki":
+        settings["mirror"] = {_DEMO: "demo"}
+        made |= {f"demo/{file}": _shipped(file) for file in _DEMO_FILES.get(template, _DEMO_FILES[""])}
+    if template == "plugin":
+        made[f"plugins/{name}/__init__.py"] = Template(_shipped("plugin.py.txt")).substitute(name=name)
+        made["test_page.py"] = _shipped("test_page.py.txt")
+    state = json.dumps({"dag": "dags/main.dag.jsonld", **settings}, indent=2, ensure_ascii=False)
+    return {"state.json": state + "\n", **made, ".gitignore": "output/\n"}
+
+
+def write_project(folder: Path, made: dict[str, str]) -> None:
+    """Write files by their paths under `folder`, over none that is there."""
+    if taken := [path for path in made if (folder / path).exists() and path != ".gitignore"]:
+        cure = "Choose another folder, or move these away."
+        raise InputError(Fault(f"already holds {', '.join(taken)}.", cure, file=str(folder)))
+    try:
+        for path, text in made.items():
+            if not (folder / path).exists():
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                (folder / path).write_bytes(text.encode())
+    except OSError as error:
+        raise InputError(
+            Fault(f"cannot write: {error.strerror}.", "Choose another folder.", file=str(folder))
+        ) from None
+
+
+def namespace_for(folder: Path) -> str:
+    """A name that can be a plugin's package."""
+    name = re.sub(r"[^a-z0-9]+", "_", folder.resolve().name.lower()).strip("_") or "scraper"
+    return f"my_{name}" if name in BUILTIN_PREFIXES or name[0].isdigit() or keyword.iskeyword(name) else name
+
+
+def _scraper(name: str, template: str, url: str | None) -> tuple[list[DAG], dict[str, Any]]:
+    if template == "wiki":
+        return graphs.wiki(name), {"apiUrl": _api_of(url), **_category_of(url)} if url else dict(_WIKIPEDIA)
+    if template == "api":
+        fields = {"item": {"jmespath": "@"}} if url else {key: {"jmespath": key} for key in ("id", "name")}
+        extract = {"each": {"jmespath": "items || results || data || to_array(@)"}, "fields": fields}
+        return graphs.paged(name, extract, {"jmespath": "next"}), {"urls": [url or f"{_DEMO}/items.json"]}
+    if template == "list":
+        links = {"each": "a[href]", "fields": {"text": {}, "link": {"attr": "href"}}}
+        cards = {"each": "article", "fields": {"name": "h2", "price": {"css": ".price", "as": "number"}}}
+        follow = {"css": "[rel~=next], .next a, a.next"}
+        return graphs.paged(name, links if url else cards, follow), {"urls": [url or f"{_DEMO}/"]}
+    dags = graphs.site(name, plugin_node=f"{name}:count-words" if template == "plugin" else None)
+    return dags, {"crawler": {"startUrls": [url or f"{_DEMO}/"], "underStart": True}}
+
+
+def _api_of(url: str) -> str:
+    """Where a wiki's API usually is, given any of its URLs."""
+    path = path_of(url)
+    if path.endswith("api.php"):
+        return origin_of(url) + path
+    folder = "/w" if path.startswith("/wiki/") else path.partition("/index.php")[0].rstrip("/")
+    return f"{origin_of(url)}{folder}/api.php"
+
+
+def _category_of(url: str) -> dict[str, list[str]]:
+    """The URL of a category's page asks for that category, and not for the whole wiki."""
+    parts = urlsplit(url)
+    title = dict(parse_qsl(parts.query)).get("title") or unquote(parts.path)
+    found = re.search("(?:^|/)category:(.+)", title, re.IGNORECASE)
+    return {"categories": [found[1].replace("_", " ")]} if found else {}
+
+
+def _shipped(name: str) -> str:
+    return files("ripper.project.scaffold").joinpath("files", name).read_text(encoding="utf-8")

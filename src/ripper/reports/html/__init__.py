@@ -1,0 +1,26 @@
+"""report.html: how one run went, in one file that loads and runs nothing."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ripper.errors import RipperError
+from ripper.reports.html.page import page_of
+from ripper.store.folder import OutFolder
+from ripper.store.history import History, kept_run, open_runs
+from ripper.store.spool import new_spool_name
+
+
+def write_report(out: OutFolder, run: int | None = None) -> Path:
+    with open_runs(out, "report on") as runs:
+        text = page_of(History(runs, kept_run(runs, run)))
+    # Not through the spool, which a run that starts now would clear.
+    path, unfinished = out.path / "report.html", out.path / f".report-{new_spool_name()}"
+    try:
+        unfinished.write_text(text, encoding="utf-8")
+        unfinished.replace(path)
+    except OSError as error:
+        unfinished.unlink(missing_ok=True)
+        cure = "Free some space or make the folder writable."
+        raise RipperError(f"{path}: cannot write: {error.strerror}.\n  {cure}") from error
+    return path

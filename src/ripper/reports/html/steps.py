@@ -1,0 +1,96 @@
+"""A few executions of a step graph: each step's result, and the page as the step left it."""
+
+from __future__ import annotations
+
+import json
+from base64 import b64encode
+from collections.abc import Iterator
+
+from ripper.engine.protocols import TraceEntry
+from ripper.reports.excerpts import as_item, cut
+from ripper.reports.html.markup import Markup, badge, card, more, tag
+from ripper.reports.html.survey import EXAMPLES, ItemSurvey, Place
+from ripper.reports.snapshots import inert_html
+from ripper.store.folder import run_folder
+from ripper.store.history import History, StoredItem
+
+STEPS_SHOWN = 20  # half from each end of a long path
+LONGEST_RESULT = 2000
+PICTURE_BYTES = 2_000_000  # for the whole report
+_PICTURES = {"png": "image/png", "jpg": "image/jpeg", "jpeg": "image/jpeg", "webp": "image/webp"}
+_STATUS = {"success": "completed", "unmet": "skipped"}
+
+
+class StepsCard:
+    def __init__(self, history: History, browser_steps: set[Place]) -> None:
+        self._history, self._browser_steps = history, browser_steps
+        self._room = PICTURE_BYTES
+
+    def of(self, survey: ItemSurvey) -> Markup | None:
+        failed, fine = survey.stepped_examples
+        shown = [*failed[: EXAMPLES - bool(fine)], *fine][:EXAMPLES]
+        if not shown:
+            return None
+        executions = [self._execution(item, is_open=not at) for at, item in enumerate(shown)]
+        return card(
+            "Steps", executions, more(survey.stepped, len(shown), ": `ripper show` has each one's path")
+        )
+
+    def _execution(self, item: StoredItem, *, is_open: bool) -> Markup:
+        steps = list(enumerate((s for s in self._history.steps(item) if s[:2] in self._browser_steps), 1))
+        left_out, half = len(steps) - STEPS_SHOWN, STEPS_SHOWN // 2
+        steps = steps[:half] + steps[-half:] if left_out > 0 else steps
+        # From the end, so that if there is no room for all pictures, the one of the failure is there.
+        rows = [self._step(number, step) for number, step in reversed(steps)][::-1]
+        if left_out > 0:
+            rows.insert(half, tag("li", tag("small", f"{left_out:,} steps left out")))
+        name = steps[0][1].dag if item.value is None else as_item(item.value)
+        title = tag("summary", badge("failed" if item.failure else "completed"), tag("code", name))
+        return tag("details", title, tag("ol", rows, class_="steps"), open="" if is_open else None)
+
+    def _step(self, number: int, step: TraceEntry) -> Markup:
+        detail = step.detail or {}
+        tries = f", {detail['tries']} tries" if "tries" in detail else ""
+        title = tag(
+            "div",
+            tag("strong", f"{number}. {step.placement}"),
+            badge(_STATUS.get(step.port, "failed"), step.port),
+            tag("small", f"{step.ms:,.0f} ms{tries}"),
+            class_="title",
+        )
+        return tag("li", tag("div", title, _told(step), class_="stack"), self._picture(step))
+
+    def _picture(self, step: TraceEntry) -> Markup | None:
+        """The screenshot if one was taken, else the snapshot in a frame that runs and loads nothing."""
+        detail, about = step.detail or {}, f"The page after {step.placement}"
+        path = detail.get("screenshot") or detail.get("snapshot")
+        out = self._history.runs.out.path
+        if not isinstance(path, str) or not (out / path).resolve().is_relative_to(
+            (out / run_folder(self._history.run.id)).resolve()
+        ):
+            return None
+        try:
+            content = (out / path).read_bytes()
+        except OSError:
+            return None
+        if media_type := _PICTURES.get(path.rpartition(".")[2]):
+            picture = tag("img", src=f"data:{media_type};base64,{b64encode(content).decode()}", alt=about)
+        else:
+            page = inert_html(content.decode(errors="replace")).replace("\r", "")
+            picture = tag("iframe", srcdoc=page, sandbox="", title=about, loading="lazy")
+        if len(picture) > self._room:
+            return tag("small", "Too large for this file: ", tag("code", path))
+        self._room -= len(picture)
+        return tag("figure", picture)
+
+
+def _told(step: TraceEntry) -> Iterator[Markup]:
+    detail = step.detail or {}
+    if url := detail.get("url"):
+        yield tag("code", cut(str(url)), class_="note")
+    for key, kind in (("error", "problem"), ("warning", "notice")):
+        if key in detail:
+            yield tag("p", str(detail[key])[:LONGEST_RESULT], class_=kind)
+    if "result" in detail:
+        text = json.dumps(detail["result"], indent=2, ensure_ascii=False)
+        yield tag("pre", text[:LONGEST_RESULT] + "…" * (len(text) > LONGEST_RESULT))

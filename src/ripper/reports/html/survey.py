@@ -1,0 +1,123 @@
+"""One pass over a run's items and one over its records, keeping counts and a few examples."""
+
+from __future__ import annotations
+
+import random
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from ripper.engine.protocols import Failure
+from ripper.reports.pairing import is_filled
+from ripper.store.history import History, StoredItem
+from ripper.values import decode
+
+EXAMPLES = 5
+SAMPLES = 12
+MOST_CAUSES = 200
+MOST_FIELDS = 200  # records may have scraped text for keys
+DEEPEST_FIELD = 3
+
+Place = tuple[str, str]  # a DAG and one of its placements
+
+_PARTICULARS = re.compile(r"""https?://\S*[^\s:,.]|(?<!field )(?<!step )(?<![\w"])"[^"]*"|(?<!\w)'[^']*'""")
+_NUMBERS = re.compile(r"(?<!HTTP )(?<![\w.])\d+(\.\d+)?")
+
+
+@dataclass
+class Cause:
+    gist: str
+    count: int = 0
+    examples: list[Failure] = field(default_factory=list)
+
+
+@dataclass
+class ItemSurvey:
+    ports: defaultdict[str, Counter[tuple[str, str]]] = field(default_factory=lambda: defaultdict(Counter))
+    ms: defaultdict[Place, float] = field(default_factory=lambda: defaultdict(float))
+    failed_at: set[Place] = field(default_factory=set)
+    lost_at: set[str] = field(default_factory=set)  # placements whose failures have no path, as a crawl's
+    causes: dict[tuple[str, str, str], Cause] = field(default_factory=dict)  # by placement, kind and gist
+    # Items that ran a step graph: how many, and the first few that failed and that did not.
+    stepped: int = 0
+    stepped_examples: tuple[list[StoredItem], list[StoredItem]] = field(default_factory=lambda: ([], []))
+
+
+def survey_items(history: History, browser_steps: set[Place]) -> ItemSurvey:
+    survey = ItemSurvey()
+    for item in chain(history.items(), history.unfinished_items()):
+        failure, stepped, failed_at = item.failure, False, None
+        for dag, placement, port, ms, _ in history.steps(item):
+            survey.ports[dag][placement, port] += 1
+            survey.ms[dag, placement] += ms
+            stepped = stepped or (dag, placement) in browser_steps
+            if failure and placement == failure.placement and (failed_at is None or port != "success"):
+                failed_at = dag, placement
+        if failure and item.counted:
+            if failed_at:
+                survey.failed_at.add(failed_at)
+            else:
+                survey.lost_at.add(failure.placement)
+            _add_cause(survey.causes, failure)
+        if stepped:
+            survey.stepped += 1
+            if len(examples := survey.stepped_examples[failure is None]) < EXAMPLES:
+                examples.append(item)
+    return survey
+
+
+def gist_of(message: str) -> str:
+    """A message less what differs from item to item: URLs, quoted values and numbers."""
+    return _NUMBERS.sub("N", _PARTICULARS.sub("…", message[:400])).removeprefix("…: ")
+
+
+def _add_cause(causes: dict[tuple[str, str, str], Cause], failure: Failure) -> None:
+    key = failure.placement, failure.kind, gist_of(failure.message)
+    if key not in causes and len(causes) >= MOST_CAUSES:
+        key = failure.placement, failure.kind, "other messages"
+    cause = causes.setdefault(key, Cause(key[2]))
+    cause.count += 1
+    if len(cause.examples) < EXAMPLES:
+        cause.examples.append(failure)
+
+
+@dataclass
+class RecordSurvey:
+    count: int = 0
+    filled: dict[str, int] = field(default_factory=dict)  # in how many records, by field
+    samples: list[tuple[int, Any]] = field(
+        default_factory=list
+    )  # with their places, from all through the run
+
+
+def survey_records(history: History, name: str) -> RecordSurvey:
+    survey, chance = RecordSurvey(), random.Random(0)
+    filled = survey.filled
+    for place, stored in enumerate(history.records(name, held_back=True)):
+        record = decode(stored.line)
+        record = record if isinstance(record, dict) else {"value": record}
+        survey.count += 1
+        found: dict[str, bool] = {}
+        for path, has_value in _fields_of(record, "", 1):
+            found[path] = has_value or found.get(path, False)
+        for path, has_value in found.items():
+            if path in filled or len(filled) < MOST_FIELDS:
+                filled[path] = filled.get(path, 0) + has_value
+        if place < SAMPLES:
+            survey.samples.append((place, record))
+        elif (slot := int(chance.random() * (place + 1))) < SAMPLES:
+            survey.samples[slot] = place, record
+    survey.samples.sort(key=lambda sample: sample[0])
+    return survey
+
+
+def _fields_of(record: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, bool]]:
+    for name, value in record.items():
+        yield prefix + name, is_filled(value)
+        if depth < DEEPEST_FIELD and isinstance(value, dict | list):
+            for each in value if isinstance(value, list) else [value]:
+                if isinstance(each, dict):
+                    yield from _fields_of(each, f"{prefix}{name}.", depth + 1)

@@ -1,0 +1,144 @@
+"""Running one DAG on one item, with nothing kept: for `ripper try` and `ripper.testing`."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ripper.engine.dispatcher import Dispatcher
+from ripper.engine.engine import Engine, Limit
+from ripper.engine.events import Event, StepEnded
+from ripper.engine.protocols import Commit, Failure, Outcome, TraceEntry
+from ripper.engine.state import State
+from ripper.errors import chief_of
+from ripper.fetch.scheduler import open_desk
+from ripper.graph.model import DAG
+from ripper.http.replies import Reply
+from ripper.http.urls import checked, identity
+from ripper.page import Page
+from ripper.runner.services import RunLog, open_services
+from ripper.settings.model import Settings
+from ripper.store.effects import File, Records, Spooled
+from ripper.store.pages import PageStore
+from ripper.store.spool import Spool
+from ripper.values import decode
+
+
+@dataclass
+class Trial:
+    """What a node or a DAG did."""
+
+    state: State
+    steps: list[TraceEntry] = field(default_factory=list)  # each has dag, placement, port, ms and detail
+    records: list[Any] = field(default_factory=list)
+    files: dict[str, bytes] = field(default_factory=dict)  # by their path under <out>; a download is empty
+    failures: list[Failure] = field(default_factory=list)  # each has item, placement, kind and message
+    outcome: str = "completed"
+
+    @property
+    def output(self) -> Any:
+        return self.state.output
+
+    @property
+    def port(self) -> str | None:
+        """The port that the last placement took."""
+        return self.steps[-1].port if self.steps else None
+
+
+class _MemoryJournal:
+    """A journal that only takes notes."""
+
+    def __init__(self) -> None:
+        self.trial = Trial(State())
+
+    def listen(self, event: Event) -> None:
+        if isinstance(event, StepEnded):
+            self.trial.steps.append(event.step)
+
+    async def finished(self, key: bytes) -> Outcome | None:
+        return None
+
+    async def observe(self, facts: Sequence[object]) -> None:
+        pass
+
+    async def commit(self, commit: Commit) -> None:
+        effects = [staged.effect for staged in commit.effects]
+        batches = [effect for effect in effects if isinstance(effect, Records)]
+        # Records that go out in several formats are listed once.
+        formats = {batch.name: batch.format for batch in batches}
+        lines = (line for batch in batches if batch.format == formats[batch.name] for line in batch.lines)
+        self.trial.records += map(decode, lines)
+        for effect in effects:
+            if isinstance(effect, File | Spooled):
+                self.trial.files[effect.path] = effect.content if isinstance(effect, File) else b""
+        if commit.outcome and commit.outcome.failure and commit.outcome.counted:
+            self.trial.failures.append(commit.outcome.failure)
+
+
+class DryRunner:
+    """An engine whose pages and cookies last from one trial to the next."""
+
+    def __init__(self, engine: Engine, notebook: _MemoryJournal) -> None:
+        self._engine = engine
+        self._notebook = notebook
+
+    async def run(
+        self, dag: DAG, values: Mapping[str, Any], *, item: Any = None, limit: int | None = None
+    ) -> Trial:
+        engine = self._engine
+        state = State({"crawler": engine.settings.crawler_json, "input": dict(engine.settings.input)})
+        for path, value in values.items():
+            state[path] = value
+        trial = self._notebook.trial = Trial(state)
+        engine.dispatcher.dags[dag.name] = dag
+        engine.limit = Limit(limit) if limit else None
+        async with engine.running():
+            outcome = await engine.run(dag.name, state, item)
+        trial.outcome = "failed" if outcome.failure else "completed"
+        return trial
+
+
+@asynccontextmanager
+async def open_bench(
+    dispatcher: Dispatcher, settings: Settings, pages: Mapping[str, str] | None = None
+) -> AsyncIterator[DryRunner]:
+    """Given `pages`, bodies by URL, those are the whole web."""
+    if settings.cache.mode != "read-only":
+        settings = replace(settings, cache=replace(settings.cache, mode="off"))
+    log, notebook = RunLog(settings), _MemoryJournal()
+    with (
+        tempfile.TemporaryDirectory(prefix="ripper-") as folder,
+        closing(PageStore(Path(folder, "pages.sqlite"), settings.secrets)) as store,
+    ):
+        for url, body in (pages or {}).items():
+            store.put(identity(checked(url)), "", Reply(url, 200, _headers_for(body), body.encode()))
+        try:
+            async with (
+                open_desk(settings, store, replay=pages is not None, log=log) as desk,
+                open_services(settings, desk, Spool(Path(folder))) as services,
+            ):
+                engine = Engine(
+                    dispatcher=dispatcher,
+                    settings=settings,
+                    journal=notebook,
+                    services=services,
+                    log=log,
+                    listeners=[notebook.listen],
+                    run_folder=".trial",
+                )
+                yield DryRunner(engine, notebook)
+        except ExceptionGroup as group:
+            raise chief_of(group) from None
+
+
+def page_with(url: str, body: str) -> Page:
+    return Page(url, status=200, headers=_headers_for(body), html=body)
+
+
+def _headers_for(body: str) -> tuple[tuple[str, str]]:
+    kind = "application/json" if body.lstrip()[:1] in ("{", "[") else "text/html"
+    return (("content-type", f"{kind}; charset=utf-8"),)

@@ -1,0 +1,79 @@
+"""What a replay takes over from the run that it replays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ripper.engine.protocols import ROOT, Commit, Failure
+from ripper.errors import Fault, InputError
+from ripper.project.model import Project
+from ripper.runner.options import Options
+from ripper.store.effects import SeenLink
+from ripper.store.folder import OutFolder
+from ripper.store.history import kept_run, open_runs
+from ripper.store.journal import RunJournal
+from ripper.store.runs import Runs
+from ripper.values import encode
+
+UNREACHED = "not-reached"
+
+_CHOOSING_PAGES = ("baseUrl", "urls", "urlsFile", "itemsFile", "input", "crawler", "apiUrl", "categories")
+
+
+def plan_replay(project: Project, asked: int | None, options: Options) -> tuple[Options, list[str]]:
+    """The options that replay a run, by default the last that fetched pages, and what to tell first."""
+    out = OutFolder(project.out)
+    with open_runs(out, "replay") as runs:
+        run = kept_run(runs, asked, live=True)
+        if not out.pages(run.pages).is_file():
+            cause = f"is gone, and with it the pages of run {run.id}."
+            raise InputError(Fault(cause, "Run the scraper again.", file=str(out.pages(run.pages))))
+        limit = options.limit or run.item_limit
+        notes = [f"Replaying run {run.id}{f' with --limit {limit}' if limit else ''}, with no network."]
+        if is_partial(runs, run.id):
+            notes.append(f"It did not finish, so the pages that it lacks are skipped ({UNREACHED}).")
+        if changed := list(_changed(runs.recipe(run.id).settings, project.settings.stored)):
+            notes.append(
+                f"warning: it ran with other settings for {', '.join(changed)}."
+                " A page that it did not fetch will fail; --set gives a setting its old value."
+            )
+    return replace(options, replay_of=run.id, limit=limit), notes
+
+
+def _changed(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+    for key in _CHOOSING_PAGES:
+        was, today = then.get(key), now.get(key)
+        if key in ("crawler", "input"):
+            was, today = was or {}, today or {}
+            yield from (f"{key}.{name}" for name in {**was, **today} if was.get(name) != today.get(name))
+        elif was != today:
+            yield key
+
+
+def is_partial(runs: Runs, run: int) -> bool:
+    """Whether the pages that `run` read are those of a run that stopped before its end."""
+    pages = runs.get(run).pages
+    fetcher = next((each for each in runs.all() if each.id == pages), None)
+    return fetcher.ended is None if fetcher else UNREACHED in (runs.summary(run) or {}).get("skipped", ())
+
+
+def is_unreached(failure: Failure) -> bool:
+    """Whether it failed for want of a stored page. Whatever else is missing has been tried at least once."""
+    return failure.kind == "missing" and not failure.attempts
+
+
+class PartialJournal(RunJournal):
+    """The journal of a replay of an unfinished run. The items that it never came to are no failures."""
+
+    async def commit(self, commit: Commit) -> None:
+        outcome = commit.outcome
+        if outcome is None or outcome.failure is None or not is_unreached(outcome.failure):
+            return await super().commit(commit)
+        item = outcome.failure.item
+        name = item if isinstance(item, str) else encode(item, lenient=True).decode()
+        await self.observe([SeenLink(name, outcome.failure.referrer, UNREACHED)])
+        if commit.effects or commit.key == ROOT:
+            await super().commit(replace(commit, outcome=None))
+        return None

@@ -1,0 +1,100 @@
+"""Step graphs as web tests: a graph that fails is a test that fails."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from ripper.errors import InputError, printable
+from ripper.jsonfile import shown_path
+from ripper.runner.stepgraph_run import GraphReport, run_service
+from ripper.settings.model import Settings
+from ripper.stepgraph.files import file_stems, read_any
+from ripper.stepgraph.model import StepGraph
+
+
+@dataclass(frozen=True)
+class StepGraphTest:
+    file: str
+    name: str
+    report: GraphReport
+    seconds: float = 0.0
+
+
+def refused(error: InputError) -> GraphReport:
+    return GraphReport("failed", error=str(error), exit_code=2)
+
+
+async def run_tests(
+    files: Sequence[Path],
+    settings: Settings,
+    *,
+    given: Mapping[str, Any] | None = None,
+    out: Path | None = None,
+    on_case: Callable[[StepGraphTest], None] = lambda _: None,
+) -> list[StepGraphTest]:
+    """Run each service in each file or folder: with `given`, else once for each of its input's `examples`."""
+    cases: list[StepGraphTest] = []
+    step_graphs: list[StepGraph] = []
+    for path in (each for file in files for each in (sorted(file.rglob("*.steps.json")) or [file])):
+        try:
+            step_graphs += read_any(path)
+        except InputError as error:
+            cases.append(StepGraphTest(shown_path(path), path.name, refused(error)))
+            on_case(cases[-1])
+    for step_graph, stem in zip(step_graphs, file_stems(step_graphs), strict=True):
+        inputs = [given] if given is not None else (step_graph.input_schema or {}).get("examples") or [{}]
+        for number, each in enumerate(inputs, 1):
+            suffix, started = f"-{number}" * (len(inputs) > 1), time.monotonic()
+            folder = (out or settings.output.base_path) / (stem + suffix)
+            try:
+                report = await run_service(step_graph, each, settings, out=folder)
+            except InputError as error:
+                report = refused(error)
+            cases.append(
+                StepGraphTest(step_graph.file, step_graph.name + suffix, report, time.monotonic() - started)
+            )
+            on_case(cases[-1])
+    return cases
+
+
+def junit(cases: Sequence[StepGraphTest]) -> str:
+    """JUnit XML with a suite for each file. A graph that fails is a failure, and bad input is an error."""
+    root = Element("testsuites", _totals(cases))
+    for file in dict.fromkeys(case.file for case in cases):
+        own = [case for case in cases if case.file == file]
+        suite = SubElement(root, "testsuite", {"name": _xml(file), **_totals(own)})
+        for case in own:
+            names = {"name": _xml(case.name), "classname": _xml(file)}
+            test = SubElement(suite, "testcase", names, time=f"{case.seconds:.3f}")
+            if error := _xml(case.report.error or ""):
+                tag = "error" if case.report.exit_code == 2 else "failure"
+                SubElement(test, tag, message=error.partition("\n")[0]).text = error
+            SubElement(test, "system-out").text = _xml(_story(case.report))
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _totals(cases: Sequence[StepGraphTest]) -> dict[str, str]:
+    codes = [case.report.exit_code for case in cases]
+    counts = {"tests": len(cases), "failures": codes.count(1), "errors": codes.count(2)}
+    return {key: str(each) for key, each in counts.items()} | {"time": f"{sum(c.seconds for c in cases):.3f}"}
+
+
+def _story(report: GraphReport) -> str:
+    lines = [f"{step.id}: {step.status}, {step.iterations} tries, {step.ms:.0f} ms" for step in report.steps]
+    if report.out:  # the form in which Jenkins and GitLab find attachments
+        lines += [
+            f"[[ATTACHMENT|{report.out / step.screenshot}]]" for step in report.steps if step.screenshot
+        ]
+    return "\n".join(lines)
+
+
+def _xml(text: str) -> str:
+    """Without the characters that XML 1.0 cannot hold in any form."""
+    return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))

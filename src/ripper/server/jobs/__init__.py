@@ -1,0 +1,1 @@
+"""The server's jobs: how they are stored, queued and run."""

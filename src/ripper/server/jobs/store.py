@@ -1,0 +1,185 @@
+"""Jobs on disk. Each change of status is one guarded UPDATE, so a job ends once."""
+
+from __future__ import annotations
+
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ripper.errors import Fault, InputError
+from ripper.server.jobs.model import STATUSES, Job, JobSpec, Report, Status
+from ripper.store.database import open_database, writing
+from ripper.values import decode, encode
+
+MIGRATIONS = (
+    """
+    CREATE TABLE jobs (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        idempotency_key TEXT UNIQUE,
+        service TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        status TEXT NOT NULL DEFAULT 'queued',
+        created REAL NOT NULL,
+        started REAL,
+        ended REAL,
+        attempts INTEGER NOT NULL DEFAULT 0,
+        cancelling INTEGER NOT NULL DEFAULT 0,
+        bytes INTEGER NOT NULL DEFAULT 0,
+        error TEXT,
+        input BLOB NOT NULL,
+        definition BLOB,
+        secret_keys BLOB,
+        report BLOB
+    );
+    CREATE INDEX jobs_by_status ON jobs (status, number)
+    """,
+)
+_COLUMNS = (
+    "service, kind, input, definition, secret_keys,"
+    " number, id, status, created, started, ended, attempts, cancelling, error"
+)
+
+
+class JobStore:
+    """The jobs of one served folder, which one server holds at a time."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._path = folder / "jobs.sqlite"
+        self._lock = FileLock(folder / "lock", thread_local=False)
+        with writing(folder):
+            # Inputs and results are as private as the key.
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                self._lock.acquire(blocking=False)
+            except Timeout:
+                fault = Fault(
+                    "another server is using this folder.", "Stop it first.", file=str(folder.parent)
+                )
+                raise InputError(fault) from None
+            try:
+                (folder / ".gitignore").write_text("*\n")
+                self._db = open_database(self._path, MIGRATIONS)
+                # A 202 is a promise, and has to outlast a power cut.
+                self._db.execute("PRAGMA synchronous = FULL")
+            except BaseException:
+                self._lock.release()
+                raise
+
+    def close(self) -> None:
+        self._db.close()
+        self._lock.release()
+
+    def out(self, job: str) -> Path:
+        """The job's own `<out>`."""
+        return self.folder / job
+
+    def get(self, job: str) -> Job | None:
+        return self._first("WHERE id = ?", job)
+
+    def with_key(self, idempotency_key: str) -> Job | None:
+        return self._first("WHERE idempotency_key = ?", idempotency_key)
+
+    def newest(self, *, service: str | None, status: str | None, before: int | None, limit: int) -> list[Job]:
+        return self._select(
+            "WHERE service = coalesce(?, service) AND status = coalesce(?, status)"
+            " AND number < coalesce(?, number + 1) ORDER BY number DESC LIMIT ?",
+            *(service, status, before, limit),
+        )
+
+    def running(self) -> list[Job]:
+        return self._select("WHERE status = 'running'")
+
+    def counts(self) -> dict[Status, int]:
+        found = dict(self._db.execute("SELECT status, count(*) FROM jobs GROUP BY status"))
+        return {status: found.get(status, 0) for status in STATUSES}
+
+    def position(self, job: Job) -> int:
+        """1 for the job that starts next, and 0 for one that no longer waits."""
+        query = "SELECT count(*) FROM jobs WHERE status = 'queued' AND number <= ?"
+        return self._db.execute(query, (job.number,)).fetchone()[0] if job.status == "queued" else 0
+
+    def report(self, job: Job) -> Report:
+        row = self._db.execute("SELECT report FROM jobs WHERE id = ?", (job.id,)).fetchone()
+        return Report(**decode(row[0])) if row and row[0] else Report()
+
+    def add(self, order: JobSpec, idempotency_key: str | None) -> Job:
+        identity = (secrets.token_hex(12), idempotency_key, order.service, order.kind, time.time())
+        with self._transaction() as db:
+            (row,) = db.execute(
+                "INSERT INTO jobs"
+                " (id, idempotency_key, service, kind, created, input, definition, secret_keys)"
+                f" VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING {_COLUMNS}",
+                (*identity, encode(order.input), encode(order.definition), encode(order.secret_keys)),
+            )
+        return _job(row)
+
+    def start_next(self) -> Job | None:
+        with self._transaction() as db:
+            rows = db.execute(
+                "UPDATE jobs SET status = 'running', started = coalesce(started, ?), attempts = attempts + 1"
+                " WHERE number = (SELECT min(number) FROM jobs WHERE status = 'queued')"
+                f" RETURNING {_COLUMNS}",
+                (time.time(),),
+            ).fetchall()
+        return _job(rows[0]) if rows else None
+
+    def requeue(self, job: Job) -> None:
+        with self._transaction() as db:
+            db.execute("UPDATE jobs SET status = 'queued' WHERE id = ? AND status = 'running'", (job.id,))
+
+    def mark_cancelling(self, job: Job) -> None:
+        with self._transaction() as db:
+            db.execute("UPDATE jobs SET cancelling = 1 WHERE id = ?", (job.id,))
+
+    def end(self, job: Job, status: Status, report: Report, bytes_in_out: int = 0) -> None:
+        packed = encode(vars(report), lenient=True)
+        error = report.error and report.error.encode(errors="replace").decode()
+        with self._transaction() as db:
+            db.execute(
+                "UPDATE jobs SET status = ?, ended = ?, error = ?, report = ?,"
+                " bytes = ? + length(input) + length(definition)"
+                " WHERE id = ? AND status IN ('queued', 'running')",
+                (status, time.time(), error, packed, bytes_in_out + len(packed), job.id),
+            )
+
+    def forget_old(self, keep_jobs: int, keep_bytes: int) -> list[Path]:
+        """Drop ended jobs beyond either bound, but never the last to end. Gives the folders to remove."""
+        with self._transaction() as db:
+            rows = db.execute(
+                """DELETE FROM jobs WHERE number IN (SELECT number FROM (
+                    SELECT number, row_number() OVER newest AS place, sum(bytes) OVER newest AS total
+                    FROM jobs WHERE ended IS NOT NULL WINDOW newest AS (ORDER BY ended DESC, number DESC)
+                ) WHERE place > ? OR (place > 1 AND total > ?)) RETURNING id""",
+                (keep_jobs, keep_bytes),
+            ).fetchall()
+        return [self.out(job) for (job,) in rows]
+
+    def strays(self) -> list[Path]:
+        """Folders whose job was dropped just before a kill."""
+        known = {job for (job,) in self._db.execute("SELECT id FROM jobs")}
+        return [path for path in self.folder.glob("[0-9a-f]" * 24) if path.name not in known]
+
+    def _first(self, clause: str, value: str) -> Job | None:
+        return next(iter(self._select(clause, value)), None)
+
+    def _select(self, clause: str, *values: object) -> list[Job]:
+        return [_job(row) for row in self._db.execute(f"SELECT {_COLUMNS} FROM jobs {clause}", values)]
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with writing(self._path), self._db:
+            yield self._db
+
+
+def _job(row: Sequence[Any]) -> Job:
+    service, kind, given, definition, secret_keys, number, job, *rest = row
+    order = JobSpec(service, kind, decode(given), decode(definition), tuple(decode(secret_keys)))
+    return Job(number, job, order, *rest)

@@ -1,0 +1,1 @@
+"""Step graphs: their file format, edits, conversion to a DAG, and the primitives that scripts call."""

@@ -1,0 +1,239 @@
+"""The 19 primitives: all that a script can do to a page."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import math
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import anyio
+from playwright.async_api import ElementHandle, Error, Locator
+
+from ripper.browser.attempt import Crash, ScriptError
+from ripper.browser.finder import Finder, apply
+from ripper.browser.gestures import ELEMENT_SECONDS, Gestures
+from ripper.browser.tab import Tab, cause_in
+from ripper.errors import NodeError
+from ripper.schemacheck import shown
+from ripper.stepgraph import arguments as given
+
+CARD_SECONDS = 2.0
+LISTED_CLICK_SECONDS = 3.0
+
+METHODS = {
+    "$": "element",
+    "$wait": "wait",
+    "$exists": "exists",
+    "$count": "count",
+    "$list": "elements",
+    "$click": "click",
+    "$type": "type",
+    "$extract": "extract",
+    "$check": "check",
+    "$extractList": "extract_list",
+    "$extractListMulti": "extract_list_multi",
+    "$clickInList": "click_in_list",
+    "$waitForStable": "wait_for_stable",
+    "$scrollBy": "scroll_by",
+    "$scrollToBottom": "scroll_to_bottom",
+    "$scrollIntoView": "scroll_into_view",
+    "$hover": "hover",
+    "$extractWithHover": "extract_with_hover",
+    "$openTab": "open_tab",
+}
+
+
+class Primitives:
+    """Arguments come from a script, so each method checks its own. Those left out are None."""
+
+    def __init__(self, tab: Tab, margin: float, open_tab: Callable[[str, str], Awaitable[Any]]) -> None:
+        self._tab = tab
+        self._find = Finder(tab, margin)
+        self._gestures = Gestures(tab, self._find)
+        self._open_tab = open_tab
+
+    async def call(self, name: str, values: list[Any]) -> Any:
+        method = getattr(self, METHODS[name])
+        wanted = len(inspect.signature(method).parameters)
+        try:
+            return await method(*[*values, *[None] * wanted][:wanted])
+        except Error as error:
+            self._tab.raise_if_lost(error)
+            raise ScriptError(cause_in(error)) from None
+
+    async def element(self, css: Any) -> Any:
+        return await self._read(css, math.inf, "describe")
+
+    async def wait(self, css: Any, delay_ms: Any) -> bool:
+        if isinstance(css, int | float):
+            css, delay_ms = None, css
+        if css or delay_ms is None:
+            await self._read(css, math.inf, "count")
+        await anyio.sleep(given.seconds(delay_ms, "delayMs", 0))
+        return True
+
+    async def exists(self, css: Any, timeout_ms: Any) -> bool:
+        seconds = given.seconds(timeout_ms, "timeoutMs", 0)
+        return bool(await self._find.until(lambda: self._find.first(given.text(css), visible=True), seconds))
+
+    async def count(self, css: Any) -> int:
+        return len(await self._read_all(css, "count"))
+
+    async def elements(self, css: Any) -> list[Any]:
+        return await self._read_all(css, "describe")
+
+    async def click(self, css: Any) -> bool:
+        await self._gestures.click(await self._visible(css), ELEMENT_SECONDS)
+        return True
+
+    async def type(self, css: Any, text: Any) -> bool:
+        if not isinstance(text, str | int | float):
+            raise ScriptError(f"the text to type is {shown(text)}. Is a key missing from the input?")
+        typed = text if isinstance(text, str) else json.dumps(text)
+        await self._gestures.type(await self._visible(css), typed, ELEMENT_SECONDS)
+        return True
+
+    async def extract(self, css: Any, attr: Any, timeout_ms: Any) -> Any:
+        seconds = given.seconds(timeout_ms, "timeoutMs", ELEMENT_SECONDS)
+        return await self._read(css, seconds, "value", given.optional_text(attr, "the attribute"))
+
+    async def check(self, css: Any, name: Any) -> Any:
+        return await self._read(css, ELEMENT_SECONDS, "property", given.text(name, "the property"))
+
+    async def extract_list(self, css: Any, fields: Any, options: Any) -> list[Any]:
+        return await self._records(css, fields, options, multi=False)
+
+    async def extract_list_multi(self, css: Any, fields: Any, options: Any) -> list[Any]:
+        return await self._records(css, fields, options, multi=True)
+
+    async def click_in_list(self, css: Any, inner: Any, options: Any) -> dict[str, Any]:
+        delay = given.seconds(given.options(options).get("delayMs"), "delayMs", 0)
+        inner = given.optional_text(inner, "the inner selector")
+        # Handles, not positions: a click may take its row out of the matches.
+        rows = await self._handles(css)
+        clicked, errors = 0, []
+        for index, row in enumerate(rows):
+            try:
+                if not await row.evaluate("row => row.isConnected"):  # the list was drawn anew
+                    again = await self._handles(css)
+                    row = again[index] if len(again) == len(rows) else row
+                target = await row.query_selector(f"css={inner}") if inner else row
+                if target is None:
+                    raise ScriptError(f"no element matches {shown(inner)}")
+                await self._gestures.click(target, LISTED_CLICK_SECONDS)
+                clicked += 1
+                await anyio.sleep(delay)
+            except (Error, NodeError) as error:
+                errors.append({"index": index, "reason": self._reason(error)})
+        return {"clicked": clicked, "errors": errors}
+
+    async def wait_for_stable(self, css: Any, options: Any) -> bool:
+        options = given.options(options)
+        interval = given.seconds(options.get("interval"), "interval", 0.5)
+        checks = given.number(options.get("stableChecks"), "stableChecks", 2)
+        ends = anyio.current_time() + given.seconds(options.get("timeoutMs"), "timeoutMs", math.inf)
+        last, same = None, 0
+        while True:
+            texts = await self._read_all(css, "value", None)
+            # An answer that has not begun is empty, and would otherwise pass for one that has ended.
+            same = same + 1 if texts == last and texts and texts[-1] else 0
+            if same >= max(checks, 1):
+                return True
+            if self._find.patience(ends - anyio.current_time()) < interval:
+                return False
+            last = texts
+            await anyio.sleep(interval)
+
+    async def scroll_by(self, dy: Any, css: Any) -> Any:
+        return await self._read(css or ":root", ELEMENT_SECONDS, "scroll", given.number(dy, "dy"))
+
+    async def scroll_to_bottom(self, css: Any) -> Any:
+        return await self._read(css or ":root", ELEMENT_SECONDS, "scroll", None)
+
+    async def scroll_into_view(self, css: Any) -> dict[str, bool]:
+        return {
+            "found": bool(await self._find.steadily(lambda: self._find.of_first(given.text(css), "reveal")))
+        }
+
+    async def hover(self, css: Any, popover_css: Any, options: Any) -> dict[str, Any]:
+        options = given.options(options)
+        anchor = await self._visible(css)
+        if options.get("index") is not None:
+            index, anchors = int(given.number(options["index"], "index")), await self._find.each(css)
+            if not 0 <= index < len(anchors):
+                raise ScriptError(f"index {index} is beyond the {len(anchors)} matches of {shown(css)}")
+            anchor = anchors[index]
+        seconds = given.seconds(options.get("timeoutMs"), "timeoutMs", CARD_SECONDS)
+        card = await self._gestures.hover(anchor, given.optional_text(popover_css), seconds)
+        return {"hovered": True, "htmlSnippet": card}
+
+    async def extract_with_hover(self, css: Any, fields: Any, options: Any) -> list[Any]:
+        hover = given.options(given.options(options).get("hover"), "hover")
+        inner = given.text(hover.get("anchorSel"), "hover.anchorSel")
+        popover = given.optional_text(hover.get("popoverSel"), "hover.popoverSel")
+        seconds = given.seconds(hover.get("timeoutMs"), "hover.timeoutMs", CARD_SECONDS)
+        records = await self._records(css, fields, options, multi=False)
+        # All are found before any hover, since a card may hold anchors and rows of its own.
+        rows = [row.locator(f"css={inner}") for row in await self._find.each(css)]
+        found = [zip(await row.element_handles(), await apply(row, "anchor"), strict=False) for row in rows]
+        for record, anchors in zip(records, found, strict=False):
+            record["hovercards"] = []
+            for anchor, about in anchors:
+                card = (
+                    await self._gestures.hover(anchor, popover, seconds)
+                    if await anchor.is_visible()
+                    else None
+                )
+                record["hovercards"].append({"htmlSnippet": card, **about})
+        return records
+
+    async def open_tab(self, url: Any, body: Any) -> Any:
+        return await self._open_tab(
+            given.text(url, "the URL"), given.text(body, "the script for the new tab")
+        )
+
+    async def _read(self, css: Any, seconds: float, *operation: Any) -> Any:
+        started = anyio.current_time()
+        values = await self._find.until(lambda: self._find.of_first(given.text(css), *operation), seconds)
+        if not values:
+            raise _missing("element", css, started)
+        return values[0]
+
+    async def _read_all(self, css: Any, *operation: Any) -> list[Any]:
+        return await self._find.steadily(lambda: self._find.of_all(given.text(css), *operation))
+
+    async def _records(self, css: Any, fields: Any, options: Any, *, multi: bool) -> list[Any]:
+        records = await self._read_all(css, "record", given.field_map(fields), multi)
+        if not records and not given.options(options).get("allowEmpty"):
+            raise ScriptError(
+                f"no container matches {shown(css)}. Wait for one, or pass {{allowEmpty: true}}"
+            )
+        return records
+
+    async def _visible(self, css: Any) -> Locator:
+        started = anyio.current_time()
+        target = await self._find.until(
+            lambda: self._find.first(given.text(css), visible=True), ELEMENT_SECONDS
+        )
+        if target is None:
+            raise _missing("visible element", css, started)
+        return target
+
+    async def _handles(self, css: Any) -> list[ElementHandle]:
+        locators = await self._find.steadily(lambda: self._find.locators(given.text(css)))
+        return [handle for locator in locators for handle in await locator.element_handles()]
+
+    def _reason(self, error: Error | NodeError) -> str:
+        if isinstance(error, Crash):
+            raise error
+        if isinstance(error, Error):
+            self._tab.raise_if_lost(error)
+            return cause_in(error)
+        return str(error)
+
+
+def _missing(what: str, css: str, since: float) -> ScriptError:
+    waited = anyio.current_time() - since
+    return ScriptError(f"timed out after {waited:.1f} s: no {what} matches {shown(css)}", kind="timeout")

@@ -1,0 +1,93 @@
+"""Worker processes on this machine."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from ripper.errors import RunError
+from ripper.workers.sockets import SocketChannel
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The cores that this process may run on, or its container's share of them if that is less."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((cgroup / name).read_text() for name in names).split())
+            if quota > 0:
+                return min(cores, math.ceil(quota / period))
+    return cores
+
+
+class LocalLauncher:
+    def __init__(self, count: int) -> None:
+        self._places = [f"worker {number + 1}" for number in range(count)]
+
+    async def places(self) -> Collection[str]:
+        return self._places
+
+    async def launch(self, place: str) -> ChildProcess:
+        return await ChildProcess.start()
+
+
+class ChildProcess:
+    """A running `ripper.workers.child`, and the socket to it."""
+
+    def __init__(self, process: subprocess.Popen[bytes], channel: SocketChannel, lifeline: int) -> None:
+        self.send = channel.send
+        self.receive = channel.receive
+        self._process = process
+        self._channel = channel
+        self._lifeline = lifeline
+
+    @classmethod
+    async def start(cls, folder: str | None = None) -> ChildProcess:
+        if os.name != "posix" or not sys.executable or getattr(sys, "frozen", False):
+            raise RunError("workers need a Python interpreter on Linux or macOS")
+        with ExitStack() as theirs, ExitStack() as ours:
+            near, far = socket.socketpair()
+            theirs.enter_context(far)
+            ours.enter_context(near)
+            channel = await SocketChannel.open(near)
+            ours.callback(channel.close)
+            watched, lifeline = os.pipe()
+            theirs.callback(os.close, watched)
+            ours.callback(os.close, lifeline)
+            arguments = (str(far.fileno()), str(watched), os.environ.get("PYTHONPATH", ""))
+            process = subprocess.Popen(
+                # -P and PYTHONPATH: it imports what this process would, whatever its working folder holds.
+                [sys.executable, "-P", "-m", "ripper.workers.child", *arguments],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(os.path.realpath(each) for each in sys.path)},
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                pass_fds=(far.fileno(), watched),
+                start_new_session=True,  # Ctrl-C is for the coordinator, which then stops its workers
+            )
+            ours.pop_all()
+        return cls(process, channel, lifeline)
+
+    async def stop(self, grace: float) -> str:
+        self._channel.close()
+        deadline = time.monotonic() + grace
+        try:
+            while self._process.poll() is None and time.monotonic() < deadline:
+                await asyncio.sleep(0.005)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            os.close(self._lifeline)
+            code = self._process.wait()
+        if code >= 0:
+            return f"exited with status {code}"
+        name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
+        return f"was killed by {name}"

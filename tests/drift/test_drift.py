@@ -1,0 +1,222 @@
+import json
+from collections import Counter
+from contextlib import closing
+from random import Random
+
+import pytest
+
+import ripper
+from ripper.cli import invoke
+from ripper.drift.detection import accept
+from ripper.drift.fields import Comparison, columns_of, pair_up
+from ripper.drift.ports import paging_change, port_change
+from ripper.drift.sample import MOST, sample_records
+from ripper.drift.values import Share, chance_of_fall
+from ripper.errors import InputError
+from ripper.project.scaffold.one_page import write_project
+from ripper.store.folder import OutFolder
+from ripper.store.runs import Recipe, Runs
+from tests.support.site import QUICK, Site
+
+
+def records(size, seed=0, **fields):
+    rng = Random(seed)
+    usual = {
+        "name": lambda n: f"Kettle model {n}",
+        "maker": lambda n: ["Oakum", "Tern", "Sable"][n % 3],
+        "price": lambda n: f"£{rng.randrange(900, 9900) / 100:.2f}",
+        "count": lambda n: rng.randrange(50),
+        "badge": lambda n: rng.choice(["New", "Sale"]) if rng.random() < 0.2 else None,
+        "tags": lambda n: rng.sample("abcdef", rng.randint(0, 3)),
+        "specs": lambda n: [{"key": key, "value": f"{rng.randrange(99)} cm"} for key in ("Width", "Height")],
+    }
+    return [{name: make(n) for name, make in (usual | fields).items()} for n in range(size)]
+
+
+def changes(before, now):
+    pairs = [(before[one], now[other]) for one, other in pair_up(before, now)]
+    return Comparison(columns_of(before), columns_of(now), pairs).changes()
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"price": lambda n: None}, "filled in 0 of 30"),
+        ({"price": lambda n: f"£{n}.00" if n % 2 else ""}, "filled in 15 of 30"),
+        ({"count": str}, "holds text, was numbers"),
+        ({"price": lambda n: "£0.00"}, "turned constant"),
+        ({"price": lambda n: f"Add item {n} to basket"}, "holds text"),
+        ({"price": lambda n: f"£{n + 9}.00 £{n}.00"}, "several figures"),
+        ({"price": lambda n: f"{n}%"}, "is written as"),
+        ({"price": lambda n: f"£{n + 20}00.00"}, "figures are about"),
+        ({"maker": lambda n: ["Oakum", "Tern", "Sable"][n % 3] + " See all"}, "other text around"),
+        ({"badge": lambda n: "Add"}, "filled in 30 of 30"),
+    ],
+)
+def test_a_broken_field_is_named_with_a_reason(fields, reason):
+    found = changes(records(30), records(30, 1, **fields))
+    assert found.keys() == fields.keys()
+    assert reason in found.popitem()[1]
+
+
+def test_a_nested_field_is_named_by_its_path():
+    now = records(30, 1, specs=lambda n: [{"key": key, "value": None} for key in ("Width", "Height")])
+    assert list(changes(records(30), now)) == ["specs.value"]
+
+
+def test_two_fields_that_swapped_their_values_are_both_named():
+    before = records(20)
+    now = [each | {"name": each["maker"], "maker": each["name"]} for each in before]
+    assert changes(before, now).keys() == {"name", "maker"}
+
+
+@pytest.mark.parametrize("count", [5, 12, 40, 300])
+def test_fresh_draws_of_the_same_data_raise_no_alarm(count):
+    assert [seed for seed in range(25) if changes(records(count, seed), records(count - 1, seed + 99))] == []
+
+
+def test_fishers_test_agrees_with_the_tea_tasting_figure():
+    assert chance_of_fall(Share(4, 4), Share(0, 4)) == pytest.approx(1 / 70)
+    assert chance_of_fall(Share(3, 4), Share(1, 4)) == pytest.approx(17 / 70)
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "port"),
+    [
+        ({"success": 1}, {"empty": 1}, "empty"),
+        ({"success": 40}, {"success": 20, "error": 20}, "error"),
+        ({"success": 40}, {"success": 37, "error": 3}, None),
+        ({"success": 900}, {"success": 850, "error": 50}, None),
+        ({"success": 10, "error": 30}, {"success": 40}, None),
+        ({"all-success": 30}, {"partial": 30}, None),
+        ({"book": 30, "default": 5}, {"default": 35}, "default"),
+    ],
+)
+def test_only_a_large_move_between_ports_is_drift(before, now, port):
+    change = port_change(Counter(before), Counter(now))
+    assert (change and change[0]) == port
+
+
+def test_pagination_that_is_a_page_shorter_is_not_drift():
+    assert paging_change(Counter(next=5, end=1), Counter(next=4, end=1)) is None
+    assert "ends at page 1" in paging_change(Counter(next=5, end=1), Counter(end=1))
+
+
+def test_the_sample_of_a_large_run_is_bounded_and_of_the_same_pages(tmp_path):
+    out = OutFolder(tmp_path)
+    with out.locked(), closing(Runs(out)) as runs:
+        for run in (runs.begin(Recipe("", {}, {})).id for _ in range(2)):
+            rows = ((run, f"/{n // 10}") for n in Random(run).sample(range(20_000), 20_000))
+            insert = (
+                "INSERT INTO records VALUES (NULL, ?, x'', 'records', 'jsonl', NULL, 1, 'd', 'p', ?, '{}')"
+            )
+            runs.db.executemany(insert, sorted(rows, key=lambda row: row[1][:: 1 if run == 1 else -1]))
+            runs.db.commit()
+        before, now = (next(iter(each.by_source.values())) for each in sample_records(runs.db, 1, 2))
+    assert before.keys() == now.keys()
+    assert 500 <= sum(map(len, now.values())) <= MOST
+
+
+FIELDS = {"name": "h1", "price": {"css": ".price", "as": "number"}, "note": ".note"}
+
+
+class Shop:
+    def __init__(self, site, folder):
+        self.site, self.folder = site, folder
+        self.show()
+
+    def show(self, price='<b class="price">{}</b>', notes=20):
+        for n in range(20):
+            note = f'<p class="note">Note {n}</p>' * (n < notes)
+            self.site.routes[f"/{n}"] = f"<h1>Kettle {n}</h1>{price.format(10 + n)}{note}"
+
+    def write(self, fields=FIELDS):
+        for path in (*self.folder.glob("dags/*"), *self.folder.glob("state.json")):
+            path.unlink()
+        urls = [self.site.url(f"/{n}") for n in range(20)]
+        self.state = write_project(self.folder, urls[0], {"fields": fields}, None, {**QUICK, "urls": urls})
+
+    def drifted(self, **options):
+        return {each["field"]: each["reason"] for each in ripper.run(self.state, **options).drift}
+
+    def accept(self, run):
+        with closing(Runs(OutFolder(self.folder / "output/site"))) as runs:
+            accept(runs, run)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    with Site() as site:
+        shop = Shop(site, tmp_path)
+        shop.write()
+        assert shop.drifted() == {}
+        yield shop
+
+
+def test_a_drifted_run_exits_3_and_is_no_baseline_until_accepted(shop):
+    shop.show(price="<i>{}</i>")
+    assert invoke(["run", str(shop.state), "--strict"]) == 3
+    (drift,) = json.loads((shop.folder / "output/site/summary.json").read_text())["drift"]
+    assert drift == {
+        "placement": "extract",
+        "field": "price",
+        "reason": "filled in 0 of 20 records, was 20 of 20",
+    }
+    assert list(shop.drifted()) == ["price"]
+    with pytest.raises(InputError, match="no run 9"):
+        shop.accept(9)
+    shop.accept(3)
+    assert shop.drifted() == {}
+
+
+def test_a_struck_out_price_is_noticed_though_no_value_changed(shop):
+    shop.show(price='<del class="price">{}</del> <b class="price">5</b>')
+    assert "struck-out" in shop.drifted()["price"]
+
+
+def test_a_run_with_a_limit_is_judged_on_its_own_pages(shop):
+    assert shop.drifted(limit=2) == {}
+    shop.show(price="")
+    assert list(shop.drifted(limit=2)) == ["price"]
+
+
+def test_a_required_field_that_fails_every_item_does_not_hide_the_others(shop):
+    shop.write(FIELDS | {"price": {**FIELDS["price"], "required": True}})
+    shop.show(price="", notes=0)
+    assert shop.drifted().keys() == {"price", "note"}
+
+
+def test_fields_that_the_user_added_removed_or_converted_are_not_drift(shop):
+    shop.write({"name": "h1", "price": ".price", "new": ".absent"})
+    assert shop.drifted() == {}
+
+
+def test_a_slow_decay_is_noticed_though_each_step_is_small(shop):
+    seen = []
+    for notes in (17, 14, 11):
+        shop.show(notes=notes)
+        seen.append(shop.drifted())
+    assert seen[:2] == [{}, {}]
+    assert "decayed" in seen[2]["note"]
+
+
+def test_a_field_that_took_another_s_values_is_named_though_some_of_them_are_new():
+    before = [{"firm": firm, "city": "Leeds"} for firm in ("Acme", "Globex", "Hooli", "Initech")]
+    now = [{"city": firm, "firm": firm} for firm in ("Acme", "Globex", "Hooli", "Wonka")]
+    assert Comparison(columns_of(before), columns_of(now), []).changes() == {
+        "city": 'holds values that "firm" had'
+    }
+
+
+def test_a_scatter_over_one_node_is_compared_like_any_other(tmp_path):
+    routes = dict.fromkeys(("all-success", "partial", "all-error", "empty"), "done")
+    dag = ripper.DAGBuilder("site:all").scatter("parts", "urls", {"node": "html:fetch"}, routes)
+    (tmp_path / "all.dag.jsonld").write_text(ripper.DAGDocument.serialize(dag.terminal("done").build()))
+    with Site({f"/{n}": "<p>Here</p>" for n in range(12)}) as site:
+        state = tmp_path / "state.json"
+        urls = [site.url(f"/{n}") for n in range(12)]
+        state.write_text(json.dumps({"dag": "all.dag.jsonld", "urls": urls, **QUICK}))
+        ripper.run(state)
+        assert ripper.run(state).drift == []
+        site.routes = {}
+        assert ripper.run(state).drift != []

@@ -1,0 +1,85 @@
+import json
+import os
+import signal
+import threading
+
+import pytest
+
+from ripper.settings.statefile import load_settings
+from tests.support.chromium import chromium  # noqa: F401
+from tests.support.model import ScriptedModel
+from tests.support.served import put, served, step, step_graph
+from tests.support.site import QUICK, Site, page
+
+READ = "return {tea: (await $list('%s'))[0].textContent}"
+
+
+@pytest.fixture(scope="module")
+def site():
+    with Site({"*": page("Shop", body="<h2>Sencha</h2>", headers={"Set-Cookie": "served=1"})}) as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("steps")
+
+
+@pytest.fixture(scope="module")
+def api(folder, chromium):  # noqa: F811
+    with served(folder, settings=load_settings({**QUICK, **chromium.launching}), concurrency=1) as api:
+        yield api
+
+
+def test_a_cancelled_job_leaves_its_browser_but_no_cookies(api, site, chromium):  # noqa: F811
+    api.put(
+        "/services/spin", json=step_graph("spin", site.url("/1"), step("a", to="b"), step("b", "for (;;);"))
+    )
+    api.put("/services/next", json=step_graph("next", site.url("/2"), step("a", READ % "h2")))
+    spinning = api.submit("spin")
+    while not api.get(f"/jobs/{spinning}/wait?timeout=0.05").json()["job"]["steps"]:
+        pass
+    assert api.job(spinning)["progress"] == {"step": {"id": "b", "name": None}}
+    cancelled = api.post(f"/jobs/{spinning}/cancel").json()["job"]
+    assert (cancelled["status"], [each["id"] for each in cancelled["steps"]]) == ("cancelled", ["a"])
+    assert cancelled["steps"][0]["snapshot"] is None
+
+    browser, job = chromium.last_launched, api.run("next")
+    assert (job["result"], chromium.last_launched) == ({"tea": "Sencha"}, browser)
+    assert "Sencha" in api.get(api.url + job["pages"][0]["snapshot"]).json()["html"]
+    assert [hit.cookies for hit in site.hits if hit.path == "/2"] == [{}]
+
+
+def test_auto_repair_keeps_the_old_version_and_records_it(api, folder, site, monkeypatch):
+    old = step_graph("mend", site.url("/3"), step("read", READ % "h1"), config={"autoRepair": True})
+    path = put(folder, "mend.steps.json", old)
+    both_sent = threading.Event()
+    site.routes["/3"] = lambda _: both_sent.wait(100) and site.routes["*"]
+    with ScriptedModel({"script": READ % "h2"}) as model:
+        model.use(monkeypatch)
+        jobs = [api.submit("mend"), api.submit("mend")]
+        both_sent.set()
+        first, second = map(api.wait, jobs)
+    assert [(job["status"], job["result"]) for job in (first, second)] == [
+        ("completed", {"tea": "Sencha"})
+    ] * 2
+    repair = first["repair"]
+    assert (repair["outcome"], repair["before"], repair["after"]) == ("repaired", READ % "h1", READ % "h2")
+    assert (second["repair"]["outcome"], len(model.prompts)) == ("superseded", 1)
+    assert json.loads((folder / "services" / repair["previous"]).read_text()) == old
+    assert json.loads(path.read_text())["steps"][0]["script"] == READ % "h2"
+    assert api.get(api.url + first["steps"][0]["screenshot"]).content.startswith(b"\x89PNG")
+
+
+def test_a_browser_that_died_is_replaced(api, site, chromium):  # noqa: F811
+    assert api.post("/checks", json={"script": "return 1"}).status_code == 200
+    os.kill(chromium.last_launched, signal.SIGKILL)
+    assert api.post("/checks", json={"script": "return ("}).json()["faults"][0]["place"] == "script"
+
+
+def test_a_draft_needs_a_web_address_and_a_model(api, site, monkeypatch):
+    monkeypatch.delenv("RIPPER_MODEL", raising=False)
+    statuses = [
+        api.post("/drafts", json={"url": url, "description": "x"}).status_code for url in ("x", site.url())
+    ]
+    assert statuses == [422, 409]
