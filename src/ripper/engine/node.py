@@ -7,7 +7,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from ripper.errors import Fault, InputError
 
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 Config = Mapping[str, Any]
 NodeFunction = Callable[["State", "Context"], str | Awaitable[str]]
+
+Role = Literal["fetch", "submit", "extract", "follow", "write", "crawl", "step"]
+"""What a node does in a scraper. Tools such as `ripper try` and `repair` go by it, never by a node's name."""
 
 NO_CONFIG: Config = {"type": "object", "additionalProperties": False, "properties": {}}
 
@@ -33,6 +36,7 @@ class Node:
     prepare: Callable[[Config], Any] | None = None
     check: Callable[[Config, Settings], Iterable[Fault]] | None = None
     blocking: bool = False
+    role: Role | None = None
 
     def __call__(self, state: State, context: Context) -> str | Awaitable[str]:
         return self.function(state, context)
@@ -77,6 +81,7 @@ def node(
     prepare: Callable[[Config], Any] | None = None,
     check: Callable[[Config, Settings], Iterable[Fault]] | None = None,
     blocking: bool = False,
+    role: Role | None = None,
 ) -> Callable[[NodeFunction], Node]:
     """Make a node of a function `(state, context) -> port`, plain or async.
 
@@ -85,6 +90,7 @@ def node(
     prepare: turns the config into `context.prepared` once for each placement, and raises to reject it.
     check: gives the faults of a config under a run's settings, such as a missing setting.
     blocking: a plain function that waits (sleeps, uses a blocking client) runs in a thread.
+    role: what the node does in a scraper, so that `ripper try`, drift and `repair` can find it.
     """
     if not isinstance(name, str) or not re.fullmatch(r"[^\s:]+:\S+", name):
         cure = 'Write it as @node("shop:parse", ports=("success", "error")).'
@@ -94,6 +100,9 @@ def node(
             cure = 'One port is written with a comma: ports=("success",).'
             raise InputError(Fault("ports must be a tuple of names.", cure, f'node "{name}"'))
         ports = tuple(ports)
+    if role is not None and role not in get_args(Role):
+        cure = f"Use one of {', '.join(get_args(Role))}, or leave it out."
+        raise InputError(Fault(f"{role!r} is not a role.", cure, f'node "{name}"'))
     declared = ports
 
     def decorate(function: NodeFunction) -> Node:
@@ -102,6 +111,6 @@ def node(
         except TypeError:
             cure = "Define it as def parse(state, context)."
             raise InputError(Fault("its function must take two arguments.", cure, f'node "{name}"')) from None
-        return Node(name, function, declared, config_schema, prepare, check, blocking)
+        return Node(name, function, declared, config_schema, prepare, check, blocking, role)
 
     return decorate

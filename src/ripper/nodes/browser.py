@@ -62,6 +62,7 @@ def _check(_: Config, settings: Settings) -> Iterable[Fault]:
 
 @node(
     "browser:fetch",
+    role="fetch",
     ports=("success", "cached", "error"),
     config_schema=_FETCH_CONFIG,
     prepare=method_of,
@@ -95,7 +96,9 @@ async def fetch_rendered(state: State, context: Context) -> str:
     return "cached" if response.source == "cache" else "success"
 
 
-@node("browser:step", ports=("success", "unmet", "error"), config_schema=_STEP_CONFIG, check=_check)
+@node(
+    "browser:step", role="step", ports=("success", "unmet", "error"), config_schema=_STEP_CONFIG, check=_check
+)
 async def run_step(state: State, context: Context) -> str:
     """Run one step of a step graph in this execution's own tab, and set `output` to its result."""
     stepper = Stepper(state, context, await browser_of(context))

@@ -71,7 +71,7 @@ async def _no_start(crawler: Crawler, context: Context, port: str) -> str:
     return context.fail(f"no start URL could be fetched: {errors[0][1]}", port=port, reported=True)
 
 
-@node("crawl:init-frontier", ports=("ready", "empty"), config_schema=NO_CONFIG)
+@node("crawl:init-frontier", role="crawl", ports=("ready", "empty"), config_schema=NO_CONFIG)
 def init_frontier(state: State, context: Context) -> str:
     """Begin a crawl at `crawler.startUrls`."""
     collected: list[str] = []
@@ -80,7 +80,12 @@ def init_frontier(state: State, context: Context) -> str:
     return "ready" if crawler.frontier.waiting else context.fail(_NO_START, kind="invalid", port="empty")
 
 
-@node("crawl:fetch-and-extract", ports=("success", "empty", "error", "permanent"), config_schema=NO_CONFIG)
+@node(
+    "crawl:fetch-and-extract",
+    role="crawl",
+    ports=("success", "empty", "error", "permanent"),
+    config_schema=NO_CONFIG,
+)
 async def fetch_and_extract(state: State, context: Context) -> str:
     """Fetch one level and read its links. With no start page: `error`, or `permanent` if refused."""
     crawler = _current(state)
@@ -93,6 +98,7 @@ async def fetch_and_extract(state: State, context: Context) -> str:
 
 @node(
     "crawl:dedupe-and-enqueue",
+    role="crawl",
     ports=("frontier-ready", "frontier-empty", "budget-exhausted"),
     config_schema=NO_CONFIG,
 )
@@ -104,7 +110,7 @@ async def dedupe_and_enqueue(state: State, context: Context) -> str:
     return "budget-exhausted" if crawler.frontier.is_full or crawler.frontier.too_deep else "frontier-empty"
 
 
-@node("crawl:exhausted", ports=("success",), config_schema=NO_CONFIG)
+@node("crawl:exhausted", role="crawl", ports=("success",), config_schema=NO_CONFIG)
 def exhausted(state: State, context: Context) -> str:
     """Set `crawl.discovered` to the collected URLs, in natural order."""
     from ripper.crawl.scope import natural_order
@@ -113,7 +119,7 @@ def exhausted(state: State, context: Context) -> str:
     return "success"
 
 
-@node("crawl:stream", ports=("success",), config_schema=NO_CONFIG)
+@node("crawl:stream", role="crawl", ports=("success",), config_schema=NO_CONFIG)
 async def stream(state: State, context: Context) -> str:
     """Set `urls` to a live stream from the crawl, so that records flow while it runs."""
     from ripper.crawl.stream import UrlStream

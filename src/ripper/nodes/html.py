@@ -35,7 +35,13 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 
-@node("html:fetch", ports=("success", "cached", "error"), config_schema=REQUEST_CONFIG, prepare=method_of)
+@node(
+    "html:fetch",
+    role="fetch",
+    ports=("success", "cached", "error"),
+    config_schema=REQUEST_CONFIG,
+    prepare=method_of,
+)
 async def fetch_page(state: State, context: Context) -> str:
     """Fetch `config.url`, else `page.url`, else the item, and set `page`."""
     target = choose_target(state, context)
@@ -91,7 +97,7 @@ def _request(target: Target, state: State, context: Context) -> Request:
     return with_config(request, target, state, context) if context.config else request
 
 
-@node("html:extract", ports=("success", "empty", "error"), prepare=compile_spec)
+@node("html:extract", role="extract", ports=("success", "empty", "error"), prepare=compile_spec)
 def extract_html(state: State, context: Context) -> str:
     """Set `output` to a record of `config.fields`, or to one for each match of `config.each`."""
     spec: Spec = context.prepared
@@ -105,7 +111,7 @@ def extract_html(state: State, context: Context) -> str:
     return "success" if result else "empty"
 
 
-@node("html:follow", ports=("next", "end"), prepare=compile_follow)
+@node("html:follow", role="follow", ports=("next", "end"), prepare=compile_follow)
 def follow_next(state: State, context: Context) -> str:
     """Set `page.url`, or the cursor at `config.into`, to that of the next page."""
     follow: Follow = context.prepared
@@ -159,7 +165,9 @@ def _selectors(config: Config) -> _Selectors:
     return _Selectors(compiled.get("form"), compiled.get("expect"))
 
 
-@node("html:submit", ports=("success", "error"), config_schema=_SUBMIT_CONFIG, prepare=_selectors)
+@node(
+    "html:submit", role="submit", ports=("success", "error"), config_schema=_SUBMIT_CONFIG, prepare=_selectors
+)
 async def submit_form(state: State, context: Context) -> str:
     """Send the page's form with its hidden fields and `config.fields`, and set `page` to the reply."""
     selectors: _Selectors = context.prepared
@@ -228,7 +236,7 @@ def _form_request(state: State, context: Context, form: LexborNode) -> Request:
 _UTF8_DECLARED = ("charset=utf-8", 'charset="utf-8', "charset='utf-8")
 
 
-@node("html:write-raw", ports=("success",), config_schema=NO_CONFIG)
+@node("html:write-raw", role="write", ports=("success",), config_schema=NO_CONFIG)
 def write_raw(state: State, context: Context) -> str:
     """Save the page as raw/<slug>.html, in UTF-8."""
     html = state.page.html

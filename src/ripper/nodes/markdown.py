@@ -10,7 +10,7 @@ from ripper.store.effects import File
 from ripper.store.slugs import page_slug
 
 
-@node("markdown:write", ports=("success", "skipped"), prepare=compile_options)
+@node("markdown:write", role="write", ports=("success", "skipped"), prepare=compile_options)
 def write_markdown(state: State, context: Context) -> str:
     """Write the page as GitHub Flavored Markdown to markdown/<slug>.md."""
     if state.page.html is None:

@@ -64,19 +64,31 @@ def _append(state: State, context: Context, format: RecordFormat) -> str:
     return "success"
 
 
-@node("jsonl:append", ports=("success", "skipped"), config_schema=_APPEND_CONFIG, prepare=_key_fields)
+@node(
+    "jsonl:append",
+    role="write",
+    ports=("success", "skipped"),
+    config_schema=_APPEND_CONFIG,
+    prepare=_key_fields,
+)
 def append_jsonl(state: State, context: Context) -> str:
     """Add `output` to records.jsonl; a list gives a line for each element."""
     return _append(state, context, "jsonl")
 
 
-@node("csv:append", ports=("success", "skipped"), config_schema=_APPEND_CONFIG, prepare=_key_fields)
+@node(
+    "csv:append",
+    role="write",
+    ports=("success", "skipped"),
+    config_schema=_APPEND_CONFIG,
+    prepare=_key_fields,
+)
 def append_csv(state: State, context: Context) -> str:
     """Add `output` to records.csv; a list gives a row for each element."""
     return _append(state, context, "csv")
 
 
-@node("json:write", ports=("success", "skipped"), config_schema=NO_CONFIG)
+@node("json:write", role="write", ports=("success", "skipped"), config_schema=NO_CONFIG)
 def write_json(state: State, context: Context) -> str:
     """Save `output` as json/<slug>.json."""
     if state.output is None:

@@ -65,7 +65,7 @@ async def list_titles(state: State, context: Context) -> str:
     return context.fail("; ".join(reasons), kind="missing", port="empty")
 
 
-@node("wiki:fetch", config_schema=NO_CONFIG, check=_needs_api)
+@node("wiki:fetch", role="fetch", config_schema=NO_CONFIG, check=_needs_api)
 async def fetch(state: State, context: Context) -> str:
     """Fetch the wikitext of `page.title`, else of the item. Items in flight share requests."""
     asked = state.page.title or context.item
@@ -100,7 +100,7 @@ async def parse(state: State, context: Context) -> str:
     return "success"
 
 
-@node("wiki:write-raw", ports=("success",), config_schema=NO_CONFIG)
+@node("wiki:write-raw", role="write", ports=("success",), config_schema=NO_CONFIG)
 def write_raw(state: State, context: Context) -> str:
     """Save the page's wikitext as raw/<slug>.txt."""
     content = _wikitext(state).encode(errors="replace")
