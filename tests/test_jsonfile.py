@@ -1,7 +1,8 @@
 import pytest
 
 from ripper.errors import InputError
-from ripper.jsonfile import MAX_BYTES, MAX_NESTING, parse_json, read_json
+from ripper.jsonfile import MAX_NESTING, parse_json, read_json
+from ripper.textfile import MAX_BYTES
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])

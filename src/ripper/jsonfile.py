@@ -10,13 +10,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ripper.errors import Fault, InputError, did_you_mean, printable
+from ripper.errors import Fault, InputError, printable
+from ripper.textfile import check_size, decode_text, place_in, read_text, shown_path
 
-MAX_BYTES = 32 * 1024 * 1024
 MAX_NESTING = 100
 
 _TOKEN = re.compile(r'(?P<text>"(?:[^"\\]++|\\.)*+")(?P<key>\s*:)?|[{}\[\]]|[-+.\w]+')
-_NEWLINE = re.compile(r"\r\n?|\n")
 _WORD = re.compile(r"[^\W\d]\w*")
 _TOO_DEEP = f"nested more than {MAX_NESTING} levels deep."
 _LITERALS = {"true": "true", "false": "false", "none": "null", "null": "null", "undefined": "null"}
@@ -27,35 +26,11 @@ def read_json(path: Path, name: str = "") -> Any:
     return parse_json(read_text(path, name), name or shown_path(path))
 
 
-def read_text(path: Path, name: str = "") -> str:
-    """The text of a JSON file in UTF-8, UTF-16 or UTF-32, without its byte-order mark."""
-    name = name or shown_path(path)
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(unreadable(path, error).within(file=name)) from None
-    return decode_json_bytes(data, name)
-
-
-def decode_json_bytes(data: bytes, file: str = "") -> str:
-    if len(data) > MAX_BYTES:
-        raise InputError(_too_large(file))
-    encoding = json.detect_encoding(data)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        before = error.object[: error.start].decode(encoding, "replace")
-        cause = f"byte 0x{error.object[error.start]:02X} is not {encoding.removesuffix('-sig').upper()} text."
-        raise InputError(Fault(cause, "Save the file as UTF-8.", _place(before, len(before)), file)) from None
-
-
 def parse_json(text: str | bytes, file: str = "") -> Any:
     """The value in `text`. Unlike `json.loads`, this refuses repeated keys and numbers that JSON lacks."""
     if isinstance(text, bytes):
-        text = decode_json_bytes(text, file)
-    if len(text) > MAX_BYTES:
-        raise InputError(_too_large(file))
+        text = decode_text(text, file)
+    check_size(text, file)
     text = text.lstrip("\ufeff")
     try:
         value = _DECODER.decode(text)
@@ -67,7 +42,7 @@ def parse_json(text: str | bytes, file: str = "") -> Any:
         position, cause, cure = _locate_refused(text)
     else:
         return value
-    raise InputError(Fault(cause, cure, _place(text, position), file))
+    raise InputError(Fault(cause, cure, place_in(text, position), file))
 
 
 def nests_too_deep(value: Any) -> bool:
@@ -106,41 +81,6 @@ def _copy(value: Any, place: str) -> Any:
     what = repr(value) if isinstance(value, float) else f"a {type(value).__name__}"
     cure = "Use text, finite numbers, True, False, None, lists and dicts."
     raise InputError(Fault(f"{what} cannot be written as JSON.", cure, place))
-
-
-def shown_path(path: Path) -> str:
-    """A path for messages: relative when it is under the current folder."""
-    try:
-        return str(path.relative_to(Path.cwd()))
-    except (ValueError, OSError):
-        return str(path)
-
-
-def unreadable(path: Path, error: OSError) -> Fault:
-    if isinstance(error, FileNotFoundError):
-        return Fault("no such file.", near_file(path))
-    if isinstance(error, IsADirectoryError):
-        return Fault("this is a folder.", "Name a file in it.")
-    return Fault(f"cannot be read: {error.strerror or error}.")
-
-
-def near_file(path: Path) -> str:
-    """A cure for a path that does not exist."""
-    try:
-        near = did_you_mean(path.name, (each.name for each in path.parent.iterdir()))
-    except OSError:
-        near = ""
-    return near or f"Ripper looked for {path.absolute()}."
-
-
-def _too_large(file: str) -> Fault:
-    cure = 'Keep long lists in a file of their own, named by "urlsFile" or "itemsFile".'
-    return Fault(f"larger than the limit of {MAX_BYTES >> 20} MiB.", cure, file=file)
-
-
-def _place(text: str, position: int) -> str:
-    lines = _NEWLINE.split(text[:position])
-    return f"line {len(lines)}, column {len(lines[-1]) + 1}"
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -57,8 +57,8 @@ def _leave_now() -> None:
 
 
 def _tell(summary: Summary) -> None:
-    from ripper.jsonfile import shown_path
     from ripper.runner.resume import duration
+    from ripper.textfile import shown_path
 
     out = Path(shown_path(Path(summary.out)))
     if summary.failed:

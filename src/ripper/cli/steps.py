@@ -216,7 +216,7 @@ def _settings(state: Path | None, overrides: list[str] | None) -> Settings:
 
 
 def _text(given: str) -> str:
-    from ripper.jsonfile import read_text
+    from ripper.textfile import read_text
 
     return read_text(Path(given[1:])) if given.startswith("@") else given
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 import re
@@ -19,17 +18,9 @@ from ripper.graph.jsonld import plain_form
 from ripper.graph.model import DAG
 from ripper.graph.serializer import laid_out, one_line
 from ripper.graph.validation import Catalog
-from ripper.jsonfile import decode_json_bytes, shown_path
+from ripper.textfile import decode_text, encode_like, shown_path
 
 _BETWEEN = re.compile(r"[\s,:]*")
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-    b"": "utf-8",
-}
 
 
 def save(dag: DAG, path: Path | str, *, catalog: Catalog | None = None) -> None:
@@ -60,7 +51,7 @@ def replace_file(path: Path, data: bytes) -> None:
 def _revised(old: bytes, dag: DAG) -> bytes:
     fresh = DAGDocument.serialize(dag)
     try:
-        text = decode_json_bytes(old)
+        text = decode_text(old)
         before = DAGDocument.loads(text)
     except InputError:
         return fresh.encode()
@@ -80,8 +71,7 @@ def _revised(old: bytes, dag: DAG) -> bytes:
         with suppress(InputError):
             if DAGDocument.loads(patched) == dag:
                 fresh = patched
-    mark = next(mark for mark in _MARKS if old.startswith(mark))
-    return mark + fresh.replace("\n", newline).encode(_MARKS[mark])
+    return encode_like(fresh.replace("\n", newline), old)
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,10 @@ from ripper.graph.model import (
     StateMapping,
     TerminalNode,
 )
-from ripper.jsonfile import read_json, shown_path
+from ripper.jsonfile import read_json
 from ripper.schemacheck import Schema, either, located_faults, shipped_schema, shown, without
 from ripper.settings.model import camel_case
+from ripper.textfile import shown_path
 
 # Each kind of placement, and stand-ins for its required keys.
 _KINDS: Mapping[str, tuple[type, Mapping[str, Any]]] = {

@@ -8,9 +8,10 @@ from pathlib import Path
 from ripper.errors import Fault, InputError
 from ripper.graph.model import DAG
 from ripper.graph.validation import validate
-from ripper.jsonfile import read_json, shown_path
+from ripper.jsonfile import read_json
 from ripper.project.loader import PluginLoader, read_dags
 from ripper.settings.statefile import load_settings
+from ripper.textfile import shown_path
 
 
 def drawable(file: Path) -> tuple[DAG, Mapping[str, DAG], list[Fault]]:

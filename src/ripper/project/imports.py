@@ -17,7 +17,7 @@ from types import ModuleType
 
 import ripper
 from ripper.errors import Fault, InputError
-from ripper.jsonfile import shown_path
+from ripper.textfile import shown_path
 
 _IMPORT_LOCK = threading.RLock()  # sys.path and sys.modules belong to the whole process
 

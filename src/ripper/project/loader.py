@@ -16,9 +16,9 @@ from ripper.errors import Fault, InputError, did_you_mean
 from ripper.graph.document import read_document
 from ripper.graph.model import DAG
 from ripper.graph.validation import embedding_faults, validate
-from ripper.jsonfile import shown_path
 from ripper.nodes import BUILTIN_PREFIXES, builtin_dags, builtin_nodes
 from ripper.project.imports import faults_of, forget_package, import_users_module, private_package
+from ripper.textfile import shown_path
 
 ENTRY_POINTS = "ripper.plugins"
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ripper.errors import Fault, InputError
-from ripper.jsonfile import read_json, shown_path
+from ripper.jsonfile import read_json
 from ripper.project.loader import read_dags
 from ripper.project.model import task_name
 from ripper.schemacheck import shipped_schema
@@ -16,6 +16,7 @@ from ripper.settings.overrides import apply_override
 from ripper.settings.secrets import Secrets
 from ripper.settings.statefile import load_settings
 from ripper.store.folder import OutFolder
+from ripper.textfile import shown_path
 
 
 def locate(file: Path, overrides: Sequence[str] = (), out: Path | None = None) -> tuple[OutFolder, Secrets]:

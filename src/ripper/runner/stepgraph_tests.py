@@ -11,11 +11,11 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ripper.errors import InputError, printable
-from ripper.jsonfile import shown_path
 from ripper.runner.stepgraph_run import GraphReport, run_service
 from ripper.settings.model import Settings
 from ripper.stepgraph.files import file_stems, read_any
 from ripper.stepgraph.model import StepGraph
+from ripper.textfile import shown_path
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ripper.errors import Fault, InputError
-from ripper.jsonfile import as_json, near_file, read_json, shown_path
+from ripper.jsonfile import as_json, read_json
 from ripper.schemacheck import either, located_faults, schema_problems, shipped_schema, shown, without
 from ripper.settings.model import (
     BrowserSettings,
@@ -26,6 +26,7 @@ from ripper.settings.model import (
 )
 from ripper.settings.overrides import Expansion, apply_override
 from ripper.settings.secrets import Secrets
+from ripper.textfile import near_file, shown_path
 
 SECTIONS: Mapping[str, type] = {
     "crawler": CrawlerSettings,

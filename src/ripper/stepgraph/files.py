@@ -11,9 +11,10 @@ from typing import Any
 from ripper.errors import Fault, InputError, did_you_mean
 from ripper.graph.document import DAGDocument
 from ripper.graph.files import replace_file, save
-from ripper.jsonfile import read_json, shown_path
+from ripper.jsonfile import read_json
 from ripper.stepgraph.conversion import from_dag, to_dag
 from ripper.stepgraph.model import StepGraph, parse_step_graphs, read_step_graphs
+from ripper.textfile import shown_path
 
 
 def read_any(path: Path) -> list[StepGraph]:

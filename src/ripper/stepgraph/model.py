@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ripper.errors import Fault, InputError, did_you_mean
-from ripper.jsonfile import read_json, shown_path
+from ripper.jsonfile import read_json
 from ripper.schemacheck import schema_faults, schema_problems, shown
+from ripper.textfile import shown_path
 
 if TYPE_CHECKING:
     pass

@@ -11,6 +11,7 @@ from ripper.errors import RunError
 from ripper.store.cells import as_row, csv_cell
 from ripper.store.database import writing
 from ripper.store.folder import OutFolder
+from ripper.textfile import decode_text
 from ripper.values import decode
 
 Lines = Callable[[], Iterable[bytes]]
@@ -76,7 +77,7 @@ class CsvFile(JsonLinesFile):
 
     def rebuild(self, kept: int, lines: Lines) -> None:
         with writing(self._path):
-            header = next(self._rows(), b"").decode("utf-8-sig", "replace") if kept else ""
+            header = decode_text(next(self._rows(), b""), str(self._path)) if kept else ""
         self._columns = dict.fromkeys(next(csv.reader([header]), []))
         added = sum(self._widen(self._cells(line)) for line in lines())
         self._rewrite(kept, added, (self._format(self._cells(line)) for line in lines()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -13,16 +14,25 @@ from pathlib import Path
 from typing import Any, overload
 
 from ripper.errors import Fault, InputError
-from ripper.jsonfile import parse_json, read_json, shown_path
-from ripper.project.lists.table import CsvTable, item_table, url_table
-from ripper.project.lists.text import Line, TextFile, trimmed
+from ripper.jsonfile import parse_json, read_json
+from ripper.project.lists.table import CsvTable, item_table, trimmed, url_table
 from ripper.schemacheck import shown
 from ripper.settings.model import Settings
+from ripper.textfile import Line, TextFile, shown_path
 from ripper.values import LongList
 
 _SAMPLE_LINES = 200
 _SEEN_IN_MEMORY = 20_000
 _FAULTS_PER_FILE = 20
+# Files that get mistaken for lists: how they start, what they are, and the cure.
+_OTHER_FORMATS = (
+    ((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), "a spreadsheet or archive", 'Save the sheet as "CSV UTF-8".'),
+    ((b"{\\rtf",), "rich text (RTF)", "Save it as plain text."),
+    ((b"\x1f\x8b", b"\x28\xb5\x2f\xfd"), "compressed", "Unpack it first."),
+    ((b"```",), "a Markdown code block", "Remove the ``` lines around the list."),
+    ((b"%PDF-",), "a PDF", "Save the list as text or CSV."),
+    ((b"<?xml", b"<!doctype", b"<html"), "XML or HTML", 'A sitemap\'s URL goes in "crawler.sitemaps".'),
+)
 
 # A bad entry is yielded rather than raised, so that `list_faults` can go on to the next.
 Entries = Iterator[Any]
@@ -81,14 +91,14 @@ class _Source:
             column = keys.index("url")
             return lambda number, cells: self._url(number, cells[column])
         return lambda number, cells: {
-            key: self.file.decoded(number, cell)
+            key: self.file.checked(number, cell)
             for key, name, cell in zip(keys, table.header, cells, strict=True)
             if name or cell
         }
 
     def _line(self, number: int, text: str) -> str | None:
         if not self.urls:
-            return self.file.decoded(number, text)
+            return self.file.checked(number, text)
         if text[0] + text[-1] in ('""', "''", "<>", "“”"):
             text = trimmed(text[1:-1].replace('""', '"'))
         return self._url(number, text)
@@ -99,10 +109,10 @@ class _Source:
         if "\n" in text or "\t" in text or " http://" in text or " https://" in text:
             cause = f"{shown(text)} is more than a URL."
             raise self.file.error(number, cause, "Put each URL alone on its line, or in its cell.")
-        return self.file.decoded(number, text)
+        return self.file.checked(number, text)
 
     def _json_line(self, number: int, text: str) -> Any:
-        self.file.decoded(number, text)
+        self.file.checked(number, text)
         try:
             return self._json_value(parse_json(text))
         except InputError as error:
@@ -137,8 +147,23 @@ class _Source:
         return trimmed(value) or None
 
 
-def _source(path: Path, *, urls: bool, check: bool = True) -> _Source:
+def _open_list(path: Path) -> TextFile:
+    """Open a list file. Raises InputError unless it is a regular file that holds plain text."""
+    name = shown_path(path)
+    if os.path.exists(path) and not (path.is_file() or path.is_dir()):  # noqa: PTH110 (never raises)
+        cure = "A run reads its list again when it resumes: save the list in a file."
+        raise InputError(Fault("this is a pipe or device.", cure, file=name))
     file = TextFile.open(path)
+    for marks, what, cure in _OTHER_FORMATS:
+        if file.head.startswith(marks) or file.head.lower().startswith(marks):
+            raise InputError(Fault(f"this is {what}, not text, CSV or JSON Lines.", cure, file=name))
+    if "\0" in file.head.decode(file.encoding, "ignore"):
+        raise InputError(Fault("this is not text: it holds NUL bytes.", "Save it as UTF-8.", file=name))
+    return file
+
+
+def _source(path: Path, *, urls: bool, check: bool = True) -> _Source:
+    file = _open_list(path)
     head: list[Line] = []
     for line in file.lines():
         if head or trimmed(line[1]):

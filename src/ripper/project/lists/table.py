@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from ripper.errors import InputError
-from ripper.project.lists.text import Line, TextFile, trimmed
 from ripper.schemacheck import either, shown
+from ripper.textfile import Line, TextFile
 
 Row = tuple[int, list[str]]
 
@@ -22,6 +22,13 @@ ONE_COLUMN = "\x1f"
 _LONE_HEADERS = ("url", "urls", "link", "links")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _WEB_URL = re.compile("https?://", re.IGNORECASE)
+# What copying from a page, joining files or DOS leaves around a value, besides white space.
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060\x1a"
+
+
+def trimmed(text: str) -> str:
+    """`text` without the white space and invisible characters around it."""
+    return text.strip().strip(_INVISIBLE).strip()
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,7 @@ def item_table(file: TextFile, head: Sequence[Line], *, is_csv: bool) -> CsvTabl
         if not cells[index] and any(below > number and any(row[index : index + 1]) for below, row in rows):
             cure = "Name it. If the header takes two rows, remove the upper one."
             raise file.error(number, f"column {index + 1} holds values but has no name.", cure)
-    table = CsvTable(separator, number, tuple(file.decoded(number, cell) for cell in cells))
+    table = CsvTable(separator, number, tuple(file.checked(number, cell) for cell in cells))
     for key, count in Counter(table.keys).items():
         if count > 1:
             raise file.error(number, f"{count} columns are named {shown(key)}.", "Give each its own name.")
