@@ -7,13 +7,13 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator
 
-from benchmarks.redesigns import changes, unseen
+from benchmarks.redesigns import first_set, second_set
+from benchmarks.redesigns.scoring import Score, ordinary_alarms, try_redesign
 from benchmarks.redesigns.sites import KINDS
 from benchmarks.redesigns.skins import all_moves
-from benchmarks.redesigns.trial import Score, ordinary_alarms, try_redesign
 from tests.support.mediawiki import serve_wiki, why_unavailable
 
-GENERATED = {"first": changes.REDESIGNS, "second": unseen.REDESIGNS}
+GENERATED = {"first": first_set.REDESIGNS, "second": second_set.REDESIGNS}
 SETS = (*GENERATED, "wiki", "ordinary")
 ORDINARY_RUNS = 10
 

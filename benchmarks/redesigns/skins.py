@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from benchmarks.redesigns.trial import Redesigned, Score, Truth, score, scraper
+from benchmarks.redesigns.scoring import Redesigned, Score, Truth, score, scraper
 from tests.support.mediawiki import AWKWARD, DRAGONS, MONSTERS, NUMBERED, Wiki
 
 # Selectors as a person would take them from each skin's markup.

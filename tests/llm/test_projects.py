@@ -224,7 +224,7 @@ def test_an_answer_cannot_fish_for_what_the_snapshot_leaves_out(model, site, gen
         )
     )
     assert generate() == 1
-    assert [word in model.heard for word in ("quietword", "stillword", '"Free"')] == [False, False, True]
+    assert [word in model.all_sent for word in ("quietword", "stillword", '"Free"')] == [False, False, True]
 
 
 def test_nested_fields_of_a_json_page_are_mended_by_path(model, site, tmp_path):

@@ -64,7 +64,7 @@ def test_a_generated_graph_has_run_and_cannot_leave_the_site(model, site, flags,
     assert "which is no step" in model.prompts[1]
     assert [json.loads(line) for line in capsys.readouterr().out.splitlines()] == ROWS
     written = (tmp_path / "site.steps.json").read_text()
-    assert "oolong" not in written + model.heard
+    assert "oolong" not in written + model.all_sent
     assert parse_step_graph(json.loads(written)).config == {"origins": [site.origin]}
 
 
@@ -85,7 +85,7 @@ def test_a_step_is_kept_only_when_it_gives_what_the_healthy_run_did(model, site,
     assert '<li class="card">' in model.prompts[0]
     assert "no longer looks at the page" in model.prompts[1]
     assert '"name": it gives figures, and gave text' in model.prompts[2]
-    assert not [word for word in ("hunter", "oolong", "swordfish") if word in model.heard]
+    assert not [word for word in ("hunter", "oolong", "swordfish") if word in model.all_sent]
     assert json.loads(path.read_text())["steps"][0]["script"] == "$type('#q', 'swordfish');" + READ % "card"
 
 

@@ -57,6 +57,6 @@ class ScriptedModel(Site):
         return [hit.json["messages"][-1]["content"] for hit in self.hits]
 
     @property
-    def heard(self):
+    def all_sent(self):
         """All that was sent, as one text."""
         return "\n".join(message["content"] for hit in self.hits for message in hit.json["messages"])

@@ -15,7 +15,7 @@ from ripper.cli.terminal import counted, result, say
 from ripper.errors import Fault, InputError
 
 if TYPE_CHECKING:
-    from ripper.heal.repair.project import Patch
+    from ripper.heal.repair.plan import PlacementPatch
     from ripper.llm.endpoint import Endpoint
     from ripper.llm.steps import StepRepair
     from ripper.project.model import Project
@@ -65,7 +65,9 @@ def learn(
 
 def generate(
     url: Annotated[str, typer.Argument(metavar="URL", help="The page to start from.")],
-    wish: Annotated[str, typer.Argument(metavar="WHAT", help="What you want from it, in plain words.")],
+    description: Annotated[
+        str, typer.Argument(metavar="WHAT", help="What you want from it, in plain words.")
+    ],
     steps: Annotated[
         bool, typer.Option("--steps", help="Write a browser step graph, not a project.")
     ] = False,
@@ -82,26 +84,28 @@ def generate(
     from ripper.llm.endpoint import Endpoint
 
     endpoint = Endpoint.from_environment(os.environ)
-    if not wish.strip():
+    if not description.strip():
         raise InputError(
             Fault("say what you want from the page.", 'For example "each book\'s title and price".')
         )
     if steps:
-        _generate_steps(url, wish, endpoint, out, _input_in(given), overrides or ())
+        _generate_steps(url, description, endpoint, out, _input_in(given), overrides or ())
     elif given is not None:
         raise InputError(Fault("only a step graph has an input.", "Add --steps.", "--input"))
     else:
-        _generate_project(url, wish, endpoint, out, overrides or ())
+        _generate_project(url, description, endpoint, out, overrides or ())
 
 
-def _generate_project(url: str, wish: str, endpoint: Endpoint, out: Path, overrides: Sequence[str]) -> None:
+def _generate_project(
+    url: str, description: str, endpoint: Endpoint, out: Path, overrides: Sequence[str]
+) -> None:
     from ripper.llm.generation import generate_project
     from ripper.project.scaffold.one_page import check_vacant, project_settings, write_project
     from ripper.runner.event_loop import run_blocking
 
     check_vacant(out)
     settings, written = project_settings(url, overrides, out)
-    draft = run_blocking(lambda: generate_project(url, wish, endpoint, settings, tell=say))
+    draft = run_blocking(lambda: generate_project(url, description, endpoint, settings, log=say))
     state = write_project(out, url, draft.extract, draft.follow, written)
     say(
         json.dumps(
@@ -113,7 +117,7 @@ def _generate_project(url: str, wish: str, endpoint: Endpoint, out: Path, overri
 
 
 def _generate_steps(
-    url: str, wish: str, endpoint: Endpoint, out: Path, given: dict[str, Any], overrides: Sequence[str]
+    url: str, description: str, endpoint: Endpoint, out: Path, given: dict[str, Any], overrides: Sequence[str]
 ) -> None:
     from ripper.llm.steps import generate_steps
     from ripper.project.scaffold.one_page import project_settings, task_name
@@ -126,7 +130,7 @@ def _generate_steps(
         raise InputError(Fault("exists already.", "Remove it, or name another with --out.", file=str(path)))
     name = path.name.removesuffix(".json").removesuffix(".steps")
     draft = run_blocking(
-        lambda: generate_steps(url, wish, endpoint, settings, name=name, input=given, tell=say)
+        lambda: generate_steps(url, description, endpoint, settings, name=name, input=given, log=say)
     )
     write_text(path, as_text(draft.step_graph.as_json()))
     _show(draft.result, settings)
@@ -152,7 +156,7 @@ def repair(
         )
     if given is not None or state.name.endswith(".steps.json"):
         raise InputError(Fault("a step graph's scripts can be repaired only by a model.", "Add --llm."))
-    from ripper.heal.repair.project import plan_repair
+    from ripper.heal.repair.plan import plan_repair
     from ripper.heal.repair.report import repair_lines
     from ripper.project.model import load_project
 
@@ -162,7 +166,7 @@ def repair(
     say(f"Compared {latest} with run {plan.healthy}, the last healthy one.")
     for line in repair_lines(plan):
         result(project.settings.secrets.redact(line))
-    patches = [patch for patch in plan.patches if patch.mending.changes]
+    patches = [patch for patch in plan.patches if patch.config_patch.changes]
     if patches:
         _conclude_patches(project, patches, apply=apply)
     elif plan.is_complete:
@@ -170,14 +174,14 @@ def repair(
     raise typer.Exit(0 if plan.is_complete else 1)
 
 
-def _conclude_patches(project: Project, patches: list[Patch], *, apply: bool) -> None:
+def _conclude_patches(project: Project, patches: list[PlacementPatch], *, apply: bool) -> None:
     """Write the patches if asked to, and say what was done."""
     from ripper.heal.repair.documents import apply_configs, builders_of
 
-    changes = counted(sum(len(patch.mending.changes) for patch in patches), "change")
+    changes = counted(sum(len(patch.config_patch.changes) for patch in patches), "change")
     if apply:
         saved = apply_configs(
-            project, [(each.dag, each.placement.name, each.mending.config) for each in patches]
+            project, [(each.dag, each.placement.name, each.config_patch.config) for each in patches]
         )
         result(f"Wrote {changes} to {', '.join(dag.file for dag in saved)}. Run the scraper again.")
     else:
@@ -204,23 +208,23 @@ def _repair_with_model(
 def _repair_project(
     state: Path, endpoint: Endpoint, overrides: Sequence[str], out: Path | None, *, apply: bool
 ) -> int:
-    from ripper.heal.repair.project import Repair
+    from ripper.heal.repair.plan import RepairPlan
     from ripper.heal.repair.report import repair_lines
-    from ripper.llm.repair import repair_project
+    from ripper.llm.project_repair import repair_project
     from ripper.project.model import load_project
 
     project = load_project(state, overrides=overrides, out=out)
     repair = repair_project(project, endpoint, lambda line: say(project.settings.secrets.redact(line)))
     patches = list(repair.patches.values())
-    for line in repair_lines(Repair(0, None, tuple(patches), repair.beyond)):
+    for line in repair_lines(RepairPlan(0, None, tuple(patches), repair.other_drift)):
         result(project.settings.secrets.redact(line))
     if patches:
         _conclude_patches(project, patches, apply=apply)
     for step in repair.steps.values():
         _conclude_step(step, project.settings, apply=apply)
-    if not (patches or repair.steps or repair.beyond):
+    if not (patches or repair.steps or repair.other_drift):
         result("Nothing is broken.")
-    return int(bool(repair.beyond))
+    return int(bool(repair.other_drift))
 
 
 def _repair_steps(
@@ -245,7 +249,7 @@ def _repair_steps(
         healthy = last_result(step_graph, settings, out)
         try:
             repair = run_blocking(
-                partial(repair_step, step_graph, given, endpoint, settings, healthy=healthy, tell=say)
+                partial(repair_step, step_graph, given, endpoint, settings, healthy=healthy, log=say)
             )
         except NothingToRepair as passed:
             result(passed)

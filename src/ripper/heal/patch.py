@@ -6,7 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ripper.page import Page
+
 Config = Mapping[str, Any]
+PagePair = tuple[Page | None, Page | None]  # one URL in the healthy run and now; either run may lack it
 
 
 @dataclass(frozen=True)
@@ -15,7 +18,7 @@ class Example:
 
     healthy: Any
     broken: Any
-    mended: Any
+    repaired: Any
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Unmended:
+class Unrepaired:
     field: str | None  # None when it is about the whole placement
     problem: str
     why_not: str
@@ -41,4 +44,4 @@ class ConfigPatch:
 
     config: Config
     changes: tuple[Change, ...] = ()
-    unmended: tuple[Unmended, ...] = ()
+    unrepaired: tuple[Unrepaired, ...] = ()

@@ -19,7 +19,7 @@ from ripper.http.replies import Reply
 from ripper.http.urls import hostname_of
 from ripper.llm.endpoint import Endpoint, ModelError
 
-Tell = Callable[[str], None]
+Log = Callable[[str], None]
 
 TRIES = 4
 MOST_BYTES = 1024 * 1024
@@ -44,10 +44,10 @@ class Completion(NamedTuple):
 
 
 class Chat:
-    def __init__(self, endpoint: Endpoint, client: httpx.AsyncClient, tell: Tell | None) -> None:
+    def __init__(self, endpoint: Endpoint, client: httpx.AsyncClient, log: Log | None) -> None:
         self.endpoint = endpoint
         self.calls = 0
-        self.tell: Tell = tell or (lambda _: None)
+        self.log: Log = log or (lambda _: None)
         self._client = client
 
     @property
@@ -75,7 +75,7 @@ class Chat:
             if pause > LONGEST_PAUSE_SECONDS:
                 raise self._error(f"{cause}, and asks for a pause of {pause:.0f} s", "Try again later.")
             if not self.is_spent:
-                self.tell(f"The endpoint {cause}. Trying again in {pause:.1f} s.")
+                self.log(f"The endpoint {cause}. Trying again in {pause:.1f} s.")
                 await anyio.sleep(pause)
         raise self._error(
             f"{cause}, and all {self.calls} calls are spent", "RIPPER_MODEL_MAX_CALLS sets the cap."
@@ -122,14 +122,14 @@ class Chat:
 
 
 @asynccontextmanager
-async def open_chat(endpoint: Endpoint, tell: Tell | None = None) -> AsyncIterator[Chat]:
+async def open_chat(endpoint: Endpoint, log: Log | None = None) -> AsyncIterator[Chat]:
     headers = {"content-type": "application/json", "accept-encoding": "identity"}
     if endpoint.key:
         headers["authorization"] = f"Bearer {endpoint.key}"
     # A proxy from the environment could not reach a model on this machine.
     is_local = hostname_of(endpoint.base_url) in ("localhost", "127.0.0.1", "::1")
     async with httpx.AsyncClient(headers=headers, timeout=None, trust_env=not is_local) as client:
-        yield Chat(endpoint, client, tell)
+        yield Chat(endpoint, client, log)
 
 
 def _cure_for(reply: Reply, cause: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ripper.graph.model import ERROR, SUCCESS
-from ripper.llm.evidence import as_records, blank_fields, scalars_in
+from ripper.llm.record_checks import as_records, blank_fields, scalars_in
 from ripper.llm.scripts import keys_in, origins_of, primitives_in
 from ripper.page import Page
 from ripper.project.model import project_of
@@ -26,7 +26,7 @@ _GESTURES = {"$click": "$click", "$clickInList": "$click", "$type": "$type"}
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class StepGraphRun:
     step_graph: StepGraph
     trial: Trial
 
@@ -97,11 +97,11 @@ class Rehearsal:
         )
 
 
-async def rehearse(step_graph: StepGraph, given: Any, settings: Settings) -> Rehearsal:
+async def dry_run(step_graph: StepGraph, given: Any, settings: Settings) -> StepGraphRun:
     """Each has a browser and cookies of its own, so that none passes on what an earlier one left behind."""
     project = project_of(settings, to_dag(step_graph))
     async with open_bench(project.dispatcher, settings) as bench:
-        return Rehearsal(step_graph, await bench.run(project.entry, {"input": given}))
+        return StepGraphRun(step_graph, await bench.run(project.entry, {"input": given}))
 
 
 def result_faults(result: Any, whose: str, new_code: str, old_code: str = "") -> Iterator[str]:

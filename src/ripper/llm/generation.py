@@ -13,12 +13,12 @@ from ripper.heal.live_pages import Fetch, open_fetch
 from ripper.heal.patch import Config
 from ripper.llm import prompts
 from ripper.llm.allowlist import record_faults, unknown_keys, with_paths_spelled_out
-from ripper.llm.client import Tell, open_chat
+from ripper.llm.client import Log, open_chat
 from ripper.llm.endpoint import Endpoint
-from ripper.llm.evidence import blank_fields
-from ripper.llm.links import follow_config, leads_to
+from ripper.llm.next_link import follow_config, leads_to
+from ripper.llm.record_checks import blank_fields
 from ripper.llm.redactor import Redactor
-from ripper.llm.rounds import Answer, Rejected, ask_until_it_passes, reject_if
+from ripper.llm.rounds import Answer, Rejected, prompt_until_accepted, reject_if
 from ripper.llm.snapshot import snapshot
 from ripper.llm.time_limit import is_quick
 from ripper.page import Page
@@ -28,17 +28,22 @@ Record = dict[str, Any]
 
 
 async def generate_project(
-    url: str, wish: str, endpoint: Endpoint, settings: Settings, *, tell: Tell | None = None
+    url: str, description: str, endpoint: Endpoint, settings: Settings, *, log: Log | None = None
 ) -> Learned:
     """Configs that have read the page, and the one after it. It writes nothing. Raises RipperError."""
-    veil = Redactor(settings)
+    redactor = Redactor(settings)
     # An error is carried out of the block, where task groups would wrap it.
-    async with open_fetch(settings) as fetch, open_chat(endpoint, tell) as chat:
+    async with open_fetch(settings) as fetch, open_chat(endpoint, log) as chat:
         try:
             page = await fetch(url, None)
-            task = f"{snapshot(page, veil, endpoint.page_chars)}\n\nWanted: {settings.secrets.redact(wish)}"
-            return await ask_until_it_passes(
-                chat, prompts.PROJECT, task, lambda answer: _tried(answer, page, fetch, settings.locale), veil
+            shown = snapshot(page, redactor, endpoint.page_chars)
+            task = f"{shown}\n\nWanted: {settings.secrets.redact(description)}"
+            return await prompt_until_accepted(
+                chat,
+                prompts.PROJECT,
+                task,
+                lambda answer: _tried(answer, page, fetch, settings.locale),
+                redactor,
             )
         except NodeError as error:
             failure = RipperError(f"the page cannot be fetched: {settings.secrets.redact(str(error))}")

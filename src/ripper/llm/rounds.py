@@ -43,8 +43,8 @@ def in_a_line(fault: Fault) -> str:
     return " ".join(str(Fault(fault.cause, fault.cure, fault.place)).split())
 
 
-async def ask_until_it_passes(
-    chat: Chat, rules: str, task: str, judge: Callable[[Answer], Awaitable[T]], veil: Redactor
+async def prompt_until_accepted(
+    chat: Chat, rules: str, task: str, judge: Callable[[Answer], Awaitable[T]], redactor: Redactor
 ) -> T:
     """What `judge` makes of the first answer for which it raises neither Rejected nor InputError."""
     opening = [Message("system", rules), Message("user", task)]
@@ -53,7 +53,7 @@ async def ask_until_it_passes(
     rounds = 0
     while rounds < ROUNDS and not (rounds and chat.is_spent):
         rounds += 1
-        chat.tell(f"Asking {chat.endpoint.model} (round {rounds} of at most {ROUNDS}).")
+        chat.log(f"Asking {chat.endpoint.model} (round {rounds} of at most {ROUNDS}).")
         completion = await chat.complete([*opening, *sequel])
         try:
             return await judge(answer_in(completion))
@@ -62,9 +62,9 @@ async def ask_until_it_passes(
         except Rejected as rejected:
             found, page = rejected.faults, rejected.page
         known = "\n".join((rules, task, page, completion.text))
-        faults = [veil.fault(each[:5000], known)[:_LONGEST_FAULT] for each in found[:_MOST_FAULTS]]
+        faults = [redactor.fault(each[:5000], known)[:_LONGEST_FAULT] for each in found[:_MOST_FAULTS]]
         for fault in faults:
-            chat.tell(f"  {fault}")
+            chat.log(f"  {fault}")
         listed = "".join(f"- {fault}\n" for fault in faults)
         # Only the latest answer is kept, so that the rounds do not outgrow the model's context.
         sequel = [

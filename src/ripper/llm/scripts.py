@@ -79,20 +79,20 @@ def primitives_in(script: str) -> set[str]:
     return set(_PRIMITIVE.findall(script))
 
 
-class Typed:
+class TypedTexts:
     """The texts that a service's scripts type into the page, which are often passwords."""
 
-    def __init__(self, step_graph: StepGraph, veil: Redactor) -> None:
-        self._veil = veil
+    def __init__(self, step_graph: StepGraph, redactor: Redactor) -> None:
+        self._redactor = redactor
         literals = dict.fromkeys(
             match[2] for step in step_graph.steps for match in _TYPED.finditer(step.script)
         )
         self._marks = {literal: f"{{{{typed {number}}}}}" for number, literal in enumerate(literals, 1)}
         for literal, mark in self._marks.items():
-            veil.hide(literal if literal.isdigit() else literal[1:-1], mark)
+            redactor.hide(literal if literal.isdigit() else literal[1:-1], mark)
 
     def hidden(self, script: str) -> str:
-        return self._veil.code(_TYPED.sub(lambda match: f"{match[1]}'{self._marks[match[2]]}'", script))
+        return self._redactor.code(_TYPED.sub(lambda match: f"{match[1]}'{self._marks[match[2]]}'", script))
 
     def restored(self, script: str) -> str:
         """Only as the text of a `$type`, so that an answer cannot have one put anywhere else."""

@@ -54,15 +54,15 @@ class _Element:
     leads_on: bool = False  # it is or holds a link to a next page
 
 
-def snapshot(page: Page, veil: Redactor, most_chars: int) -> str:
-    """For a prompt. `veil` learns the page's hidden values, so that no later text shows them."""
+def snapshot(page: Page, redactor: Redactor, most_chars: int) -> str:
+    """For a prompt. `redactor` learns the page's hidden values, so that no later text shows them."""
     for name, value in page.headers.items():
         if name.lower() == "set-cookie":
-            veil.hide_credential(value.partition(";")[0])
+            redactor.hide_credential(value.partition(";")[0])
     if Document(page).is_json:
-        drafts = _json_drafts(page.html or "", veil)
+        drafts = _json_drafts(page.html or "", redactor)
     else:
-        drafts = _html_drafts(page.html or "", veil)
+        drafts = _html_drafts(page.html or "", redactor)
     for text in drafts:
         if len(text) <= most_chars:
             break
@@ -72,22 +72,24 @@ def snapshot(page: Page, veil: Redactor, most_chars: int) -> str:
         room = max(most_chars - len(gap), 0)
         text = text[: room - room // 4] + gap + text[len(text) - room // 4 :]
     text = re.sub(r"<(/?page\b)", r"&lt;\1", text, flags=re.IGNORECASE)
-    return f'<page url="{escape(veil.text(page.url or "")[:300])}">\n{text}\n</page>'
+    return f'<page url="{escape(redactor.text(page.url or "")[:300])}">\n{text}\n</page>'
 
 
-def _html_drafts(html: str, veil: Redactor) -> Iterator[str]:
+def _html_drafts(html: str, redactor: Redactor) -> Iterator[str]:
     tree = LexborHTMLParser(html)
     for value in list(dict.fromkeys(_private_values(tree)))[:_MOST_REMEMBERED]:
-        veil.hide(value)
+        redactor.hide(value)
     for node in tree.css("input[value], textarea")[:_MOST_REMEMBERED]:
-        veil.withhold(node.attributes.get("value") or node.text())
+        redactor.withhold(node.attributes.get("value") or node.text())
     assert tree.root is not None
     root = _Reader().element(tree.root, 0)
     linked = [script.text() for script in tree.css('script[type*="ld+json" i]')[:3]]
     for detail in _DETAILS:
-        data = [_json_text(each, veil, detail._replace(repeats=1))[: detail.chars * 10] for each in linked]
+        data = [
+            _json_text(each, redactor, detail._replace(repeats=1))[: detail.chars * 10] for each in linked
+        ]
         notes = "".join(f"\nEmbedded JSON-LD: {each}" for each in data if each)
-        yield "".join(_written(root, veil, detail)) + notes if root else ""
+        yield "".join(_written(root, redactor, detail)) + notes if root else ""
 
 
 def _private_values(tree: LexborHTMLParser) -> Iterator[str]:
@@ -175,13 +177,13 @@ def _attributes(tag: str, written: dict[str, str]) -> Iterator[tuple[str, str]]:
             yield name, value if is_plain else "…"
 
 
-def _written(element: _Element, veil: Redactor, detail: _Detail) -> Iterator[str]:
+def _written(element: _Element, redactor: Redactor, detail: _Detail) -> Iterator[str]:
     yield f"<{element.tag}"
     for name, value in list(element.attributes.items())[:12]:
         if _NAMING.fullmatch(name):
-            value = veil.code(value[:1000])[: max(detail.chars * 2, 100)]
+            value = redactor.code(value[:1000])[: max(detail.chars * 2, 100)]
         else:
-            value = _short(value, veil, detail.chars)
+            value = _short(value, redactor, detail.chars)
         yield f' {name}="{escape(value)}"' if value else f" {name}"
     yield ">"
     if element.tag in _VOID:
@@ -191,7 +193,7 @@ def _written(element: _Element, veil: Redactor, detail: _Detail) -> Iterator[str
     for child in element.children:
         if isinstance(child, str):
             if child.strip() and not folded:
-                yield escape(_short(child, veil, detail.chars), quote=False)
+                yield escape(_short(child, redactor, detail.chars), quote=False)
             continue
         seen[child.shape] += 1
         is_chrome = not detail.chrome and child.tag in _CHROME and element.tag in ("body", "div")
@@ -200,7 +202,7 @@ def _written(element: _Element, veil: Redactor, detail: _Detail) -> Iterator[str
             folded[child.tag] += 1
             continue
         yield from _folds(folded)
-        yield from _written(child, veil, detail)
+        yield from _written(child, redactor, detail)
     yield from _folds(folded)
     yield f"</{element.tag}>"
 
@@ -215,31 +217,33 @@ def _folds(folded: Counter[str]) -> Iterator[str]:
     folded.clear()
 
 
-def _short(text: str, veil: Redactor, most: int) -> str:
+def _short(text: str, redactor: Redactor, most: int) -> str:
     # Veiled first, because half of a secret would not be recognised.
-    veiled = veil.text(text[:20_000])
-    return veiled if len(veiled) <= most else veiled[:most] + "…"
+    redacted = redactor.text(text[:20_000])
+    return redacted if len(redacted) <= most else redacted[:most] + "…"
 
 
-def _json_drafts(text: str, veil: Redactor) -> Iterator[str]:
-    return (_json_text(text, veil, detail) for detail in _DETAILS)
+def _json_drafts(text: str, redactor: Redactor) -> Iterator[str]:
+    return (_json_text(text, redactor, detail) for detail in _DETAILS)
 
 
-def _json_text(text: str, veil: Redactor, detail: _Detail) -> str:
+def _json_text(text: str, redactor: Redactor, detail: _Detail) -> str:
     with suppress(ValueError, RecursionError):
-        return json.dumps(_trimmed(json.loads(text), veil, detail), ensure_ascii=False)
+        return json.dumps(_trimmed(json.loads(text), redactor, detail), ensure_ascii=False)
     return ""
 
 
-def _trimmed(value: Any, veil: Redactor, detail: _Detail) -> Any:
+def _trimmed(value: Any, redactor: Redactor, detail: _Detail) -> Any:
     if isinstance(value, dict):
         return {
-            veil.code(key)[:100]: HIDDEN if SENSITIVE_NAME.search(key) else _trimmed(each, veil, detail)
+            redactor.code(key)[:100]: HIDDEN
+            if SENSITIVE_NAME.search(key)
+            else _trimmed(each, redactor, detail)
             for key, each in list(value.items())[: detail.repeats * 40]
         }
     if isinstance(value, list):
         more = [f"[+{len(value) - detail.repeats} more]"] if len(value) > detail.repeats else []
-        return [_trimmed(each, veil, detail) for each in value[: detail.repeats]] + more
+        return [_trimmed(each, redactor, detail) for each in value[: detail.repeats]] + more
     if isinstance(value, str):
-        return _short(value, veil, detail.chars)
-    return value if veil.text(str(value)) == str(value) else HIDDEN
+        return _short(value, redactor, detail.chars)
+    return value if redactor.text(str(value)) == str(value) else HIDDEN

@@ -11,23 +11,23 @@ from typing import Any
 from ripper.errors import RipperError
 from ripper.llm import prompts
 from ripper.llm.allowlist import unknown_keys
-from ripper.llm.client import Chat, Tell, open_chat
+from ripper.llm.client import Chat, Log, open_chat
 from ripper.llm.dry_run import (
-    Rehearsal,
+    StepGraphRun,
     dropped_work,
+    dry_run,
     hollow_fields,
     reads_data,
-    rehearse,
     result_faults,
 )
 from ripper.llm.endpoint import Endpoint, ModelError
-from ripper.llm.evidence import as_records, outline, scalars_in, unlike_healthy
+from ripper.llm.record_checks import as_records, outline, scalars_in, unlike_healthy
 from ripper.llm.redactor import Redactor
-from ripper.llm.rounds import Answer, Rejected, ask_until_it_passes, reject_if
+from ripper.llm.rounds import Answer, Rejected, prompt_until_accepted, reject_if
 from ripper.llm.scripts import (
     CODE_KEYS,
     MOST_STEPS,
-    Typed,
+    TypedTexts,
     confined,
     origins_in,
     origins_of,
@@ -68,19 +68,19 @@ class StepRepair:
 
 async def generate_steps(
     url: str,
-    wish: str,
+    description: str,
     endpoint: Endpoint,
     settings: Settings,
     *,
     name: str | None = None,
     input: Mapping[str, Any] | None = None,
-    tell: Tell | None = None,
+    log: Log | None = None,
 ) -> DraftedSteps:
     """A service that has run to a result. `url` may hold `{{name}}`s of `input`. Raises RipperError."""
     given = {**settings.input, **(input or {})}
     blank = StepGraph(name="draft", target_url=url, steps=(_LOOK,))
     name = name or task_name(target_of(blank, given, settings.base_url))
-    veil, first = Redactor(settings, given), await _first_look(blank, given, settings)
+    redactor, first = Redactor(settings, given), await _first_look(blank, given, settings)
     assert first.page is not None
 
     async def judge(answer: Answer) -> DraftedSteps:
@@ -88,24 +88,24 @@ async def generate_steps(
         examples = {key: each for key, each in (answer.get("input") or {}).items() if key not in given}
         header = {"name": name, "targetUrl": url, **_input_schema(input or {}, examples)}
         step_graph = confined(parse_step_graph({**header, "steps": answer["steps"]}), first.origins)
-        run = await rehearse(step_graph, given, settings)
+        run = await dry_run(step_graph, given, settings)
         code = "\n".join(step.script for step in step_graph.steps)
         faults = (
             [run.error]
             if run.error
             else [*result_faults(run.result, "the graph", code), *hollow_fields(run.result)]
         )
-        reject_if(faults or _false_start(run, code), _pages_of(run, veil, endpoint))
+        reject_if(faults or _false_start(run, code), _pages_of(run, redactor, endpoint))
         return DraftedSteps(step_graph, run.result)
 
     known = f"\n__input__ has: {outline(given)}" if given else ""
-    task = f"{_pages_of(first, veil, endpoint)}\n{known}\nWanted: {settings.secrets.redact(wish)}"
-    async with open_chat(endpoint, tell) as chat:
-        return await ask_until_it_passes(chat, prompts.STEPS, task, judge, veil)
+    task = f"{_pages_of(first, redactor, endpoint)}\n{known}\nWanted: {settings.secrets.redact(description)}"
+    async with open_chat(endpoint, log) as chat:
+        return await prompt_until_accepted(chat, prompts.STEPS, task, judge, redactor)
 
 
-async def _first_look(step_graph: StepGraph, given: Any, settings: Settings) -> Rehearsal:
-    run = await rehearse(replace(step_graph, steps=(_LOOK,), output_schema=None), given, settings)
+async def _first_look(step_graph: StepGraph, given: Any, settings: Settings) -> StepGraphRun:
+    run = await dry_run(replace(step_graph, steps=(_LOOK,), output_schema=None), given, settings)
     if run.error or run.page is None:
         cause = (run.error or "it shows nothing").removeprefix(f"{place(_LOOK.id)}: ")
         raise RipperError(f"the page cannot be opened: {settings.secrets.redact(cause)}")
@@ -139,7 +139,7 @@ def _input_schema(given: Mapping[str, Any], examples: Mapping[str, Any]) -> dict
     return {"inputSchema": {"type": "object", "properties": properties, **required}} if properties else {}
 
 
-def _false_start(run: Rehearsal, code: str) -> Iterator[str]:
+def _false_start(run: StepGraphRun, code: str) -> Iterator[str]:
     if not primitives_in(code):
         yield "no step looks at the page."
     for step in run.step_graph.steps:
@@ -148,9 +148,9 @@ def _false_start(run: Rehearsal, code: str) -> Iterator[str]:
             yield from run.errors_of(step.id)[:1]
 
 
-def _pages_of(run: Rehearsal, veil: Redactor, endpoint: Endpoint) -> str:
+def _pages_of(run: StepGraphRun, redactor: Redactor, endpoint: Endpoint) -> str:
     pages = [page for page in (run.page, run.opened_page) if page]
-    return "\n".join(snapshot(page, veil, endpoint.page_chars // len(pages)) for page in pages)
+    return "\n".join(snapshot(page, redactor, endpoint.page_chars // len(pages)) for page in pages)
 
 
 async def repair_step(
@@ -160,13 +160,13 @@ async def repair_step(
     settings: Settings,
     *,
     healthy: Any = None,
-    tell: Tell | None = None,
+    log: Log | None = None,
 ) -> StepRepair:
     """Run `service`, and give it with its failing step rewritten, if it then passes. Raises RipperError.
 
     `healthy` is the result of a run that went well, to whose shape the new result is held.
     """
-    async with open_chat(endpoint, tell) as chat:
+    async with open_chat(endpoint, log) as chat:
         return await repair_step_in(chat, step_graph, input, settings, healthy)
 
 
@@ -175,16 +175,16 @@ async def repair_step_in(
 ) -> StepRepair:
     given = checked_input(step_graph, {**settings.input, **input} if isinstance(input, Mapping) else input)
     target = target_of(step_graph, given, settings.base_url)
-    broken = await rehearse(step_graph, given, settings)
+    broken = await dry_run(step_graph, given, settings)
     if broken.error is None:
         raise NothingToRepair(f"{step_graph.name} passes as it is, so there is nothing to repair.")
     step, cause = broken.failed_step, settings.secrets.redact(broken.error)
     if step is None:
         raise ModelError(f"no new script could mend this: {cause}")
-    chat.tell(cause)
+    chat.log(cause)
     seen = broken if broken.page else await _first_look(step_graph, given, settings)
-    veil = Redactor(settings, given)
-    typed, old = Typed(step_graph, veil), step.as_json()
+    redactor = Redactor(settings, given)
+    typed, old = TypedTexts(step_graph, redactor), step.as_json()
     written = (origin for each in step_graph.steps for origin in origins_in(each.script))
     origins = {*origins_of([target]), *seen.origins, *written}
 
@@ -200,22 +200,26 @@ async def repair_step_in(
         if new == old:
             raise Rejected('the answer changes nothing. Give a new "script".')
         steps = [new if each is step else each.as_json() for each in step_graph.steps]
-        mended = confined(parse_step_graph(step_graph.as_json() | {"steps": steps}, step_graph.file), origins)
-        script = mended.step(step.id).script
-        reject_if(dropped_work(step.script, script))
-        run = await rehearse(mended, given, settings)
-        reject_if(
-            _repair_faults(run, step, healthy), _pages_of(run, veil, chat.endpoint) if run.error else ""
+        repaired = confined(
+            parse_step_graph(step_graph.as_json() | {"steps": steps}, step_graph.file), origins
         )
-        return StepRepair(mended, step.id, cause, step.script, script, run.result)
+        script = repaired.step(step.id).script
+        reject_if(dropped_work(step.script, script))
+        run = await dry_run(repaired, given, settings)
+        reject_if(
+            _repair_faults(run, step, healthy), _pages_of(run, redactor, chat.endpoint) if run.error else ""
+        )
+        return StepRepair(repaired, step.id, cause, step.script, script, run.result)
 
     # The page comes first, because the veil learns from it what to keep out of the rest.
-    pages = _pages_of(seen, veil, chat.endpoint)
-    task = f"{pages}\n\n{_account(step_graph, step, given, healthy, typed)}\nIts error: {veil.text(cause)}"
-    return await ask_until_it_passes(chat, prompts.STEP_REPAIR, task, judge, veil)
+    pages = _pages_of(seen, redactor, chat.endpoint)
+    task = (
+        f"{pages}\n\n{_account(step_graph, step, given, healthy, typed)}\nIts error: {redactor.text(cause)}"
+    )
+    return await prompt_until_accepted(chat, prompts.STEP_REPAIR, task, judge, redactor)
 
 
-def _account(step_graph: StepGraph, step: Step, given: Any, healthy: Any, typed: Typed) -> str:
+def _account(step_graph: StepGraph, step: Step, given: Any, healthy: Any, typed: TypedTexts) -> str:
     shown = {key: each for key, each in step.as_json().items() if key in ("id", "name", *CODE_KEYS)}
     shown |= {key: typed.hidden(each) for key, each in shown.items() if isinstance(each, str)}
     lines = [
@@ -227,7 +231,7 @@ def _account(step_graph: StepGraph, step: Step, given: Any, healthy: Any, typed:
     return "\n".join([*lines, f"The failing step: {json.dumps(shown, ensure_ascii=False)}"])
 
 
-def _repair_faults(run: Rehearsal, old: Step, healthy: Any) -> Iterator[str]:
+def _repair_faults(run: StepGraphRun, old: Step, healthy: Any) -> Iterator[str]:
     if run.error:
         yield run.error
         return

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import ripper
-from benchmarks.redesigns import changes
+from benchmarks.redesigns import first_set
 from benchmarks.redesigns.edition import Edition
 from benchmarks.redesigns.sites import SHOP
 from ripper.cli import invoke
@@ -100,7 +100,7 @@ def test_the_next_page_is_recognised(pager):
 @pytest.fixture
 def shop():
     edition = Edition(SHOP, 2)
-    changes.decoy_on_some(edition)
+    first_set.decoy_on_some(edition)
     with Site(edition.html()) as site:
         yield site, [record for page in edition.truth(site.origin).values() for record in page]
 

@@ -4,8 +4,8 @@ import pytest
 
 from ripper.extract.compiler import compile_spec
 from ripper.extract.reader import extract
-from ripper.heal.repair.extraction import mend
-from ripper.heal.selectors.next_link import mend_follow
+from ripper.heal.repair.extraction import repair_extract
+from ripper.heal.repair.follow import repair_follow
 from ripper.heal.selectors.simple import is_stable
 from ripper.page import Page
 
@@ -23,9 +23,9 @@ def listing(row, around="<ul>{}</ul>"):
     return Page("http://shop.test/", html=around.format("".join(rows)))
 
 
-def mended(new, config=CONFIG, old=None):
-    mending = mend(config, config, [(old or listing(OLD), new)], "en")
-    return mending, extract(compile_spec(mending.config), new, locale="en")
+def repaired(new, config=CONFIG, old=None):
+    patch = repair_extract(config, config, [(old or listing(OLD), new)], "en")
+    return patch, extract(compile_spec(patch.config), new, locale="en")
 
 
 def card(price):
@@ -33,15 +33,15 @@ def card(price):
 
 
 def test_an_unchanged_page_needs_nothing():
-    mending, _ = mended(listing(OLD))
-    assert (mending.changes, mending.unmended, mending.config) == ((), (), CONFIG)
+    patch, _ = repaired(listing(OLD))
+    assert (patch.changes, patch.unrepaired, patch.config) == ((), (), CONFIG)
 
 
 def test_rows_and_fields_are_found_by_their_values_without_hashed_classes():
-    mending, records = mended(listing(card('<b class="css-7hh2k9">£{price:.2f}</b>'), "<main>{}</main>"))
+    patch, records = repaired(listing(card('<b class="css-7hh2k9">£{price:.2f}</b>'), "<main>{}</main>"))
     assert records == [{"name": name, "price": price} for name, price in zip(NAMES, PRICES, strict=True)]
-    assert all(change.sure for change in mending.changes)
-    assert "css-" not in json.dumps(mending.config)
+    assert all(change.sure for change in patch.changes)
+    assert "css-" not in json.dumps(patch.config)
 
 
 @pytest.mark.parametrize(
@@ -54,9 +54,9 @@ def test_rows_and_fields_are_found_by_their_values_without_hashed_classes():
     ],
 )
 def test_the_old_value_shown_as_a_former_price_is_not_taken(price):
-    mending, records = mended(listing(card(price)))
+    patch, records = repaired(listing(card(price)))
     assert [record["price"] for record in records] == [round(each * 0.8, 2) for each in PRICES]
-    assert not mending.changes[-1].sure
+    assert not patch.changes[-1].sure
 
 
 @pytest.mark.parametrize(
@@ -71,14 +71,14 @@ def test_the_old_value_shown_as_a_former_price_is_not_taken(price):
     ],
 )
 def test_a_field_with_no_good_evidence_is_left_alone_and_named(price):
-    mending, records = mended(listing(card(price)))
-    assert [each.field for each in mending.unmended] == ["price"]
-    assert mending.config["fields"]["price"] == CONFIG["fields"]["price"]
+    patch, records = repaired(listing(card(price)))
+    assert [each.field for each in patch.unrepaired] == ["price"]
+    assert patch.config["fields"]["price"] == CONFIG["fields"]["price"]
     assert [record["name"] for record in records] == NAMES
 
 
 def test_a_selector_that_stayed_with_the_former_price_is_moved_to_the_new_one():
-    _, records = mended(listing(OLD.replace("</li>", '<b class="price-now">£{cut:.2f}</b></li>')))
+    _, records = repaired(listing(OLD.replace("</li>", '<b class="price-now">£{cut:.2f}</b></li>')))
     assert [record["price"] for record in records] == [round(each * 0.8, 2) for each in PRICES]
 
 
@@ -88,7 +88,7 @@ def test_neighbours_that_changed_places_are_told_apart(one, other):
     before, now = (
         listing(f"<li><a>{{name}}</a><i>{a}</i><i>{b}</i></li>") for a, b in [(one, other), (other, one)]
     )
-    assert mended(now, config, before)[1] == extract(compile_spec(config), before)
+    assert repaired(now, config, before)[1] == extract(compile_spec(config), before)
 
 
 def test_headings_and_featured_copies_are_not_taken_for_rows():
@@ -96,15 +96,15 @@ def test_headings_and_featured_copies_are_not_taken_for_rows():
     featured = row.format(name=NAMES[2], price=PRICES[2])
     heading = '<tr class="line"><th>Item</th><th>Price</th></tr>'
     around = f'<table id="top">{featured}</table><table id="all">{heading}{{}}</table>'
-    assert [record["name"] for record in mended(listing(row, around))[1]] == NAMES
+    assert [record["name"] for record in repaired(listing(row, around))[1]] == NAMES
 
 
 def test_rows_are_held_back_when_a_lost_field_would_read_something_else_in_them():
     config = {"each": ".item", "fields": {"name": "a", "price": "span"}}
     new = listing('<li class="tile"><a>{name}</a><span>In stock</span></li>')
-    mending, records = mended(new, config)
+    patch, records = repaired(new, config)
     assert records == []
-    assert {each.field for each in mending.unmended} == {"each", "price"}
+    assert {each.field for each in patch.unrepaired} == {"each", "price"}
 
 
 @pytest.mark.parametrize(
@@ -137,8 +137,8 @@ def test_rows_are_held_back_when_a_lost_field_would_read_something_else_in_them(
 def test_each_kind_of_field_gives_its_old_values_again(field, old, new):
     config = {"each": ".item", "fields": {"name": "h3", "it": field}}
     before, now = (listing(f'<section class="item"><h3>{{name}}</h3>{part}</section>') for part in (old, new))
-    mending, records = mended(now, config, before)
-    assert mending.changes
+    patch, records = repaired(now, config, before)
+    assert patch.changes
     assert records == extract(compile_spec(config), before, locale="en")
 
 
@@ -149,8 +149,8 @@ def test_keys_that_moved_in_json_are_followed():
     old = reply({"items": [{"name": n, "price": p} for n, p in zip(NAMES, PRICES, strict=True)]})
     rows = [{"title": n, "cost": {"was": p, "amount": p}} for n, p in zip(NAMES, PRICES, strict=True)]
     config = {"each": {"jmespath": "items"}, "fields": {"name": "name", "price": "price"}}
-    mending, _ = mended(reply({"data": {"rows": rows}}), config, old)
-    assert mending.config == {
+    patch, _ = repaired(reply({"data": {"rows": rows}}), config, old)
+    assert patch.config == {
         "each": {"jmespath": "data.rows"},
         "fields": {"name": "title", "price": "cost.amount"},
     }
@@ -161,7 +161,7 @@ def test_a_next_link_is_mended_by_what_marks_it_as_next():
     new = Page(
         "http://shop.test/", html='<nav><a class="page" href="/2">2</a><a rel="next" href="/2">›</a></nav>'
     )
-    assert mend_follow({"css": ".next"}, {"css": ".next"}, [(old, new)]).config == {"css": 'a[rel="next"]'}
+    assert repair_follow({"css": ".next"}, {"css": ".next"}, [(old, new)]).config == {"css": 'a[rel="next"]'}
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_the_word_old_in_a_name_does_not_make_its_price_a_former_one():
     old, new = (
         Page("http://shop.test/", html=listing(each).html.replace("Oak", "Old oak")) for each in (OLD, row)
     )
-    assert [record["price"] for record in mended(new, CONFIG, old)[1]] == PRICES
+    assert [record["price"] for record in repaired(new, CONFIG, old)[1]] == PRICES
 
 
 def page_of(rows, around="<ul>{}</ul>"):
@@ -200,10 +200,10 @@ def with_field(name, config, old, new, values):
         )
         for markup, shown in zip((old, new), values, strict=True)
     ]
-    mending, records = mended(
+    patch, records = repaired(
         pages[1], {"each": ".item", "fields": {"name": ".name", name: config}}, pages[0]
     )
-    return mending, [record[name] for record in records]
+    return patch, [record[name] for record in records]
 
 
 @pytest.mark.parametrize(
@@ -256,8 +256,8 @@ def test_a_rating_is_found_in_its_usual_forms(new, change):
 def test_a_closing_date_is_not_taken_for_the_date_of_posting(tag):
     days = [[f"2026-{month}-1{n}" for n in range(6)] for month in ("03", "04")]
     config = {"css": "time", "as": "date"}
-    mending, _ = with_field("date", config, "<time>{}</time>", f"<p>Closes <{tag}>{{}}</{tag}></p>", days)
-    assert (mending.changes, [each.field for each in mending.unmended]) == ((), ["date"])
+    patch, _ = with_field("date", config, "<time>{}</time>", f"<p>Closes <{tag}>{{}}</{tag}></p>", days)
+    assert (patch.changes, [each.field for each in patch.unrepaired]) == ((), ["date"])
 
 
 @pytest.mark.parametrize(
@@ -274,7 +274,7 @@ def test_a_column_that_gave_way_to_a_similar_one_is_named_and_left_alone(heading
         return page_of(rows, f"<table><thead><tr>{head}</tr></thead>{{}}</table>")
 
     fields = {"name": "td", "high": {"css": "td:nth-child(2)", "as": "number"}}
-    mending, _ = mended(
+    patch, _ = repaired(
         table(headings, 0.5), {"each": "tbody tr", "fields": fields}, table(["High", "Low"], 0)
     )
-    assert (mending.changes, [each.field for each in mending.unmended]) == ((), broken)
+    assert (patch.changes, [each.field for each in patch.unrepaired]) == ((), broken)

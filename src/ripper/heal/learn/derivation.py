@@ -14,20 +14,12 @@ from ripper.drift.values import commonest, hashable, is_blank, kind_of
 from ripper.errors import Fault, InputError, NodeError
 from ripper.extract.spec import Field
 from ripper.extract.text import visible_text
-from ripper.heal.learn.examples import Wanted, not_found, places_of
+from ripper.heal.learn.examples import FieldExample, not_found, places_of
 from ripper.heal.patch import Config
 from ripper.heal.selectors.candidates import row_selectors
-from ripper.heal.selectors.evaluation import options_for
-from ripper.heal.selectors.rows import is_alike, is_intruder, rows_by
-from ripper.heal.selectors.value_search import (
-    Holder,
-    Options,
-    Texts,
-    field_of,
-    is_cut_short,
-    read_at,
-    shortest,
-)
+from ripper.heal.selectors.fields import Options, field_of, options_for, read_at, shortest
+from ripper.heal.selectors.rows import is_advert, is_alike, rows_by
+from ripper.heal.selectors.value_search import Occurrence, TextIndex, is_cut_short
 from ripper.page import Page
 
 if TYPE_CHECKING:
@@ -40,13 +32,13 @@ _ROWS_TRIED = 100
 
 @dataclass(frozen=True)
 class _Found:
-    wanted: Wanted
-    places: list[list[Holder]]  # for each of its values
+    wanted: FieldExample
+    places: list[list[Occurrence]]  # for each of its values
 
 
-def learn_config(page: Page, examples: Sequence[Wanted], others: Sequence[Page] = ()) -> Config:
+def learn_config(page: Page, examples: Sequence[FieldExample], others: Sequence[Page] = ()) -> Config:
     """`others` are more pages of the list, to check on. Raises InputError for examples that are not there."""
-    whole, texts = Sheet(page).whole, Texts()
+    whole, texts = Sheet(page).whole, TextIndex()
     if whole.sheet.document.is_json:
         cure = 'Write its fields by hand, as {"jmespath": "name"}: they are the keys that you see.'
         raise InputError(Fault(f"{page.url} is JSON, and learning needs HTML.", cure))
@@ -102,7 +94,7 @@ def _distance(one: LexborNode, other: LexborNode) -> int:
     return next(at for at, each in enumerate((one, *ancestors(one))) if each.mem_id in around)
 
 
-def _inside(box: LexborNode, places: Sequence[Holder]) -> list[Holder]:
+def _inside(box: LexborNode, places: Sequence[Occurrence]) -> list[Occurrence]:
     """The places in `box` or, failing that, in the element that completes it, as a <dd> does a <dt>."""
     for each in filter(None, (box, _sequel(box))):
         if found := [place for place in places if _distance(each, place.node) == 0]:
@@ -121,7 +113,7 @@ def _sequel(box: LexborNode) -> LexborNode | None:
     return after if pairs > 1 else None
 
 
-def _options(own: Row, place: Holder, *, many: bool) -> list[tuple[float, Options]]:
+def _options(own: Row, place: Occurrence, *, many: bool) -> list[tuple[float, Options]]:
     if own.scope is None or _distance(own.node, place.node) == 0 or (sequel := _sequel(own.node)) is None:
         return sorted(options_for(own, place.node, place.reading, many=many), key=lambda each: each[0])
     inner = _options(own.at(sequel), place, many=many)
@@ -206,7 +198,7 @@ def _peers(page: Row, box: LexborNode) -> list[LexborNode]:
     return [
         each
         for each in nodes
-        if each.mem_id == box.mem_id or (not is_intruder(each) and _is_same_cell(box, each))
+        if each.mem_id == box.mem_id or (not is_advert(each) and _is_same_cell(box, each))
     ]
 
 
@@ -247,7 +239,7 @@ def _rows_selector(page: Row, box: LexborNode, peers: Sequence[LexborNode]) -> s
 
 
 def _field(
-    own: Row, rows: Sequence[Row], found: _Found, places: Sequence[Holder]
+    own: Row, rows: Sequence[Row], found: _Found, places: Sequence[Occurrence]
 ) -> tuple[float, Options] | None:
     """The field that reads the example in `own` and the most like it in other rows, with its score."""
     later = [_inside(own.node, each) for each in found.places[1:]]
@@ -265,7 +257,7 @@ def _field(
     return best
 
 
-def _score(own: Row, rows: Sequence[Row], found: _Found, place: Holder, options: Options) -> float | None:
+def _score(own: Row, rows: Sequence[Row], found: _Found, place: Occurrence, options: Options) -> float | None:
     """Up to 1, for a field that reads the same kind of thing in every row."""
     field = field_of(options)
     if field is None:

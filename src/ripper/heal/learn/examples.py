@@ -15,21 +15,22 @@ from ripper.extract.document import absolute_url
 from ripper.extract.locales import ConversionError
 from ripper.extract.numbers import parse_number
 from ripper.extract.text import fold
-from ripper.heal.selectors.value_search import Holder, Options, Texts
+from ripper.heal.selectors.fields import Options
+from ripper.heal.selectors.value_search import Occurrence, TextIndex
 
 _LONGEST_NUMBER = 9  # a longer run of digits is a code, such as an ISBN
 _LIKE = str.maketrans("‘’“”–—", "''\"\"--")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class FieldExample:
     """A field, and what the user says it holds. Several values are several rows, or one row's list."""
 
     name: str
     values: tuple[str, ...]
 
 
-def parse_examples(arguments: Sequence[str]) -> list[Wanted]:
+def parse_examples(arguments: Sequence[str]) -> list[FieldExample]:
     values: dict[str, list[str]] = {}
     cure = 'Write it as --example name="Blue kettle".'
     for argument in arguments:
@@ -39,32 +40,32 @@ def parse_examples(arguments: Sequence[str]) -> list[Wanted]:
         values.setdefault(name.strip(), []).append(fold(value))
     if not values:
         raise InputError(Fault("at least one is needed.", cure, "--example"))
-    return [Wanted(name, tuple(each)) for name, each in values.items()]
+    return [FieldExample(name, tuple(each)) for name, each in values.items()]
 
 
-def places_of(typed: str, page: Row, texts: Texts) -> list[Holder]:
+def places_of(typed: str, page: Row, texts: TextIndex) -> list[Occurrence]:
     """The elements that show an example, with the way to read each. The cost is lower for a likelier one."""
-    found: dict[tuple[int, str | None], Holder] = {}
+    found: dict[tuple[int, str | None], Occurrence] = {}
     for value, reading, extra in _meanings(typed, page, texts):
-        for each in texts.holders(page, value, reading):
+        for each in texts.occurrences(page, value, reading):
             cost = each.cost + extra + _remoteness(page, each)
             found.setdefault(
-                (each.node.mem_id, each.reading.get("attr")), Holder(each.node, each.reading, cost)
+                (each.node.mem_id, each.reading.get("attr")), Occurrence(each.node, each.reading, cost)
             )
     best = min((each.cost for each in found.values()), default=0)
     return sorted((each for each in found.values() if each.cost < best + 3.5), key=lambda each: each.cost)
 
 
-def _remoteness(page: Row, holder: Holder) -> float:
+def _remoteness(page: Row, occurrence: Occurrence) -> float:
     """How unlikely it is that this is where the user read the value."""
-    node, qualifiers = holder.node, page.sheet.qualifiers(holder.node)
+    node, qualifiers = occurrence.node, page.sheet.qualifiers(occurrence.node)
     around = list(ancestors(node))
     in_prose = any(each.tag == "p" and len(each.text()) > len(node.text()) + 80 for each in around[:3])
     unseen = "hidden" in qualifiers or any(each.tag == "head" for each in around)
     return 3.4 * is_aside(node) + 2 * unseen + 3.4 * in_prose + (FORMER in qualifiers)
 
 
-def _meanings(typed: str, page: Row, texts: Texts) -> Iterator[tuple[Any, Options, float]]:
+def _meanings(typed: str, page: Row, texts: TextIndex) -> Iterator[tuple[Any, Options, float]]:
     if (number := _number(typed)) is not None:
         yield number, {"as": "number"}, 0
         # "1,299" on a page that names no language has two readings, and the example says which is meant.
@@ -107,7 +108,7 @@ def _number(typed: str) -> int | float | None:
         return None
 
 
-def not_found(name: str, typed: str, page: Row, texts: Texts) -> Fault:
+def not_found(name: str, typed: str, page: Row, texts: TextIndex) -> Fault:
     shown = {text for _, text in texts.of(page) if 0 < len(text) < 3 * len(typed) + 10}
     near = difflib.get_close_matches(typed, shown, n=1, cutoff=0.6)
     if near:

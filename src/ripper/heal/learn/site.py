@@ -14,7 +14,7 @@ from ripper.extract.compiler import compile_spec
 from ripper.extract.document import Document
 from ripper.extract.reader import extract
 from ripper.heal.learn.derivation import learn_config
-from ripper.heal.learn.examples import Wanted
+from ripper.heal.learn.examples import FieldExample
 from ripper.heal.live_pages import Fetch, open_fetch
 from ripper.heal.patch import Config
 from ripper.heal.selectors.next_link import follow_selector, next_link
@@ -31,7 +31,7 @@ class Learned:
     records: list[dict[str, Any]]  # of the first page
 
 
-async def learn(url: str, examples: Sequence[Wanted], settings: Settings) -> Learned:
+async def learn(url: str, examples: Sequence[FieldExample], settings: Settings) -> Learned:
     async with open_fetch(settings) as fetch:
         try:
             page: Page | NodeError = await fetch(url, None)

@@ -13,7 +13,7 @@ from ripper.drift.landmarks import is_former, words_in
 from ripper.drift.rows import Row
 from ripper.drift.values import Share, hashable, is_blank
 from ripper.errors import NodeError
-from ripper.heal.selectors.evaluation import FieldCase, Sample, Verdict
+from ripper.heal.repair.field_history import FieldHistory, RowPair, Verdict
 from ripper.heal.selectors.value_search import is_same
 
 _MOST_PATHS = 2000
@@ -40,7 +40,7 @@ def _texts(data: Any) -> set[str]:
     return {str(each) for _, each in _paths(data) if isinstance(each, str | int) and len(str(each)) > 2}
 
 
-def list_path(scopes: Sequence[Sample], old_rows: Mapping[Row, list[Row]]) -> str | None:
+def list_path(scopes: Sequence[RowPair], old_rows: Mapping[Row, list[Row]]) -> str | None:
     """The one list that holds most of the old rows."""
     for scope in scopes:
         before = old_rows[scope.before] if scope.before else []
@@ -56,8 +56,8 @@ def list_path(scopes: Sequence[Sample], old_rows: Mapping[Row, list[Row]]) -> st
 
 
 class PathFinder:
-    def __init__(self, case: FieldCase) -> None:
-        self._case = case
+    def __init__(self, history: FieldHistory) -> None:
+        self._history = history
         self.doubt: str | None = "its old values are under no key of the new JSON"
 
     @staticmethod
@@ -70,16 +70,16 @@ class PathFinder:
         return [(each.most_common(1)[0][0], at) for at, each in enumerate(votes) if each]
 
     def verdict(self) -> Verdict | None:
-        case = self._case
-        known = [sample for sample in case.samples if not is_blank(case.old(sample))]
-        if not known or "attr" in case.reading:
+        history = self._history
+        known = [sample for sample in history.samples if not is_blank(history.old(sample))]
+        if not known or "attr" in history.reading:
             return None
         fits = []
         for path, _ in islice(_paths(_data(known[0].now)), _MOST_PATHS):
-            options = {"jmespath": path, **case.reading, **({"all": True} if case.was.many else {})}
-            candidate = case.read(options)
+            options = {"jmespath": path, **history.reading, **({"all": True} if history.was.many else {})}
+            candidate = history.read(options)
             agreed = (
-                [cell.value for cell in candidate.filled if is_same(cell.value, case.old(cell.sample))]
+                [cell.value for cell in candidate.filled if is_same(cell.value, history.old(cell.sample))]
                 if candidate
                 else []
             )
@@ -87,10 +87,10 @@ class PathFinder:
             if (
                 telling
                 and len(agreed) >= 0.7 * len(known)
-                and is_former(words_in(path)) <= is_former(words_in(case.name))
+                and is_former(words_in(path)) <= is_former(words_in(history.name))
             ):
                 fits.append((Share(len(agreed), len(known)), options))
-        named = [fit for fit in fits if set(words_in(str(fit[1]["jmespath"]))) & set(words_in(case.name))]
+        named = [fit for fit in fits if set(words_in(str(fit[1]["jmespath"]))) & set(words_in(history.name))]
         if len(best := named or fits) != 1:
             self.doubt = "its old values are under several keys" if best else self.doubt
             return None

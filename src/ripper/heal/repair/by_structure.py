@@ -23,9 +23,9 @@ from ripper.drift.values import (
 )
 from ripper.extract.text import visible_text
 from ripper.heal.repair.cues import LABEL, LOOK, Cues
+from ripper.heal.repair.field_history import Candidate, Cell, FieldHistory, RowPair, Verdict, elements_of
 from ripper.heal.selectors.candidates import is_positional
-from ripper.heal.selectors.evaluation import Candidate, Cell, FieldCase, Sample, Verdict, elements_of
-from ripper.heal.selectors.value_search import field_of
+from ripper.heal.selectors.fields import field_of
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
@@ -44,8 +44,8 @@ class _Lead:
 class ByStructure:
     """`taken` are the elements that the record's other fields read."""
 
-    def __init__(self, case: FieldCase, taken: Collection[tuple[int, str | None]]) -> None:
-        self._case, self._cues = case, Cues(case, taken)
+    def __init__(self, history: FieldHistory, taken: Collection[tuple[int, str | None]]) -> None:
+        self._history, self._cues = history, Cues(history, taken)
         self.doubt: str | None = None
 
     def verdict(self) -> Verdict | None:
@@ -69,12 +69,15 @@ class ByStructure:
         return Verdict(best[0].candidate.options, False, evidence)
 
     def _leads(self) -> Iterator[_Lead]:
-        case = self._case
+        history = self._history
         covered: set[int] = set()
-        searched = _ROWS_SEARCHED if case.fill > 0.9 else 4 * _ROWS_SEARCHED
+        searched = _ROWS_SEARCHED if history.fill > 0.9 else 4 * _ROWS_SEARCHED
         # A selector that steps round a former price can only be learned where there is one.
-        for sample in (*islice(filter(self._has_decoy, case.samples[:60]), 2), *case.samples[:searched]):
-            for node, _ in case.texts.of(sample.now):
+        for sample in (
+            *islice(filter(self._has_decoy, history.samples[:60]), 2),
+            *history.samples[:searched],
+        ):
+            for node, _ in history.texts.of(sample.now):
                 pick = Pick(sample.now, node)
                 reading = None if node.mem_id in covered else self._cues.reading(pick)
                 if (
@@ -83,8 +86,8 @@ class ByStructure:
                     or not (support := self._cues.support(pick))
                 ):
                     continue
-                found = sorted(case.options_for(sample.now, node, reading), key=lambda each: each[0])
-                read = filter(None, (case.read(options) for _, options in found[:_SELECTORS_TRIED]))
+                found = sorted(history.options_for(sample.now, node, reading), key=lambda each: each[0])
+                read = filter(None, (history.read(options) for _, options in found[:_SELECTORS_TRIED]))
                 candidate = next((each for each in read if self._holds(each, support[0])), None)
                 covered.add(node.mem_id)
                 if candidate:
@@ -95,33 +98,39 @@ class ByStructure:
                     }
                     yield _Lead(*support, candidate)
 
-    def _has_decoy(self, sample: Sample) -> bool:
-        case, old = self._case, self._case.old(sample)
+    def _has_decoy(self, sample: RowPair) -> bool:
+        history, old = self._history, self._history.old(sample)
         if not magnitude(old):
             return False
         if sample.now.node.css_first("del, s") is not None:
             return True
-        found = case.texts.holders(sample.now, old, case.reading)
-        return any(case.is_decoy(Pick(sample.now, each.node)) for each in found)
+        found = history.texts.occurrences(sample.now, old, history.reading)
+        return any(history.is_decoy(Pick(sample.now, each.node)) for each in found)
 
     def _all(self, row: Row, candidate: Candidate) -> list[LexborNode]:
         field = field_of(candidate.options)
-        return row.matches(field)[: None if self._case.was.many else 1] if field else []
+        return row.matches(field)[: None if self._history.was.many else 1] if field else []
 
     def _holds(self, candidate: Candidate, weight: int) -> bool:
         """Whether what speaks for one element speaks for all that its selector finds."""
-        case, filled = self._case, candidate.filled
+        history, filled = self._history, candidate.filled
         rate = len(filled) / len(candidate.cells)
-        if not filled or rate < case.fill * (0.85 if case.fill > 0.9 else 0.4) or rate > case.fill + 0.45:
+        if (
+            not filled
+            or rate < history.fill * (0.85 if history.fill > 0.9 else 0.4)
+            or rate > history.fill + 0.45
+        ):
             return False
         values = [each for cell in filled for each in elements_of(cell.value)]
         if share_of(map(self._cues.fits, values)).rate < (0.8 if weight > LOOK else 1):
             return False
-        if len(values) >= 4 and len(set(map(hashable, values))) == 1 < len(set(map(hashable, case.values))):
+        if len(values) >= 4 and len(set(map(hashable, values))) == 1 < len(
+            set(map(hashable, history.values))
+        ):
             return False
         some = candidate.picks[:40]
         if not all(self._cues.weight(pick) >= weight for pick in some) or any(
-            map(case.is_decoy, candidate.picks)
+            map(history.is_decoy, candidate.picks)
         ):
             return False
         if any(self._misses(cell) for cell in candidate.cells if is_blank(cell.value)):
@@ -137,37 +146,46 @@ class ByStructure:
 
     def _misses(self, cell: Cell) -> bool:
         """Whether a row in which the candidate finds nothing still shows its old value."""
-        row, old = cell.sample.now, elements_of(self._case.old(cell.sample))
+        row, old = cell.sample.now, elements_of(self._history.old(cell.sample))
         found = (
-            self._case.texts.holders(row, old[0], self._case.reading) if old and len(str(old[0])) > 2 else []
+            self._history.texts.occurrences(row, old[0], self._history.reading)
+            if old and len(str(old[0])) > 2
+            else []
         )
         return any(each.cost < 3 and self._cues.weight(Pick(row, each.node)) for each in found)
 
     def _was_something_else(self, candidate: Candidate) -> bool:
         """Whether the old rows had the same text too, in a place that was not the field's."""
-        case, seen = self._case, []
+        history, seen = self._history, []
         for cell in candidate.filled[:12]:
-            if cell.sample.before and cell.value != case.old(cell.sample):
+            if cell.sample.before and cell.value != history.old(cell.sample):
                 value = elements_of(cell.value)[0]
                 seen.append(
-                    value not in elements_of(case.old(cell.sample))
+                    value not in elements_of(history.old(cell.sample))
                     and any(
-                        each.cost < 3 for each in case.texts.holders(cell.sample.before, value, case.reading)
+                        each.cost < 3
+                        for each in history.texts.occurrences(cell.sample.before, value, history.reading)
                     )
                 )
         return bool(seen) and share_of(seen).rate >= 0.5
 
     def _has_like_sizes(self, candidate: Candidate, weight: int) -> bool:
-        case = self._case
-        old = [size for value in case.values if (size := magnitude(value))]
+        history = self._history
+        old = [size for value in history.values if (size := magnitude(value))]
         new = [size for cell in candidate.filled if (size := magnitude(cell.value))]
-        worded = commonest(map(pattern_of, case.values))[1].rate < 0.8 and TEXT in case.kinds
-        if not old or not new or worded or case.kinds <= {DATES, "URLs"} or len(old) < 0.8 * len(case.values):
+        worded = commonest(map(pattern_of, history.values))[1].rate < 0.8 and TEXT in history.kinds
+        if (
+            not old
+            or not new
+            or worded
+            or history.kinds <= {DATES, "URLs"}
+            or len(old) < 0.8 * len(history.values)
+        ):
             return weight > LOOK or not self._cues.had_a_twin()
         ratio = median(new) / median(old)
         if weight > LOOK:
             return 0.25 <= ratio <= 4
-        pairs = [(magnitude(case.old(cell.sample)), magnitude(cell.value)) for cell in candidate.filled]
+        pairs = [(magnitude(history.old(cell.sample)), magnitude(cell.value)) for cell in candidate.filled]
         in_step = _in_step([(one, other) for one, other in pairs if one and other])
         bare = pattern_of(visible_text(candidate.picks[0].node)) == "#"
         alike = not bare and min(old) <= median(new) <= max(old) and min(new) <= median(old) <= max(new)

@@ -6,21 +6,21 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ripper.heal.patch import Change, Unmended
-from ripper.heal.repair.project import Repair
+from ripper.heal.patch import Change, Unrepaired
+from ripper.heal.repair.plan import RepairPlan
 
 _LONGEST_VALUE = 60
 
 
-def repair_lines(repair: Repair) -> Iterator[str]:
+def repair_lines(repair: RepairPlan) -> Iterator[str]:
     for patch in repair.patches:
         yield f'{patch.dag.file or patch.dag.name}: placement "{patch.placement.name}"'
-        for change in patch.mending.changes:
+        for change in patch.config_patch.changes:
             yield from change_lines(change)
-        yield from map(_left_alone, patch.mending.unmended)
-    for placement, unmended in repair.beyond:
+        yield from map(_left_alone, patch.config_patch.unrepaired)
+    for placement, unrepaired in repair.other_drift:
         yield f'placement "{placement}"'
-        yield _left_alone(unmended)
+        yield _left_alone(unrepaired)
     for placement in repair.unreached:
         yield f'placement "{placement}"'
         yield "  NOT checked: the run did not get to its pages. Run the mended scraper, then repair again."
@@ -31,12 +31,13 @@ def change_lines(change: Change) -> Iterator[str]:
     yield f"    - {_json(change.before)}"
     yield f"    + {_json(change.after)}"
     for each in change.examples:
-        yield f"    healthy {_value(each.healthy)}, before {_value(each.broken)}, after {_value(each.mended)}"
+        healthy, before, after = map(_value, (each.healthy, each.broken, each.repaired))
+        yield f"    healthy {healthy}, before {before}, after {after}"
 
 
-def _left_alone(unmended: Unmended) -> str:
-    name = f"{unmended.field}: " if unmended.field else ""
-    return f"  {name}NOT mended: {unmended.problem}.\n    Left alone: {unmended.why_not}."
+def _left_alone(unrepaired: Unrepaired) -> str:
+    name = f"{unrepaired.field}: " if unrepaired.field else ""
+    return f"  {name}NOT mended: {unrepaired.problem}.\n    Left alone: {unrepaired.why_not}."
 
 
 def _json(value: Any) -> str:

@@ -12,14 +12,19 @@ from ripper.extract.spec import Field
 from ripper.heal.repair.by_path import PathFinder
 from ripper.heal.repair.by_structure import ByStructure
 from ripper.heal.repair.by_value import ByValue
-from ripper.heal.selectors.evaluation import FieldCase, Sample, Verdict
-from ripper.heal.selectors.value_search import field_of, is_same
+from ripper.heal.repair.field_history import FieldHistory, RowPair, Verdict
+from ripper.heal.selectors.fields import field_of
+from ripper.heal.selectors.value_search import is_same
 
 MARKUP = ("html", "markdown", "table")
 
 
 def judge(
-    cases: Mapping[str, FieldCase], present: Mapping[str, Field], broken: Collection[str], *, redesigned: bool
+    histories: Mapping[str, FieldHistory],
+    present: Mapping[str, Field],
+    broken: Collection[str],
+    *,
+    redesigned: bool,
 ) -> tuple[dict[str, Verdict], dict[str, str | None]]:
     """The fields that can be mended and, for others, what stood in the way.
 
@@ -27,26 +32,26 @@ def judge(
     """
     verdicts: dict[str, Verdict] = {}
     doubts: dict[str, str | None] = {}
-    for name, case in cases.items():
-        kept = _agreement(case, present[name])
-        if not case.values or (name not in broken and (not redesigned or kept.hits == kept.total)):
+    for name, history in histories.items():
+        kept = _agreement(history, present[name])
+        if not history.values or (name not in broken and (not redesigned or kept.hits == kept.total)):
             continue
-        finder = PathFinder(case) if _is_json(case.samples[0].now) else ByValue(case)
+        finder = PathFinder(history) if _is_json(history.samples[0].now) else ByValue(history)
         verdict, doubts[name] = finder.verdict(), finder.doubt
-        regained = _agreement(case, field_of(verdict.options)).hits if verdict else 0
+        regained = _agreement(history, field_of(verdict.options)).hits if verdict else 0
         if verdict and (name in broken or regained > max(kept.hits + 1, 0.8 * kept.total)):
             verdicts[name] = verdict
-    pending = [name for name in cases if name in broken and name not in verdicts]
+    pending = [name for name in histories if name in broken and name not in verdicts]
     settled = [
         field_of(verdicts[name].options) if name in verdicts else present[name]
-        for name in cases
+        for name in histories
         if name not in pending
     ]
     guesses: dict[str, Verdict] = {}
     for name in pending:
-        case = cases[name]
-        if case.values and not _is_json(case.samples[0].now):
-            search = ByStructure(case, _elements_read(list(filter(None, settled)), case.samples))
+        history = histories[name]
+        if history.values and not _is_json(history.samples[0].now):
+            search = ByStructure(history, _elements_read(list(filter(None, settled)), history.samples))
             if verdict := search.verdict():
                 guesses[name] = verdict
             doubts[name] = search.doubt or doubts.get(name)
@@ -56,12 +61,12 @@ def judge(
     }, doubts
 
 
-def _agreement(case: FieldCase, field: Field | None) -> Share:
+def _agreement(history: FieldHistory, field: Field | None) -> Share:
     if field is not None and field.conversion in MARKUP:
         field = replace(field, conversion=None, regex=None)
-    known = [sample for sample in case.samples if not is_blank(case.old(sample))]
+    known = [sample for sample in history.samples if not is_blank(history.old(sample))]
     return Share(
-        sum(bool(field and is_same(each.now.value(field), case.old(each))) for each in known), len(known)
+        sum(bool(field and is_same(each.now.value(field), history.old(each))) for each in known), len(known)
     )
 
 
@@ -69,7 +74,7 @@ def _is_json(row: Row) -> bool:
     return row.sheet.document.is_json if row.scope is None else not isinstance(row.scope, Element)
 
 
-def _elements_read(fields: Sequence[Field], samples: Sequence[Sample]) -> set[tuple[int, str | None]]:
+def _elements_read(fields: Sequence[Field], samples: Sequence[RowPair]) -> set[tuple[int, str | None]]:
     return {
         (node.mem_id, field.selection.attr)
         for field in fields

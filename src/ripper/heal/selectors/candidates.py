@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ripper.drift.landmarks import ancestors, children, label_of, names_of
 from ripper.extract.text import fold, visible_text
-from ripper.heal.selectors.simple import Costed, class_selector, quoted, simple_selectors, tag_of
+from ripper.heal.selectors.simple import CostedSelector, class_selector, quoted, simple_selectors, tag_of
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
@@ -29,7 +29,7 @@ def is_positional(css: str) -> bool:
     return bool(re.search(r":(?:nth|first|last)-", css)) or (" + " in css and ":contains" not in css)
 
 
-def selectors_for(node: LexborNode, scope: LexborNode | None) -> list[Costed]:
+def selectors_for(node: LexborNode, scope: LexborNode | None) -> list[CostedSelector]:
     """For one element inside `scope`, or inside the page."""
     own = _steps(node)
     found = [*own, *_by_label(node), *_by_sibling(node, own), *_on_sale_or_not(node)]
@@ -47,7 +47,7 @@ def selectors_for(node: LexborNode, scope: LexborNode | None) -> list[Costed]:
     return _in_order([*found, *_paths(node, scope)], scope)
 
 
-def row_selectors(node: LexborNode, scope: LexborNode | None) -> list[Costed]:
+def row_selectors(node: LexborNode, scope: LexborNode | None) -> list[CostedSelector]:
     """For an element and those like it."""
     own = simple_selectors(node)[:6]
     own += [] if any(css == tag_of(node) for _, css in own) else [(2.2, tag_of(node))]
@@ -66,7 +66,7 @@ def row_selectors(node: LexborNode, scope: LexborNode | None) -> list[Costed]:
     return _in_order(found, scope)
 
 
-def _row_tests(node: LexborNode) -> Iterator[Costed]:
+def _row_tests(node: LexborNode) -> Iterator[CostedSelector]:
     """Ways to leave out headings, adverts and spacers that stand among the rows."""
     leaves = [each for each in node.css("*")[1:40] if not children(each) and each.text().strip()]
     for inner in [*children(node)[:2], *node.css("h2, h3, h4")[:1], *leaves[:2]]:
@@ -77,7 +77,7 @@ def _row_tests(node: LexborNode) -> Iterator[Costed]:
     yield from _exclusions(node)
 
 
-def _exclusions(node: LexborNode) -> Iterator[Costed]:
+def _exclusions(node: LexborNode) -> Iterator[CostedSelector]:
     """Ways to leave out the page's other elements of the same class, such as `.price.old`."""
     own = _classes(node)
     kind = next(filter(None, map(class_selector, sorted(own))), None)
@@ -98,13 +98,13 @@ def _containers(node: LexborNode, scope: LexborNode | None) -> Iterator[LexborNo
     return (each for each in ancestors(node, scope) if each.tag not in ("html", "body"))
 
 
-def _steps(node: LexborNode) -> list[Costed]:
+def _steps(node: LexborNode) -> list[CostedSelector]:
     simple = simple_selectors(node)
     narrowed = [(cost + more, css + test) for cost, css in simple[:1] for more, test in _exclusions(node)]
     return sorted([*simple, *narrowed, *_positions(node)])
 
 
-def _positions(node: LexborNode) -> list[Costed]:
+def _positions(node: LexborNode) -> list[CostedSelector]:
     tag = tag_of(node)
     alike = [each.mem_id for each in children(node.parent) if each.tag == node.tag] if node.parent else []
     if len(alike) < 2:
@@ -114,19 +114,21 @@ def _positions(node: LexborNode) -> list[Costed]:
     return [(POSITION + 1.0, f"{tag}:nth-of-type({at})"), (POSITION + 1.2, from_end)]
 
 
-def _some(steps: list[Costed], named: int = 4) -> list[Costed]:
+def _some(steps: list[CostedSelector], named: int = 4) -> list[CostedSelector]:
     """The best named steps, and those that every element has: its tag and its position."""
     plain = [step for step in steps if re.fullmatch(r"\w+(?::(?:nth|last)-.*)?", step[1])]
     return [*sorted(step for step in steps if step not in plain)[:named], *plain]
 
 
-def _joined(outer: list[Costed], combinator: str, inner: list[Costed], extra: float) -> list[Costed]:
+def _joined(
+    outer: list[CostedSelector], combinator: str, inner: list[CostedSelector], extra: float
+) -> list[CostedSelector]:
     return [
         (one + other + extra, f"{left}{combinator}{right}") for one, left in outer for other, right in inner
     ]
 
 
-def _by_label(node: LexborNode) -> Iterator[Costed]:
+def _by_label(node: LexborNode) -> Iterator[CostedSelector]:
     """By the caption before it or in it: `th:contains("Weight") + td`."""
     before = _element_before(node)
     if before is not None and (words := _caption(before)) and visible_text(before).strip(" :：") == words:
@@ -185,14 +187,14 @@ def _element_before(node: LexborNode) -> LexborNode | None:
     return before
 
 
-def _by_sibling(node: LexborNode, own: list[Costed]) -> list[Costed]:
+def _by_sibling(node: LexborNode, own: list[CostedSelector]) -> list[CostedSelector]:
     before = _element_before(node)
     if before is not None and before.tag in ("del", "s", "strike"):
         return []  # it goes when the sale ends
     return _joined(simple_selectors(before)[:2], " + ", _some(own, 1)[:2], 1.5) if before is not None else []
 
 
-def _on_sale_or_not(node: LexborNode) -> Iterator[Costed]:
+def _on_sale_or_not(node: LexborNode) -> Iterator[CostedSelector]:
     """For `<p><del>£30</del> <ins>£24</ins></p>`, where other records have a bare `<p>£30</p>`."""
     box = node.parent
     old = next((each for each in children(box) if each.tag in ("del", "s")), None) if box else None
@@ -203,7 +205,7 @@ def _on_sale_or_not(node: LexborNode) -> Iterator[Costed]:
             yield cost / 2, f"{css} > {tag_of(node)}, {css}:not(:has({old.tag}, {tag_of(node)}))"
 
 
-def _paths(node: LexborNode, scope: LexborNode | None) -> Iterator[Costed]:
+def _paths(node: LexborNode, scope: LexborNode | None) -> Iterator[CostedSelector]:
     """Step by step from the scope, or from an ancestor that has a name."""
     cost, css = 0.0, ""
     for each in (node, *_containers(node, scope)):
@@ -214,7 +216,7 @@ def _paths(node: LexborNode, scope: LexborNode | None) -> Iterator[Costed]:
     yield cost + 2, f"> {css}" if scope is not None else f"body > {css}"
 
 
-def _in_order(found: Iterable[Costed], scope: LexborNode | None) -> list[Costed]:
+def _in_order(found: Iterable[CostedSelector], scope: LexborNode | None) -> list[CostedSelector]:
     if scope is None:
         # Any page has many of these, so one that has just the right ones today has them by luck.
         found = [(cost + 3 * bool(_ONLY_PLAIN_TAGS.fullmatch(css)), css) for cost, css in found]

@@ -10,9 +10,8 @@ from ripper.drift.landmarks import ancestors, names_of, vocabulary, words_in
 from ripper.drift.reextraction import links_to, next_url
 from ripper.extract.document import Document, absolute_url
 from ripper.extract.text import visible_text
-from ripper.heal.patch import Change, Config, ConfigPatch, Example, Unmended
 from ripper.heal.selectors.candidates import is_positional, selectors_for
-from ripper.heal.selectors.simple import Costed, quoted, simple_selectors
+from ripper.heal.selectors.simple import CostedSelector, quoted, simple_selectors
 from ripper.http.urls import origin_of
 from ripper.page import Page
 
@@ -96,10 +95,10 @@ def follow_selector(steps: Sequence[tuple[Page, str | None]]) -> str | None:
     return None
 
 
-def _selectors(link: LexborNode) -> list[Costed]:
+def _selectors(link: LexborNode) -> list[CostedSelector]:
     """Only those that say "next": `.pager a` finds the link on a first page, and leads back on others."""
     text = visible_text(link)
-    found: list[Costed] = []
+    found: list[CostedSelector] = []
     if _says_next(link):
         own = selectors_for(link, None)
         found += [(cost, css) for cost, css in own if _names_next(css) and not is_positional(css)]
@@ -133,42 +132,3 @@ def _names_next(css: str) -> bool:
         and ":not" not in css
         and not (_NEXT_WORDS | {"more"}).isdisjoint(words_in(css))
     )
-
-
-def mend_follow(was: Config, config: Config, pages: Sequence[tuple[Page | None, Page | None]]) -> ConfigPatch:
-    """Mend `html:follow` if it no longer leads where it did, on pages that still link there."""
-    steps: list[tuple[Page, str | None]] = []
-    sure = True
-    for old, page in pages:
-        target = old and next_url(was, old)
-        if page is None or old is None or Document(page).is_json:
-            continue
-        if not (target and links_to(page, target)):
-            # The addresses of the pages may have changed too, or there may be more or fewer pages.
-            sure, target = sure and not target, next_link(page)
-        steps.append((page, target))
-    wrong = [(page, target) for page, target in steps if target and next_url(config, page) != target]
-    lost = any(old and page and next_url(was, old) and not next_url(config, page) for old, page in pages[:1])
-    if not wrong:
-        problem = Unmended(None, "it finds no next page", "the page has no link to a next one")
-        return ConfigPatch(config, (), (problem,) if lost and len(pages) > 2 else ())
-    css = follow_selector(steps)
-    if css is None:
-        return ConfigPatch(
-            config, (), (Unmended(None, "it misses the next page", "no link is plainly marked as the next"),)
-        )
-    page, target = wrong[0]
-    evidence = f"it leads on from {sum(bool(url) for _, url in steps)} of {len(steps)} pages"
-    evidence += (
-        ", each time to the page that followed before" if sure else ", by the link that is marked as the next"
-    )
-    healthy = next((next_url(was, old) for old, new in pages if old and new is page), None)
-    change = Change(
-        "css",
-        config.get("css", dict(config)),
-        css,
-        sure,
-        evidence,
-        (Example(healthy, next_url(config, page), target),),
-    )
-    return ConfigPatch({"css": css}, (change,))

@@ -11,7 +11,7 @@ from ripper.drift.landmarks import NAMING_ATTRIBUTES, vocabulary, words_in
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
-Costed = tuple[float, str]
+CostedSelector = tuple[float, str]
 
 _IDENTIFIER = re.compile(r"-?[^\W\d][\w-]*")
 _GENERATED = re.compile(r"(?:css|sc|jsx|jss|svelte|astro|emotion|ng|styled|makeStyles|data-v)-|_|ember\d|:")
@@ -118,7 +118,7 @@ def tag_of(node: LexborNode) -> str:
     return (node.tag or "*").replace(":", "\\:")
 
 
-def simple_selectors(node: LexborNode) -> list[Costed]:
+def simple_selectors(node: LexborNode) -> list[CostedSelector]:
     """Cheapest first. The bare tag is always among them."""
     tag, attributes = tag_of(node), node.attributes
     found = [*_by_class(tag, (attributes.get("class") or "").split()), *_by_attribute(tag, attributes)]
@@ -128,7 +128,7 @@ def simple_selectors(node: LexborNode) -> list[Costed]:
     return sorted(found)
 
 
-def _by_class(tag: str, classes: list[str]) -> Iterator[Costed]:
+def _by_class(tag: str, classes: list[str]) -> Iterator[CostedSelector]:
     stable = [(3.0 if _STYLING.fullmatch(name) else 1.0, name) for name in classes[:12] if is_stable(name)]
     for at, (cost, name) in enumerate(stable):
         cost += 0.05 * at + (0.8 if re.search(r"\d", name) or len(name) < 3 else 0)
@@ -141,7 +141,7 @@ def _by_class(tag: str, classes: list[str]) -> Iterator[Costed]:
             yield 1.8, css
 
 
-def _by_attribute(tag: str, attributes: dict[str, str | None]) -> Iterator[Costed]:
+def _by_attribute(tag: str, attributes: dict[str, str | None]) -> Iterator[CostedSelector]:
     for key, value in attributes.items():
         if not re.fullmatch(r"[a-z][a-z-]*", key) or key.startswith("data-v-"):
             continue

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-import orjson
 
 from ripper.drift.landmarks import ancestors
 from ripper.drift.rows import Row
-from ripper.errors import InputError
-from ripper.extract.compiler import compile_field
 from ripper.extract.document import URL_ATTRIBUTES, absolute_url
-from ripper.extract.spec import Field
 from ripper.extract.text import UNSEEN, visible_text
+from ripper.heal.selectors.fields import Options, read_at
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
-Options = Mapping[str, Any]  # a field as a document has it
 
-LOCATORS = ("css", "xpath", "jsonld", "jmespath", "from")
 _SURROUNDING = 60  # the most text around a value that a regex is asked to cut off
 _SPOKEN = ("aria-label", "title", "alt")  # "Rated 4.5 out of 5", on a picture of stars
 _NOT_VALUES = (
@@ -39,39 +32,13 @@ _NOT_VALUES = (
 )
 
 
-class Holder(NamedTuple):
+class Occurrence(NamedTuple):
     node: LexborNode
     reading: Options  # `attr`, `regex`, `as`, `locale`
     cost: float  # how far that is from the reading that was asked for
 
 
-def options_of(config: str | Options) -> dict[str, Any]:
-    return {"css": config} if isinstance(config, str) else dict(config)
-
-
-def shortest(options: Options) -> str | Options:
-    return options["css"] if options.keys() == {"css"} else options
-
-
-def field_of(options: Options) -> Field | None:
-    """None if the options are not valid, as a selector made from a page's odd names may not be."""
-    return _compiled(orjson.dumps(options))
-
-
-@lru_cache(maxsize=4096)
-def _compiled(options: bytes) -> Field | None:
-    try:
-        return compile_field(orjson.loads(options))
-    except InputError:
-        return None
-
-
-def read_at(row: Row, node: LexborNode, reading: Options) -> Any:
-    field = field_of(reading)
-    return field and row.at(node).value(field)
-
-
-class Texts:
+class TextIndex:
     """The elements of rows with their text, each row worked out once."""
 
     def __init__(self) -> None:
@@ -84,21 +51,21 @@ class Texts:
             self._known[row] = [(node, visible_text(node)) for node in nodes]
         return self._known[row]
 
-    def holders(self, row: Row, value: Any, reading: Options) -> list[Holder]:
+    def occurrences(self, row: Row, value: Any, reading: Options) -> list[Occurrence]:
         """Every way to get exactly `value` from an element of `row`, starting from `reading`."""
-        found: list[Holder] = []
+        found: list[Occurrence] = []
         for node, text in self.of(row):
             # A text is often cut short in other rows, while its `title` never is, so both are kept.
-            ways: dict[bool, Holder] = {}
+            ways: dict[bool, Occurrence] = {}
             for cost, options in _readings(row, node, text, value, reading):
                 is_title = options.get("attr") == "title"
                 if is_title not in ways and is_same(read_at(row, node, options), value):
-                    ways[is_title] = Holder(node, options, cost)
+                    ways[is_title] = Occurrence(node, options, cost)
             found += ways.values()
         return _innermost(found)
 
 
-def _innermost(found: list[Holder]) -> list[Holder]:
+def _innermost(found: list[Occurrence]) -> list[Occurrence]:
     """Without the boxes that give the value only because nothing else in them looks like it."""
     boxes = set()
     for each in found:

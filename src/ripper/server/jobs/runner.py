@@ -62,7 +62,7 @@ class JobRunner:
 
         asked, endpoint = job.order.input, Endpoint.from_environment(os.environ)
         drafted = await generate_steps(
-            asked["url"], asked["description"], endpoint, self._settings, input=asked.get("input"), tell=tell
+            asked["url"], asked["description"], endpoint, self._settings, input=asked.get("input"), log=tell
         )
         report.result = {"service": drafted.step_graph.as_json(), "sample": drafted.result}
 

@@ -13,14 +13,14 @@ from ripper.drift.pages import Pick, picks, usual_label
 from ripper.drift.rows import Row
 from ripper.drift.values import hashable, is_blank, kind_of
 from ripper.extract.spec import Field
-from ripper.heal.selectors.candidates import POSITION, row_selectors, selectors_for
-from ripper.heal.selectors.value_search import Options, Texts, field_of
+from ripper.heal.selectors.fields import Options, field_of, options_for
+from ripper.heal.selectors.value_search import TextIndex
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 
-class Sample(NamedTuple):
+class RowPair(NamedTuple):
     now: Row
     before: Row | None  # the row that was about the same thing, if there was one
 
@@ -28,7 +28,7 @@ class Sample(NamedTuple):
 class Cell(NamedTuple):
     """What a candidate reads in one sample."""
 
-    sample: Sample
+    sample: RowPair
     value: Any
     pick: Pick | None
 
@@ -59,16 +59,16 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class FieldCase:
+class FieldHistory:
     name: str
     was: Field
     reading: Options  # the field's `attr`, `regex`, `as` and `locale`
     old_rows: Sequence[Row]
-    samples: Sequence[Sample]
+    samples: Sequence[RowPair]
     others: Sequence[Field]  # the record's other fields, as they were
-    texts: Texts
+    texts: TextIndex
 
-    def old(self, sample: Sample) -> Any:
+    def old(self, sample: RowPair) -> Any:
         return self._old.get(sample.before) if sample.before else None
 
     @cached_property
@@ -134,31 +134,6 @@ class FieldCase:
         yield from (
             (cost, {**each, **many}) for cost, each in options_for(row, node, reading, many=self.was.many)
         )
-
-
-def options_for(
-    row: Row, node: LexborNode, reading: Options, *, many: bool = False
-) -> Iterator[tuple[float, Options]]:
-    scope = row.node if row.scope is not None else None
-    if scope is not None and node.mem_id == scope.mem_id:
-        yield 1.0, reading
-        return
-    if many and node.tag in ("ul", "ol", "div", "p", "section", "td", "dd") and node.css_first("li, a"):
-        return  # a list of one element has the same text as that element
-    costed = selectors_for(node, scope)
-    if many:
-        costed += row_selectors(node, scope)
-        for parent in list(ancestors(node, scope))[:1]:
-            costed += [(cost + 1, f"{css} > {node.tag}") for cost, css in row_selectors(parent, scope)[:40]]
-    for cost, css in costed:
-        options = {"css": css, **reading}
-        field = field_of(options)
-        found = row.matches(field) if field else []
-        if field and many and any(each.mem_id == node.mem_id for each in found):
-            yield cost, options
-        elif field and found and (first := row.source(field)) is not None and first.mem_id == node.mem_id:
-            # One that is right only because it comes first would break with the next thing that is added.
-            yield cost + (POSITION if len(found) > 1 else 0), options
 
 
 def is_in_other_list(pick: Pick) -> bool:

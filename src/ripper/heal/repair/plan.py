@@ -15,10 +15,9 @@ from ripper.drift.sample import Place, Steps, sample_items, steps_of
 from ripper.drift.stored_pages import StoredPages
 from ripper.errors import Fault, InputError
 from ripper.graph.model import DAG, SingleNode
-from ripper.heal.patch import Config, ConfigPatch, Unmended
-from ripper.heal.repair.extraction import mend
-from ripper.heal.selectors.next_link import mend_follow
-from ripper.page import Page
+from ripper.heal.patch import Config, ConfigPatch, PagePair, Unrepaired
+from ripper.heal.repair.extraction import repair_extract
+from ripper.heal.repair.follow import repair_follow
 from ripper.project.model import Project
 from ripper.runner.event_loop import run_blocking
 from ripper.runner.options import Options
@@ -26,41 +25,39 @@ from ripper.runner.run import execute
 from ripper.store.folder import OutFolder
 from ripper.store.runs import Run, Runs
 
-PagePair = tuple[Page | None, Page | None]  # one URL in the healthy run and now
-
 MOST_PAGES = 40
 TRIAL_ITEMS = 20
 _ITEMS_SEARCHED = 5000
 
 
 @dataclass(frozen=True)
-class Patch:
+class PlacementPatch:
     """What is proposed for one placement. `pages` are those that it was judged on."""
 
     dag: DAG
     placement: SingleNode
-    mending: ConfigPatch
+    config_patch: ConfigPatch
     pages: Sequence[PagePair] = ()
 
 
 @dataclass(frozen=True)
-class Repair:
+class RepairPlan:
     healthy: int
     latest: int | None  # None: the site was visited for this repair
-    patches: tuple[Patch, ...]
-    beyond: tuple[
-        tuple[str, Unmended], ...
+    patches: tuple[PlacementPatch, ...]
+    other_drift: tuple[
+        tuple[str, Unrepaired], ...
     ] = ()  # by placement: drift that no selector in a document can mend
 
     unreached: tuple[str, ...] = ()  # placements for which the broken run stored no page
 
     @property
     def is_complete(self) -> bool:
-        left = any(patch.mending.unmended for patch in self.patches)
-        return not (left or self.beyond or self.unreached)
+        left = any(patch.config_patch.unrepaired for patch in self.patches)
+        return not (left or self.other_drift or self.unreached)
 
 
-def plan_repair(project: Project) -> Repair:
+def plan_repair(project: Project) -> RepairPlan:
     """Work out the patches, changing nothing. With no run since the healthy one, it makes a short trial."""
     out = OutFolder(project.out)
     with ExitStack() as stack:
@@ -80,7 +77,7 @@ def plan_repair(project: Project) -> Repair:
         return replace(_compare(project, (runs, healthy), (tried, tried.all()[-1])), latest=None)
 
 
-def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) -> Repair:
+def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) -> RepairPlan:
     was = placements_in(before[0].recipe(before[1].id).documents)
     old_steps, steps = (
         steps_of(runs.db, run.id, sample_items(runs.db, run.id, _ITEMS_SEARCHED))
@@ -105,24 +102,32 @@ def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) 
                 unread.append(placement.name)
                 continue
             checked.add(placement.name)
-            mending = _mend(placement, was[place].get("config") or {}, pages, project.settings.locale)
-            if mending.changes or mending.unmended:
-                patches.append(Patch(dag, placement, mending, pages))
+            config_patch = _repair_config(
+                placement, was[place].get("config") or {}, pages, project.settings.locale
+            )
+            if config_patch.changes or config_patch.unrepaired:
+                patches.append(PlacementPatch(dag, placement, config_patch, pages))
     summary = now[0].summary(now[1].id) or {}
     stale = project.fingerprint != now[1].fingerprint
-    beyond = list(_beyond(summary.get("drift") or (), checked, patches, stale=stale))
-    if unread and not patches and not beyond and (summary.get("error") or not checked):
+    other_drift = list(_other_drift(summary.get("drift") or (), checked, patches, stale=stale))
+    if unread and not patches and not other_drift and (summary.get("error") or not checked):
         why = summary.get("error") or "the run stored no page for it"
-        beyond = [(name, Unmended(None, "it could not be checked", why)) for name in unread]
+        other_drift = [(name, Unrepaired(None, "it could not be checked", why)) for name in unread]
         unread = []
     # A sound run may pass a branch by, and that is no fault.
     unreached = unread if patches or summary.get("drift") else ()
-    return Repair(before[1].id, now[1].id, tuple(patches), tuple(beyond), tuple(unreached))
+    return RepairPlan(before[1].id, now[1].id, tuple(patches), tuple(other_drift), tuple(unreached))
 
 
-def _mend(placement: SingleNode, was: Config, pages: Sequence[PagePair], locale: str | None) -> ConfigPatch:
+def _repair_config(
+    placement: SingleNode, was: Config, pages: Sequence[PagePair], locale: str | None
+) -> ConfigPatch:
     config = placement.config or {}
-    return mend_follow(was, config, pages) if placement.node == FOLLOW else mend(was, config, pages, locale)
+    return (
+        repair_follow(was, config, pages)
+        if placement.node == FOLLOW
+        else repair_extract(was, config, pages, locale)
+    )
 
 
 def _readers(project: Project) -> Iterator[tuple[DAG, SingleNode]]:
@@ -152,22 +157,24 @@ def _pages(before: Steps, now: Steps, old: StoredPages, new: StoredPages, node: 
     ]
 
 
-def _beyond(
-    drift: Sequence[dict[str, str]], checked: set[str], patches: list[Patch], *, stale: bool
-) -> Iterator[tuple[str, Unmended]]:
+def _other_drift(
+    drift: Sequence[dict[str, str]], checked: set[str], patches: list[PlacementPatch], *, stale: bool
+) -> Iterator[tuple[str, Unrepaired]]:
     """The run's drift that the patches do not speak of. `stale`: the documents have changed since."""
     for each in drift:
         name, field = each["placement"], each["field"]
-        own = [patch.mending for patch in patches if patch.placement.name == name]
-        spoken = {change.field for mending in own for change in mending.changes}
-        spoken |= {left.field or "each" for mending in own for left in mending.unmended}
+        own = [patch.config_patch for patch in patches if patch.placement.name == name]
+        spoken = {change.field for config_patch in own for change in config_patch.changes}
+        spoken |= {left.field or "each" for config_patch in own for left in config_patch.unrepaired}
         roots = {path.partition(".")[0] for path in spoken}
         if name not in checked:
             if field is not None or not (patches or stale):
                 yield (
                     name,
-                    Unmended(field, each["reason"], "it has no selector in a document that could be mended"),
+                    Unrepaired(
+                        field, each["reason"], "it has no selector in a document that could be mended"
+                    ),
                 )
         elif not stale and (not patches if field is None else not roots & {field.partition(".")[0], "each"}):
             why = "its selector still seems right; if the site really changed so, `ripper runs --accept`"
-            yield name, Unmended(field, each["reason"], why)
+            yield name, Unrepaired(field, each["reason"], why)

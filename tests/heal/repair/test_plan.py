@@ -5,17 +5,17 @@ import shutil
 import pytest
 
 import ripper
-from benchmarks.redesigns import changes, unseen
+from benchmarks.redesigns import first_set, second_set
 from benchmarks.redesigns.edition import Edition
+from benchmarks.redesigns.scoring import ordinary_alarms, try_redesign
 from benchmarks.redesigns.sites import SHOP
 from benchmarks.redesigns.skins import try_skins
-from benchmarks.redesigns.trial import ordinary_alarms, try_redesign
 from ripper.cli import invoke
 from ripper.project.scaffold.one_page import write_project
 from tests.support.mediawiki import wiki  # noqa: F401
 from tests.support.site import QUICK, Site
 
-REDESIGNS = {f"{each[1].name}: {each[0]}": each for each in (*changes.REDESIGNS, *unseen.REDESIGNS)}
+REDESIGNS = {f"{each[1].name}: {each[0]}": each for each in (*first_set.REDESIGNS, *second_set.REDESIGNS)}
 
 
 @pytest.mark.parametrize(
@@ -31,14 +31,14 @@ REDESIGNS = {f"{each[1].name}: {each[0]}": each for each in (*changes.REDESIGNS,
 def test_a_redesign_is_noticed_and_mended_with_no_wrong_value(title):
     score = try_redesign(REDESIGNS[title], seed=1)
     assert score.noticed == score.broken != set()
-    assert score.mended == score.broken - score.gone
+    assert score.repaired == score.broken - score.gone
     assert not score.wrong
     assert score.exit_code == (1 if score.gone else 0)
 
 
 def test_a_real_wiki_is_mended_after_a_change_of_skin(wiki):  # noqa: F811
     score = try_skins(wiki, "Vector", "Timeless", articles=3)
-    assert score.mended == score.noticed == score.broken == {"level", "lead", "categories"}
+    assert score.repaired == score.noticed == score.broken == {"level", "lead", "categories"}
     assert not score.wrong
 
 
@@ -56,7 +56,7 @@ def project(tmp_path):
         document = shutil.move(tmp_path / "dags/page.dag.jsonld", tmp_path / "plugins/site/page.dag.jsonld")
 
         def redesign():
-            changes.list_price(edition)
+            first_set.list_price(edition)
             site.routes = edition.html()
 
         yield str(state), document, redesign, site

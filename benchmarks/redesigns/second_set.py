@@ -5,7 +5,8 @@ from __future__ import annotations
 import string
 from random import Random
 
-from benchmarks.redesigns.changes import (
+from benchmarks.redesigns.edition import Edition
+from benchmarks.redesigns.first_set import (
     Redesign,
     cards,
     cut_prices,
@@ -17,7 +18,6 @@ from benchmarks.redesigns.changes import (
     without,
     wrapped,
 )
-from benchmarks.redesigns.edition import Edition
 from benchmarks.redesigns.markup import Tag
 from benchmarks.redesigns.sites import FIRMS, JOBS, NEWS, PEOPLE, PRODUCT, RECIPE, SHOP, TOWNS
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ripper.heal.patch import Config
-from ripper.heal.selectors.value_search import options_of, shortest
+from ripper.heal.selectors.fields import options_of, shortest
 from ripper.llm.allowlist import LOCATING, READING, leaf_faults, spelled_out, unknown_keys
 from ripper.llm.rounds import Answer, Rejected, reject_if
 

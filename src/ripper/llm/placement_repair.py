@@ -17,17 +17,16 @@ from ripper.drift.values import is_blank
 from ripper.extract.compiler import compile_spec
 from ripper.extract.document import Document
 from ripper.extract.spec import Field
-from ripper.heal.patch import Change, Config, ConfigPatch, Example
-from ripper.heal.repair.project import PagePair
+from ripper.heal.patch import Change, Config, ConfigPatch, Example, PagePair
 from ripper.llm import prompts
 from ripper.llm.client import Chat
+from ripper.llm.config_merge import merged
 from ripper.llm.endpoint import ModelError
-from ripper.llm.evidence import Records, blank_fields, unlike_healthy
-from ripper.llm.links import follow_config, leads_to
+from ripper.llm.next_link import follow_config, leads_to
+from ripper.llm.record_checks import Records, blank_fields, unlike_healthy
 from ripper.llm.redactor import SENSITIVE_NAME, Redactor
-from ripper.llm.rounds import Answer, Rejected, ask_until_it_passes, reject_if
+from ripper.llm.rounds import Answer, Rejected, prompt_until_accepted, reject_if
 from ripper.llm.scripts import origins_of
-from ripper.llm.selector_swap import merged
 from ripper.llm.snapshot import snapshot
 from ripper.llm.time_limit import is_quick
 from ripper.page import Page
@@ -37,7 +36,7 @@ EVIDENCE = "a model wrote it, and the run passes with it"
 
 
 @dataclass(frozen=True)
-class Broken:
+class BrokenPlacement:
     config: Config
     problems: Mapping[str, str]  # by a field's path, or "each"
     pages: Sequence[PagePair]  # the page that shows the problem best comes first
@@ -47,9 +46,9 @@ class Broken:
         return [page for _, page in self.pages if page]
 
 
-async def mend_fields(chat: Chat, broken: Broken, settings: Settings) -> ConfigPatch:
+async def repair_fields(chat: Chat, broken: BrokenPlacement, settings: Settings) -> ConfigPatch:
     """Raises ModelError."""
-    veil, locale = Redactor(settings), settings.locale
+    redactor, locale = Redactor(settings), settings.locale
     old_rows = _rows(broken.config, [page for page, _ in broken.pages if page], locale)
     healthy = _records(broken.config, old_rows)
 
@@ -65,7 +64,7 @@ async def mend_fields(chat: Chat, broken: Broken, settings: Settings) -> ConfigP
             config, tuple(_changes(broken.config, config, (healthy, before, _records(config, rows))))
         )
 
-    page = snapshot(broken.now[0], veil, chat.endpoint.page_chars)
+    page = snapshot(broken.now[0], redactor, chat.endpoint.page_chars)
     own = _records(
         broken.config,
         _rows(broken.config, [old for old, new in broken.pages if old and new is broken.now[0]], locale),
@@ -74,10 +73,10 @@ async def mend_fields(chat: Chat, broken: Broken, settings: Settings) -> ConfigP
     lines = [
         page,
         "",
-        f"The selectors: {veil.code(json.dumps(shown, ensure_ascii=False))}",
+        f"The selectors: {redactor.code(json.dumps(shown, ensure_ascii=False))}",
         "What is broken:",
     ]
-    lines += [veil.text(f"- {name}: {problem}") for name, problem in broken.problems.items()]
+    lines += [redactor.text(f"- {name}: {problem}") for name, problem in broken.problems.items()]
     for record in (own or healthy)[:2]:
         # What a field read from a form or from state is no part of what the page shows.
         public = {
@@ -87,9 +86,9 @@ async def mend_fields(chat: Chat, broken: Broken, settings: Settings) -> ConfigP
         }
         lines.append(
             "A record from when it worked: "
-            + "; ".join(f"{name} = {veil.text(value)[:100]}" for name, value in public.items())
+            + "; ".join(f"{name} = {redactor.text(value)[:100]}" for name, value in public.items())
         )
-    return await ask_until_it_passes(chat, prompts.FIELD_REPAIR, "\n".join(lines), judge, veil)
+    return await prompt_until_accepted(chat, prompts.FIELD_REPAIR, "\n".join(lines), judge, redactor)
 
 
 def _is_public(name: str, field: Any) -> bool:
@@ -119,7 +118,7 @@ def _records(config: Config, rows: list[Row]) -> list[dict[str, Any]]:
 
 
 def _faults(
-    config: Config, rows: list[Row], broken: Broken, old_rows: list[Row], healthy: Records
+    config: Config, rows: list[Row], broken: BrokenPlacement, old_rows: list[Row], healthy: Records
 ) -> Iterator[str]:
     old_pages = sum(bool(page) for page, _ in broken.pages)
     usual = len(old_rows) / old_pages * len(broken.now) if old_rows else len(rows)
@@ -175,7 +174,7 @@ def _changes(old: Config, new: Config, records: tuple[Records, Records, Records]
             yield Change(name, old["fields"][name], field, False, EVIDENCE, tuple(islice(examples, 3)))
 
 
-async def mend_link(chat: Chat, broken: Broken, settings: Settings) -> ConfigPatch:
+async def repair_link(chat: Chat, broken: BrokenPlacement, settings: Settings) -> ConfigPatch:
     """The new selector must lead on wherever the old one did. Raises ModelError."""
     steps = [
         (page, url) for old, page in broken.pages if old and page and (url := next_url(broken.config, old))
@@ -197,8 +196,8 @@ async def mend_link(chat: Chat, broken: Broken, settings: Settings) -> ConfigPat
         example = Example(steps[0][1], next_url(broken.config, steps[0][0]), leads_to(config, steps[0][0]))
         return ConfigPatch(config, (Change("css", dict(broken.config), config, False, EVIDENCE, (example,)),))
 
-    veil = Redactor(settings)
-    page = snapshot(steps[0][0], veil, chat.endpoint.page_chars)
-    selector = veil.code(json.dumps(broken.config))
-    task = f"{page}\n\nThe selector: {selector}\nIt used to lead to {veil.text(steps[0][1])}"
-    return await ask_until_it_passes(chat, prompts.LINK_REPAIR, task, judge, veil)
+    redactor = Redactor(settings)
+    page = snapshot(steps[0][0], redactor, chat.endpoint.page_chars)
+    selector = redactor.code(json.dumps(broken.config))
+    task = f"{page}\n\nThe selector: {selector}\nIt used to lead to {redactor.text(steps[0][1])}"
+    return await prompt_until_accepted(chat, prompts.LINK_REPAIR, task, judge, redactor)

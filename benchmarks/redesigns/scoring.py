@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 from selectolax.lexbor import LexborHTMLParser
 
 import ripper
-from benchmarks.redesigns.changes import Redesign
 from benchmarks.redesigns.edition import Edition
+from benchmarks.redesigns.first_set import Redesign
 from benchmarks.redesigns.sites import Item, Kind
 from ripper.cli import invoke
 from ripper.project.scaffold.one_page import write_project

@@ -15,13 +15,13 @@ from ripper.drift.sample import Place, Steps, sample_items, steps_of
 from ripper.drift.stored_pages import StoredPages
 from ripper.errors import InputError
 from ripper.graph.model import DAG, ERROR, SUCCESS, SingleNode
-from ripper.heal.patch import Unmended
+from ripper.heal.patch import PagePair, Unrepaired
 from ripper.heal.repair.documents import with_config
-from ripper.heal.repair.project import MOST_PAGES, TRIAL_ITEMS, PagePair, Patch, plan_repair
+from ripper.heal.repair.plan import MOST_PAGES, TRIAL_ITEMS, PlacementPatch, plan_repair
 from ripper.jsonfile import read_json
-from ripper.llm.client import Chat, Tell, open_chat
+from ripper.llm.client import Chat, Log, open_chat
 from ripper.llm.endpoint import Endpoint, ModelError
-from ripper.llm.fields import Broken, mend_fields, mend_link
+from ripper.llm.placement_repair import BrokenPlacement, repair_fields, repair_link
 from ripper.llm.steps import StepRepair, repair_step_in
 from ripper.project.model import Project
 from ripper.runner.event_loop import run_blocking
@@ -37,9 +37,9 @@ _OF_THE_SCRAPER = ("missing", "invalid", "node")
 
 @dataclass
 class ModelRepair:
-    patches: dict[Place, Patch] = field(default_factory=dict)
+    patches: dict[Place, PlacementPatch] = field(default_factory=dict)
     steps: dict[str, StepRepair] = field(default_factory=dict)  # by service
-    beyond: tuple[tuple[str, Unmended], ...] = ()  # drift that no selector can mend
+    other_drift: tuple[tuple[str, Unrepaired], ...] = ()  # drift that no selector can mend
 
 
 @dataclass(frozen=True)
@@ -47,53 +47,55 @@ class _Verdict:
     """What a short run came to."""
 
     error: str | None
-    broken: dict[Place, Broken]
+    broken: dict[Place, BrokenPlacement]
     inputs: dict[str, Any]  # for each step graph that failed, an input that it failed on
 
 
-def repair_project(project: Project, endpoint: Endpoint, tell: Tell) -> ModelRepair:
+def repair_project(project: Project, endpoint: Endpoint, log: Log) -> ModelRepair:
     """Raises ModelError unless the project passes a run with all that is returned."""
     try:
         plan = plan_repair(project)
     except InputError:
-        tell("There is no healthy run, so the model's answers cannot be compared with one.")
+        log("There is no healthy run, so the model's answers cannot be compared with one.")
         plan = None
     broken = {(each.dag.name, each.placement.name): _broken_in(each) for each in plan.patches} if plan else {}
 
     async def work() -> ModelRepair:
-        async with open_chat(endpoint, tell) as chat:
+        async with open_chat(endpoint, log) as chat:
             return await _until_it_runs(chat, project, broken)
 
     repair = run_blocking(work)
-    return repair if repair.steps or not plan else replace(repair, beyond=plan.beyond)
+    return repair if repair.steps or not plan else replace(repair, other_drift=plan.other_drift)
 
 
-def _broken_in(patch: Patch) -> Broken:
-    problems = {each.field: "it no longer reads what it did" for each in patch.mending.changes}
-    problems |= {each.field or "each": each.problem for each in patch.mending.unmended}
-    return Broken(patch.placement.config or {}, problems, patch.pages)
+def _broken_in(patch: PlacementPatch) -> BrokenPlacement:
+    problems = {each.field: "it no longer reads what it did" for each in patch.config_patch.changes}
+    problems |= {each.field or "each": each.problem for each in patch.config_patch.unrepaired}
+    return BrokenPlacement(patch.placement.config or {}, problems, patch.pages)
 
 
-async def _until_it_runs(chat: Chat, original: Project, broken: Mapping[Place, Broken]) -> ModelRepair:
+async def _until_it_runs(
+    chat: Chat, original: Project, broken: Mapping[Place, BrokenPlacement]
+) -> ModelRepair:
     repair, project, known = ModelRepair(), original, dict(broken)
     inputs: dict[str, Any] = {}
     for _ in range(MOST_RUNS):
         for place in broken:
             patch = repair.patches[place] = await _patch(chat, original, place, known[place])
             dag = project.dispatcher.dags[place[0]]
-            project = _with_dag(project, with_config(project, dag, place[1], patch.mending.config))
+            project = _with_dag(project, with_config(project, dag, place[1], patch.config_patch.config))
         for name, given in inputs.items():
             step_graph = from_dag(project.dispatcher.dags[name])
             repair.steps[name] = await repair_step_in(chat, step_graph, given, project.settings, None)
             project = _with_dag(project, to_dag(repair.steps[name].step_graph))
-        chat.tell(f"Running the scraper on up to {TRIAL_ITEMS} items.")
+        chat.log(f"Running the scraper on up to {TRIAL_ITEMS} items.")
         verdict = await _run(project)
         if verdict.error is None:
             return repair
         broken, inputs = verdict.broken, {k: v for k, v in verdict.inputs.items() if k not in repair.steps}
         for place, found in broken.items():
             earlier = known.get(place, replace(found, problems={}, pages=()))
-            known[place] = Broken(
+            known[place] = BrokenPlacement(
                 earlier.config, {**earlier.problems, **found.problems}, [*found.pages, *earlier.pages]
             )
         if not broken and not inputs:
@@ -106,13 +108,13 @@ async def _until_it_runs(chat: Chat, original: Project, broken: Mapping[Place, B
     raise ModelError(f"the run does not pass{asked}, so nothing was changed: {verdict.error}")
 
 
-async def _patch(chat: Chat, project: Project, place: Place, broken: Broken) -> Patch:
+async def _patch(chat: Chat, project: Project, place: Place, broken: BrokenPlacement) -> PlacementPatch:
     dag = project.dispatcher.dags[place[0]]
     placement = dag.placements[place[1]]
     assert isinstance(placement, SingleNode)
-    chat.tell(f'{dag.file or dag.name}: placement "{placement.name}": {", ".join(broken.problems)} broke.')
-    mend = mend_link if placement.node == FOLLOW else mend_fields
-    return Patch(dag, placement, await mend(chat, broken, project.settings), broken.pages)
+    chat.log(f'{dag.file or dag.name}: placement "{placement.name}": {", ".join(broken.problems)} broke.')
+    repair_extract = repair_link if placement.node == FOLLOW else repair_fields
+    return PlacementPatch(dag, placement, await repair_extract(chat, broken, project.settings), broken.pages)
 
 
 def _with_dag(project: Project, dag: DAG) -> Project:
@@ -158,7 +160,7 @@ def _placed(
 
 def _failing_extracts(
     project: Project, steps: Mapping[Place, Steps], stored: StoredPages
-) -> Iterator[tuple[Place, Broken]]:
+) -> Iterator[tuple[Place, BrokenPlacement]]:
     for place, placement, did in _placed(project, steps, EXTRACT):
         config = placement.config or {}
         problems = {name: message for name, message in did.errors.items() if name}
@@ -167,7 +169,7 @@ def _failing_extracts(
         urls = sorted(did.pages, key=lambda url: did.pages[url] == SUCCESS)[:MOST_PAGES] if problems else []
         pages: list[PagePair] = [(None, page) for url in urls if (page := stored.get(url))]
         if pages:
-            yield place, Broken(config, problems, pages)
+            yield place, BrokenPlacement(config, problems, pages)
 
 
 def _failing_graphs(
