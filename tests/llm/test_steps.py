@@ -10,7 +10,7 @@ from ripper.graph.document import DAGDocument
 from ripper.llm.endpoint import ModelError
 from ripper.llm.steps import repair_step
 from ripper.settings.statefile import load_settings
-from ripper.stepgraph.model import parse_step_graph
+from ripper.stepgraph.parser import parse_step_graph
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.model import ScriptedModel
 from tests.support.site import QUICK, Site, html, redirect

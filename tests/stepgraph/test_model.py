@@ -13,7 +13,7 @@ from ripper.graph import edit
 from ripper.nodes.stepinput import checked_input, target_of
 from ripper.stepgraph import signals
 from ripper.stepgraph.conversion import from_dag, to_dag
-from ripper.stepgraph.model import parse_step_graph, parse_step_graphs
+from ripper.stepgraph.parser import parse_step_graph, parse_step_graphs
 from tests.support.steps import service, step
 
 URL = "https://shop.test/"

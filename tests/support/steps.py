@@ -11,7 +11,7 @@ from ripper.browser.visit import Navigation
 from ripper.fetch.scheduler import open_desk
 from ripper.runner.stepgraph_run import run_service
 from ripper.settings.statefile import load_settings
-from ripper.stepgraph.model import parse_step_graph
+from ripper.stepgraph.parser import parse_step_graph
 from ripper.store.pages import PageStore
 from tests.support.site import QUICK
 

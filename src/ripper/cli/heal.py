@@ -242,7 +242,7 @@ def _repair_steps(
     from ripper.llm.steps import NothingToRepair, repair_step
     from ripper.runner.event_loop import run_blocking
     from ripper.settings.statefile import load_settings
-    from ripper.stepgraph.model import read_step_graphs
+    from ripper.stepgraph.parser import read_step_graphs
 
     settings = load_settings({}, overrides=overrides)
     for step_graph in read_step_graphs(path):

@@ -57,10 +57,10 @@ def run(
     from ripper.errors import RunError
     from ripper.runner.event_loop import run_blocking
     from ripper.runner.stepgraph_run import GraphReport, run_service
-    from ripper.stepgraph.files import as_text, choose, read_any
+    from ripper.stepgraph.files import as_text, choose_step_graph, read_any
 
     try:
-        chosen, settings = choose(read_any(file), step_graph), _settings(state, overrides)
+        chosen, settings = choose_step_graph(read_any(file), step_graph), _settings(state, overrides)
         values = json_object(given, "--input")
         report = run_blocking(lambda: run_service(chosen, values, settings, out=out, on_step=_tell_step))
     except (InputError, RunError) as error:
@@ -112,14 +112,16 @@ def import_(
     """Convert a service file to DAG documents."""
     from ripper.graph.document import DAGDocument
     from ripper.stepgraph.conversion import to_dag
-    from ripper.stepgraph.files import choose, write_documents
-    from ripper.stepgraph.model import read_step_graphs
+    from ripper.stepgraph.files import choose_step_graph, write_documents
+    from ripper.stepgraph.parser import read_step_graphs
 
     step_graphs = read_step_graphs(file)
     if out is None:
-        _print_json(DAGDocument.serialize(to_dag(choose(step_graphs, step_graph))))
+        _print_json(DAGDocument.serialize(to_dag(choose_step_graph(step_graphs, step_graph))))
         return
-    for path in write_documents([choose(step_graphs, step_graph)] if step_graph else step_graphs, out):
+    for path in write_documents(
+        [choose_step_graph(step_graphs, step_graph)] if step_graph else step_graphs, out
+    ):
         result(path)
 
 
@@ -132,12 +134,12 @@ def export(
     ] = None,
 ) -> None:
     """Convert DAG documents to a service file."""
-    from ripper.stepgraph.files import exported, write_text
+    from ripper.stepgraph.files import export_documents, write_text
 
     if out is None:
-        _print_json(exported(files))
+        _print_json(export_documents(files))
     else:
-        write_text(out, exported(files))
+        write_text(out, export_documents(files))
         result(out)
 
 

@@ -38,7 +38,8 @@ from ripper.llm.snapshot import snapshot
 from ripper.nodes.stepinput import checked_input, target_of
 from ripper.project.scaffold.one_page import task_name
 from ripper.settings.model import Settings
-from ripper.stepgraph.model import Step, StepGraph, parse_step_graph, place
+from ripper.stepgraph.model import Step, StepGraph, place
+from ripper.stepgraph.parser import parse_step_graph
 
 _LOOK = Step(
     id="open", script="await $waitForStable('body', {interval: 200, stableChecks: 2, timeoutMs: 4000})"

@@ -16,7 +16,8 @@ from ripper.server.replies import Refusal, invalid
 from ripper.server.services import Offer, ScraperService, StepGraphService
 from ripper.settings.model import Settings
 from ripper.stepgraph.files import as_text, edit_file, write_text
-from ripper.stepgraph.model import StepGraph, parse_step_graphs
+from ripper.stepgraph.model import StepGraph
+from ripper.stepgraph.parser import parse_step_graphs
 from ripper.store.database import writing
 from ripper.store.slugs import title_slug
 

@@ -1,4 +1,8 @@
-"""Checks what a script passes to a primitive."""
+"""Checks the arguments that a script passes to a primitive.
+
+Each function returns the value in the form that `primitives` needs, or raises a ScriptError in which `what`
+names the argument. An argument that the script left out is None.
+"""
 
 from __future__ import annotations
 
@@ -30,6 +34,7 @@ def number(value: Any, what: str, default: float | None = None) -> float:
 
 
 def seconds(milliseconds: Any, what: str, default: float) -> float:
+    """Convert an argument in milliseconds to seconds. `default` is in seconds."""
     return max(0, number(milliseconds, what, default * 1000) / 1000)
 
 
@@ -40,13 +45,14 @@ def options(value: Any, what: str = "the options") -> Mapping[str, Any]:
 
 
 def field_map(value: Any) -> list[Field]:
+    """Read the fields of `$extractList` and its kin. Each is a selector, or `{selector, attr}`."""
     if not isinstance(value, Mapping):
         raise ScriptError(f'the fields must be an object such as {{title: "h3"}}, not {shown(value)}')
     fields = []
     for name, field in value.items():
         spec = field if isinstance(field, Mapping) else {"selector": field}
-        if strangers := spec.keys() - {"selector", "attr"}:
-            raise ScriptError(f'the field "{name}" takes "selector" and "attr", not "{min(strangers)}"')
+        if unknown := spec.keys() - {"selector", "attr"}:
+            raise ScriptError(f'the field "{name}" takes "selector" and "attr", not "{min(unknown)}"')
         selector = optional_text(spec.get("selector"), f'the selector of "{name}"')
         fields.append((name, selector, optional_text(spec.get("attr"), f'the attr of "{name}"')))
     return fields

@@ -1,4 +1,13 @@
-"""A service as a DAG of `browser:step` placements, and back again without loss."""
+"""Converts a step graph to a DAG of `browser:step` placements, and back without loss.
+
+The engine only runs DAGs, so every step graph goes through `to_dag`. What a DAG has no field for is kept in
+`meta`, where `from_dag` finds it again:
+
+- `service`, on the DAG: the step graph's keys other than its name and steps.
+- `step`, on a placement: the step's keys that the placement does not carry, such as `name`.
+- `omitted`, on a placement: the edges that the file left out.
+- `raised`, on a placement: the `maxIterations` that the step had before it was raised to bound a loop.
+"""
 
 from __future__ import annotations
 
@@ -10,58 +19,49 @@ from typing import Any
 from ripper.errors import Fault, InputError
 from ripper.graph.loops import back_edges
 from ripper.graph.model import DAG, ERROR, SUCCESS, Placement, SingleNode, TerminalNode
-from ripper.stepgraph.model import (
-    EDGES,
-    TERMINATE,
-    Step,
-    StepGraph,
-    header_faults,
-    parse_step_graph,
-    place,
-    reachable,
-    read_step_graphs,
-    step_graph_of,
-)
+from ripper.stepgraph.model import EDGES, TERMINATE, Step, StepGraph, place, reachable
+from ripper.stepgraph.parser import build_step_graph, parse_step_graph, read_step_graphs
+from ripper.stepgraph.validation import header_faults
 
 STEP_NODE = "browser:step"
-UNMET = "unmet"
+UNMET = "unmet"  # the port that a step takes when its condition is false
+# A step graph has one TERMINATE. A DAG needs two terminals, since each has a fixed outcome.
 COMPLETED, FAILED = TERMINATE, f"{TERMINATE}:failed"
 TERMINALS = (TerminalNode(name=COMPLETED, outcome="completed"), TerminalNode(name=FAILED, outcome="failed"))
 
 
 def read_step_dags(path: Path) -> list[DAG]:
-    """The DAG of each step graph in a file."""
+    """Return the DAG of each step graph in a `*.steps.json` file."""
     return [to_dag(graph) for graph in read_step_graphs(path)]
 
 
 def to_dag(step_graph: StepGraph) -> DAG:
-    """The document's `meta.service` holds all of the service but its name and steps."""
-    steps, most = step_graph.steps, step_graph.max_step_iterations
+    """Return the DAG that runs a step graph, with a placement for each step."""
+    steps, max_steps = step_graph.steps, step_graph.max_step_iterations
     placements = [placement_of(step, in_loop=step.id in reachable(steps, step.id)) for step in steps]
     targets = {target for placement in placements for target in placement.outputs.values()}
     terminals = [terminal for terminal in TERMINALS if terminal.name in targets]
+    header = {key: each for key, each in step_graph.as_json().items() if key not in ("name", "steps")}
     dag = DAG(
         name=step_graph.name,
         entrypoint=steps[0].id,
         nodes=(*placements, *terminals),
-        max_steps=most,
-        meta={
-            "service": {
-                key: each for key, each in step_graph.as_json().items() if key not in ("name", "steps")
-            }
-        },
+        max_steps=max_steps,
+        meta={"service": header},
         file=step_graph.file,
     )
-    heads = {target for _, target in back_edges(dag)}
-    raised = [_raised(each, most) if each.name in heads else each for each in placements]
-    return replace(dag, nodes=(*raised, *terminals))
+    loop_heads = {target for _, target in back_edges(dag)}
+    bounded = [_with_loop_bound(each, max_steps) if each.name in loop_heads else each for each in placements]
+    return replace(dag, nodes=(*bounded, *terminals))
 
 
 def placement_of(step: Step, *, in_loop: bool = False) -> SingleNode:
+    """Return the `browser:step` placement for a step, with its edges as routes."""
     on_success, on_failure = step.edges.values()
     error = FAILED if on_failure == TERMINATE else on_failure
+    # In a loop, a false condition such as "there is a next page" is the normal way to finish.
     ends_pagination = in_loop and bool(step.condition) and on_failure == TERMINATE
-    # The engine would take a written 1 for a bound on entries, which a step inside a loop must not have.
+    # To a step, 1 means "do not poll". To the engine it means "enter once", which would break a loop.
     tries = step.max_iterations if step.max_iterations != 1 else None
     written = step.as_json()
     carried = {"id", "script", "condition", "intervalMs", *EDGES, *(["maxIterations"] if tries else [])}
@@ -85,35 +85,39 @@ def _is_blank(key: str, value: Any) -> bool:
     return value is None or (value == "" and key != "script")
 
 
-def _raised(placement: SingleNode, most: int) -> SingleNode:
-    if (placement.max_iterations or 1) >= most:
+def _with_loop_bound(placement: SingleNode, bound: int) -> SingleNode:
+    """Raise the `maxIterations` of a loop's first placement, which in a DAG also bounds the loop."""
+    if (placement.max_iterations or 1) >= bound:
         return placement
-    meta = {**(placement.meta or {}), "raised": {"from": placement.max_iterations, "to": most}}
-    return replace(placement, max_iterations=most, meta=meta)
+    meta = {**(placement.meta or {}), "raised": {"from": placement.max_iterations, "to": bound}}
+    return replace(placement, max_iterations=bound, meta=meta)
 
 
 def from_dag(dag: DAG) -> StepGraph:
-    """Raises InputError if the document does anything that a service file cannot say."""
-    step_graph = relinked(dag)
-    faults = [
-        Fault(
-            f'its port "{port}" has a route that onSuccess and onFailure cannot express.',
-            "Keep this graph as a document.",
-            place(again.name),
-            dag.file,
-        )
-        for again in to_dag(step_graph).nodes
-        if isinstance(again, SingleNode)
-        for port in (SUCCESS, ERROR, *([UNMET] if "condition" in (again.config or {}) else []))
-        if _route(dag, dag.placements[again.name], port) != again.outputs[port]
-    ]
+    """Return the step graph that behaves as `dag` does. Raises InputError if the format cannot express it."""
+    step_graph = from_edited_dag(dag)
+    faults = []
+    # Converting back shows which routes were lost.
+    for rebuilt in to_dag(step_graph).nodes:
+        if not isinstance(rebuilt, SingleNode):
+            continue
+        ports = (SUCCESS, ERROR, UNMET) if "condition" in (rebuilt.config or {}) else (SUCCESS, ERROR)
+        for port in ports:
+            if _route(dag, dag.placements[rebuilt.name], port) != rebuilt.outputs[port]:
+                cause = f'its port "{port}" has a route that onSuccess and onFailure cannot express.'
+                faults.append(Fault(cause, "Keep this graph as a document.", place(rebuilt.name), dag.file))
     if faults:
         raise InputError(*faults)
     return step_graph
 
 
-def relinked(dag: DAG) -> StepGraph:
-    """The service with a document's `success` and `error` routes, in which any terminal is `TERMINATE`."""
+def from_edited_dag(dag: DAG) -> StepGraph:
+    """Return the step graph that has a DAG's `success` and `error` routes as its edges.
+
+    Unlike `from_dag`, this accepts any terminal as `TERMINATE` and ignores `unmet` routes. That suits
+    `edits`, where those routes are out of date and will be derived again from the edges.
+    """
+    # A step graph's entry is its first step.
     ordered = sorted(dag.nodes, key=lambda each: each.name != dag.entrypoint)
     steps = [_step_json(dag, each) for each in ordered if not isinstance(each, TerminalNode)]
     step_graph = parse_step_graph(
@@ -125,14 +129,15 @@ def relinked(dag: DAG) -> StepGraph:
 
 
 def header_of(dag: DAG) -> StepGraph:
-    """The service, less its steps, that a DAG's `browser:step` placements run under.
+    """Return the step graph that a DAG's `browser:step` placements run under, without its steps.
 
-    A DAG that was not made from a service file may have no `meta.service`, and then has no `target_url`.
+    A DAG that was not converted from a step graph may have no `meta.service`. The `target_url` is then empty.
     """
     header = {**_mapping(dag.meta, "service"), "name": dag.name}
+    # The stand-ins satisfy the two required keys that a DAG need not have.
     if faults := header_faults({"targetUrl": "-", **header, "steps": [None]}):
         raise InputError(*(fault.within("meta.service", dag.file) for fault in faults))
-    return step_graph_of({"targetUrl": "", **header}, file=dag.file)
+    return build_step_graph({"targetUrl": "", **header}, file=dag.file)
 
 
 def _step_json(dag: DAG, placement: Placement) -> dict[str, Any]:
@@ -155,7 +160,7 @@ def _step_json(dag: DAG, placement: Placement) -> dict[str, Any]:
 
 
 def _route(dag: DAG, placement: Placement, port: str) -> str:
-    """Where a port leads, with terminals known by their outcome alone."""
+    """Return where a port leads. A terminal becomes COMPLETED or FAILED by its outcome, whatever its name."""
     name = None if isinstance(placement, TerminalNode) else placement.route(port)
     if name is None:
         return FAILED

@@ -1,4 +1,7 @@
-"""Service files on disk: choosing a service in one, saving it, and converting to and from documents."""
+"""Step graphs on disk: editing one in place, and converting between `*.steps.json` files and DAG documents.
+
+`ripper steps`, `ripper repair` and the server's catalog call this. Every write is atomic.
+"""
 
 from __future__ import annotations
 
@@ -13,33 +16,40 @@ from ripper.graph.document import DAGDocument
 from ripper.graph.files import replace_file, save
 from ripper.jsonfile import read_json
 from ripper.stepgraph.conversion import from_dag, to_dag
-from ripper.stepgraph.model import StepGraph, parse_step_graphs, read_step_graphs
+from ripper.stepgraph.model import StepGraph
+from ripper.stepgraph.parser import parse_step_graphs, read_step_graphs
 from ripper.textfile import shown_path
 
 
 def read_any(path: Path) -> list[StepGraph]:
-    """The services in a service file, or the one that a document stands for."""
+    """Read the step graphs of a `*.steps.json` file, or the one that a `.jsonld` document converts to."""
     return [from_dag(DAGDocument.load(path))] if path.suffix == ".jsonld" else read_step_graphs(path)
 
 
-def choose(step_graphs: Sequence[StepGraph], name: str | None) -> StepGraph:
-    names = [step_graph.name for step_graph in step_graphs]
-    if name in names or (name is None and len(step_graphs) == 1):
-        return step_graphs[names.index(name) if name else 0]
+def choose_step_graph(step_graphs: Sequence[StepGraph], name: str | None) -> StepGraph:
+    """Return the step graph called `name`, which may be None if there is only one. Raises InputError."""
+    if name is None and len(step_graphs) == 1:
+        return step_graphs[0]
+    by_name = {step_graph.name: step_graph for step_graph in step_graphs}
+    if name in by_name:
+        return by_name[name]
     cause = f'there is no service "{name}".' if name else "it holds several services."
-    cure = did_you_mean(name or "", names) or f"Choose one with --service: {', '.join(names)}."
+    cure = did_you_mean(name or "", by_name) or f"Choose one with --service: {', '.join(by_name)}."
     raise InputError(Fault(cause, cure, file=step_graphs[0].file))
 
 
 def edit_file(path: Path, name: str | None, change: Callable[[StepGraph], StepGraph]) -> StepGraph:
-    """Save `change(service)` in place. If it is refused, the file stays as it was."""
+    """Apply `change` to the named step graph of a file, save it in place, and return the new version.
+
+    If `change` raises, the file stays as it was.
+    """
     if path.suffix == ".jsonld":
-        new = change(choose(read_any(path), name))
+        new = change(choose_step_graph(read_any(path), name))
         save(to_dag(new), path)
         return new
     written = read_json(path)
     step_graphs = parse_step_graphs(written, shown_path(path))
-    old = choose(step_graphs, name)
+    old = choose_step_graph(step_graphs, name)
     new = change(old)
     if isinstance(written, list):
         position = step_graphs.index(old)
@@ -51,7 +61,7 @@ def edit_file(path: Path, name: str | None, change: Callable[[StepGraph], StepGr
 
 
 def _ordered_like(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """`new` with its keys, and its steps' keys, in the order that they had, for a small diff."""
+    """Order the keys of `new` and of its steps as they are in `old`, so that the file's diff is small."""
 
     def ordered(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
         return {key: after[key] for key in (*before, *after) if key in after}
@@ -61,11 +71,12 @@ def _ordered_like(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_text(value: Any) -> str:
+    """Format JSON as a `*.steps.json` file holds it."""
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
 
 
 def write_text(path: Path, text: str) -> None:
-    """All of it or none."""
+    """Write a file atomically, making its folder if needed. Raises InputError."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path.resolve(), text.encode(errors="backslashreplace"))
@@ -74,7 +85,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def file_stems(step_graphs: Sequence[StepGraph]) -> list[str]:
-    """A file name for each service, different even where case is ignored."""
+    """Return a file name for each step graph. The names differ even where case is ignored."""
     stems: list[str] = []
     for number, step_graph in enumerate(step_graphs, 1):
         stem = re.sub(r"[^\w-]+", "-", step_graph.name).strip("-").lower()[:60] or "service"
@@ -83,7 +94,10 @@ def file_stems(step_graphs: Sequence[StepGraph]) -> list[str]:
 
 
 def write_documents(step_graphs: Sequence[StepGraph], out: Path) -> list[Path]:
-    """`out` is a folder, or for one service a `.jsonld` file."""
+    """Write a DAG document for each step graph, and return their paths.
+
+    `out` is a folder or, for a single step graph, a `.jsonld` file.
+    """
     if out.suffix != ".jsonld":
         paths = [out / f"{stem}.dag.jsonld" for stem in file_stems(step_graphs)]
     elif len(step_graphs) == 1:
@@ -97,8 +111,8 @@ def write_documents(step_graphs: Sequence[StepGraph], out: Path) -> list[Path]:
     return paths
 
 
-def exported(documents: Sequence[Path]) -> str:
-    """The text of a service file: one service, or a list for several documents."""
+def export_documents(documents: Sequence[Path]) -> str:
+    """Convert DAG documents to the text of a `*.steps.json` file. Several documents make a list."""
     step_graphs = [from_dag(DAGDocument.load(path)).as_json() for path in documents]
-    parse_step_graphs(step_graphs)  # two of them may have one name
+    parse_step_graphs(step_graphs)  # refuses two with the same name
     return as_text(step_graphs[0] if len(step_graphs) == 1 else step_graphs)

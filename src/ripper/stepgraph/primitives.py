@@ -1,4 +1,8 @@
-"""The 19 primitives: all that a script can do to a page."""
+"""The 19 primitives, such as `$click` and `$extract`, which are all that a step's script can do to a page.
+
+The sandbox forwards a script's calls to `Primitives.call`. The methods find elements with the browser
+package's `Finder`, and act on them with its `Gestures`. The user docs give each primitive's contract.
+"""
 
 from __future__ import annotations
 
@@ -17,11 +21,12 @@ from ripper.browser.gestures import ELEMENT_SECONDS, Gestures
 from ripper.browser.tab import Tab, cause_in
 from ripper.errors import NodeError
 from ripper.schemacheck import shown
-from ripper.stepgraph import arguments as given
+from ripper.stepgraph import arguments
 
-CARD_SECONDS = 2.0
-LISTED_CLICK_SECONDS = 3.0
+HOVERCARD_SECONDS = 2.0
+LIST_CLICK_SECONDS = 3.0
 
+# The method of `Primitives` behind each name that a script can call.
 METHODS = {
     "$": "element",
     "$wait": "wait",
@@ -46,7 +51,11 @@ METHODS = {
 
 
 class Primitives:
-    """Arguments come from a script, so each method checks its own. Those left out are None."""
+    """The primitives, bound to one tab. Arguments come from a script, so each method checks its own.
+
+    Waits end `margin` seconds before the step's timeout, so that the error can name the selector. `open_tab`
+    implements `$openTab`.
+    """
 
     def __init__(self, tab: Tab, margin: float, open_tab: Callable[[str, str], Awaitable[Any]]) -> None:
         self._tab = tab
@@ -55,10 +64,13 @@ class Primitives:
         self._open_tab = open_tab
 
     async def call(self, name: str, values: list[Any]) -> Any:
+        """Run the primitive that scripts know as `name`. Raises ScriptError, or Crash if the tab is lost."""
         method = getattr(self, METHODS[name])
-        wanted = len(inspect.signature(method).parameters)
+        # As in JavaScript, missing arguments are empty and extra ones are ignored.
+        arity = len(inspect.signature(method).parameters)
+        padded = [*values, *[None] * arity]
         try:
-            return await method(*[*values, *[None] * wanted][:wanted])
+            return await method(*padded[:arity])
         except Error as error:
             self._tab.raise_if_lost(error)
             raise ScriptError(cause_in(error)) from None
@@ -67,16 +79,18 @@ class Primitives:
         return await self._read(css, math.inf, "describe")
 
     async def wait(self, css: Any, delay_ms: Any) -> bool:
-        if isinstance(css, int | float):
+        if isinstance(css, int | float):  # $wait(500) is a plain delay
             css, delay_ms = None, css
         if css or delay_ms is None:
             await self._read(css, math.inf, "count")
-        await anyio.sleep(given.seconds(delay_ms, "delayMs", 0))
+        await anyio.sleep(arguments.seconds(delay_ms, "delayMs", 0))
         return True
 
     async def exists(self, css: Any, timeout_ms: Any) -> bool:
-        seconds = given.seconds(timeout_ms, "timeoutMs", 0)
-        return bool(await self._find.until(lambda: self._find.first(given.text(css), visible=True), seconds))
+        seconds = arguments.seconds(timeout_ms, "timeoutMs", 0)
+        return bool(
+            await self._find.until(lambda: self._find.first(arguments.text(css), visible=True), seconds)
+        )
 
     async def count(self, css: Any) -> int:
         return len(await self._read_all(css, "count"))
@@ -96,11 +110,11 @@ class Primitives:
         return True
 
     async def extract(self, css: Any, attr: Any, timeout_ms: Any) -> Any:
-        seconds = given.seconds(timeout_ms, "timeoutMs", ELEMENT_SECONDS)
-        return await self._read(css, seconds, "value", given.optional_text(attr, "the attribute"))
+        seconds = arguments.seconds(timeout_ms, "timeoutMs", ELEMENT_SECONDS)
+        return await self._read(css, seconds, "value", arguments.optional_text(attr, "the attribute"))
 
     async def check(self, css: Any, name: Any) -> Any:
-        return await self._read(css, ELEMENT_SECONDS, "property", given.text(name, "the property"))
+        return await self._read(css, ELEMENT_SECONDS, "property", arguments.text(name, "the property"))
 
     async def extract_list(self, css: Any, fields: Any, options: Any) -> list[Any]:
         return await self._records(css, fields, options, multi=False)
@@ -109,104 +123,103 @@ class Primitives:
         return await self._records(css, fields, options, multi=True)
 
     async def click_in_list(self, css: Any, inner: Any, options: Any) -> dict[str, Any]:
-        delay = given.seconds(given.options(options).get("delayMs"), "delayMs", 0)
-        inner = given.optional_text(inner, "the inner selector")
-        # Handles, not positions: a click may take its row out of the matches.
+        delay = arguments.seconds(arguments.options(options).get("delayMs"), "delayMs", 0)
+        inner = arguments.optional_text(inner, "the inner selector")
+        # Rows are held by handle, because a click may remove its row and shift the positions of the rest.
         rows = await self._handles(css)
         clicked, errors = 0, []
         for index, row in enumerate(rows):
             try:
-                if not await row.evaluate("row => row.isConnected"):  # the list was drawn anew
+                if not await row.evaluate("row => row.isConnected"):  # the page has redrawn the list
                     again = await self._handles(css)
                     row = again[index] if len(again) == len(rows) else row
                 target = await row.query_selector(f"css={inner}") if inner else row
                 if target is None:
                     raise ScriptError(f"no element matches {shown(inner)}")
-                await self._gestures.click(target, LISTED_CLICK_SECONDS)
+                await self._gestures.click(target, LIST_CLICK_SECONDS)
                 clicked += 1
                 await anyio.sleep(delay)
             except (Error, NodeError) as error:
-                errors.append({"index": index, "reason": self._reason(error)})
+                errors.append({"index": index, "reason": self._row_failure(error)})
         return {"clicked": clicked, "errors": errors}
 
     async def wait_for_stable(self, css: Any, options: Any) -> bool:
-        options = given.options(options)
-        interval = given.seconds(options.get("interval"), "interval", 0.5)
-        checks = given.number(options.get("stableChecks"), "stableChecks", 2)
-        ends = anyio.current_time() + given.seconds(options.get("timeoutMs"), "timeoutMs", math.inf)
-        last, same = None, 0
+        options = arguments.options(options)
+        interval = arguments.seconds(options.get("interval"), "interval", 0.5)
+        checks = arguments.number(options.get("stableChecks"), "stableChecks", 2)
+        deadline = anyio.current_time() + arguments.seconds(options.get("timeoutMs"), "timeoutMs", math.inf)
+        last, unchanged = None, 0
         while True:
             texts = await self._read_all(css, "value", None)
-            # An answer that has not begun is empty, and would otherwise pass for one that has ended.
-            same = same + 1 if texts == last and texts and texts[-1] else 0
-            if same >= max(checks, 1):
+            # Empty text never counts as stable: a streamed answer is empty before it begins.
+            unchanged = unchanged + 1 if texts == last and texts and texts[-1] else 0
+            if unchanged >= max(checks, 1):
                 return True
-            if self._find.patience(ends - anyio.current_time()) < interval:
+            if self._find.patience(deadline - anyio.current_time()) < interval:
                 return False
             last = texts
             await anyio.sleep(interval)
 
     async def scroll_by(self, dy: Any, css: Any) -> Any:
-        return await self._read(css or ":root", ELEMENT_SECONDS, "scroll", given.number(dy, "dy"))
+        return await self._read(css or ":root", ELEMENT_SECONDS, "scroll", arguments.number(dy, "dy"))
 
     async def scroll_to_bottom(self, css: Any) -> Any:
         return await self._read(css or ":root", ELEMENT_SECONDS, "scroll", None)
 
     async def scroll_into_view(self, css: Any) -> dict[str, bool]:
-        return {
-            "found": bool(await self._find.steadily(lambda: self._find.of_first(given.text(css), "reveal")))
-        }
+        found = await self._find.steadily(lambda: self._find.of_first(arguments.text(css), "reveal"))
+        return {"found": bool(found)}
 
     async def hover(self, css: Any, popover_css: Any, options: Any) -> dict[str, Any]:
-        options = given.options(options)
+        options = arguments.options(options)
         anchor = await self._visible(css)
         if options.get("index") is not None:
-            index, anchors = int(given.number(options["index"], "index")), await self._find.each(css)
+            index, anchors = int(arguments.number(options["index"], "index")), await self._find.each(css)
             if not 0 <= index < len(anchors):
                 raise ScriptError(f"index {index} is beyond the {len(anchors)} matches of {shown(css)}")
             anchor = anchors[index]
-        seconds = given.seconds(options.get("timeoutMs"), "timeoutMs", CARD_SECONDS)
-        card = await self._gestures.hover(anchor, given.optional_text(popover_css), seconds)
+        seconds = arguments.seconds(options.get("timeoutMs"), "timeoutMs", HOVERCARD_SECONDS)
+        card = await self._gestures.hover(anchor, arguments.optional_text(popover_css), seconds)
         return {"hovered": True, "htmlSnippet": card}
 
     async def extract_with_hover(self, css: Any, fields: Any, options: Any) -> list[Any]:
-        hover = given.options(given.options(options).get("hover"), "hover")
-        inner = given.text(hover.get("anchorSel"), "hover.anchorSel")
-        popover = given.optional_text(hover.get("popoverSel"), "hover.popoverSel")
-        seconds = given.seconds(hover.get("timeoutMs"), "hover.timeoutMs", CARD_SECONDS)
+        hover = arguments.options(arguments.options(options).get("hover"), "hover")
+        inner = arguments.text(hover.get("anchorSel"), "hover.anchorSel")
+        popover = arguments.optional_text(hover.get("popoverSel"), "hover.popoverSel")
+        seconds = arguments.seconds(hover.get("timeoutMs"), "hover.timeoutMs", HOVERCARD_SECONDS)
         records = await self._records(css, fields, options, multi=False)
-        # All are found before any hover, since a card may hold anchors and rows of its own.
+        # Find every anchor before the first hover, since a hovercard may hold matching elements itself.
         rows = [row.locator(f"css={inner}") for row in await self._find.each(css)]
         found = [zip(await row.element_handles(), await apply(row, "anchor"), strict=False) for row in rows]
         for record, anchors in zip(records, found, strict=False):
             record["hovercards"] = []
             for anchor, about in anchors:
-                card = (
-                    await self._gestures.hover(anchor, popover, seconds)
-                    if await anchor.is_visible()
-                    else None
-                )
+                card = None
+                if await anchor.is_visible():
+                    card = await self._gestures.hover(anchor, popover, seconds)
                 record["hovercards"].append({"htmlSnippet": card, **about})
         return records
 
     async def open_tab(self, url: Any, body: Any) -> Any:
         return await self._open_tab(
-            given.text(url, "the URL"), given.text(body, "the script for the new tab")
+            arguments.text(url, "the URL"), arguments.text(body, "the script for the new tab")
         )
 
     async def _read(self, css: Any, seconds: float, *operation: Any) -> Any:
+        """Wait up to `seconds` for a match of `css`, and apply a finder operation to the first."""
         started = anyio.current_time()
-        values = await self._find.until(lambda: self._find.of_first(given.text(css), *operation), seconds)
+        values = await self._find.until(lambda: self._find.of_first(arguments.text(css), *operation), seconds)
         if not values:
-            raise _missing("element", css, started)
+            raise _not_found("element", css, started)
         return values[0]
 
     async def _read_all(self, css: Any, *operation: Any) -> list[Any]:
-        return await self._find.steadily(lambda: self._find.of_all(given.text(css), *operation))
+        """Apply one of the finder's operations to every match of `css`, without waiting for one."""
+        return await self._find.steadily(lambda: self._find.of_all(arguments.text(css), *operation))
 
     async def _records(self, css: Any, fields: Any, options: Any, *, multi: bool) -> list[Any]:
-        records = await self._read_all(css, "record", given.field_map(fields), multi)
-        if not records and not given.options(options).get("allowEmpty"):
+        records = await self._read_all(css, "record", arguments.field_map(fields), multi)
+        if not records and not arguments.options(options).get("allowEmpty"):
             raise ScriptError(
                 f"no container matches {shown(css)}. Wait for one, or pass {{allowEmpty: true}}"
             )
@@ -215,17 +228,18 @@ class Primitives:
     async def _visible(self, css: Any) -> Locator:
         started = anyio.current_time()
         target = await self._find.until(
-            lambda: self._find.first(given.text(css), visible=True), ELEMENT_SECONDS
+            lambda: self._find.first(arguments.text(css), visible=True), ELEMENT_SECONDS
         )
         if target is None:
-            raise _missing("visible element", css, started)
+            raise _not_found("visible element", css, started)
         return target
 
     async def _handles(self, css: Any) -> list[ElementHandle]:
-        locators = await self._find.steadily(lambda: self._find.locators(given.text(css)))
+        locators = await self._find.steadily(lambda: self._find.locators(arguments.text(css)))
         return [handle for locator in locators for handle in await locator.element_handles()]
 
-    def _reason(self, error: Error | NodeError) -> str:
+    def _row_failure(self, error: Error | NodeError) -> str:
+        """Describe why one row could not be clicked. A crash is raised instead, to end the whole step."""
         if isinstance(error, Crash):
             raise error
         if isinstance(error, Error):
@@ -234,6 +248,6 @@ class Primitives:
         return str(error)
 
 
-def _missing(what: str, css: str, since: float) -> ScriptError:
+def _not_found(what: str, css: str, since: float) -> ScriptError:
     waited = anyio.current_time() - since
     return ScriptError(f"timed out after {waited:.1f} s: no {what} matches {shown(css)}", kind="timeout")

@@ -1,4 +1,9 @@
-"""The tab of one execution of a step graph, and one try of a step in it."""
+"""Runs the steps of a step graph in a browser tab.
+
+The node `browser:step` keeps one `StepSession` for each execution of a graph, and calls `attempt` for each
+try of a step. A step's condition runs in the page. Its script runs in a sandbox apart from the page, and acts
+on the page only through `primitives`.
+"""
 
 from __future__ import annotations
 
@@ -23,22 +28,30 @@ from ripper.http.urls import absolute
 from ripper.stepgraph.primitives import METHODS, Primitives
 from ripper.values import encode
 
-MOST_TABS_DEEP = 3
-MOST_TABS_BESIDE = 4  # that one step has open through $openTab, at each depth
+# Limits on $openTab: how deeply calls may nest, and how many tabs a step may have open at each depth.
+MAX_TAB_DEPTH = 3
+MAX_TABS_PER_DEPTH = 4
+
+
+async def code_faults(sandbox: Sandbox, code: Code) -> dict[str, str]:
+    """Find syntax errors and unknown primitives without running the code.
+
+    The result maps "script" and "condition" to a cause, and leaves out a part that has no fault.
+    """
+    causes = {"script": await sandbox.fault_in_script(code.script, list(METHODS))}
+    if code.condition:
+        causes["condition"] = await sandbox.fault_in_condition(_expression(code.condition))
+    return {part: cause for part, cause in causes.items() if cause}
 
 
 async def faults_in(browser: Browser, steps: Mapping[str, Code]) -> dict[str, str]:
-    """The syntax errors and unknown primitives, by step id."""
-    faults = {}
+    """Return the first of each step's `code_faults`, by step id. Raises Crash if the browser closes."""
+    faults: dict[str, str] = {}
     async with browser.sandbox() as sandbox:
         try:
-            for name, code in steps.items():
-                if fault := await sandbox.fault_in_script(code.script, list(METHODS)):
-                    faults[name] = f"script: {fault}"
-                elif code.condition and (
-                    fault := await sandbox.fault_in_condition(_expression(code.condition))
-                ):
-                    faults[name] = f"condition: {fault}"
+            for step_id, code in steps.items():
+                for part, cause in (await code_faults(sandbox, code)).items():
+                    faults.setdefault(step_id, f"{part}: {cause}")
         except Error:
             sandbox.spoilt = True
             raise Crash("the browser closed") from None
@@ -46,16 +59,16 @@ async def faults_in(browser: Browser, steps: Mapping[str, Code]) -> dict[str, st
 
 
 class StepSession:
-    """Opens its tab when the first step needs it, and closes it when the execution ends."""
+    """The tab that the steps of one execution share. Leaving the `async with` block closes it."""
 
-    def __init__(self, browser: Browser, graph: str, timeout_ms: int) -> None:
+    def __init__(self, browser: Browser, graph_name: str, timeout_ms: int) -> None:
         self.tab: Tab | None = None
         self._browser = browser
-        self._graph = graph
+        self._graph_name = graph_name
         self._timeout_ms = timeout_ms
-        self._held = AsyncExitStack()
-        self._may_go: Callable[[str], bool] | None = None
-        self._beside = [anyio.Semaphore(MOST_TABS_BESIDE) for _ in range(MOST_TABS_DEEP)]
+        self._resources = AsyncExitStack()
+        self._is_allowed: Callable[[str], bool] | None = None
+        self._tab_slots = [anyio.Semaphore(MAX_TABS_PER_DEPTH) for _ in range(MAX_TAB_DEPTH)]
 
     async def __aenter__(self) -> StepSession:
         return self
@@ -64,47 +77,55 @@ class StepSession:
         await self.clear()
 
     async def clear(self) -> None:
+        """Close the tab. `open` may then be called again, as it is after a crash."""
         self.tab = None
-        await self._held.aclose()
+        await self._resources.aclose()
 
-    async def open(self, visit: Navigation) -> None:
-        """Raises FetchError or Crash."""
-        self._may_go = visit.may_redirect
-        await self._held.enter_async_context(self._browser.slot(("steps", self._graph)))
-        tab = self.tab = await self._held.enter_async_context(self._browser.new_tab())
+    async def open(self, navigation: Navigation) -> None:
+        """Wait for a browser slot, and open the graph's first page. Raises NodeError if it does not load."""
+        self._is_allowed = navigation.may_redirect
+        await self._resources.enter_async_context(self._browser.slot(("steps", self._graph_name)))
+        tab = self.tab = await self._resources.enter_async_context(self._browser.new_tab())
         seconds = self._browser.settings.timeout_ms / 1000
         with tab.limit(seconds) as limit:
-            await tab.open(visit)
+            await tab.open(navigation)
         if limit.cancelled_caught:
-            raise NodeError(f"{visit.url} did not load within {seconds:g} s (timeoutMs)", kind="timeout")
-        await _loaded(tab)
+            raise NodeError(f"{navigation.url} did not load within {seconds:g} s (timeoutMs)", kind="timeout")
+        await _wait_for_load(tab)
 
-    async def attempt(self, code: Code, names: Mapping[str, Any], goes_on: Callable[[Any], bool]) -> Attempt:
-        """`names` are the script's globals. No snapshot is taken of a value for which the step `goes_on`."""
+    async def attempt(
+        self, code: Code, variables: Mapping[str, Any], will_retry: Callable[[Any], bool]
+    ) -> Attempt:
+        """Try a step once in the open tab: evaluate its condition, then run its script.
+
+        `variables` are the script's globals. A failure or timeout is reported in the result, and only Crash
+        is raised. The result has a snapshot of the page, unless `will_retry` is true of the value that the
+        script returned.
+        """
         tab, attempt = self.tab, Attempt()
         assert tab is not None
         if tab.is_lost:
             raise Crash("the tab or its browser crashed")
-        is_met = None
+        is_met = None  # until the condition has been evaluated
         try:
             async with self._browser.sandbox() as sandbox:
                 with tab.limit(self._timeout_ms / 1000) as limit:
-                    is_met = not code.condition or await _holds(tab, code.condition, names)
+                    is_met = not code.condition or await _condition_holds(tab, code.condition, variables)
                     if is_met:
-                        attempt.value = await self._run(sandbox, attempt, names, tab, 0, code.script)
+                        attempt.value = await self._run(sandbox, attempt, variables, tab, 0, code.script)
                     else:
                         attempt.ending = "unmet"
             if limit.cancelled_caught:
                 cause = f"timed out after {self._timeout_ms} ms (config.timeoutMs)"
                 if is_met is None:
-                    await tab.unstick()  # a condition runs in the page, which the next step needs
+                    await tab.unstick()  # the condition may still be running in the page
                     cause = f"condition: {cause}"
                 raise NodeError(cause, kind="timeout")
         except Crash:
             raise
         except NodeError as error:
             attempt.fail(error)
-        if attempt.ending != "returned" or not goes_on(attempt.value):
+        if attempt.ending != "returned" or not will_retry(attempt.value):
             attempt.html = await tab.snapshot()
             await self._browser.hand_back_cookies()
         if attempt.ending == "threw" and tab.is_lost:
@@ -113,49 +134,59 @@ class StepSession:
         return attempt
 
     async def screenshot(self, attempt: Attempt) -> bytes | None:
-        """None in a replay, and of a page that gave no snapshot, which would give no picture either."""
+        """Return a PNG of the tab, or None in a replay, which has no tab.
+
+        A page that was too stuck to give `attempt` a snapshot is not tried either.
+        """
         return await self.tab.screenshot() if self.tab and attempt.html is not None else None
 
     async def _run(
-        self, sandbox: Sandbox, attempt: Attempt, names: Mapping[str, Any], tab: Tab, depth: int, script: str
+        self,
+        sandbox: Sandbox,
+        attempt: Attempt,
+        variables: Mapping[str, Any],
+        tab: Tab,
+        depth: int,
+        script: str,
     ) -> Any:
-        open_tab = partial(self._open_tab, sandbox, attempt, names, tab, depth)
+        open_tab = partial(self._open_tab, sandbox, attempt, variables, tab, depth)
         primitives = Primitives(tab, min(1.0, self._timeout_ms / 5000), open_tab)
         return await sandbox.run(
-            script, Surroundings(names, list(METHODS), primitives.call, attempt.logs.append)
+            script, Surroundings(variables, list(METHODS), primitives.call, attempt.logs.append)
         )
 
     async def _open_tab(
         self,
         sandbox: Sandbox,
         attempt: Attempt,
-        names: Mapping[str, Any],
+        variables: Mapping[str, Any],
         opener: Tab,
         depth: int,
         url: str,
         body: str,
     ) -> Any:
+        """Implement `$openTab`: run the script `body` in a new tab at `url`, and return its value."""
         page = absolute(opener.page.url)
-        visit = Navigation(whole_url(url, page), referrer=page, may_redirect=self._may_go)
-        if self._may_go and not self._may_go(visit.url):
-            raise ScriptError(f"{visit.url} is outside the allowed origins (config.origins)")
-        if depth >= MOST_TABS_DEEP:
-            raise ScriptError(f"tabs can be opened at most {MOST_TABS_DEEP} deep")
-        async with self._beside[depth], self._browser.new_tab() as tab:
+        navigation = Navigation(whole_url(url, page), referrer=page, may_redirect=self._is_allowed)
+        if self._is_allowed and not self._is_allowed(navigation.url):
+            raise ScriptError(f"{navigation.url} is outside the allowed origins (config.origins)")
+        if depth >= MAX_TAB_DEPTH:
+            raise ScriptError(f"tabs can be opened at most {MAX_TAB_DEPTH} deep")
+        async with self._tab_slots[depth], self._browser.new_tab() as tab:
             tab.share_clock()
-            await tab.open(visit)
-            await _loaded(tab)
+            await tab.open(navigation)
+            await _wait_for_load(tab)
             try:
-                value = await self._run(sandbox, attempt, names, tab, depth + 1, body)
+                value = await self._run(sandbox, attempt, variables, tab, depth + 1, body)
             except ScriptError as error:
                 attempt.opened.append((tab.page.url, await tab.snapshot()))
-                raise ScriptError(f"in {visit.url}: {error}") from None
+                raise ScriptError(f"in {navigation.url}: {error}") from None
             attempt.opened.append((tab.page.url, await tab.snapshot()))
             return value
 
 
-async def _loaded(tab: Tab) -> None:
-    """Frames and handlers are in place at `load`, but one slow picture must not hold up the graph."""
+async def _wait_for_load(tab: Tab) -> None:
+    """Wait for `load`, when frames and handlers exist, but not so long that a slow image holds us up."""
     try:
         with anyio.move_on_after(SETTLE_SECONDS):
             await tab.page.wait_for_load_state("load")
@@ -163,9 +194,10 @@ async def _loaded(tab: Tab) -> None:
         tab.raise_if_lost(error)
 
 
-async def _holds(tab: Tab, condition: str, names: Mapping[str, Any]) -> bool:
-    # The page can read whatever is sent into it, and the input may hold a password.
-    used = encode({name: value for name, value in names.items() if name in condition}).decode()
+async def _condition_holds(tab: Tab, condition: str, variables: Mapping[str, Any]) -> bool:
+    # Only the variables that the condition mentions are sent: the page can read them, and the input may
+    # hold a password.
+    used = encode({name: value for name, value in variables.items() if name in condition}).decode()
     try:
         holds: bool = await Finder(tab).steadily(
             lambda: tab.page.evaluate(source("condition"), [_expression(condition), used])

@@ -1,4 +1,8 @@
-"""What the return value of a step that can poll means."""
+"""Interprets the value that a polling step returns.
+
+A step polls if its `maxIterations` is above 1. Its script can then return an object such as `{done: false}`
+to be tried again, or `{error: "..."}` to fail. The node `browser:step` acts on what these functions find.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+# The value of each key that means "ready". The opposite boolean means "not yet".
 _READY_WHEN = {
     "done": True,
     "ready": True,
@@ -17,7 +22,7 @@ _READY_WHEN = {
 
 
 def not_ready(value: Any) -> str | None:
-    """The signal, such as "ready: false", by which `value` asks for another try."""
+    """Return the signal by which `value` requests another try, such as "ready: false", or None."""
     if isinstance(value, Mapping):
         for key, ready in _READY_WHEN.items():
             if value.get(key) is (not ready):
@@ -26,7 +31,7 @@ def not_ready(value: Any) -> str | None:
 
 
 def failure(value: Any) -> str | None:
-    """The cause, if `value` says that the step has failed."""
+    """Return the cause if `value` reports that the step has failed, or None."""
     if not isinstance(value, Mapping):
         return None
     if error := value.get("error"):

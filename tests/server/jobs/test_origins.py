@@ -4,7 +4,7 @@ from ripper.server.catalog import ServiceCatalog
 from ripper.server.replies import Refusal
 from ripper.server.services import StepGraphService
 from ripper.settings.model import Settings
-from ripper.stepgraph.model import parse_step_graph
+from ripper.stepgraph.parser import parse_step_graph
 from tests.support.served import put_list, put_lookup, step, step_graph
 
 SHOP = "https://shop.test"

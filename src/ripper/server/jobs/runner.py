@@ -20,7 +20,7 @@ from ripper.server.jobs.thread import run_apart
 from ripper.server.jobs.warm_browser import WarmBrowser
 from ripper.server.services import ScraperService
 from ripper.settings.model import Settings
-from ripper.stepgraph.model import parse_step_graph
+from ripper.stepgraph.parser import parse_step_graph
 
 
 class JobRunner:

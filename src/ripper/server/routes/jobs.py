@@ -18,7 +18,7 @@ from ripper.server.routes.operations import ApiCall, api_path, operation
 from ripper.server.routes.schemas import ACCEPTED, COUNT, OBJECT, STATUS, TEXT, closed, many, record, ref
 from ripper.server.routes.services import drawings
 from ripper.stepgraph.conversion import to_dag
-from ripper.stepgraph.model import parse_step_graph
+from ripper.stepgraph.parser import parse_step_graph
 
 MAX_WAIT_SECONDS = 3600
 INPUT = {"type": ["object", "null"]}

@@ -18,7 +18,8 @@ from ripper.server.routes.schemas import OBJECT, TEXT, TEXT_OR_NULL, many, recor
 from ripper.server.routes.service_docs import markdown_of
 from ripper.server.services import StepGraphService
 from ripper.stepgraph import edits
-from ripper.stepgraph.model import StepGraph, parse_step_graph
+from ripper.stepgraph.model import StepGraph
+from ripper.stepgraph.parser import parse_step_graph
 
 _SAVED = {"service": ref("StepGraph")}
 _PLACES = {"after": TEXT, "before": TEXT}

@@ -18,7 +18,8 @@ from ripper.server.routes.schemas import ACCEPTED, OBJECT, TEXT, TEXT_OR_NULL, c
 from ripper.server.routes.services import drawings
 from ripper.server.services import StepGraphService
 from ripper.stepgraph import edits
-from ripper.stepgraph.model import StepGraph, parse_step_graph
+from ripper.stepgraph.model import StepGraph
+from ripper.stepgraph.parser import parse_step_graph
 
 _WORDS = {"type": "string", "minLength": 1, "maxLength": 4000}
 _EDIT = {
