@@ -1,4 +1,5 @@
 import json
+import sqlite3
 from collections import Counter
 from contextlib import closing
 from random import Random
@@ -15,6 +16,7 @@ from ripper.drift.values import Share, chance_of_fall
 from ripper.errors import InputError
 from ripper.project.scaffold.one_page import write_project
 from ripper.store.folder import OutFolder
+from ripper.store.history import History
 from ripper.store.runs import Recipe, Runs
 from tests.support.site import QUICK, Site
 
@@ -104,15 +106,16 @@ def test_pagination_that_is_a_page_shorter_is_not_drift():
 
 def test_the_sample_of_a_large_run_is_bounded_and_of_the_same_pages(tmp_path):
     out = OutFolder(tmp_path)
-    with out.locked(), closing(Runs(out)) as runs:
+    with out.locked(), closing(Runs(out)) as runs, closing(sqlite3.connect(out.journal)) as db:
         for run in (runs.begin(Recipe("", {}, {})).id for _ in range(2)):
             rows = ((run, f"/{n // 10}") for n in Random(run).sample(range(20_000), 20_000))
             insert = (
                 "INSERT INTO records VALUES (NULL, ?, x'', 'records', 'jsonl', NULL, 1, 'd', 'p', ?, '{}')"
             )
-            runs.db.executemany(insert, sorted(rows, key=lambda row: row[1][:: 1 if run == 1 else -1]))
-            runs.db.commit()
-        before, now = (next(iter(each.by_source.values())) for each in sample_records(runs.db, 1, 2))
+            db.executemany(insert, sorted(rows, key=lambda row: row[1][:: 1 if run == 1 else -1]))
+            db.commit()
+        samples = sample_records(*(History(runs, run) for run in runs.all()))
+    before, now = (next(iter(each.by_source.values())) for each in samples)
     assert before.keys() == now.keys()
     assert 500 <= sum(map(len, now.values())) <= MOST
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 import threading
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -46,7 +48,7 @@ def run_and_exit(project: Project, options: Options) -> NoReturn:
         raise typer.Exit(130) from None
     finally:
         last_resort.cancel()
-    _tell(ended.summary)
+    _print_summary(ended.summary)
     raise typer.Exit(ended.exit_code)
 
 
@@ -56,13 +58,13 @@ def _leave_now() -> None:
     os._exit(130)
 
 
-def _tell(summary: Summary) -> None:
+def _print_summary(summary: Summary) -> None:
     from ripper.runner.resume import duration
     from ripper.textfile import shown_path
 
     out = Path(shown_path(Path(summary.out)))
     if summary.failed:
-        _tell_failures(out / "failures.json", summary.failed)
+        _print_failures(out, summary.run, summary.failed)
     for drift in summary.drift:
         say("drift: " + ": ".join(filter(None, (drift["placement"], drift["field"], drift["reason"]))))
     if summary.drift:
@@ -82,16 +84,18 @@ def _tell(summary: Summary) -> None:
     result(f"Output: {out}")
 
 
-def _tell_failures(path: Path, failed: int) -> None:
-    import json
-    from itertools import islice
+def _print_failures(out: Path, run: int, total: int) -> None:
+    from ripper.store.folder import OutFolder
+    from ripper.store.history import History, kept_run, open_runs
 
-    with path.open(encoding="utf-8") as file:  # one failure a line, after the opening bracket
-        for line in islice(file, 1, min(failed, FAILURES_SHOWN) + 1):
-            failure = json.loads(line.rstrip(",\n"))
-            item = failure["item"]
-            item = (item if isinstance(item, str) else json.dumps(item, ensure_ascii=False))[:200]
-            message = failure["message"][:400]
+    with open_runs(OutFolder(out), "show") as runs:
+        for failure in islice(History(runs, kept_run(runs, run)).failures(), FAILURES_SHOWN):
+            item = (
+                failure.item
+                if isinstance(failure.item, str)
+                else json.dumps(failure.item, ensure_ascii=False)
+            )
+            item, message = item[:200], failure.message[:400]
             say(f"failed: {message}" if item in message else f"failed: {item}: {message}")
-    if failed > FAILURES_SHOWN:
-        say(f"  and {failed - FAILURES_SHOWN:,} more in {path}")
+    if total > FAILURES_SHOWN:
+        say(f"  and {total - FAILURES_SHOWN:,} more in {out / 'failures.json'}")

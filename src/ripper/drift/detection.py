@@ -16,9 +16,9 @@ from ripper.drift.sample import (
     Place,
     Source,
     Steps,
-    sample_items,
     sample_records,
     sample_size,
+    sample_steps,
     steps_of,
 )
 from ripper.drift.stored_pages import StoredPages
@@ -26,6 +26,7 @@ from ripper.drift.values import Share
 from ripper.engine.item import canonical
 from ripper.errors import Fault, InputError
 from ripper.store.database import writing
+from ripper.store.history import History
 from ripper.store.runs import Run, Runs
 
 Pages = Mapping[str | None, list[dict[str, Any]]]
@@ -43,7 +44,7 @@ class Drift:
 
 def find_drift(runs: Runs, run: Run) -> list[Drift]:
     """How `run` differs from the last healthy run before it. Empty if there is none."""
-    baseline = baseline_of(runs, run)
+    baseline = runs.baseline(before=run)
     if baseline is None:
         return []
     found: dict[tuple[Place, str | None], str] = {}
@@ -52,18 +53,14 @@ def find_drift(runs: Runs, run: Run) -> list[Drift]:
     return [Drift(place[1], field, reason) for (place, field), reason in found.items()]
 
 
-def baseline_of(runs: Runs, run: Run) -> Run | None:
-    return next((each for each in reversed(runs.all()) if each.healthy and each.id < run.id), None)
-
-
 def accept(runs: Runs, run_id: int) -> None:
     """Make a finished run the one that later runs are compared with."""
     run = next((each for each in runs.all() if each.id == run_id), None)
     if run is None or run.ended is None:
         cause = f"there is no run {run_id}." if run is None else f"run {run_id} is unfinished."
         raise InputError(Fault(cause, "Only a finished run that `ripper runs` lists can be accepted."))
-    with writing(runs.out.journal), runs.db:
-        runs.db.execute("UPDATE runs SET healthy = (id = ?1) WHERE id >= ?1", (run_id,))
+    runs.set_baseline(run_id)
+    with writing(runs.out.path):
         forget_rates(runs.out)
 
 
@@ -79,11 +76,12 @@ class _Survey:
         self._limited = run.item_limit is not None
         self._counted = (runs.summary(baseline.id) or {}).get("succeeded", 0)
         size = sample_size(self._counted)
-        keys = sample_items(runs.db, run.id, size)
-        self._steps = steps_of(runs.db, run.id, keys)
-        self._old_steps = steps_of(runs.db, baseline.id, sample_items(runs.db, baseline.id, size))
-        self._same_items = steps_of(runs.db, baseline.id, keys) if self._limited else {}
-        self._old_records, self._records = sample_records(runs.db, baseline.id, run.id)
+        before, now = History(runs, baseline), History(runs, run)
+        keys = now.item_keys(size)
+        self._steps = steps_of(now, keys)
+        self._old_steps = sample_steps(before, size)
+        self._same_items = steps_of(before, keys) if self._limited else {}
+        self._old_records, self._records = sample_records(before, now)
         self._rates: dict[str, tuple[Place, str | None, Share, Share]] = {}
 
     def findings(self) -> list[Finding]:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import orjson
 
 from ripper.graph.model import LIKE_SUCCESS, SUCCESS
+from ripper.store.history import History
 
 Place = tuple[str, str]  # a DAG and one of its placements
 
@@ -49,21 +50,20 @@ def sample_size(count: int) -> int:
     return min(MOST, max(FEWEST, count // SHARE))
 
 
-def sample_items(db: sqlite3.Connection, run: int, size: int) -> list[bytes]:
-    """Keys are hashes that do not change between runs, so the first are a fair sample, and the same one."""
-    return [
-        key for (key,) in db.execute("SELECT key FROM items WHERE run = ? ORDER BY key LIMIT ?", (run, size))
-    ]
+def sample_steps(history: History, size: int) -> dict[Place, Steps]:
+    """What a sample of `size` items did at each placement.
+
+    Keys are hashes that do not change between runs, so the lowest are a fair sample, and the same one.
+    """
+    return steps_of(history, history.item_keys(size))
 
 
-def steps_of(db: sqlite3.Connection, run: int, keys: Collection[bytes]) -> dict[Place, Steps]:
-    marks = ", ".join("?" * len(keys))
-    earlier = db.execute("SELECT trace FROM traces WHERE run = ? LIMIT ?", (run, _LONG_TRACES)).fetchall()
-    traces = db.execute(f"SELECT trace FROM items WHERE run = ? AND key IN ({marks})", (run, *keys))
+def steps_of(history: History, keys: Collection[bytes]) -> dict[Place, Steps]:
+    """What these items did at each placement, together with the start of any very long trace."""
     found: defaultdict[Place, Steps] = defaultdict(Steps)
-    for (trace,) in (*earlier, *traces):
+    for trace in chain(history.long_trace_parts(_LONG_TRACES), history.trace_ends(keys)):
         url = None
-        for dag, placement, port, _, detail in _parsed(trace) or ():
+        for dag, placement, port, _, detail in trace:
             steps = found[dag, placement]
             steps.ports[SUCCESS if port in LIKE_SUCCESS else port] += 1
             if detail and detail.get("pages"):
@@ -77,57 +77,40 @@ def steps_of(db: sqlite3.Connection, run: int, keys: Collection[bytes]) -> dict[
     return dict(found)
 
 
-def sample_records(db: sqlite3.Connection, before: int, now: int) -> tuple[RecordSample, RecordSample]:
+def sample_records(before: History, now: History) -> tuple[RecordSample, RecordSample]:
     """Whole pages of records from two runs: the same pages, as far as both runs have them."""
-    spans = {run: _span(db, run) for run in (before, now)}
-    size = sample_size(max(map(len, spans.values())))
-    if max(map(len, spans.values())) <= 2 * size:
-        return _records(db, before, spans[before], None), _records(db, now, spans[now], None)
-    urls = _some_pages(db, now, spans[now], size)
-    later, earlier = (_records(db, run, spans[run], urls) for run in (now, before))
+    most = max(len(before.record_ids()), len(now.record_ids()))
+    size = sample_size(most)
+    if most <= 2 * size:
+        return _records(before, None), _records(now, None)
+    urls = _some_pages(now, size)
+    earlier, later = _records(before, urls), _records(now, urls)
     if 2 * _count(earlier) < max(_count(later), min(size, earlier.total)):
-        urls |= _some_pages(db, before, spans[before], size)
-        earlier = _records(db, before, spans[before], urls)
+        # The runs share few pages, so the earlier one needs a sample of its own.
+        earlier = _records(before, urls | _some_pages(before, size))
     return earlier, later
 
 
-def _span(db: sqlite3.Connection, run: int) -> range:
-    first, last = (
-        db.execute(f"SELECT {end}(id) FROM records WHERE run = ?", (run,)).fetchone()[0]
-        for end in ("min", "max")
-    )
-    return range(first, last + 1) if first is not None else range(0)
-
-
-def _some_pages(db: sqlite3.Connection, run: int, span: range, size: int) -> set[str]:
-    """Pages from all through the run, which together hold about `size` records."""
-
-    def urls_at(ids: Iterable[int]) -> set[str]:
-        query = (
-            "SELECT coalesce(url, '') FROM records WHERE id IN (SELECT value FROM json_each(?)) AND +run = ?"
-        )
-        return {url for (url,) in db.execute(query, (orjson.dumps(list(ids)).decode(), run))}
-
-    middle = span[len(span) // 2 :][:FEWEST]
-    wanted = max(12, size * len(urls_at(middle)) // max(len(middle), 1))
+def _some_pages(history: History, size: int) -> set[str]:
+    """The URLs of pages from all through the run, which together hold about `size` records."""
+    ids = history.record_ids()
+    if not ids:
+        return set()
+    middle = ids[len(ids) // 2 :][:FEWEST]
+    wanted = max(12, size * len(history.urls_of_records(middle)) // len(middle))
     # Steps of the golden ratio fall in with no period that the records may have.
-    return urls_at(span[int(n * 0.6180339887 % 1 * len(span))] for n in range(wanted if span else 0))
+    return history.urls_of_records(ids[int(n * 0.6180339887 % 1 * len(ids))] for n in range(wanted))
 
 
-def _records(db: sqlite3.Connection, run: int, span: range, urls: Collection[str] | None) -> RecordSample:
-    query = (
-        "SELECT dag, placement, name, format, url, line FROM records WHERE id BETWEEN ? AND ? AND +run = ?"
-    )
-    if urls is not None:
-        query += f" AND coalesce(url, '') IN ({', '.join('?' * len(urls))})"
-    rows = db.execute(f"{query} LIMIT {3 * MOST}", (span.start, span.stop - 1, run, *(urls or ())))
+def _records(history: History, urls: Collection[str] | None) -> RecordSample:
     by_source: dict[Source, dict[str | None, list[dict[str, Any]]]] = {}
-    formats: dict[Source, str] = {}
-    for dag, placement, name, format, url, line in rows:
-        source = Source(dag, placement, name)
-        if formats.setdefault(source, format) == format:
-            by_source.setdefault(source, {}).setdefault(url, []).extend(_records_in(_parsed(line)))
-    return RecordSample(by_source, len(span))
+    formats: dict[Source, str] = {}  # a record that was written in several formats is taken from the first
+    for record in history.records_from(urls, limit=3 * MOST):
+        source = Source(record.dag, record.placement, record.name)
+        if formats.setdefault(source, record.format) == record.format:
+            page = by_source.setdefault(source, {}).setdefault(record.url, [])
+            page += _records_in(_parsed(record.line))
+    return RecordSample(by_source, len(history.record_ids()))
 
 
 def _count(records: RecordSample) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ripper.drift.reextraction import EXTRACT, FOLLOW
-from ripper.drift.sample import Place, Steps, sample_items, steps_of
+from ripper.drift.sample import Place, Steps, sample_steps
 from ripper.drift.stored_pages import StoredPages
 from ripper.errors import InputError
 from ripper.graph.model import DAG, ERROR, SUCCESS, SingleNode
@@ -29,6 +29,7 @@ from ripper.runner.options import Options
 from ripper.runner.run import execute
 from ripper.stepgraph.conversion import STEP_NODE, from_dag, to_dag
 from ripper.store.folder import OutFolder
+from ripper.store.history import History
 from ripper.store.runs import Runs
 
 MOST_RUNS = 4  # a mended node may uncover another, which the run had not reached
@@ -137,7 +138,7 @@ async def _run(project: Project) -> _Verdict:
         failures = read_json(trial.out / "failures.json")
         with closing(Runs(out, read_only=True)) as runs:
             run = runs.all()[-1]
-            steps = steps_of(runs.db, run.id, sample_items(runs.db, run.id, 10 * TRIAL_ITEMS))
+            steps = sample_steps(History(runs, run), 10 * TRIAL_ITEMS)
         with closing(StoredPages(out, run, project.settings.secrets)) as pages:
             broken = dict(_failing_extracts(project, steps, pages))
     inputs = dict(_failing_graphs(project, steps, failures))

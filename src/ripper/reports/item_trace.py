@@ -98,7 +98,7 @@ class _Search:
     @cached_property
     def known(self) -> Collection[str]:
         """Every name that the run has for an item or a page."""
-        names = [sighting.url for sighting in self._history.sightings()]
+        names = [link.url for link in self._history.links()]
         known = dict.fromkeys(names + self._history.record_urls())
         for item in self._items():
             pages = (page for step in self._history.steps(item) if step.detail for page in _pages_of(step))
@@ -130,7 +130,7 @@ class _Search:
 
         links = [
             LinkOrigin(each.url, each.referrer, each.skipped)
-            for each in self._history.sightings()
+            for each in self._history.links()
             if matches(each.url) or ((to := _target_of(each.skipped)) and matches(to))
         ]
         passages = self._passages(matches, value)

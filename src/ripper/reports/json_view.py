@@ -10,7 +10,7 @@ from typing import Any
 from ripper.reports.diff import Diff, Entry
 from ripper.reports.item_trace import ItemTrace, Passage
 from ripper.reports.run_list import Overview
-from ripper.store.journal import FAILURE_KEYS
+from ripper.store.history import failure_entry
 
 
 def _line(value: Any) -> str:
@@ -40,7 +40,7 @@ def story(told: ItemTrace) -> Iterator[str]:
         return {
             **vars(passage),
             "steps": [step._asdict() for step in passage.steps],
-            "failure": passage.failure and {key: getattr(passage.failure, key) for key in FAILURE_KEYS},
+            "failure": passage.failure and failure_entry(passage.failure),
             "records": [{"name": each.name, "record": each.value} for each in passage.records],
         }
 

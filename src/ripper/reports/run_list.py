@@ -33,20 +33,19 @@ def overview(history: History) -> Overview:
     run = history.run
     # An unfinished run's summary is of its last stop, and it may have gone on since.
     summary = (history.runs.summary(run.id) if run.ended is not None else None) or {}
-    counts = [summary[key] for key in ("succeeded", "failed", "records")] if summary else history.counts()
-    healthy = [each for each in history.runs.all() if each.healthy]
+    succeeded, failed = (summary["succeeded"], summary["failed"]) if summary else history.item_counts()
     return Overview(
         run=run.id,
         started=datetime.fromtimestamp(run.started).astimezone().isoformat(timespec="seconds"),
         seconds=summary.get("seconds"),
         outcome=summary.get("outcome", "unfinished"),
-        succeeded=counts[0],
-        failed=counts[1],
-        records=counts[2],
+        succeeded=succeeded,
+        failed=failed,
+        records=summary["records"] if summary else history.records_written(),
         requests=run.requests,
         replay_of=run.pages if run.is_replay else None,
         limit=run.item_limit,
-        baseline=[run] == healthy[-1:],
+        baseline=run == history.runs.baseline(),
         drift=tuple(
             Drift(each["placement"], each["field"], each["reason"]) for each in summary.get("drift", ())
         ),

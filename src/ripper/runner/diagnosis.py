@@ -5,12 +5,12 @@ from __future__ import annotations
 import difflib
 import json
 import re
-import sqlite3
 from collections import Counter
 
 from ripper.graph.model import ScatterNode, SingleNode
 from ripper.project.model import Project
-from ripper.values import decode
+from ripper.store.effects import SeenLink
+from ripper.store.history import History
 
 SAMPLE = 2000
 _SKIPS = {
@@ -21,37 +21,33 @@ _SKIPS = {
 _FRUITLESS_PORTS = ("empty", "error", "invalid", "default", "skipped", "unmet")
 
 
-def why_no_records(db: sqlite3.Connection, run: int, project: Project) -> str | None:
-    (unchanged,) = db.execute("SELECT count(*) FROM records WHERE run = ?", (run,)).fetchone()
-    if unchanged:
+def why_no_records(history: History, project: Project) -> str | None:
+    if unchanged := history.records_held_back():
         return f"none of the {unchanged:,} found differs from its last value (changedOnly)."
-    query = "SELECT count(*) FROM items WHERE run = ? AND parent IS NOT NULL AND trace != '[]'"
-    (items,) = db.execute(query, (run,)).fetchone()
-    links = db.execute("SELECT url, skipped FROM sightings WHERE run = ?", (run,)).fetchall()
-    if links and not items:
+    if not history.has_scattered() and (links := list(history.links())):
         return _of_the_crawl(links, project.settings.crawler.target)
-    if db.execute("SELECT 1 FROM items WHERE run = ? AND failure IS NOT NULL", (run,)).fetchone():
+    if history.has_failures():
         return None
     return (
-        _of_the_routes(db, run, project)
+        _of_the_routes(history, project)
         or "no node wrote anything. Does a jsonl:append follow the extraction?"
     )
 
 
-def _of_the_crawl(links: list[tuple[str, str | None]], target: str | None) -> str:
-    urls = [url for url, _ in links]
-    if len(links) == 1 and links[0][1] is None:
+def _of_the_crawl(links: list[SeenLink], target: str | None) -> str:
+    urls = [link.url for link in links]
+    if len(links) == 1 and links[0].skipped is None:
         return 'the start page has no links. If scripts make them, set "crawler": {"render": true}.'
-    matching = [(url, skipped) for url, skipped in links if not target or re.search(target, url)]
+    matching = [link for link in links if not target or re.search(target, link.url)]
     if target and not matching:
         literal = re.sub(r"\\[a-zA-Z]|\[.*?\]|[\\^$*+?(){}|]", "", target).lower()
         nearest = sorted(urls[:SAMPLE], key=lambda url: (-_likeness(literal, url.lower()), len(url)))[:3]
         return (
             f"{len(urls):,} links found, none matched crawler.target; the nearest were {', '.join(nearest)}"
         )
-    url, reason = next(((url, reason) for url, reason in matching if reason), matching[0])
-    fate = _SKIPS.get(reason or "", reason or "was not reached")
-    return f"{len(urls):,} links found, none was collected. For one, {url} {fate}."
+    example = next((link for link in matching if link.skipped), matching[0])
+    fate = _SKIPS.get(example.skipped, example.skipped) if example.skipped else "was not reached"
+    return f"{len(urls):,} links found, none was collected. For one, {example.url} {fate}."
 
 
 def _likeness(literal: str, url: str) -> int:
@@ -59,11 +55,12 @@ def _likeness(literal: str, url: str) -> int:
     return sum(block.size**2 for block in blocks)
 
 
-def _of_the_routes(db: sqlite3.Connection, run: int, project: Project) -> str | None:
+def _of_the_routes(history: History, project: Project) -> str | None:
     """The port at which most items' paths first went wrong."""
     counts: Counter[tuple[str, str, str]] = Counter()
-    for (trace,) in db.execute("SELECT trace FROM items WHERE run = ? LIMIT ?", (run, SAMPLE)):
-        counts.update([tuple(step[:3]) for step in decode(trace) if step[2] in _FRUITLESS_PORTS][:1])
+    for trace in history.trace_ends(history.item_keys(SAMPLE)):
+        if first := next((step for step in trace if step.port in _FRUITLESS_PORTS), None):
+            counts[first.dag, first.placement, first.port] += 1
     if not counts:
         return None
     (dag, name, port), count = counts.most_common(1)[0]

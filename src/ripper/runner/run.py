@@ -29,6 +29,7 @@ from ripper.runner.resume import choose_run, nothing_to_retry
 from ripper.runner.services import RunLog, open_services
 from ripper.store.database import checkpoint, writing
 from ripper.store.folder import OutFolder, run_folder
+from ripper.store.history import failure_entry
 from ripper.store.journal import RunJournal
 from ripper.store.pages import PageStore
 from ripper.store.runs import Run, Runs
@@ -190,7 +191,7 @@ class _Running:
         summary = self._summary("failed" if error else "completed", error)
         judged = not self._partial and self._judge_drift(summary)
         if not journal.records.written and not journal.files and not failure:
-            summary["hint"] = why_no_records(self._runs.db, self._run.id, self._project)
+            summary["hint"] = why_no_records(journal.history, self._project)
         doubtful = journal.failed or not (judged or self._partial)
         exit_code = 1 if error or (strict and doubtful) else 3 if strict and summary.drift else 0
         self._flush(last=True, replace_files=exit_code == 0)
@@ -221,7 +222,7 @@ class _Running:
         with suppress(RunError):
             self._publish(summary)
         with suppress(RunError):
-            self._runs.db.rollback()
+            self._runs.roll_back()
             self._runs.end(self._run.id, summary, finished=False, healthy=False)
 
     def _summary(self, outcome: str, error: str | None) -> Summary:
@@ -234,7 +235,7 @@ class _Running:
             records=journal.records.written,
             files=journal.files,
             requests=journal.requests,
-            skipped=journal.skipped(),
+            skipped=journal.history.skipped(),
             drift=[],
             error=error and self._project.settings.secrets.redact(error),
             hint=None,
@@ -251,7 +252,7 @@ class _Running:
 
     def _failure_list(self) -> Iterator[bytes]:
         separator = b"[\n  "
-        for failure in self._journal.failures():
-            yield separator + encode(failure)
+        for failure in self._journal.history.failures():
+            yield separator + encode(failure_entry(failure))
             separator = b",\n  "
         yield b"[]\n" if separator.startswith(b"[") else b"\n]\n"

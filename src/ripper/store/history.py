@@ -1,11 +1,15 @@
-"""Reading what runs left in the journal. Nothing here writes or takes the lock: a run may be going on."""
+"""Reading one run back from the journal: its items, traces, failures, records and links.
+
+Reports, exports, drift detection and the server all read through `History`. Nothing here writes or takes
+the folder's lock, so a run can be read while it is in progress.
+"""
 
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,36 +18,43 @@ from ripper.errors import Fault, InputError
 from ripper.store.effects import SeenLink
 from ripper.store.folder import OutFolder
 from ripper.store.runs import Run, Runs
-from ripper.values import decode
+from ripper.values import decode, encode
 
-_RECORD = "id, item, name, url, identity, line"
-_OF_NAME = "FROM records WHERE run = :run AND name = :name AND (written OR :held_back)"
+_FAILURE_KEYS = ("item", "placement", "kind", "status", "message", "attempts", "referrer")
+
+_ITEMS = "SELECT key, parent, value, ended, counted, failure, trace FROM items"
+_RECORD = "id, item, name, url, identity, line, format, dag, placement"
+_OF_NAME = "FROM records WHERE run = ?1 AND name = ?2 AND (written OR ?3)"
 # An item that sends one record to both files has made one record.
 _FROM_BOTH_FILES = f"""
     SELECT {_RECORD} FROM (
         SELECT *, first_value(format) OVER (PARTITION BY item, line ORDER BY id) AS first
         {_OF_NAME} AND format != 'json'
     ) WHERE format = first ORDER BY id"""
-_ITEM = "SELECT key, parent, value, ended, counted, failure, trace FROM items WHERE run = ?"
 
 
 class StoredRecord(NamedTuple):
+    """A row of the journal's `records` table, which schema.py describes."""
+
     id: int
     item: bytes
     name: str
     url: str | None
     identity: bytes | None
     line: bytes
+    format: str = "jsonl"
+    dag: str = ""
+    placement: str = ""
 
 
 @dataclass(frozen=True)
 class StoredItem:
-    """Its JSON is parsed only when asked for. `ended` is None for an item that has not."""
+    """A row of the journal's `items` table. Its JSON is parsed on first use."""
 
     key: bytes
     parent: bytes | None = None
     value_json: str = "null"
-    ended: float | None = None
+    ended: float | None = None  # None while the item is unfinished
     counted: bool = False
     failure_json: str | None = None
     trace_json: str = "[]"
@@ -57,56 +68,117 @@ class StoredItem:
         return Failure(**decode(self.failure_json)) if self.failure_json else None
 
 
+def failure_entry(failure: Failure) -> dict[str, Any]:
+    """A failure in the form that failures.json, `ripper show --json` and the API give it."""
+    return {key: getattr(failure, key) for key in _FAILURE_KEYS}
+
+
 @contextmanager
 def open_runs(out: OutFolder, purpose: str) -> Iterator[Runs]:
-    """The journal as it is at this moment, with at least one run in it. `purpose` is a verb for messages."""
+    """Open a read-only snapshot of the journal, in which every query sees the same commits.
+
+    Raises InputError if it holds no run. `purpose` is the verb for that message, such as "export".
+    """
     cure = "Run the scraper first. If it ran with --out, give the same here."
     nothing = InputError(Fault(f"holds no run to {purpose}.", cure, file=str(out.path)))
     if not out.journal.is_file() or not out.journal.stat().st_size:
         raise nothing
     with closing(Runs(out, read_only=True)) as runs:
-        runs.db.execute("BEGIN")  # every query sees the same commits
+        runs.begin_snapshot()
         if not runs.all():
             raise nothing
         yield runs
 
 
-def kept_run(runs: Runs, asked: int | None, *, live: bool = False) -> Run:
+def kept_run(runs: Runs, number: int | None, *, live: bool = False) -> Run:
     """The run with that number, or else the last: with `live`, the last that was not a replay."""
     kept = {run.id: run for run in runs.all()}
-    if asked is None:
+    if number is None:
         return (runs.last_live() if live else None) or kept[max(kept)]
-    if asked not in kept:
+    if number not in kept:
         cure = f"The runs that it keeps: {', '.join(map(str, kept))}."
-        raise InputError(Fault(f"holds no run {asked}.", cure, file=str(runs.out.path)))
-    return kept[asked]
+        raise InputError(Fault(f"holds no run {number}.", cure, file=str(runs.out.path)))
+    return kept[number]
 
 
 class History:
-    """One run's items, records and sightings, streamed."""
+    """Queries on one run. Results that can be large are iterators, so a run need not fit in memory.
+
+    In the SQL, `+run` keeps SQLite from using the index on `run` where reading by row id is faster.
+    """
 
     def __init__(self, runs: Runs, run: Run) -> None:
         self.runs, self.run = runs, run
-        self._db = runs.db
+        self._db = runs._db
+
+    # Items and failures
 
     def items(self, *, by_key: bool = False) -> Iterator[StoredItem]:
-        """Those that have ended, in the order that they did."""
-        query = f"{_ITEM} ORDER BY key" if by_key else _ITEM.replace("run = ?", "+run = ? ORDER BY rowid")
-        return (StoredItem(*row) for row in self._db.execute(query, (self.run.id,)))
+        """The finished items, in the order that they finished or in that of their keys."""
+        clause = "run = ? ORDER BY key" if by_key else "+run = ? ORDER BY rowid"
+        return (StoredItem(*row) for row in self._rows(f"{_ITEMS} WHERE {clause}"))
 
     def unfinished_items(self) -> list[StoredItem]:
-        """Those that have not ended, but have left the start of a path."""
+        """The unfinished items that the journal knows of: those that have stored part of a long trace."""
         return [item for item in map(self.item, self._long_traces) if item.ended is None]
 
     def item(self, key: bytes) -> StoredItem:
-        row = self._db.execute(f"{_ITEM} AND key = ?", (self.run.id, key)).fetchone()
+        """The item with that key, or a placeholder if it is unfinished."""
+        row = self._rows(f"{_ITEMS} WHERE run = ? AND key = ?", key).fetchone()
         return StoredItem(*row) if row else StoredItem(key, None if key == ROOT else ROOT)
 
+    def item_keys(self, limit: int) -> list[bytes]:
+        """The lowest keys of the finished items."""
+        return [
+            key for (key,) in self._rows("SELECT key FROM items WHERE run = ? ORDER BY key LIMIT ?", limit)
+        ]
+
+    def item_counts(self) -> tuple[int, int]:
+        """How many items have succeeded, and how many have failed."""
+        query = "SELECT count(*) - count(failure), count(failure) FROM items WHERE run = ? AND counted"
+        succeeded, failed = self._rows(query).fetchone()
+        return succeeded, failed
+
+    def has_scattered(self) -> bool:
+        """Whether any item of a scatter has run a placement."""
+        query = "SELECT 1 FROM items WHERE run = ? AND parent IS NOT NULL AND trace != '[]'"
+        return self._rows(query).fetchone() is not None
+
+    def has_failures(self) -> bool:
+        """Whether anything failed, even if `failures` leaves it out as only passing a failure on."""
+        return self._rows("SELECT 1 FROM items WHERE run = ? AND failure IS NOT NULL").fetchone() is not None
+
+    def failures(self) -> Iterator[Failure]:
+        """The failures that count, oldest first. A crawled URL's referrer is the page that linked to it."""
+        query = "SELECT failure FROM items WHERE run = ? AND counted AND failure IS NOT NULL ORDER BY rowid"
+        for (text,) in self._rows(query):
+            failure = Failure(**decode(text))
+            link = self.link(failure.item) if isinstance(failure.item, str) else None
+            yield replace(failure, referrer=link.referrer) if link else failure
+
+    # Traces
+
     def steps(self, item: StoredItem) -> Iterator[TraceEntry]:
+        """An item's whole trace, in order."""
         for part in self._long_traces.get(item.key, ()):
-            (trace,) = self._db.execute("SELECT trace FROM traces WHERE rowid = ?", (part,)).fetchone()
-            yield from map(TraceEntry._make, decode(trace))
-        yield from map(TraceEntry._make, decode(item.trace_json))
+            (trace,) = self._rows("SELECT trace FROM traces WHERE +run = ? AND rowid = ?", part).fetchone()
+            yield from _parse_trace(trace)
+        yield from _parse_trace(item.trace_json)
+
+    def all_steps(self) -> Iterator[TraceEntry]:
+        """Every step of every item, finished or not."""
+        query = "SELECT trace FROM traces WHERE run = ?1 UNION ALL SELECT trace FROM items WHERE +run = ?1"
+        return (step for (trace,) in self._rows(query) for step in _parse_trace(trace))
+
+    def trace_ends(self, keys: Collection[bytes]) -> Iterator[list[TraceEntry]]:
+        """The last part of each of these items' traces, which is the whole of any but a very long one."""
+        query = f"SELECT trace FROM items WHERE run = ? AND key IN ({_placeholders(keys)})"
+        return (_parse_trace(trace) for (trace,) in self._rows(query, *keys))
+
+    def long_trace_parts(self, limit: int) -> Iterator[list[TraceEntry]]:
+        """The first few of the parts that very long traces stored before their items finished."""
+        rows = self._rows("SELECT trace FROM traces WHERE run = ? LIMIT ?", limit)
+        return (_parse_trace(trace) for (trace,) in rows)
 
     @cached_property
     def _long_traces(self) -> dict[bytes, list[int]]:
@@ -115,51 +187,103 @@ class History:
             parts.setdefault(key, []).append(part)
         return parts
 
-    def counts(self) -> tuple[int, int, int]:
-        """Items that succeeded, items that failed, and records written, so far."""
-        items = "SELECT count(*) - count(failure), count(failure) FROM items WHERE run = ? AND counted"
-        records = """SELECT coalesce(sum(most), 0) FROM (SELECT max(n) AS most FROM (
-            SELECT name, count(*) AS n FROM records WHERE run = ? AND written GROUP BY name, format
-        ) GROUP BY name)"""
-        succeeded, failed = self._rows(items).fetchone()
-        return succeeded, failed, self._rows(records).fetchone()[0]
+    # Records
 
     def record_names(self) -> list[str]:
         return [name for (name,) in self._rows("SELECT DISTINCT name FROM records WHERE run = ? ORDER BY 1")]
 
     def records(self, name: str, *, held_back: bool = False) -> Iterator[StoredRecord]:
-        """Each once, however many formats it went to. `held_back` adds those that changedOnly kept out."""
-        where = {"run": self.run.id, "name": name, "held_back": held_back}
-        query = "SELECT DISTINCT format FROM records WHERE run = :run AND name = :name"
+        """The records of one name, each once however many formats it was written in.
+
+        `held_back` includes those that `changedOnly` kept out of the files.
+        """
+        rows = self._rows("SELECT DISTINCT format FROM records WHERE run = ? AND name = ?", name)
         # json:write counts only when it is all there is: it knows no `key`, and would bring repeats back.
-        formats = {format for (format,) in self._db.execute(query, where)} - {"json"} or {"json"}
-        one_file = f"SELECT {_RECORD} {_OF_NAME} AND format = :format ORDER BY id"
-        query = _FROM_BOTH_FILES if len(formats) > 1 else one_file
-        return map(StoredRecord._make, self._db.execute(query, {**where, "format": min(formats)}))
+        formats = {format for (format,) in rows} - {"json"} or {"json"}
+        if len(formats) > 1:
+            return self._records(_FROM_BOTH_FILES, name, held_back)
+        return self._records(
+            f"SELECT {_RECORD} {_OF_NAME} AND format = ?4 ORDER BY id", name, held_back, *formats
+        )
 
     def all_records(self) -> Iterator[StoredRecord]:
+        """The records of every name, with those that were held back."""
         return (record for name in self.record_names() for record in self.records(name, held_back=True))
 
-    def record_urls(self) -> list[str]:
-        rows = self._rows("SELECT DISTINCT url FROM records WHERE run = ? AND url IS NOT NULL")
-        return [url for (url,) in rows]
-
     def record(self, id: int) -> StoredRecord:
+        """The record with that id, whichever run made it."""
         return StoredRecord(
             *self._db.execute(f"SELECT {_RECORD} FROM records WHERE id = ?", (id,)).fetchone()
         )
 
-    def sightings(self) -> Iterator[SeenLink]:
-        rows = self._rows("SELECT url, referrer, skipped, counted FROM sightings WHERE run = ?")
-        return (
-            SeenLink(url, referrer, skipped, counted=bool(counted))
-            for url, referrer, skipped, counted in rows
+    def records_written(self) -> int:
+        """How many records have been written. One that went out in several formats counts once."""
+        query = """SELECT coalesce(sum(most), 0) FROM (SELECT max(n) AS most FROM (
+            SELECT name, count(*) AS n FROM records WHERE run = ? AND written GROUP BY name, format
+        ) GROUP BY name)"""
+        return int(self._rows(query).fetchone()[0])
+
+    def records_held_back(self) -> int:
+        """How many records `changedOnly` kept out of the files, counted once for each format."""
+        return int(self._rows("SELECT count(*) FROM records WHERE run = ? AND NOT written").fetchone()[0])
+
+    def record_ids(self) -> range:
+        """From the id of the run's first record to that of its last. There may be gaps between them."""
+        # As two queries, each is one look-up in the index.
+        (first,) = self._rows("SELECT min(id) FROM records WHERE run = ?").fetchone()
+        (last,) = self._rows("SELECT max(id) FROM records WHERE run = ?").fetchone()
+        return range(0) if first is None else range(first, last + 1)
+
+    def record_urls(self) -> list[str]:
+        """The URLs of the pages that records were made from."""
+        rows = self._rows("SELECT DISTINCT url FROM records WHERE run = ? AND url IS NOT NULL")
+        return [url for (url,) in rows]
+
+    def urls_of_records(self, ids: Iterable[int]) -> set[str]:
+        """The URLs of the pages that these records were made from, with "" for a record that had none."""
+        query = (
+            "SELECT coalesce(url, '') FROM records WHERE +run = ? AND id IN (SELECT value FROM json_each(?))"
         )
+        return {url for (url,) in self._rows(query, encode(list(ids)).decode())}
 
-    def referrer_of(self, url: str) -> str | None:
-        query = "SELECT referrer FROM sightings WHERE run = ? AND url = ?"
-        row = self._db.execute(query, (self.run.id, url)).fetchone()
-        return row[0] if row else None
+    def records_from(self, urls: Collection[str] | None, limit: int) -> Iterator[StoredRecord]:
+        """The rows, in every format, that came from pages in `urls_of_records`. None means any page."""
+        ids = self.record_ids()
+        query = f"SELECT {_RECORD} FROM records WHERE +run = ? AND id BETWEEN ? AND ?"
+        if urls is not None:
+            query += f" AND coalesce(url, '') IN ({_placeholders(urls)})"
+        return self._records(f"{query} LIMIT ?", ids.start, ids.stop - 1, *(urls or ()), limit)
 
-    def _rows(self, query: str) -> sqlite3.Cursor:
-        return self._db.execute(query, (self.run.id,))
+    # The links that a crawl saw
+
+    def links(self) -> Iterator[SeenLink]:
+        return self._links("")
+
+    def link(self, url: str) -> SeenLink | None:
+        return next(self._links("AND url = ?", url), None)
+
+    def skipped(self) -> dict[str, int]:
+        """How many links were skipped for each reason, as summary.json gives it."""
+        query = """SELECT skipped, count(*) FROM sightings
+            WHERE run = ? AND counted AND skipped IS NOT NULL GROUP BY skipped"""
+        return dict(self._rows(query))
+
+    def _links(self, clause: str, *values: object) -> Iterator[SeenLink]:
+        query = f"SELECT url, referrer, skipped, counted FROM sightings WHERE run = ? {clause}"
+        for url, referrer, skipped, counted in self._rows(query, *values):
+            yield SeenLink(url, referrer, skipped, bool(counted))
+
+    def _records(self, query: str, *values: object) -> Iterator[StoredRecord]:
+        return map(StoredRecord._make, self._rows(query, *values))
+
+    def _rows(self, query: str, *values: object) -> sqlite3.Cursor:
+        """Run a query whose first parameter is this run's number."""
+        return self._db.execute(query, (self.run.id, *values))
+
+
+def _parse_trace(text: str) -> list[TraceEntry]:
+    return list(map(TraceEntry._make, decode(text)))
+
+
+def _placeholders(values: Collection[object]) -> str:
+    return ", ".join("?" * len(values))

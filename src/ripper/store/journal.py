@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from hashlib import blake2b
 from pathlib import PurePosixPath
@@ -15,11 +15,11 @@ from ripper.errors import RunError
 from ripper.settings.secrets import Secrets
 from ripper.store.database import cannot_write
 from ripper.store.effects import File, Records, SeenLink, Spooled
+from ripper.store.history import History
 from ripper.store.records import Output, RecordLog
 from ripper.store.runs import Run, Runs
 from ripper.values import decode, encode
 
-FAILURE_KEYS = ("item", "placement", "kind", "status", "message", "attempts", "referrer")
 BATCH = 128  # SQLite is much quicker while its code is still in the processor's cache
 
 
@@ -32,7 +32,7 @@ class RunJournal:
     def __init__(
         self, runs: Runs, run: Run, secrets: Secrets, outputs: Iterable[Output] = (), *, append: bool = False
     ) -> None:
-        self._db = runs.db
+        self._db = runs._db
         self._out = runs.out
         self._run = run
         self._secrets = secrets
@@ -42,9 +42,10 @@ class RunJournal:
         self._waiting: dict[bytes, Commit] = {}  # by item, in order
         self._sightings: list[SeenLink] = []
         self._saved = (run.requests, run.files)
-        self.records = RecordLog(runs.db, runs.out, run.id, outputs, append=append)
+        self.history = History(runs, run)
+        self.records = RecordLog(runs._db, runs.out, run.id, outputs, append=append)
         self.requests, self.files = self._saved
-        self.succeeded, self.failed = self._counts()
+        self.succeeded, self.failed = self.history.item_counts()
         # Until one of these is true, there is nothing for a look-up to find.
         self.may_meet_again = self._has_rows("items")  # set it if a worker's death may repeat an item
         self._has_effects = self._has_rows("effects")
@@ -124,34 +125,13 @@ class RunJournal:
         except Exception as error:
             raise self._break(error) from error
 
-    def failures(self) -> Iterator[dict[str, Any]]:
-        """The entries of failures.json. The crawl knows who linked to an item."""
-        query = "SELECT failure FROM items WHERE run = ? AND counted AND failure IS NOT NULL ORDER BY rowid"
-        linked = "SELECT referrer FROM sightings WHERE run = ? AND url = ?"
-        for (text,) in self._db.execute(query, (self._run.id,)):
-            failure = decode(text)
-            if isinstance(failure["item"], str):
-                row = self._db.execute(linked, (self._run.id, failure["item"])).fetchone()
-                failure["referrer"] = row[0] if row else failure["referrer"]
-            yield {key: failure[key] for key in FAILURE_KEYS}
-
-    def skipped(self) -> dict[str, int]:
-        query = """SELECT skipped, count(*) FROM sightings
-            WHERE run = ? AND counted AND skipped IS NOT NULL GROUP BY skipped"""
-        return dict(self._db.execute(query, (self._run.id,)))
-
     def _has_rows(self, table: str) -> bool:
         return bool(self._db.execute(f"SELECT 1 FROM {table} WHERE run = ?", (self._run.id,)).fetchone())
-
-    def _counts(self) -> tuple[int, int]:
-        query = "SELECT count(*) - count(failure), count(failure) FROM items WHERE run = ? AND counted"
-        succeeded, failed = self._db.execute(query, (self._run.id,)).fetchone()
-        return succeeded, failed
 
     def _break(self, error: Exception) -> Exception:
         """Drop the open transaction, which may hold half a commit, and take no more."""
         self._db.rollback()
-        self.succeeded, self.failed = self._counts()
+        self.succeeded, self.failed = self.history.item_counts()
         self.records.recount()
         if isinstance(error, sqlite3.Error | OSError):
             error = cannot_write(self._out.journal, error)

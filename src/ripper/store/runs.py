@@ -48,6 +48,14 @@ class Run:
 
 
 _SELECT = f"SELECT {', '.join(field.name for field in fields(Run))} FROM runs"
+# A record that goes out in several formats is given once, from the format that has the most of its name.
+_WRITTEN_RECORDS = """
+    SELECT id, line FROM records WHERE id > :after AND written AND (name, format) IN (
+        SELECT name, format FROM (SELECT name, format, max(total) FROM (
+            SELECT name, format, count(*) * 2 + (format = 'jsonl') AS total FROM records
+            WHERE written AND name = coalesce(:name, name) GROUP BY name, format
+        ) GROUP BY name)
+    ) ORDER BY id LIMIT :limit"""
 
 
 class Runs:
@@ -56,30 +64,46 @@ class Runs:
     def __init__(self, out: OutFolder, *, read_only: bool = False) -> None:
         self.out = out
         with writing(out.journal):
-            self.db = open_database(out.journal, MIGRATIONS, read_only=read_only)
+            self._db = open_database(out.journal, MIGRATIONS, read_only=read_only)
 
     def close(self) -> None:
-        self.db.close()
+        self._db.close()
+
+    def begin_snapshot(self) -> None:
+        """Make every later query see the same commits, even while another process writes."""
+        self._db.execute("BEGIN")
 
     def all(self) -> list[Run]:
         """Oldest first."""
-        return [Run(*row) for row in self.db.execute(f"{_SELECT} ORDER BY id")]
+        return [Run(*row) for row in self._db.execute(f"{_SELECT} ORDER BY id")]
 
     def get(self, run: int) -> Run:
-        return Run(*self.db.execute(f"{_SELECT} WHERE id = ?", (run,)).fetchone())
+        return Run(*self._db.execute(f"{_SELECT} WHERE id = ?", (run,)).fetchone())
 
     def last_live(self) -> Run | None:
         """The last run that was not a replay."""
         return next((run for run in reversed(self.all()) if not run.is_replay), None)
 
+    def baseline(self, before: Run | None = None) -> Run | None:
+        """The last healthy run, or the last before that one: the run that later ones are compared with."""
+        earlier = (run for run in reversed(self.all()) if before is None or run.id < before.id)
+        return next((run for run in earlier if run.healthy), None)
+
     def recipe(self, run: int) -> Recipe:
         query = "SELECT fingerprint, documents, settings FROM runs WHERE id = ?"
-        fingerprint, documents, settings = self.db.execute(query, (run,)).fetchone()
+        fingerprint, documents, settings = self._db.execute(query, (run,)).fetchone()
         return Recipe(fingerprint, decode(documents), decode(settings))
 
     def summary(self, run: int) -> dict[str, Any] | None:
-        (text,) = self.db.execute("SELECT summary FROM runs WHERE id = ?", (run,)).fetchone()
+        (text,) = self._db.execute("SELECT summary FROM runs WHERE id = ?", (run,)).fetchone()
         return decode(text) if text else None
+
+    def written_records(self, *, after: int, limit: int, name: str | None) -> Iterator[tuple[int, bytes]]:
+        """The id and JSON line of the written records that follow the id `after`, of one name or of all.
+
+        It covers every run in the journal, which suits a folder that serves a single job.
+        """
+        return self._db.execute(_WRITTEN_RECORDS, {"after": after, "limit": limit, "name": name})
 
     def begin(self, recipe: Recipe, *, limit: int | None = None, pages: int | None = None) -> Run:
         with self._transaction() as db:
@@ -127,6 +151,15 @@ class Runs:
                 (encode(summary).decode(), time.time() if finished else None, healthy, run),
             )
 
+    def set_baseline(self, run: int) -> None:
+        """Mark a run as healthy, and every later one as not."""
+        with self._transaction() as db:
+            db.execute("UPDATE runs SET healthy = (id = ?1) WHERE id >= ?1", (run,))
+
+    def roll_back(self) -> None:
+        """Drop whatever has been written but not committed."""
+        self._db.rollback()
+
     def prune(self, keep: int) -> None:
         """Keep the newest runs, the last healthy one and the last live one, and the pages that they read."""
         runs = self.all()
@@ -147,9 +180,9 @@ class Runs:
 
     def _delete(self, run: int, tables: tuple[str, ...]) -> None:
         for table in tables:
-            self.db.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
+            self._db.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with writing(self.out.journal), self.db:
-            yield self.db
+        with writing(self.out.journal), self._db:
+            yield self._db

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ripper.drift.detection import placements_in
 from ripper.drift.reextraction import EXTRACT, FOLLOW
-from ripper.drift.sample import Place, Steps, sample_items, steps_of
+from ripper.drift.sample import Place, Steps, sample_steps
 from ripper.drift.stored_pages import StoredPages
 from ripper.errors import Fault, InputError
 from ripper.graph.model import DAG, SingleNode
@@ -23,6 +23,7 @@ from ripper.runner.event_loop import run_blocking
 from ripper.runner.options import Options
 from ripper.runner.run import execute
 from ripper.store.folder import OutFolder
+from ripper.store.history import History
 from ripper.store.runs import Run, Runs
 
 MOST_PAGES = 40
@@ -79,10 +80,7 @@ def plan_repair(project: Project) -> RepairPlan:
 
 def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) -> RepairPlan:
     was = placements_in(before[0].recipe(before[1].id).documents)
-    old_steps, steps = (
-        steps_of(runs.db, run.id, sample_items(runs.db, run.id, _ITEMS_SEARCHED))
-        for runs, run in (before, now)
-    )
+    old_steps, steps = (sample_steps(History(runs, run), _ITEMS_SEARCHED) for runs, run in (before, now))
     patches, checked, unread = [], set(), []
     with (
         closing(StoredPages(before[0].out, before[1], project.settings.secrets)) as old,

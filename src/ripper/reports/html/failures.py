@@ -41,8 +41,8 @@ def _message(failure: Failure) -> str:
 
 
 def _example(history: History, failure: Failure, title: str) -> Markup:
-    linked = history.referrer_of(failure.item) if isinstance(failure.item, str) else None
+    link = history.link(failure.item) if isinstance(failure.item, str) else None
     told = [_message(failure)] * (_message(failure) != title)
-    if referrer := linked or failure.referrer:
+    if referrer := (link and link.referrer) or failure.referrer:
         told.append(f"linked from {cut(referrer)}")
     return tag("li", tag("code", as_item(failure.item)), tag("small", " · ".join(told)))

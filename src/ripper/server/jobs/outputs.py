@@ -16,14 +16,6 @@ from ripper.values import decode
 
 _KEPT_NAME = re.compile(r"[0-9a-f]{1,64}\.\w+")
 _MAX_PAGE_BYTES = 1_000_000
-# A record that goes out in several formats is given once, from the format that has the most of its kind.
-_RECORDS = """
-    SELECT id, line FROM records WHERE id > :after AND written AND (name, format) IN (
-        SELECT name, format FROM (SELECT name, format, max(total) FROM (
-            SELECT name, format, count(*) * 2 + (format = 'jsonl') AS total FROM records
-            WHERE written AND name = coalesce(:name, name) GROUP BY name, format
-        ) GROUP BY name)
-    ) ORDER BY id LIMIT :limit + 1"""
 
 
 def records_of(
@@ -36,7 +28,7 @@ def records_of(
     records: list[Any] = []
     size = 0
     with closing(Runs(folder, read_only=True)) as runs:
-        for number, line in runs.db.execute(_RECORDS, {"after": after, "name": name, "limit": limit}):
+        for number, line in runs.written_records(after=after, limit=limit + 1, name=name):
             if len(records) == limit or size > _MAX_PAGE_BYTES:
                 return records, after
             records.append(decode(line))

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from ripper.engine.events import Event, StepEnded
 from ripper.engine.protocols import TraceEntry
@@ -23,8 +21,8 @@ from ripper.server.jobs.model import Job, Json, Report
 from ripper.server.routes.operations import api_path
 from ripper.server.services import ScraperService
 from ripper.store.folder import OutFolder
+from ripper.store.history import History, failure_entry
 from ripper.store.runs import Runs
-from ripper.values import decode
 
 RECORDS_IN_RESULT, FAILURES_IN_RESULT, PAGES_IN_JOB = 100, 20, 100
 
@@ -69,10 +67,12 @@ def _conclude(offer: ScraperService, job: Job, out: Path, report: Report) -> Non
     tally = _Tally(offer, report)
     with closing(Runs(OutFolder(out), read_only=True)) as runs:
         last = runs.last_live()
-        summary = dict((last and runs.summary(last.id)) or {})
-        for (trace,) in runs.db.execute("SELECT trace FROM traces UNION ALL SELECT trace FROM items"):
-            for step in decode(trace):
-                tally.add(TraceEntry(*step))
+        if last is None:
+            return
+        history, summary = History(runs, last), runs.summary(last.id)
+        for step in history.all_steps():
+            tally.add(step)
+        failures = [failure_entry(each) for each in islice(history.failures(), FAILURES_IN_RESULT)]
     if summary:
         counts = {key: summary[key] for key in ("succeeded", "failed", "records", "requests")}
         live = report.progress or {}  # the summary does not count the outermost items
@@ -80,15 +80,10 @@ def _conclude(offer: ScraperService, job: Job, out: Path, report: Report) -> Non
         del summary["out"]
         report.result = summary | {
             "data": outputs.records_of(out, limit=RECORDS_IN_RESULT)[0],
-            "failures": list(islice(_failures(out), FAILURES_IN_RESULT)),
+            "failures": failures,
             "recordsUrl": api_path("jobs", job.id, "records"),
             "filesUrl": api_path("jobs", job.id, "files"),
         }
-
-
-def _failures(out: Path) -> Iterator[Any]:
-    with suppress(FileNotFoundError), (out / "failures.json").open("rb") as file:
-        yield from (decode(line.rstrip(b",\n")) for line in file if line.startswith(b" "))
 
 
 class _Tally:
