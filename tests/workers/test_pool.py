@@ -1,4 +1,4 @@
-"""Dealing and blame, at sizes that real processes would make slow. Workers are played in this process."""
+"""Assigning items and blaming them for deaths, with fake workers, at sizes too slow for real processes."""
 
 import asyncio
 import random
@@ -8,7 +8,7 @@ import pytest
 
 from ripper.engine.protocols import ROOT, Commit, ItemTask, Outcome
 from ripper.graph.model import Body
-from ripper.workers.pool import Pool, Worker
+from ripper.workers.pool import Worker, WorkerPool
 from ripper.workers.rpc import ConnectionLost
 
 pytestmark = pytest.mark.anyio
@@ -27,19 +27,19 @@ class Journal:
         self.commits[commit.value] += 1
 
 
-class Stage:
-    def __init__(self, workers, *, killers=(), allowance=1000, seed=0):
+class Simulation:
+    def __init__(self, workers, *, killers=(), capacity=1000, seed=0):
         self.journal = Journal()
-        self.pool = Pool(self.journal)
-        self.killers, self.allowance, self.random = killers, allowance, random.Random(seed)
+        self.pool = WorkerPool(self.journal)
+        self.killers, self.capacity, self.random = killers, capacity, random.Random(seed)
         self.deaths = 0
-        self.links = []
+        self.connections = []
         for _ in range(workers):
-            self.hire()
+            self.add_worker()
 
-    def hire(self):
-        self.links.append(link := PlayedLink(self))
-        self.pool.add(link.worker)
+    def add_worker(self):
+        self.connections.append(connection := FakeConnection(self))
+        self.pool.add(connection.worker)
 
     def run(self, values, inputs=None):
         shared = ("currentItem", {"input": {}}, inputs or {})
@@ -47,24 +47,24 @@ class Stage:
         return asyncio.gather(*map(self.pool.run_item, tasks))
 
 
-class PlayedLink:
-    def __init__(self, stage):
-        self.stage = stage
-        self.worker = Worker(self, stage.allowance)
-        self.parcels = []
+class FakeConnection:
+    def __init__(self, simulation):
+        self.simulation = simulation
+        self.worker = Worker(self, simulation.capacity)
+        self.shared_inputs = []
         self.most_held = 0
 
     async def call(self, name, held, watched, key, value, shared):
-        self.parcels.append(shared)
+        self.shared_inputs.append(shared)
         self.most_held = max(self.most_held, held)
-        for _ in range(self.stage.random.randrange(1, 6)):
+        for _ in range(self.simulation.random.randrange(1, 6)):
             await asyncio.sleep(0)
-        if value in self.stage.killers and not self.worker.buried.is_set():
-            self.stage.deaths += 1
-            self.stage.pool.remove(self.worker)
-            self.worker.buried.set()
-            self.stage.hire()
-        if self.worker.buried.is_set():
+        if value in self.simulation.killers and not self.worker.exited.is_set():
+            self.simulation.deaths += 1
+            self.simulation.pool.remove(self.worker)
+            self.worker.exited.set()
+            self.simulation.add_worker()
+        if self.worker.exited.is_set():
             raise ConnectionLost("lost")
         return Commit(key, ROOT, value, outcome=Outcome())
 
@@ -73,44 +73,48 @@ class PlayedLink:
 @pytest.mark.parametrize("workers", [1, 3])
 async def test_killers_among_hundreds_are_found_in_few_deaths_and_no_other_item_is_blamed(workers, seed):
     killers = {7, 8, 250}
-    stage = Stage(workers, killers=killers, seed=seed)
+    simulation = Simulation(workers, killers=killers, seed=seed)
 
-    outcomes = await stage.run(range(500))
+    outcomes = await simulation.run(range(500))
 
     assert {value for value, outcome in enumerate(outcomes) if outcome.failure} == killers
-    assert stage.journal.commits == dict.fromkeys(range(500), 1)
-    assert stage.deaths <= 7 * len(killers)
+    assert simulation.journal.commits == dict.fromkeys(range(500), 1)
+    assert simulation.deaths <= 7 * len(killers)
 
 
-async def test_no_worker_holds_more_than_its_allowance_and_all_are_used():
-    stage = Stage(3, allowance=2)
+async def test_no_worker_holds_more_than_its_capacity_and_all_are_used():
+    simulation = Simulation(3, capacity=2)
 
-    await stage.run(range(60))
+    await simulation.run(range(60))
 
-    assert [link.most_held for link in stage.links] == [2, 2, 2]
+    assert [connection.most_held for connection in simulation.connections] == [2, 2, 2]
 
 
 async def test_a_share_is_kept_for_workers_that_are_still_starting():
-    stage = Stage(1)
-    stage.pool.starting = 3
+    simulation = Simulation(1)
+    simulation.pool.starting = 3
 
-    await stage.run(range(100))
+    await simulation.run(range(100))
 
-    assert stage.links[0].most_held == 25
+    assert simulation.connections[0].most_held == 25
 
 
 async def test_finished_items_do_not_travel():
-    stage = Stage(1)
-    await stage.run(range(5))
+    simulation = Simulation(1)
+    await simulation.run(range(5))
 
-    await stage.run(range(6))
+    await simulation.run(range(6))
 
-    assert len(stage.links[0].parcels) == 6
+    assert len(simulation.connections[0].shared_inputs) == 6
 
 
 async def test_a_scatters_inputs_travel_once():
-    stage = Stage(1)
+    simulation = Simulation(1)
 
-    await stage.run(range(3), inputs={"menu": "long"})
+    await simulation.run(range(3), inputs={"menu": "long"})
 
-    assert [shared and shared.inputs for shared in stage.links[0].parcels] == [{"menu": "long"}, None, None]
+    assert [shared and shared.inputs for shared in simulation.connections[0].shared_inputs] == [
+        {"menu": "long"},
+        None,
+        None,
+    ]

@@ -89,7 +89,7 @@ def test_a_background_task_that_fails_in_a_worker_fails_the_run(trial):
         trial.run(numbered(1, do="fail_later"), parallelWorkers=1)
 
 
-def test_a_dead_workers_turn_at_a_host_is_given_back(trial):
+def test_a_dead_workers_slot_at_a_host_is_released(trial):
     def answer(hit):
         if hit.nth == 1:
             os.kill(trial.pids("met")[0][0], signal.SIGKILL)
@@ -175,7 +175,7 @@ def test_a_pool_that_cannot_start_warns_and_runs_in_process(trial, caplog, monke
         ({}, False),
     ],
 )
-def test_a_containers_quota_limits_the_usable_cores(tmp_path, monkeypatch, files, limited):
+def test_a_cgroup_quota_limits_the_usable_cores(tmp_path, monkeypatch, files, limited):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2}, raising=False)
     (tmp_path / "cpu").mkdir()
     for name, content in files.items():

@@ -1,8 +1,12 @@
-"""Worker processes on a Dask cluster: one for each thread of each Dask worker.
+"""Starts worker processes on a Dask cluster: one for each thread of each Dask worker.
 
-Dask's tasks cannot hold a conversation, and a killed one is run again unasked. So a Dask worker only starts
-the same child process as a local pool does, and passes its frames on over Dask's own connections, through the
-scheduler. Only the scheduler has to be reachable, and a plugin that crashes takes no Dask worker with it.
+A Dask task cannot exchange messages with its client, and Dask runs a killed task again by itself. So items
+are not Dask tasks. A Dask worker only starts the same child process as a local pool does, and its RPC
+frames are relayed over Dask's own connections:
+
+coordinator <-> Dask scheduler (`_relay_installer`) <-> Dask worker (`_install_host`) <-> child process
+
+Only the scheduler has to be reachable, and a plugin that crashes takes no Dask worker with it.
 """
 
 # mypy: allow-untyped-calls
@@ -28,11 +32,11 @@ from ripper.workers.processes import ChildProcess
 from ripper.workers.rpc import Channel
 
 CONNECT_SECONDS = 10
-ANSWER_SECONDS = 60
+REPLY_SECONDS = 60
 CLOSE_SECONDS = 0.3
 GRACE_SECONDS = 1.0
 
-# Dask's handlers are named so that another version of Ripper on the same cluster does not meet these.
+# The names of our handlers in Dask. The number keeps incompatible versions of Ripper on one cluster apart.
 _RELAY, _HOST = "ripper_relay_1", "ripper_host_1"
 
 _TLS_KEYS = '"tlsCaFile", "tlsCert" and "tlsKey"'
@@ -40,6 +44,7 @@ _TLS_KEYS = '"tlsCaFile", "tlsCert" and "tlsKey"'
 
 @asynccontextmanager
 async def open_cluster(settings: ClusterSettings) -> AsyncIterator[ClusterLauncher]:
+    """Connect to the Dask scheduler and install the relay on it. Raises RunError with a cause and a cure."""
     client = None
     try:
         try:
@@ -54,7 +59,7 @@ async def open_cluster(settings: ClusterSettings) -> AsyncIterator[ClusterLaunch
             # Dask's own timeout leaves out the handshake, which another kind of server never answers.
             async with asyncio.timeout(2 * CONNECT_SECONDS):
                 await client
-            async with asyncio.timeout(ANSWER_SECONDS):
+            async with asyncio.timeout(REPLY_SECONDS):
                 await client.run_on_scheduler(_relay_installer(), _RELAY, _HOST)
         except Exception as error:
             cause, advice = _explain(error, settings.address)
@@ -69,7 +74,9 @@ async def open_cluster(settings: ClusterSettings) -> AsyncIterator[ClusterLaunch
 
 
 def _security(settings: ClusterSettings) -> Any:
-    """Files that the settings leave out come from Dask's own configuration."""
+    """Return Dask's TLS configuration. Files that the settings leave out come from Dask's own
+    configuration.
+    """
     files = {
         "tls_ca_file": settings.tls_ca_file,
         "tls_client_cert": settings.tls_cert,
@@ -79,35 +86,35 @@ def _security(settings: ClusterSettings) -> Any:
     security: Any = Security(require_encryption=True, **given) if given else Security()
     if not _is_encrypted(settings.address):
         if given:
-            raise _Mistake(
+            raise _SettingsError(
                 "the address is not encrypted, but TLS files are set",
                 'Write tls:// in the address, or take the files out of "cluster".',
             )
     elif not (security.tls_ca_file and security.tls_client_cert):
         key = "tlsCert" if security.tls_ca_file else "tlsCaFile"
-        raise _Mistake(f'"cluster" has no "{key}"', f"An encrypted address needs {_TLS_KEYS}.")
+        raise _SettingsError(f'"cluster" has no "{key}"', f"An encrypted address needs {_TLS_KEYS}.")
     try:
         security.get_connection_args("client")
     except ssl.SSLError as error:
-        raise _Mistake(
-            f"the TLS files cannot be loaded: {_words_of(error)}",
+        raise _SettingsError(
+            f"the TLS files cannot be loaded: {_message_of(error)}",
             'They must be in PEM format, and "tlsKey" must be the private key of "tlsCert".',
         ) from error
     return security
 
 
-class _Mistake(Exception):
-    """What is wrong with the settings, and what to do about it."""
+class _SettingsError(Exception):
+    """A mistake in the "cluster" settings. Its two arguments are the cause and the cure."""
 
 
 def _explain(error: Exception, address: str) -> tuple[str, str]:
-    """Why connecting failed, and what to try. Dask's own words are about its insides."""
-    if isinstance(error, _Mistake):
+    """Return why connecting failed and what to try, since Dask's own messages describe its internals."""
+    if isinstance(error, _SettingsError):
         return error.args[0], error.args[1]
     port = "Give the address that the scheduler logs as it starts, not a dashboard's or a worker's."
     if isinstance(error, TimeoutError):
         return "the port is open, but no scheduler answers on it", port
-    cause = _words_of(error.__cause__ or error)
+    cause = _message_of(error.__cause__ or error)
     if ".identity()" in cause:
         return "that is a Dask worker, or a scheduler of another version", port
     if "WRONG_VERSION_NUMBER" in cause:
@@ -119,7 +126,7 @@ def _explain(error: Exception, address: str) -> tuple[str, str]:
     return cause, 'Check that it is running, and the address and TLS files under "cluster".'
 
 
-def _words_of(error: BaseException) -> str:
+def _message_of(error: BaseException) -> str:
     return re.sub(r"in <.*?>: | \(_ssl\.c:\d+\)", "", str(error)) or "it did not answer"
 
 
@@ -128,6 +135,8 @@ def _is_encrypted(address: str) -> bool:
 
 
 class ClusterLauncher:
+    """A `workers.supervisor.Launcher` whose places are the threads of the Dask workers."""
+
     def __init__(self, client: Any, address: str, connection_args: dict[str, Any]) -> None:
         self._client = client
         self._address = address
@@ -136,7 +145,7 @@ class ClusterLauncher:
 
     async def places(self) -> Collection[str]:
         try:
-            async with asyncio.timeout(ANSWER_SECONDS):
+            async with asyncio.timeout(REPLY_SECONDS):
                 threads = await self._client.nthreads()
         except Exception as error:
             raise RunError(f"the Dask scheduler at {self._address} was lost. Run again to resume.") from error
@@ -161,11 +170,11 @@ class ClusterLauncher:
 
 
 class CommChannel:
-    """Frames over one of Dask's connections. The last message, if it is text, says how the worker ended."""
+    """A `Channel` over one of Dask's connections. A last message of text says how the worker ended."""
 
     def __init__(self, comm: Any) -> None:
         self._comm = comm
-        self._fate = "was lost"
+        self._exit_reason = "was lost"
 
     async def send(self, frame: bytes) -> None:
         await self._comm.write(frame)
@@ -173,17 +182,20 @@ class CommChannel:
     async def receive(self) -> bytes:
         message: bytes | str = await self._comm.read()
         if isinstance(message, str):
-            self._fate = message
+            self._exit_reason = message
             raise EOFError
         return message
 
     async def stop(self, grace: float) -> str:
         self._comm.abort()  # the Dask worker then stops its child
-        return self._fate
+        return self._exit_reason
 
 
 def _relay_installer() -> Any:
-    """Nested functions are pickled whole, so the scheduler needs no Ripper."""
+    """Return the function that installs the relay on the Dask scheduler.
+
+    It is nested so that it is pickled by value, and the scheduler does not need Ripper installed.
+    """
 
     def install(relay_name: str, host_name: str, dask_scheduler: Any) -> None:
         import asyncio
@@ -200,9 +212,9 @@ def _relay_installer() -> Any:
         async def relay(comm: Any, host: str) -> None:
             try:
                 if host in dask_scheduler.workers:
-                    far = await connect(host, **dask_scheduler.connection_args)
-                    await far.write({"op": host_name, "reply": False})
-                    await asyncio.gather(copy(comm, far), copy(far, comm), return_exceptions=True)
+                    host_comm = await connect(host, **dask_scheduler.connection_args)
+                    await host_comm.write({"op": host_name, "reply": False})
+                    await asyncio.gather(copy(comm, host_comm), copy(host_comm, comm), return_exceptions=True)
             finally:
                 comm.abort()
 
@@ -212,6 +224,8 @@ def _relay_installer() -> Any:
 
 
 def _install_host(dask_worker: Any) -> None:
+    """Run on a Dask worker: add the handler that starts a child process for each relayed connection."""
+
     async def host(comm: Any) -> None:
         try:
             with tempfile.TemporaryDirectory(prefix="ripper-", dir=dask_worker.local_directory) as folder:
@@ -225,6 +239,8 @@ def _install_host(dask_worker: Any) -> None:
 
 
 async def _host_child(comm: Any, folder: str) -> None:
+    """Start a child process, copy frames both ways until either side ends, and report how the child ended."""
+
     async def copy(source: Channel, target: Channel) -> None:
         with suppress(EOFError, OSError):
             while True:
@@ -235,7 +251,7 @@ async def _host_child(comm: Any, folder: str) -> None:
     try:
         await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        fate = await child.stop(GRACE_SECONDS)
+        exit_reason = await child.stop(GRACE_SECONDS)
     # The copies are not cancelled, which would abort the connection. They end with it and with the child.
     if not comm.closed():
-        await comm.write(fate)
+        await comm.write(exit_reason)

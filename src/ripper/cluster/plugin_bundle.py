@@ -1,4 +1,7 @@
-"""A project's plugins as files in memory, for workers that share no disk with the coordinator."""
+"""Packs a project's plugins into memory, for workers that share no disk with the coordinator.
+
+`runner.workers` sends the files with the boot message, and each worker unpacks them into its own folder.
+"""
 
 from __future__ import annotations
 
@@ -9,16 +12,20 @@ from pathlib import Path
 
 from ripper.errors import RunError
 
-MOST_BYTES = 64 * 1024 * 1024
+MAX_BYTES = 64 * 1024 * 1024
 
 
 def pack_plugins(folder: Path, out: Path) -> dict[str, bytes]:
-    """All of `plugins/`, and the modules and packages beside it, which a plugin can import. Never `out`."""
+    """Return the content of each file that a plugin may need, by its path relative to `folder`.
+
+    That is all of `plugins/`, the modules and packages beside it, and any other folder that they import
+    from. The output folder `out` and hidden files are left out.
+    """
     roots = [folder / "plugins", *(marker.parent for marker in folder.glob("*/__init__.py"))]
     paths = {*folder.glob("*.py"), *(path for root in roots for path in _files_in(root, out.resolve()))}
     unread, taken = list(paths), set(roots)
     while unread:
-        # A folder needs no __init__.py to be imported from, and then only the code tells it from data.
+        # A folder needs no __init__.py to be imported from, so only the imports show that it is code.
         for root in {folder / name for name in _imported_by(unread.pop())} - taken:
             taken.add(root)
             found = list(_files_in(root, out.resolve()))
@@ -26,9 +33,9 @@ def pack_plugins(folder: Path, out: Path) -> dict[str, bytes]:
                 unread += found
                 paths.update(found)
     sizes = {path: path.stat().st_size for path in paths if path.is_file()}
-    if sum(sizes.values()) > MOST_BYTES:
+    if sum(sizes.values()) > MAX_BYTES:
         raise RunError(
-            f"the plugins are more than {MOST_BYTES >> 20} MiB, too much to send to every worker.\n"
+            f"the plugins are more than {MAX_BYTES >> 20} MiB, too much to send to every worker.\n"
             f"  The largest file is {max(sizes, key=sizes.__getitem__)}. Install such files on the workers."
         )
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in sizes}
@@ -41,6 +48,7 @@ def unpack_plugins(files: Mapping[str, bytes], folder: Path) -> None:
 
 
 def _imported_by(path: Path) -> Iterator[str]:
+    """Yield the top-level names that a Python file imports."""
     try:
         tree = ast.parse(path.read_bytes() if path.suffix == ".py" else "")
     except (OSError, SyntaxError, ValueError):
@@ -53,6 +61,7 @@ def _imported_by(path: Path) -> Iterator[str]:
 
 
 def _files_in(root: Path, out: Path) -> Iterator[Path]:
+    """Yield the files under `root`. Symbolic links are followed, but no folder is entered twice."""
     seen = {out}
     for parent, folders, names in os.walk(root, followlinks=True):
         if (real := Path(parent).resolve()) in seen:

@@ -27,7 +27,7 @@ from ripper.workers.nested_items import WorkerEngine
 from ripper.workers.processes import LocalLauncher, usable_cores
 from ripper.workers.remote import borrow_desk, borrow_spool, lend
 from ripper.workers.rpc import RpcConnection
-from ripper.workers.supervisor import Assignment, CannotStart, open_pool
+from ripper.workers.supervisor import CannotStart, WorkerSetup, open_pool
 
 if TYPE_CHECKING:
     from ripper.fetch.scheduler import CoordinatorDesk
@@ -54,7 +54,7 @@ async def open_workers(
         run_folder=engine.run_folder,
         log_level=log.getEffectiveLevel(),
     )
-    assignment = Assignment(boot=boot, journal=engine.journal, services=partial(lend, desk, spool), log=log)
+    assignment = WorkerSetup(boot=boot, journal=engine.journal, services=partial(lend, desk, spool), log=log)
     async with AsyncExitStack() as stack:
         pool = None
         if settings.cluster:
@@ -106,7 +106,7 @@ class _Boot:
         stay_importable(settings.folder)
         async with open_services(settings, await borrow_desk(link), borrow_spool(link)) as services:
             engine = WorkerEngine(
-                link=link,
+                connection=link,
                 dispatcher=dispatcher,
                 settings=settings,
                 journal=journal,

@@ -1,7 +1,7 @@
-"""A worker process: `python -m ripper.workers.child LINK LIFELINE PYTHONPATH`.
+"""The entry point of a worker process: `python -m ripper.workers.child RPC_FD PARENT_FD PYTHONPATH`.
 
-The first two are file descriptors. The link is a socket of its own,
-so nothing that a plugin prints can reach it.
+`processes.ChildProcess` starts it. RPC_FD is a socket to the coordinator, separate from standard output so
+that nothing a plugin prints can corrupt it. PARENT_FD is a pipe that closes when the parent process ends.
 """
 
 from __future__ import annotations
@@ -16,48 +16,50 @@ import sys
 import threading
 
 
-def die_with_parent(lifeline: int) -> None:
-    """Kill this process, and those that it started, once nobody holds the other end of the pipe."""
+def die_with_parent(parent_fd: int) -> None:
+    """Arrange for this process group to be killed when the other end of the pipe is closed."""
 
     def watch() -> None:
-        os.read(lifeline, 1)
+        os.read(parent_fd, 1)
         os.killpg(0, signal.SIGKILL)
 
     if sys.platform == "linux":
-        # The kernel does it, because a plugin that is stuck in a regular expression lets no thread run.
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    threading.Thread(target=watch, name="ripper-lifeline", daemon=True).start()
+        # Let the kernel send the signal: a plugin that is stuck in a regular expression lets no thread run.
+        fcntl.fcntl(parent_fd, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(parent_fd, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(parent_fd, fcntl.F_SETFL, os.O_ASYNC)
+    threading.Thread(target=watch, name="ripper-parent-watch", daemon=True).start()
 
 
-def keep_to_itself(link: int) -> None:
-    """A copy of the socket in a plugin's own child process would hide this one's death."""
-    os.set_inheritable(link, False)
-    os.register_at_fork(after_in_child=lambda: os.dup2(0, link, inheritable=False))
+def hide_from_subprocesses(rpc_fd: int) -> None:
+    """Keep a plugin's subprocesses from inheriting the socket, where a copy would hide this process's
+    death.
+    """
+    os.set_inheritable(rpc_fd, False)
+    os.register_at_fork(after_in_child=lambda: os.dup2(0, rpc_fd, inheritable=False))
 
 
-async def serve(link: int) -> None:
-    from ripper.workers.sockets import SocketChannel
+async def serve(rpc_fd: int) -> None:
+    from ripper.workers.rpc import SocketChannel
     from ripper.workers.worker import WorkerSide
 
-    await WorkerSide(await SocketChannel.open(socket.socket(fileno=link))).serve()
+    await WorkerSide(await SocketChannel.open(socket.socket(fileno=rpc_fd))).serve()
 
 
 def main() -> None:
-    link, lifeline = map(int, sys.argv[1:3])
-    die_with_parent(lifeline)
-    keep_to_itself(link)
-    # The user's own value, for the programs that plugins start, which may be other versions of Python.
+    rpc_fd, parent_fd = map(int, sys.argv[1:3])
+    die_with_parent(parent_fd)
+    hide_from_subprocesses(rpc_fd)
+    # Restore the user's own value, because programs that plugins start may be other versions of Python.
     os.environ["PYTHONPATH"] = sys.argv[3]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
 
-    gc.set_threshold(50_000)  # as in the coordinator
+    gc.set_threshold(50_000)  # the same threshold as in the coordinator
 
     import uvloop
 
-    uvloop.run(serve(link))
+    uvloop.run(serve(rpc_fd))
 
 
 if __name__ == "__main__":

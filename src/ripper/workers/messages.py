@@ -1,4 +1,7 @@
-"""Items on their way to a worker, and commits on their way back. They hold only JSON and pages."""
+"""What the coordinator and a worker send each other: the names of the calls, items and commits.
+
+Items and commits hold only JSON values and pages, so neither side has to unpickle a plugin's classes.
+"""
 
 from __future__ import annotations
 
@@ -11,9 +14,17 @@ from ripper.engine.transfer import crossed
 from ripper.graph.model import Body
 from ripper.values import decode, encode
 
+# The RPC methods of a worker, which `worker.WorkerSide` serves.
+BOOT, RUN, CLOSE = "boot", "run", "close"
+# The RPC methods of the coordinator, which `supervisor.Supervisor` serves. The first three are the journal's.
+FINISHED, COMMIT, OBSERVE = "finished", "commit", "observe"
+ENTER_CHILD, LEAVE_CHILD, SET_CAPACITY, LOG, FAIL = "enter", "leave", "capacity", "log", "fail"
+
 
 class SharedInputs(NamedTuple):
-    """What all the items of one scatter have in common. It may be large, so it is not sent with each."""
+    """What all the items of one scatter have in common. It may be large, so it is sent only when it
+    changes.
+    """
 
     parent: bytes
     placement: str
@@ -25,17 +36,18 @@ class SharedInputs(NamedTuple):
     referrer: str | None
 
 
-Parcel = tuple[bytes, Any, SharedInputs | None]
+# An item's key and value, and its shared inputs unless they are those of the item before it.
+PackedItem = tuple[bytes, Any, SharedInputs | None]
 
 
 class Packer:
-    """The coordinator's end of one worker's stream of items."""
+    """Packs items for one worker, and remembers which shared inputs that worker already has."""
 
     def __init__(self) -> None:
         self._last: ItemTask | None = None
 
-    def pack(self, task: ItemTask) -> Parcel:
-        """Raises NodeError if the item or its inputs cannot cross."""
+    def pack(self, task: ItemTask) -> PackedItem:
+        """Raises NodeError if the item or its inputs cannot be sent to another process."""
         value, last = crossed(task.value, 'an item of a "worker" scatter'), self._last
         if last and last.inputs is task.inputs and last.inherited is task.inherited:
             return task.key, value, None
@@ -46,7 +58,7 @@ class Packer:
 
 
 class Unpacker:
-    """The worker's end."""
+    """Rebuilds items in a worker. It must see them in the order in which they were packed."""
 
     _shared: SharedInputs
 
@@ -55,8 +67,8 @@ class Unpacker:
         return ItemTask(key=key, value=value, **self._shared._asdict())
 
 
-def plain(commit: Commit) -> Commit:
-    """A commit with no object of a plugin's in it. The journal would keep the same JSON for them."""
+def portable_commit(commit: Commit) -> Commit:
+    """Return a copy of `commit` with a plugin's objects replaced by the JSON that the journal would store."""
     outcome = commit.outcome
     if outcome and outcome.failure:
         outcome = replace(outcome, failure=replace(outcome.failure, item=as_json(outcome.failure.item)))

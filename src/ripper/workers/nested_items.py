@@ -1,4 +1,8 @@
-"""Finds out which item of a nested scatter kills a worker, so that its siblings do not fail with it."""
+"""The engine of a worker, which helps to find the item of a nested scatter that kills workers.
+
+Once an item has been in several workers that died, the pool marks it as watched. The coordinator then
+knows which child was running at the next death, and can fail that child and keep its siblings.
+"""
 
 from __future__ import annotations
 
@@ -9,33 +13,35 @@ from dataclasses import dataclass, field, replace
 
 from ripper.engine.engine import Engine
 from ripper.engine.protocols import ItemTask, Outcome
-from ripper.workers.messages import as_json
+from ripper.workers.messages import ENTER_CHILD, LEAVE_CHILD, as_json
 from ripper.workers.rpc import RpcConnection
 
 
 @dataclass(kw_only=True, eq=False)
 class WorkerEngine(Engine):
-    """Runs the children of a watched item one at a time, and tells the coordinator which one it is in."""
+    """Runs the children of a watched item one at a time, and reports the start and end of each."""
 
-    link: RpcConnection
-    _turns: dict[bytes, asyncio.Lock] = field(default_factory=dict, init=False)
+    connection: RpcConnection
+    _locks: dict[bytes, asyncio.Lock] = field(default_factory=dict, init=False)
 
     @contextmanager
     def watching(self, key: bytes) -> Iterator[None]:
-        self._turns[key] = asyncio.Lock()
+        """Treat the item with this key as watched until the context ends."""
+        self._locks[key] = asyncio.Lock()
         try:
             yield
         finally:
-            del self._turns[key]
+            del self._locks[key]
 
     async def run_item(self, task: ItemTask) -> Outcome:
-        if (turn := self._turns.get(task.parent)) is None:
+        if (lock := self._locks.get(task.parent)) is None:
             return await super().run_item(task)
-        async with turn:
-            await self.link.call("enter", replace(task, value=as_json(task.value), inherited={}, inputs={}))
+        async with lock:
+            child = replace(task, value=as_json(task.value), inherited={}, inputs={})
+            await self.connection.call(ENTER_CHILD, child)
             try:
                 with self.watching(task.key):
                     return await super().run_item(task)
             finally:
-                # Awaited, or a death in the next node could be laid to this child.
-                await self.link.call("leave", task.key)
+                # Wait for the reply, or a death in the next node could be blamed on this child.
+                await self.connection.call(LEAVE_CHILD, task.key)

@@ -1,4 +1,9 @@
-"""The container: deals items to whichever workers there are, and settles what a dead one held."""
+"""The worker pool: assigns items to workers, and retries the items of a worker that dies.
+
+The engine calls `WorkerPool.run_item`, and `supervisor` adds and removes workers. When a worker dies, any
+item that it held may be the cause. These suspects run again in ever smaller groups, until the one that
+kills workers is alone and can be failed without failing the others.
+"""
 
 from __future__ import annotations
 
@@ -9,56 +14,71 @@ from dataclasses import dataclass, field
 
 from ripper.engine.protocols import Commit, Failure, ItemTask, Journal, Outcome
 from ripper.errors import NodeError
-from ripper.workers.capacity import FEWEST
-from ripper.workers.messages import Packer
+from ripper.workers.capacity import MIN_CAPACITY
+from ripper.workers.messages import RUN, Packer
 from ripper.workers.rpc import ConnectionLost, RpcConnection
 
-# An item fails once it has been in this many workers when they died, and alone in this many of them.
-DEATHS = 3
-DEATHS_ALONE = 2
-NARROWING = 4  # after a death, its items run in groups this many times smaller
-MOST_CULPRITS = 3  # when it is another child each time, the outer item itself is to blame
+# An item fails once this many workers have died while they held it, and it was alone in this many of them.
+MAX_DEATHS = 3
+MAX_DEATHS_ALONE = 2
+GROUP_DIVISOR = 4  # the items of a dead worker run again in groups this many times smaller
+MAX_SUSPECT_CHILDREN = 3  # if a different child is running at each death, the outer item is blamed
 
 
 @dataclass(eq=False)
 class PendingItem:
+    """An unfinished item, with its history of worker deaths."""
+
     task: ItemTask
-    seat: asyncio.Future[Worker] = field(init=False)
-    company: float = math.inf  # the most items, itself included, that its worker may hold
+    assigned: asyncio.Future[Worker] = field(init=False)
+    max_group_size: float = math.inf  # the most items, itself included, that its worker may hold
     deaths: int = 0
     deaths_alone: int = 0
-    culprits: set[bytes] = field(default_factory=set)  # its children that were running at a death
+    suspect_children: set[bytes] = field(default_factory=set)  # its children that were running at a death
 
     @property
     def watched(self) -> bool:
-        """Its children run one at a time, which is slow, so only when another death could fail it."""
-        return self.deaths >= DEATHS - 1 and self.company == 1
+        """Whether its children run one at a time. That is slow, so it waits until one more death could
+        fail the item.
+        """
+        return self.deaths >= MAX_DEATHS - 1 and self.max_group_size == 1
 
 
 @dataclass(eq=False)
 class Worker:
-    link: RpcConnection
-    allowance: int = FEWEST
-    load: int = 0
-    suspects: set[PendingItem] = field(default_factory=set)
+    """The coordinator's record of one worker process."""
+
+    connection: RpcConnection
+    capacity: int = MIN_CAPACITY
+    load: int = 0  # how many items it holds
+    suspects: set[PendingItem] = field(default_factory=set)  # its items that were in a worker that died
     packer: Packer = field(default_factory=Packer)
-    inside: dict[bytes, ItemTask] = field(default_factory=dict)  # a watched item's children, outermost first
+    running_children: dict[bytes, ItemTask] = field(
+        default_factory=dict
+    )  # of a watched item, outermost first
     load_at_death: int = 0
-    fate: str = ""  # how it ended, such as "was killed by SIGKILL"
-    buried: asyncio.Event = field(default_factory=asyncio.Event)
+    exit_reason: str = ""  # how it ended, such as "was killed by SIGKILL"
+    exited: asyncio.Event = field(default_factory=asyncio.Event)  # set once `exit_reason` is known
 
-    def has_room(self, most: float) -> bool:
+    def has_room(self, limit: float) -> bool:
+        """Whether it can take another item within `limit`, its capacity and the group size of its
+        suspects.
+        """
         if self.suspects:
-            most = min(most, *(job.company for job in self.suspects))
-        return self.load < min(most, self.allowance)
+            limit = min(limit, *(item.max_group_size for item in self.suspects))
+        return self.load < min(limit, self.capacity)
 
 
-class Pool:
-    """An item's last commit comes back as its answer, so a death leaves it either finished or not."""
+class WorkerPool:
+    """The engine's `Container` for "worker" scatters.
+
+    An item's last commit comes back as the result of its call and is written here. So when a worker dies,
+    each of its items is either finished or can safely run again.
+    """
 
     def __init__(self, journal: Journal) -> None:
         self.workers: list[Worker] = []
-        self.starting = 0  # workers that are on their way, for whom items are kept back
+        self.starting = 0  # how many workers are still starting; a share of the items is kept for them
         self._journal = journal
         self._waiting: deque[PendingItem] = deque()
         self._suspects: deque[PendingItem] = deque()
@@ -72,11 +92,11 @@ class Pool:
     async def run_item(self, task: ItemTask) -> Outcome:
         if outcome := await self._journal.finished(task.key):
             return outcome
-        job, commit = PendingItem(task), None
+        item, commit = PendingItem(task), None
         self._unfinished += 1
         try:
             while commit is None:
-                commit = await self._try(job)
+                commit = await self._attempt(item)
         finally:
             self._unfinished -= 1
         await self._journal.commit(commit)
@@ -85,7 +105,7 @@ class Pool:
 
     def add(self, worker: Worker) -> None:
         self.workers.append(worker)
-        self.deal()
+        self.dispatch()
 
     def remove(self, worker: Worker) -> None:
         if worker in self.workers:
@@ -95,87 +115,92 @@ class Pool:
     def fail(self, error: Exception) -> None:
         """Raise `error` from every item that waits for a worker, now or later."""
         self._error = self._error or error
-        self.deal()
+        self.dispatch()
 
-    def deal(self) -> None:
-        """Seat waiting items with the workers that hold the fewest."""
+    def dispatch(self) -> None:
+        """Assign waiting items, suspects first, to the workers that hold the fewest."""
         if self._error:
-            for line in (self._suspects, self._waiting):
-                while _first(line):
-                    line.popleft().seat.set_exception(self._error)
+            for queue in (self._suspects, self._waiting):
+                while _peek(queue):
+                    queue.popleft().assigned.set_exception(self._error)
         workers = self.workers
-        while workers and (job := _first(self._suspects)):
+        while workers and (item := _peek(self._suspects)):
             worker = min(workers, key=_load)
-            if not worker.has_room(job.company):
-                # It gets nothing else, so that it drains while the others go on.
+            if not worker.has_room(item.max_group_size):
+                # Give this worker nothing else, so that it drains and can take the suspect.
                 workers = [each for each in workers if each is not worker]
                 break
-            worker.suspects.add(job)
-            _seat(self._suspects.popleft(), worker)
+            worker.suspects.add(item)
+            _assign(self._suspects.popleft(), worker)
         # Items that wait now may compute later, so the first worker to be idle must not take them all.
         share = self._unfinished / max(1, len(self.workers) + self.starting)
-        while _first(self._waiting) and (free := [each for each in workers if each.has_room(share)]):
-            _seat(self._waiting.popleft(), min(free, key=_load))
+        while _peek(self._waiting) and (free := [each for each in workers if each.has_room(share)]):
+            _assign(self._waiting.popleft(), min(free, key=_load))
 
-    async def _try(self, job: PendingItem) -> Commit | None:
-        """The item's last commit, or None if it has to run again."""
-        job.seat = asyncio.get_running_loop().create_future()
-        (self._suspects if job.deaths else self._waiting).append(job)
-        self.deal()
+    async def _attempt(self, item: PendingItem) -> Commit | None:
+        """Run the item in a worker once. Return its last commit, or None if it has to run again."""
+        item.assigned = asyncio.get_running_loop().create_future()
+        (self._suspects if item.deaths else self._waiting).append(item)
+        self.dispatch()
         try:
-            worker = await job.seat
-            parcel = worker.packer.pack(job.task)
-            commit: Commit = await worker.link.call("run", worker.load, job.watched, *parcel)
+            worker = await item.assigned
+            packed = worker.packer.pack(item.task)
+            commit: Commit = await worker.connection.call(RUN, worker.load, item.watched, *packed)
             return commit
         except NodeError as error:
-            return _failed(job.task, str(error))
+            return _failure_commit(item.task, str(error))
         except ConnectionLost:
             self.remove(worker)
         finally:
-            self._unseat(job)
-        await worker.buried.wait()
-        return None if self._error else await self._after_death(job, worker)
+            self._release(item)
+        await worker.exited.wait()
+        return None if self._error else await self._after_death(item, worker)
 
-    def _unseat(self, job: PendingItem) -> None:
-        if job.seat.done() and not job.seat.cancelled() and not job.seat.exception():
-            worker = job.seat.result()
+    def _release(self, item: PendingItem) -> None:
+        if item.assigned.done() and not item.assigned.cancelled() and not item.assigned.exception():
+            worker = item.assigned.result()
             worker.load -= 1
-            worker.suspects.discard(job)
-            self.deal()
+            worker.suspects.discard(item)
+            self.dispatch()
 
-    async def _after_death(self, job: PendingItem, worker: Worker) -> Commit | None:
-        job.deaths += 1
-        job.deaths_alone += worker.load_at_death == 1
-        job.company = max(1, worker.load_at_death // NARROWING)
-        message = f"{job.deaths} workers died while they ran this item; the last {worker.fate}"
-        if child := next(reversed(worker.inside.values()), None):
-            if child.key in job.culprits:
-                await self._journal.commit(_failed(child, message, job.deaths))
-                job.deaths, job.deaths_alone, job.culprits = 1, 1, set()
+    async def _after_death(self, item: PendingItem, worker: Worker) -> Commit | None:
+        """Count a death against the item. Return the commit that fails it, or None if it should run again.
+
+        A child that was running at two deaths is failed in its place.
+        """
+        item.deaths += 1
+        item.deaths_alone += worker.load_at_death == 1
+        item.max_group_size = max(1, worker.load_at_death // GROUP_DIVISOR)
+        message = f"{item.deaths} workers died while they ran this item; the last {worker.exit_reason}"
+        if child := next(reversed(worker.running_children.values()), None):
+            if child.key in item.suspect_children:
+                await self._journal.commit(_failure_commit(child, message, item.deaths))
+                item.deaths, item.deaths_alone, item.suspect_children = 1, 1, set()
                 return None
-            job.culprits.add(child.key)
-            if len(job.culprits) < MOST_CULPRITS:
+            item.suspect_children.add(child.key)
+            if len(item.suspect_children) < MAX_SUSPECT_CHILDREN:
                 return None
-        if job.deaths < DEATHS or job.deaths_alone < DEATHS_ALONE:
+        if item.deaths < MAX_DEATHS or item.deaths_alone < MAX_DEATHS_ALONE:
             return None
-        return _failed(job.task, message, job.deaths)
+        return _failure_commit(item.task, message, item.deaths)
 
 
-def _first(line: deque[PendingItem]) -> PendingItem | None:
-    while line and line[0].seat.cancelled():
-        line.popleft()
-    return line[0] if line else None
+def _peek(queue: deque[PendingItem]) -> PendingItem | None:
+    """Return the first item of the queue, after dropping those that were cancelled."""
+    while queue and queue[0].assigned.cancelled():
+        queue.popleft()
+    return queue[0] if queue else None
 
 
-def _seat(job: PendingItem, worker: Worker) -> None:
+def _assign(item: PendingItem, worker: Worker) -> None:
     worker.load += 1
-    job.seat.set_result(worker)
+    item.assigned.set_result(worker)
 
 
 def _load(worker: Worker) -> int:
     return worker.load
 
 
-def _failed(task: ItemTask, message: str, attempts: int = 1) -> Commit:
+def _failure_commit(task: ItemTask, message: str, attempts: int = 1) -> Commit:
     failure = Failure(task.value, task.placement, "node", message, attempts=attempts, referrer=task.referrer)
     return Commit(task.key, task.parent, task.value, outcome=Outcome(failure))

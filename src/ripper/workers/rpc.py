@@ -1,6 +1,8 @@
-"""Calls in both directions between the coordinator and one worker.
+"""Remote procedure calls in both directions between the coordinator and one worker.
 
-This is plain asyncio: it runs several times for each page, and a cancel scope costs more than a call does.
+Each side wraps a `Channel` in an `RpcConnection`, and gives it a table of async handlers. Messages are
+pickled, so the two sides must trust each other. This module uses plain asyncio because it runs several
+times for each page, and an anyio cancel scope costs more than a call does.
 """
 
 from __future__ import annotations
@@ -10,6 +12,7 @@ import dataclasses
 import io
 import itertools
 import pickle
+import socket
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cache
@@ -21,14 +24,43 @@ from ripper.errors import RipperError, RunError
 Handlers = Mapping[str, Callable[..., Awaitable[Any]]]
 
 _CALL, _CANCEL, _RESULT, _ERROR = range(4)
+_LENGTH_BYTES = 8
+_BUFFER_BYTES = 1 << 20
 
 
 class Channel(Protocol):
-    """Frames of bytes, in order. Both directions raise EOFError or OSError once the other end has gone."""
+    """Carries frames of bytes in order. Both methods raise EOFError or OSError once the other end has
+    gone.
+    """
 
     async def send(self, frame: bytes) -> None: ...
 
     async def receive(self) -> bytes: ...
+
+
+class SocketChannel:
+    """A `Channel` over a connected socket. Each frame is preceded by its length."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+
+    @classmethod
+    async def open(cls, connected: socket.socket) -> SocketChannel:
+        return cls(*await asyncio.open_connection(sock=connected, limit=_BUFFER_BYTES))
+
+    async def send(self, frame: bytes) -> None:
+        if self._writer.is_closing():
+            raise EOFError
+        # Do not wait for the buffer to drain, which never ends if the worker is stuck. Callers wait for
+        # their results anyway.
+        self._writer.writelines((len(frame).to_bytes(_LENGTH_BYTES), frame))
+
+    async def receive(self) -> bytes:
+        return await self._reader.readexactly(int.from_bytes(await self._reader.readexactly(_LENGTH_BYTES)))
+
+    def close(self) -> None:
+        self._writer.transport.abort()
 
 
 class ConnectionLost(RunError):
@@ -36,7 +68,10 @@ class ConnectionLost(RunError):
 
 
 class _Pickler(pickle.Pickler):
-    """Dataclasses with slots are slow to unpickle, and were an eighth of the coordinator's work."""
+    """Pickles a dataclass with slots as a call of its constructor.
+
+    Unpickling them in the default way is slow enough to take an eighth of the coordinator's time.
+    """
 
     def reducer_override(self, value: Any) -> Any:
         arguments = _arguments_of(value.__class__)
@@ -45,113 +80,123 @@ class _Pickler(pickle.Pickler):
 
 @cache
 def _arguments_of(kind: type) -> Callable[[Any], tuple[Any, ...]] | None:
+    """Return a getter for the constructor's arguments, or None if the class is pickled in the default way."""
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) and "__slots__" in vars(kind) else ()
     positional = len(fields) > 1 and all(field.init and not field.kw_only for field in fields)
     return attrgetter(*(field.name for field in fields)) if positional else None
 
 
 class RpcConnection:
-    """Whatever is sent in one turn of the event loop travels in one frame. Calls start in the order sent."""
+    """One end of a connection. Nothing is sent or received unless `serve` is running.
+
+    All the messages of one tick of the event loop travel in one frame. Calls start in the order sent.
+    """
 
     def __init__(self, channel: Channel, handlers: Handlers) -> None:
         self._channel = channel
         self._handlers = handlers
         self._loop = asyncio.get_running_loop()
-        self._numbers = itertools.count(1)
-        self._asked: dict[int, asyncio.Future[Any]] = {}
-        self._answering: dict[int, asyncio.Task[None]] = {}
+        self._call_ids = itertools.count(1)
+        self._pending: dict[int, asyncio.Future[Any]] = {}
+        self._running: dict[int, asyncio.Task[None]] = {}
         self._outbox: list[bytes] = []
-        self._posted = asyncio.Event()
+        self._has_messages = asyncio.Event()
         self._lost = False
 
     async def call(self, name: str, *arguments: Any) -> Any:
-        """What the other end's handler returns or raises. Cancelling the call cancels the handler."""
+        """Return or raise what the other end's handler does. Cancelling the call cancels the handler."""
         if self._lost:
-            raise ConnectionLost("the link between the coordinator and a worker is closed")
-        number = next(self._numbers)
-        self._post(_CALL, number, (name, arguments))
-        answer = self._asked[number] = self._loop.create_future()
+            raise ConnectionLost("the connection between the coordinator and a worker is closed")
+        call_id = next(self._call_ids)
+        self._enqueue(_CALL, call_id, (name, arguments))
+        future = self._pending[call_id] = self._loop.create_future()
         try:
-            return await answer
+            return await future
         except asyncio.CancelledError:
-            if self._asked.pop(number, None):
-                self._post(_CANCEL, number, None)
+            if self._pending.pop(call_id, None):
+                self._enqueue(_CANCEL, call_id, None)
             raise
 
-    def tell(self, name: str, *arguments: Any) -> None:
-        """Call a handler whose answer nobody needs, which its negative number tells the other end."""
-        self._post(_CALL, -next(self._numbers), (name, arguments))
+    def notify(self, name: str, *arguments: Any) -> None:
+        """Call a handler without waiting for it. A negative call id marks a call that needs no reply."""
+        self._enqueue(_CALL, -next(self._call_ids), (name, arguments))
 
     async def serve(self) -> None:
-        """Carry messages until the other end goes away."""
+        """Send and receive messages until the other end goes away, then fail the calls that are still
+        open.
+        """
         writer = self._loop.create_task(self._write())
         try:
             while True:
                 for message in pickle.loads(await self._channel.receive()):
-                    self._take(*pickle.loads(message))
+                    self._handle_message(*pickle.loads(message))
         except (EOFError, OSError):
-            await asyncio.sleep(0)  # its last words may not have been handled yet
+            await asyncio.sleep(0)  # let the handlers of the last frame start before they are cancelled
         finally:
             self._lost = True
             writer.cancel()
-            for task in self._answering.values():
+            for task in self._running.values():
                 task.cancel()
-            for answer in self._asked.values():
-                if not answer.done():
-                    answer.set_exception(
-                        ConnectionLost("the link between the coordinator and a worker was lost")
+            for future in self._pending.values():
+                if not future.done():
+                    future.set_exception(
+                        ConnectionLost("the connection between the coordinator and a worker was lost")
                     )
 
-    async def wind_down(self) -> None:
+    async def wait_for_handlers(self) -> None:
         """Wait for the handlers that the end of `serve` cancelled."""
-        if self._answering:
-            await asyncio.wait(self._answering.values())
+        if self._running:
+            await asyncio.wait(self._running.values())
 
-    def _post(self, kind: int, number: int, content: Any) -> None:
-        # Pickled one by one, so that a value that cannot travel fails its own call and no other.
+    def _enqueue(self, kind: int, call_id: int, content: Any) -> None:
+        # Each message is pickled by itself, so that an unpicklable value fails its own call and no other.
         if not self._lost:
-            _Pickler(message := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump((kind, number, content))
+            _Pickler(message := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump((kind, call_id, content))
             self._outbox.append(message.getvalue())
-            self._posted.set()
+            self._has_messages.set()
 
     async def _write(self) -> None:
         while True:
-            await self._posted.wait()
-            self._posted.clear()
+            await self._has_messages.wait()
+            self._has_messages.clear()
             messages, self._outbox = self._outbox, []
             try:
                 await self._channel.send(pickle.dumps(messages, pickle.HIGHEST_PROTOCOL))
             except (EOFError, OSError):
-                return  # the reader finds out too
+                return  # `serve` meets the same error, and handles it
 
-    def _take(self, kind: int, number: int, content: Any) -> None:
+    def _handle_message(self, kind: int, call_id: int, content: Any) -> None:
         if kind == _CALL:
-            self._answering[number] = self._loop.create_task(self._answer(number, *content))
+            self._running[call_id] = self._loop.create_task(self._run_handler(call_id, *content))
         elif kind == _CANCEL:
-            if task := self._answering.get(number):
-                # Not at once: a handler that never waits, such as a commit, must run as it would in-process.
+            if task := self._running.get(call_id):
+                # Let it start first: a handler that never waits, such as a commit, must run to its end.
                 self._loop.call_soon(task.cancel)
-        elif (answer := self._asked.pop(number, None)) and not answer.done():
+        elif (future := self._pending.pop(call_id, None)) and not future.done():
             if kind == _RESULT:
-                answer.set_result(content)
+                future.set_result(content)
             else:
-                answer.set_exception(content)
+                future.set_exception(content)
 
-    async def _answer(self, number: int, name: str, arguments: tuple[Any, ...]) -> None:
+    async def _run_handler(self, call_id: int, name: str, arguments: tuple[Any, ...]) -> None:
         try:
             result = await self._handlers[name](*arguments)
-            if number > 0:
-                self._post(_RESULT, number, result)
+            if call_id > 0:
+                self._enqueue(_RESULT, call_id, result)
         except Exception as error:
-            if number < 0:
+            if call_id < 0:
                 raise
-            self._post(_ERROR, number, portable(error))
+            self._enqueue(_ERROR, call_id, portable_error(error))
         finally:
-            del self._answering[number]
+            del self._running[call_id]
 
 
-def portable(error: Exception) -> Exception:
-    """`error`, or its words if the other end could not rebuild it."""
+def portable_error(error: Exception) -> Exception:
+    """Return a copy of `error` that the other end can unpickle.
+
+    An error of a plugin's or a library's class keeps only its message, and whether it is a RunError. An
+    unexpected error gets its traceback as a note.
+    """
     copy: Exception = RuntimeError(f"{type(error).__name__}: {error}")
     if type(error).__module__.partition(".")[0] in ("builtins", "ripper"):
         try:

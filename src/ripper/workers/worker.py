@@ -1,4 +1,8 @@
-"""A worker's side of the link: boot an engine, run the items that arrive, and say how many it can hold."""
+"""What runs inside a worker process: it boots an engine, runs the items that arrive, and reports its
+capacity.
+
+`child` creates the `WorkerSide`. Its counterparts in the coordinator are `supervisor` and `pool`.
+"""
 
 from __future__ import annotations
 
@@ -14,57 +18,70 @@ import anyio
 
 from ripper.engine.protocols import Commit, Journal, Outcome
 from ripper.errors import RipperError, RunError, chief_of
-from ripper.workers.capacity import FEWEST, TICK_SECONDS, next_allowance, recent_load
-from ripper.workers.messages import SharedInputs, Unpacker, plain
+from ripper.workers import messages
+from ripper.workers.capacity import MIN_CAPACITY, TICK_SECONDS, next_capacity, recent_load
+from ripper.workers.messages import SharedInputs, Unpacker, portable_commit
 from ripper.workers.nested_items import WorkerEngine
-from ripper.workers.rpc import Channel, RpcConnection, portable
+from ripper.workers.rpc import Channel, RpcConnection, portable_error
 
-# Gives a running engine, whose journal is the one given and whose services call through the link.
+# Opens a running engine that uses the given journal, and whose services call through the connection.
 Boot = Callable[[RpcConnection, Journal], AbstractAsyncContextManager[WorkerEngine]]
 
 
 class RemoteJournal:
-    """The coordinator's journal. It answers for the items that the coordinator dealt without asking it."""
+    """A worker's proxy for the coordinator's journal.
 
-    def __init__(self, link: RpcConnection) -> None:
-        self.dealt: dict[bytes, Commit | None] = {}  # an item's last commit, once it has made it
-        self._link = link
+    An item that the pool assigned is known to be unfinished, and its last commit goes back as the result
+    of its call. That saves two round trips for each item. Everything else is forwarded.
+    """
+
+    def __init__(self, connection: RpcConnection) -> None:
+        self.assigned: dict[bytes, Commit | None] = {}  # by key: the item's last commit, once it is made
+        self._connection = connection
 
     async def finished(self, key: bytes) -> Outcome | None:
-        return None if key in self.dealt else await self._link.call("finished", key)
+        return None if key in self.assigned else await self._connection.call(messages.FINISHED, key)
 
     async def commit(self, commit: Commit) -> None:
-        if commit.outcome and commit.key in self.dealt:
-            self.dealt[commit.key] = plain(commit)
+        if commit.outcome and commit.key in self.assigned:
+            self.assigned[commit.key] = portable_commit(commit)
         else:
-            await self._link.call("commit", plain(commit))
+            await self._connection.call(messages.COMMIT, portable_commit(commit))
 
     async def observe(self, facts: Sequence[object]) -> None:
-        await self._link.call("observe", facts)
+        await self._connection.call(messages.OBSERVE, facts)
 
 
-class _ForwardedLog(logging.Handler):
-    def __init__(self, link: RpcConnection) -> None:
+class _ForwardingHandler(logging.Handler):
+    """Sends a worker's log records to the coordinator's log."""
+
+    def __init__(self, connection: RpcConnection) -> None:
         super().__init__()
-        self._link = link
+        self._connection = connection
         self._loop = asyncio.get_running_loop()
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
             # Blocking nodes log from threads.
-            self._loop.call_soon_threadsafe(self._link.tell, "log", record.levelno, self.format(record))
+            self._loop.call_soon_threadsafe(
+                self._connection.notify, messages.LOG, record.levelno, self.format(record)
+            )
         except Exception:
             if not self._loop.is_closed():
                 self.handleError(record)
 
 
 class WorkerSide:
+    """Serves a worker's RPC methods: boot once, run any number of items, and close."""
+
     def __init__(self, channel: Channel) -> None:
-        self._link = RpcConnection(channel, {"boot": self._boot, "run": self._run, "close": self._close})
-        self._journal = RemoteJournal(self._link)
+        self._connection = RpcConnection(
+            channel, {messages.BOOT: self._boot, messages.RUN: self._run, messages.CLOSE: self._close}
+        )
+        self._journal = RemoteJournal(self._connection)
         self._unpacker = Unpacker()
         self._engine: WorkerEngine | None = None
-        self._life: asyncio.Task[Exception | None] | None = None
+        self._engine_task: asyncio.Task[Exception | None] | None = None
         self._scope = anyio.CancelScope()
         self._booted = asyncio.Event()
         self._closing = asyncio.Event()
@@ -72,37 +89,37 @@ class WorkerSide:
         self._most_held = 0
 
     async def serve(self) -> None:
-        """Work until the coordinator hangs up."""
-        logging.getLogger().addHandler(_ForwardedLog(self._link))
-        governor = asyncio.create_task(self._govern())
-        await self._link.serve()
-        governor.cancel()
-        await self._link.wind_down()
+        """Serve calls until the coordinator disconnects, then shut the engine down."""
+        logging.getLogger().addHandler(_ForwardingHandler(self._connection))
+        adjusting = asyncio.create_task(self._adjust_capacity())
+        await self._connection.serve()
+        adjusting.cancel()
+        await self._connection.wait_for_handlers()
         self._scope.cancel()
-        if self._life:
-            await self._life
+        if self._engine_task:
+            await self._engine_task
 
     async def _boot(self, pickled: bytes) -> None:
-        self._life = asyncio.create_task(self._live(pickled))
+        self._engine_task = asyncio.create_task(self._run_engine(pickled))
         await self._booted.wait()
         if self._engine is None:
-            error = await self._life
+            error = await self._engine_task
             raise RunError(
                 str(error) if isinstance(error, RipperError) else f"{type(error).__name__}: {error}"
             )
 
-    async def _live(self, pickled: bytes) -> Exception | None:
-        """Hold the engine open. Gives the error that ended it, if one did."""
+    async def _run_engine(self, pickled: bytes) -> Exception | None:
+        """Hold the engine open until the worker is closed. Return the error that ended it, if one did."""
         try:
             boot: Boot = pickle.loads(pickled)
             with self._scope:
-                async with boot(self._link, self._journal) as self._engine:
+                async with boot(self._connection, self._journal) as self._engine:
                     self._booted.set()
                     await self._closing.wait()
         except Exception as raised:
             error = cast(Exception, chief_of(raised))
             if self._engine:
-                self._link.tell("fail", portable(error))
+                self._connection.notify(messages.FAIL, portable_error(error))
             return error
         finally:
             self._booted.set()
@@ -113,36 +130,40 @@ class WorkerSide:
     async def _run(
         self, held: int, watched: bool, key: bytes, value: Any, shared: SharedInputs | None
     ) -> Commit | None:
+        """Run one item, and return its last commit. `held` is the coordinator's count of this worker's
+        items.
+        """
         assert self._engine is not None
-        task, dealt = self._unpacker.unpack(key, value, shared), self._journal.dealt
-        dealt[key] = None
+        task, assigned = self._unpacker.unpack(key, value, shared), self._journal.assigned
+        assigned[key] = None
         self._most_held = max(self._most_held, held)
         self._busy.set()
         try:
             with self._engine.watching(key) if watched else nullcontext():
                 await self._engine.run_item(task)
-            return dealt[key]
+            return assigned[key]
         except ExceptionGroup as group:
             raise chief_of(group) from None
         finally:
-            del dealt[key]
+            del assigned[key]
 
     async def _close(self) -> None:
         self._closing.set()
-        if self._life and (error := await asyncio.shield(self._life)):
+        if self._engine_task and (error := await asyncio.shield(self._engine_task)):
             raise error
 
-    async def _govern(self) -> None:
-        allowance, load = FEWEST, 0.0
+    async def _adjust_capacity(self) -> None:
+        """While there are items, measure the load at each tick, and report any change of capacity."""
+        capacity, load = MIN_CAPACITY, 0.0
         while await self._busy.wait():
-            started, computed = time.monotonic(), time.process_time()
+            started, cpu_started = time.monotonic(), time.process_time()
             await asyncio.sleep(TICK_SECONDS)
-            seconds, cpu_seconds = time.monotonic() - started, time.process_time() - computed
+            seconds, cpu_seconds = time.monotonic() - started, time.process_time() - cpu_started
             load = recent_load(load, seconds=seconds, cpu_seconds=cpu_seconds)
             cpu_seconds = max(cpu_seconds, load * seconds)
-            wanted = next_allowance(allowance, held=self._most_held, seconds=seconds, cpu_seconds=cpu_seconds)
-            if wanted != allowance:
-                self._link.tell("allow", allowance := wanted)
-            self._most_held = len(self._journal.dealt)
+            wanted = next_capacity(capacity, held=self._most_held, seconds=seconds, cpu_seconds=cpu_seconds)
+            if wanted != capacity:
+                self._connection.notify(messages.SET_CAPACITY, capacity := wanted)
+            self._most_held = len(self._journal.assigned)
             if not self._most_held:
                 self._busy.clear()
