@@ -1,20 +1,29 @@
-"""The `ripper` command. Each module here parses, calls and prints, and imports its work only when it runs."""
+"""The `ripper` command line. A command parses its arguments, calls a lower package, and prints.
+
+Each module in `_COMMAND_GROUPS` holds a group of commands, and adds them to the app in its `register`.
+`flags` has the options that they share, and `terminal` their printing. `ripper.__main__` calls `invoke`.
+
+A command imports the packages that do its work inside its function, so that `ripper --help` stays fast. Its
+docstring is its help text.
+"""
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 from typing import Annotated
 
 import typer
 
 import ripper
+from ripper.cli import authoring, export, heal, inspection, quickstart, run, serve, steps, trying
 from ripper.cli.terminal import say, show_logs
 from ripper.errors import InputError, RipperError
 
+# In the order that `ripper --help` lists their commands.
+_COMMAND_GROUPS = (quickstart, run, trying, authoring, inspection, export, heal, serve, steps)
 
-def _print_version(asked: bool) -> None:
-    if asked:
+
+def _print_version(requested: bool) -> None:
+    if requested:
         print(ripper.__version__)
         raise typer.Exit
 
@@ -27,8 +36,8 @@ def _options(
     """Scrapers as graphs: checked before the first request, exact after a crash."""
 
 
-def make_app(asked: str | None = None) -> typer.Typer:
-    """With every command, or only the one `asked` for if there is such, since each takes time to build."""
+def make_app(only: str | None = None) -> typer.Typer:
+    """Build the Typer app. If `only` names a command, the others are left out, as each is slow to set up."""
     # Plain help, because drawing it with rich would double the time that it takes.
     app = typer.Typer(
         add_completion=False,
@@ -38,11 +47,10 @@ def make_app(asked: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_options)
-    for found in pkgutil.iter_modules(__path__, f"{__name__}."):
-        if register := getattr(importlib.import_module(found.name), "register", None):
-            register(app)
-    if alone := [command for command in app.registered_commands if _name_of(command) == asked]:
-        app.registered_commands, app.registered_groups = alone, []
+    for group in _COMMAND_GROUPS:
+        group.register(app)
+    if chosen := [command for command in app.registered_commands if _name_of(command) == only]:
+        app.registered_commands, app.registered_groups = chosen, []
     return app
 
 
@@ -51,7 +59,7 @@ def _name_of(command: typer.models.CommandInfo) -> str:
 
 
 def invoke(arguments: list[str]) -> int:
-    """Run one command, and give its exit code."""
+    """Run one command, and return its exit code. Ripper's own errors are printed without a traceback."""
     try:
         with show_logs():
             make_app(*arguments[:1])(arguments, prog_name="ripper")

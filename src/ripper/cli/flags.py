@@ -1,11 +1,16 @@
-"""The arguments that several commands share."""
+"""The arguments and options that several commands share, and the functions that read their values."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from ripper.errors import Fault, InputError
+
+if TYPE_CHECKING:
+    from ripper.settings.model import Settings
 
 StateFile = Annotated[Path, typer.Argument(metavar="[STATE]", help="The state file.")]
 Out = Annotated[
@@ -26,3 +31,27 @@ Strict = Annotated[
 ]
 
 DEFAULT_STATE = Path("state.json")
+
+
+def settings_from(state: Path | None, overrides: list[str] | None) -> Settings:
+    """Load the settings of `--state`, or the defaults, with each `--set` applied."""
+    from ripper.settings.statefile import load_settings
+
+    return load_settings(state or {}, overrides=overrides or ())
+
+
+def text_or_file(given: str) -> str:
+    """Return an option's value or, if it is `@FILE`, the text of that file."""
+    from ripper.textfile import read_text
+
+    return read_text(Path(given[1:])) if given.startswith("@") else given
+
+
+def json_object(given: str | None, flag: str) -> dict[str, Any]:
+    """Parse an option that holds a JSON object or `@FILE`. An option that is not given is `{}`."""
+    from ripper.jsonfile import parse_json
+
+    value = {} if given is None else parse_json(text_or_file(given), flag)
+    if not isinstance(value, dict):
+        raise InputError(Fault("must be a JSON object.", 'For example \'{"name": "value"}\'.', flag))
+    return value

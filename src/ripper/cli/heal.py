@@ -279,9 +279,7 @@ def _conclude_step(repair: StepRepair, settings: Settings, *, apply: bool) -> No
 
 
 def _input_in(given: str | None) -> dict[str, Any]:
-    from ripper.cli.steps import json_object
-
-    return json_object(given, "--input")
+    return flags.json_object(given, "--input")
 
 
 def _show(found: Any, settings: Settings) -> None:

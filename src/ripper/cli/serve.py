@@ -1,10 +1,8 @@
-"""`ripper serve`."""
+"""`ripper serve`, which starts the server in `ripper.server`."""
 
 from __future__ import annotations
 
-import os
 import secrets
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +11,7 @@ import typer
 
 from ripper.cli import flags
 from ripper.cli.terminal import result, say
-from ripper.errors import Fault, InputError, missing_extra
+from ripper.errors import missing_extra
 
 
 def register(app: typer.Typer) -> None:
@@ -42,19 +40,15 @@ def serve(
     """Serve scrapers and step graphs over HTTP, with a web page."""
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise missing_extra("server", "ripper serve")
-    import anyio
+    from ripper.server.main import serve_until_interrupted
+    from ripper.server.middleware import is_loopback
+    from ripper.server.options import MIB, ServerOptions, key_from_environment
 
-    from ripper.runner.event_loop import run_blocking
-    from ripper.server.guards import is_loopback
-    from ripper.server.main import serving
-    from ripper.server.options import MIB, ServerOptions
-    from ripper.settings.statefile import load_settings
-
-    given = _key_from_the_environment()
+    own_key = key_from_environment()
     options = ServerOptions(
         folder=folder.absolute(),
-        key=given or secrets.token_urlsafe(24),
-        settings=load_settings(state or {}, overrides=overrides or ()),
+        key=own_key or secrets.token_urlsafe(24),
+        settings=flags.settings_from(state, overrides),
         host=host,
         allowed_hosts=tuple(name.lower() for name in allow_host or ()),
         concurrency=concurrency,
@@ -63,35 +57,16 @@ def serve(
         keep_bytes=keep_mb * MIB,
     )
 
-    signals: list[None] = []
+    def print_address(url: str) -> None:
+        result(f"Serving {folder / 'services'} at {url}")
+        if own_key:
+            result("The key is in RIPPER_API_KEY.")
+        else:
+            result(f"API key: {options.key}")
+            result(f"Web page: {url}/#key={options.key}")
+        print(end="", flush=True)  # a program that started us through a pipe is waiting for those lines
+        if not is_loopback(host):
+            say("warning: this is plain HTTP, so the key can be overheard. Put a TLS proxy in front.")
 
-    def on_interrupt() -> None:
-        if signals:
-            os._exit(130)  # the jobs are safe against any kill
-        signals.append(None)
-
-    async def until_interrupted() -> None:
-        # Shielded from the signal's cancellation, so that running jobs are wound down in order.
-        with anyio.CancelScope(shield=True):
-            async with serving(options, port) as url:
-                result(f"Serving {folder / 'services'} at {url}")
-                result("The key is in RIPPER_API_KEY." if given else f"API key: {options.key}")
-                if not given:
-                    result(f"Web page: {url}/#key={options.key}")
-                print(end="", flush=True)  # whoever started us through a pipe is waiting for those lines
-                if not is_loopback(host):
-                    say("warning: this is plain HTTP, so the key can be overheard. Put a TLS proxy in front.")
-                while not signals:
-                    await anyio.sleep(0.1)
-
-    with suppress(KeyboardInterrupt):
-        run_blocking(until_interrupted, on_interrupt)
+    serve_until_interrupted(options, port, on_ready=print_address)
     say("Stopped. Unfinished jobs go on at the next start.")
-
-
-def _key_from_the_environment() -> str:
-    key = os.environ.get("RIPPER_API_KEY", "").strip()
-    if not (key.isascii() and key.isprintable()):
-        cure = "Use ASCII letters, digits and punctuation."
-        raise InputError(Fault("holds a character that a header cannot carry.", cure, "RIPPER_API_KEY"))
-    return key

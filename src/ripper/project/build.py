@@ -35,6 +35,14 @@ def is_current(path: Path, text: str) -> bool:
     return path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") == text.encode()
 
 
+def write_document(path: Path, text: str) -> None:
+    try:
+        path.write_bytes(text.encode())
+    except OSError as error:
+        fault = Fault(f"cannot write: {error.strerror}.", "Make its folder writable.", file=str(path))
+        raise InputError(fault) from None
+
+
 def _new_home(folder: Path, name: str, taken: set[Path]) -> Path:
     """`shop:page` goes to page.dag.jsonld, or to shop-page.dag.jsonld if another DAG is there."""
     short, full = (

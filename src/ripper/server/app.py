@@ -14,11 +14,11 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ripper.errors import InputError, RunError
-from ripper.server.guards import Guards
-from ripper.server.replies import Refusal, invalid, json_response, success
+from ripper.server.middleware import SecurityMiddleware
+from ripper.server.responses import API, ApiError, invalid_request, json_response, success
 from ripper.server.routes import jobs, services, wizard
 from ripper.server.routes.openapi import describe_api
-from ripper.server.routes.operations import API, Operation, Parts
+from ripper.server.routes.operations import Backend, Operation
 from ripper.server.routes.static_files import page_routes
 
 log = logging.getLogger("ripper.serve")
@@ -31,7 +31,7 @@ OPERATIONS = tuple(
 )
 
 
-def create_app(parts: Parts) -> ASGIApp:
+def create_app(backend: Backend) -> ASGIApp:
     description = describe_api(OPERATIONS)
 
     async def health(_: Request) -> Response:
@@ -41,46 +41,46 @@ def create_app(parts: Parts) -> ASGIApp:
         return json_response(description)
 
     def endpoint(by_method: Mapping[str, Operation]) -> Callable[[Request], Awaitable[Response]]:
-        async def answer(request: Request) -> Response:
+        async def handle(request: Request) -> Response:
             operation = by_method["GET" if request.method == "HEAD" else request.method]
-            return await operation.answer(request, parts)
+            return await operation.handle(request, backend)
 
-        return answer
+        return handle
 
     public = [Route("/health", health), *page_routes()]
     routes = [*public, Route("/openapi.json", openapi), Route(f"{API}/openapi.json", openapi)]
     for path, group in groupby(sorted(OPERATIONS, key=lambda each: each.path), lambda each: each.path):
         by_method = {each.method: each for each in group}
         routes.append(Route(path, endpoint(by_method), methods=list(by_method)))
-    expected = (HTTPException, Refusal, InputError, RunError, Exception)
-    app = Starlette(routes=routes, exception_handlers=dict.fromkeys(expected, _error_reply))
+    expected = (HTTPException, ApiError, InputError, RunError, Exception)
+    app = Starlette(routes=routes, exception_handlers=dict.fromkeys(expected, _error_response))
     app.router.redirect_slashes = False
-    return Guards(app, parts.options, {route.path for route in public})
+    return SecurityMiddleware(app, backend.options, {route.path for route in public})
 
 
-async def _error_reply(request: Request, error: Exception) -> Response:
-    return _as_refusal(request, error).response()
+async def _error_response(request: Request, error: Exception) -> Response:
+    return _as_api_error(request, error).response()
 
 
-def _as_refusal(request: Request, error: Exception) -> Refusal:
-    if isinstance(error, Refusal):
+def _as_api_error(request: Request, error: Exception) -> ApiError:
+    if isinstance(error, ApiError):
         return error
     if isinstance(error, InputError):
-        return invalid(*error.faults)
+        return invalid_request(*error.faults)
     if isinstance(error, RunError):
         log.error("%s", error)
-        return Refusal(503, str(error))
+        return ApiError(503, str(error))
     if not isinstance(error, HTTPException):
-        return Refusal(500, "This is a bug in Ripper. The server's log has the traceback.")
+        return ApiError(500, "This is a bug in Ripper. The server's log has the traceback.")
     path = request.scope["path"][:200]
     if error.status_code == 405:
         allowed = sorted(set((error.headers or {}).get("Allow", "").split(", ")) - {"HEAD"})
         message = f"{path} does not take {request.method}. Use {' or '.join(allowed)}."
-        return Refusal(405, message, headers=error.headers)
-    return Refusal(error.status_code, f"There is no route {path}. {_way_on(path)}")
+        return ApiError(405, message, headers=error.headers)
+    return ApiError(error.status_code, f"There is no route {path}. {_route_hint(path)}")
 
 
-def _way_on(path: str) -> str:
+def _route_hint(path: str) -> str:
     """Follow the path for as long as some route does, and say what could have come next."""
     words = [word for word in path.removeprefix(API).split("/") if word]
     if words == ["health"]:

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import logging
+import os
 import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 
 import anyio
 import uvicorn
 
 from ripper.errors import Fault, InputError
+from ripper.runner.event_loop import run_blocking
 from ripper.server.app import create_app
-from ripper.server.catalog import STATE, STEPS, ServiceCatalog
 from ripper.server.jobs.queue import JobQueue
 from ripper.server.jobs.runner import JobRunner
+from ripper.server.jobs.shared_browser import SharedBrowser
 from ripper.server.jobs.store import JobStore
-from ripper.server.jobs.warm_browser import WarmBrowser
 from ripper.server.options import ServerOptions
-from ripper.server.routes.operations import Parts
+from ripper.server.routes.operations import Backend
+from ripper.server.services.catalog import STATE, STEPS, ServiceCatalog
 
 log = logging.getLogger("ripper.serve")
 
@@ -32,6 +34,31 @@ class _Server(uvicorn.Server):
         yield
 
 
+def serve_until_interrupted(options: ServerOptions, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve until SIGINT or SIGTERM. A second signal ends the process at once.
+
+    `on_ready` is called with the server's URL when it is listening.
+    """
+    interrupted = False
+
+    def on_interrupt() -> None:
+        nonlocal interrupted
+        if interrupted:
+            os._exit(130)  # safe, because the job store survives any kill
+        interrupted = True
+
+    async def serve() -> None:
+        # `run_blocking` cancels on a signal. The shield lets running jobs stop in good order instead.
+        with anyio.CancelScope(shield=True):
+            async with serving(options, port) as url:
+                on_ready(url)
+                while not interrupted:
+                    await anyio.sleep(0.1)
+
+    with suppress(KeyboardInterrupt):
+        run_blocking(serve, on_interrupt)
+
+
 @asynccontextmanager
 async def serving(options: ServerOptions, port: int) -> AsyncIterator[str]:
     """Serve while the block runs, and give the server's URL. A cancellation acts like a kill."""
@@ -42,10 +69,10 @@ async def serving(options: ServerOptions, port: int) -> AsyncIterator[str]:
     _warn_of_unserved(options)
     with closing(JobStore(options.jobs)) as store, _listen(options.host, port) as listener:
         catalog = ServiceCatalog(options.services, options.settings)
-        browser = WarmBrowser(options.settings)
+        browser = SharedBrowser(options.settings)
         queue = JobQueue(store, JobRunner(catalog, store, browser, options.settings).work, options)
         config = uvicorn.Config(
-            create_app(Parts(catalog, queue, browser, options)),
+            create_app(Backend(catalog, queue, browser, options)),
             lifespan="off",
             ws="none",
             log_config=None,

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ripper.errors import Fault, InputError
 from ripper.settings.model import Settings
 
 MIB = 1024 * 1024
@@ -31,3 +33,11 @@ class ServerOptions:
     @property
     def jobs(self) -> Path:
         return self.folder / ".jobs"
+
+
+def key_from_environment() -> str:
+    key = os.environ.get("RIPPER_API_KEY", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        cure = "Use ASCII letters, digits and punctuation."
+        raise InputError(Fault("holds a character that a header cannot carry.", cure, "RIPPER_API_KEY"))
+    return key

@@ -8,10 +8,10 @@ import pytest
 
 from ripper.llm import steps
 from ripper.llm.endpoint import ModelError
-from ripper.server.catalog import ServiceCatalog
 from ripper.server.jobs.auto_repair import AutoRepair
-from ripper.server.jobs.model import Report
+from ripper.server.jobs.model import JobReport
 from ripper.server.jobs.store import JobStore
+from ripper.server.services.catalog import ServiceCatalog
 from ripper.settings.model import Settings
 from tests.support.served import put, step_graph
 
@@ -31,8 +31,10 @@ def fail_a_job(tmp_path, monkeypatch):
 
         async def fail_a_job(repair_step):
             monkeypatch.setattr(steps, "repair_step", repair_step)
-            offer, report = catalog.find("shop"), Report(error="no h1")
-            await repair.after_failure(store.add(offer.order({}), None), offer.service, tmp_path, report)
+            service, report = catalog.find("shop"), JobReport(error="no h1")
+            await repair.after_failure(
+                store.add(service.job_spec({}), None), service.step_graph, tmp_path, report
+            )
             assert (report.error, report.repair["outcome"]) == ("no h1", "failed")
             return report.repair["error"]
 
@@ -51,9 +53,9 @@ async def test_a_failed_repair_changes_nothing_and_is_not_tried_again_at_once(fa
 async def test_an_edit_made_during_a_repair_stands(fail_a_job, tmp_path):
     edited = SHOP | {"description": "edited"}
 
-    async def slowly(service, *_, **__):
+    async def slowly(step_graph, *_, **__):
         put(tmp_path, "shop.steps.json", edited)
-        return steps.StepRepair(replace(service, config={}), "only", "no h1", "a", "b", 1)
+        return steps.StepRepair(replace(step_graph, config={}), "only", "no h1", "a", "b", 1)
 
     assert "edited" in await fail_a_job(slowly)
     assert json.loads((tmp_path / "services/shop.steps.json").read_text()) == edited

@@ -11,12 +11,12 @@ from ripper.server.jobs.model import JobSpec
 from ripper.server.jobs.queue import MAX_ATTEMPTS, JobQueue
 from ripper.server.jobs.store import JobStore
 from ripper.server.options import ServerOptions
-from ripper.server.replies import Refusal
+from ripper.server.responses import ApiError
 
 pytestmark = pytest.mark.anyio
 
 
-def order(kind="scraper", **given):
+def spec(kind="scraper", **given):
     return JobSpec("shop", kind, given)
 
 
@@ -30,7 +30,7 @@ async def queue_of(folder, work, **options):
 
 async def succeed(job, out, report):
     out.mkdir()
-    (out / "data").write_bytes(b"x" * job.order.input.get("size", 0))
+    (out / "data").write_bytes(b"x" * job.spec.input.get("size", 0))
     report.result = job.attempts
 
 
@@ -51,7 +51,7 @@ async def test_jobs_start_in_order_and_no_more_than_allowed_at_once(tmp_path):
         inside.remove(job.id)
 
     async with queue_of(tmp_path, work, concurrency=3) as queue:
-        jobs = [queue.submit(order()) for _ in range(10)]
+        jobs = [queue.submit(spec()) for _ in range(10)]
         assert [queue.store.position(job) for job in jobs] == list(range(1, 11))
         assert {(await queue.wait(job, 60)).status for job in jobs} == {"completed"}
     assert (started, most) == ([job.id for job in jobs], 3)
@@ -59,10 +59,10 @@ async def test_jobs_start_in_order_and_no_more_than_allowed_at_once(tmp_path):
 
 async def test_work_that_raises_fails_its_job_and_no_other(tmp_path):
     async def work(job, out, report):
-        report.result = 1 / job.order.input["by"]
+        report.result = 1 / job.spec.input["by"]
 
     async with queue_of(tmp_path, work, concurrency=1) as queue:
-        bad, good = [await queue.wait(queue.submit(order(by=by)), 60) for by in (0, 1)]
+        bad, good = [await queue.wait(queue.submit(spec(by=by)), 60) for by in (0, 1)]
     assert (bad.status, bad.error, good.status) == (
         "failed",
         "ZeroDivisionError: division by zero",
@@ -72,7 +72,7 @@ async def test_work_that_raises_fails_its_job_and_no_other(tmp_path):
 
 async def test_a_cancelled_job_keeps_its_steps_and_a_queued_one_never_starts(tmp_path):
     async with queue_of(tmp_path, hang, concurrency=1) as queue:
-        running, waiting = queue.submit(order()), queue.submit(order())
+        running, waiting = queue.submit(spec()), queue.submit(spec())
         await anyio.wait_all_tasks_blocked()
         queue.cancel(waiting)
         queue.cancel(running)
@@ -87,7 +87,7 @@ async def test_a_cancelled_job_keeps_its_steps_and_a_queued_one_never_starts(tmp
 @pytest.mark.parametrize("killed", [False, True])
 async def test_after_a_stop_a_scraper_resumes_and_a_step_graph_is_not_run_again(tmp_path, killed):
     async with queue_of(tmp_path / "stopped", hang, concurrency=3) as queue:
-        jobs = [queue.submit(order(kind)) for kind in ("scraper", "steps", "scraper", "steps")]
+        jobs = [queue.submit(spec(kind)) for kind in ("scraper", "steps", "scraper", "steps")]
         await anyio.wait_all_tasks_blocked()
         queue.cancel(jobs[2])
         shutil.copytree(tmp_path / "stopped", tmp_path / "killed")
@@ -108,7 +108,7 @@ async def test_a_stop_lets_a_step_graph_end_without_shortening_its_waits(tmp_pat
     with closing(JobStore(tmp_path)) as store:
         queue = JobQueue(store, work, ServerOptions(folder=tmp_path, key="k"))
         async with queue.working():
-            job = queue.submit(order("steps"))
+            job = queue.submit(spec("steps"))
             await anyio.wait_all_tasks_blocked()
             queue.stop()
             stopped.set()
@@ -117,7 +117,7 @@ async def test_a_stop_lets_a_step_graph_end_without_shortening_its_waits(tmp_pat
 
 async def test_a_job_that_keeps_killing_the_server_is_given_up(tmp_path):
     with closing(JobStore(tmp_path)) as store:
-        job = store.add(order(), None)
+        job = store.add(spec(), None)
         for _ in range(MAX_ATTEMPTS):
             store.requeue(job)
             store.start_next()
@@ -131,19 +131,19 @@ async def test_a_job_that_keeps_killing_the_server_is_given_up(tmp_path):
 async def test_old_jobs_make_room(tmp_path, bound, kept):
     (tmp_path / ("a" * 24)).mkdir()
     async with queue_of(tmp_path, succeed, concurrency=1, **bound) as queue:
-        jobs = [(await queue.wait(queue.submit(order(size=10_000)), 60)).id for _ in range(5)]
+        jobs = [(await queue.wait(queue.submit(spec(size=10_000)), 60)).id for _ in range(5)]
         assert [job for job in jobs if queue.store.get(job)] == jobs[-kept:]
     assert {path.name for path in tmp_path.iterdir() if path.is_dir()} == set(jobs[-kept:])
 
 
 async def test_a_repeated_idempotency_key_gives_the_same_job_even_when_the_queue_is_full(tmp_path):
     async with queue_of(tmp_path, hang, max_queue=1) as queue:
-        first = queue.submit(order(q=1), "once")
-        assert queue.submit(order(q=1), "once").id == first.id
-        with pytest.raises(Refusal, match="another request"):
-            queue.submit(order(q=2), "once")
-        with pytest.raises(Refusal, match="queue is full"):
-            queue.submit(order(q=1), "twice")
+        first = queue.submit(spec(q=1), "once")
+        assert queue.submit(spec(q=1), "once").id == first.id
+        with pytest.raises(ApiError, match="another request"):
+            queue.submit(spec(q=2), "once")
+        with pytest.raises(ApiError, match="queue is full"):
+            queue.submit(spec(q=1), "twice")
 
 
 def test_a_folder_has_one_server_and_a_newer_format_is_refused(tmp_path):

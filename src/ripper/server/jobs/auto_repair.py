@@ -12,10 +12,10 @@ from typing import Any
 import anyio
 
 from ripper.errors import RipperError
-from ripper.server.catalog import ServiceCatalog
-from ripper.server.jobs.model import Job, Report
+from ripper.server.jobs.model import Job, JobReport
 from ripper.server.jobs.stepgraphs import run_step_graph
 from ripper.server.jobs.store import JobStore
+from ripper.server.services.catalog import ServiceCatalog
 from ripper.settings.model import Settings
 from ripper.stepgraph.model import StepGraph
 
@@ -29,29 +29,29 @@ class AutoRepair:
         self._turns: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._last_failure: dict[str, tuple[StepGraph, float]] = {}
 
-    async def after_failure(self, job: Job, service: StepGraph, out: Path, report: Report) -> None:
+    async def after_failure(self, job: Job, step_graph: StepGraph, out: Path, report: JobReport) -> None:
         """Whatever comes of it goes in `report.repair`. The job stays failed unless a run then passes."""
         step = next((each["id"] for each in reversed(report.steps) if each["status"] != "completed"), None)
         record = {"outcome": "trying", "step": step, "cause": report.error}
         report.repair = record
         outcome: dict[str, Any] = {"outcome": "failed", "error": "The job was stopped."}
         try:
-            async with self._turns[service.name]:
-                outcome = await self._mend(job, service, out, report)
+            async with self._turns[step_graph.name]:
+                outcome = await self._mend(job, step_graph, out, report)
         except RipperError as error:
             outcome["error"] = str(error)
         finally:
             report.repair = record | outcome
 
-    async def _mend(self, job: Job, service: StepGraph, out: Path, report: Report) -> dict[str, Any]:
-        current = self._catalog.step_graph(service.name)
-        if current.service != service:
+    async def _mend(self, job: Job, step_graph: StepGraph, out: Path, report: JobReport) -> dict[str, Any]:
+        current = self._catalog.step_graph(step_graph.name)
+        if current.step_graph != step_graph:
             # Another job's repair, or an edit, came first.
-            newer = replace(job, order=current.order(job.order.input))
-            await run_step_graph(newer, current.service, self._settings, out, report)
+            newer = replace(job, spec=current.job_spec(job.spec.input))
+            await run_step_graph(newer, current.step_graph, self._settings, out, report)
             return {"outcome": "superseded"}
-        tried, at = self._last_failure.get(service.name, (None, 0.0))
-        if tried == service and time.monotonic() - at < PAUSE_SECONDS:
+        tried, at = self._last_failure.get(step_graph.name, (None, 0.0))
+        if tried == step_graph and time.monotonic() - at < PAUSE_SECONDS:
             raise RipperError(f"A repair of this version failed less than {PAUSE_SECONDS // 60} minutes ago.")
 
         from ripper.llm.endpoint import Endpoint
@@ -60,14 +60,14 @@ class AutoRepair:
         endpoint = Endpoint.from_environment(os.environ)
         try:
             mended = await repair_step(
-                service, job.order.input, endpoint, self._settings, healthy=self._healthy(job)
+                step_graph, job.spec.input, endpoint, self._settings, healthy=self._healthy(job)
             )
         except RipperError:
-            self._last_failure[service.name] = (service, time.monotonic())
+            self._last_failure[step_graph.name] = (step_graph, time.monotonic())
             raise
-        if self._catalog.step_graph(service.name).service != service:
+        if self._catalog.step_graph(step_graph.name).step_graph != step_graph:
             raise RipperError("The service was edited during the repair, and the edit stands.")
-        previous = self._catalog.keep_version(service, job.id)
+        previous = self._catalog.keep_version(step_graph, job.id)
         self._catalog.save(mended.step_graph)
         report.result, report.error = mended.result, None
         change = {"step": mended.step, "before": mended.before, "after": mended.after}
@@ -75,5 +75,5 @@ class AutoRepair:
 
     def _healthy(self, job: Job) -> Any:
         """What the service gave when it last worked."""
-        jobs = self._store.newest(service=job.order.service, status="completed", before=None, limit=20)
-        return next((self._store.report(each).result for each in jobs if each.order.kind == "steps"), None)
+        jobs = self._store.newest(service=job.spec.service, status="completed", before=None, limit=20)
+        return next((self._store.report(each).result for each in jobs if each.spec.kind == "steps"), None)

@@ -26,7 +26,7 @@ class JobSpec:
 
 
 @dataclass
-class Report:
+class JobReport:
     """What a job has to show. The work fills it as it goes, so a job that is cut short keeps its steps."""
 
     result: Any = None
@@ -41,7 +41,7 @@ class Report:
 class Job:
     number: int  # its place in the order of arrival
     id: str
-    order: JobSpec
+    spec: JobSpec
     status: Status
     created: float
     started: float | None
@@ -57,17 +57,15 @@ class Job:
     @property
     def can_resume(self) -> bool:
         """A scraper has a journal. A step graph may have pressed a button that must not be pressed twice."""
-        return self.order.kind == "scraper"
+        return self.spec.kind == "scraper"
 
     def to_json(self) -> dict[str, Any]:
         return {
             "id": self.id,
-            "service": self.order.service,
-            "kind": self.order.kind,
+            "service": self.spec.service,
+            "kind": self.spec.kind,
             "status": self.status,
-            "input": {
-                key: each for key, each in self.order.input.items() if key not in self.order.secret_keys
-            },
+            "input": {key: each for key, each in self.spec.input.items() if key not in self.spec.secret_keys},
             "error": self.error,
             "attempts": self.attempts,
             "createdAt": _timestamp(self.created),

@@ -13,15 +13,15 @@ from pathlib import Path
 import anyio
 
 from ripper.errors import RipperError, RunError, leaves_of, printable
-from ripper.server.jobs.model import Job, JobSpec, Report, Status
+from ripper.server.jobs.model import Job, JobReport, JobSpec, Status
 from ripper.server.jobs.store import JobStore
 from ripper.server.options import ServerOptions
-from ripper.server.replies import Refusal
+from ripper.server.responses import ApiError
 
 log = logging.getLogger("ripper.serve")
 
 # Does a job in its own folder, and fills its report. The job failed if the report then has an error.
-Work = Callable[[Job, Path, Report], Awaitable[None]]
+Work = Callable[[Job, Path, JobReport], Awaitable[None]]
 
 # A job that itself brings the server down must not do so for ever.
 MAX_ATTEMPTS = 10
@@ -35,7 +35,7 @@ _CUT_SHORT = (
 @dataclass
 class _Running:
     job: Job
-    report: Report = field(default_factory=Report)
+    report: JobReport = field(default_factory=JobReport)
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     cancelled: bool = False
 
@@ -53,7 +53,7 @@ class JobQueue:
     async def working(self) -> AsyncIterator[None]:
         """Settle what the last server left, then run jobs until the block ends."""
         for job in self.store.running():
-            self._settle_interrupted(job, Report())
+            self._settle_interrupted(job, JobReport())
         await _remove(self.store.strays())
         async with anyio.create_task_group() as workers:
             for _ in range(self._options.concurrency):
@@ -76,15 +76,15 @@ class JobQueue:
                 asyncio.get_running_loop().call_later(self._options.grace_seconds, running.scope.cancel)
         self._announce()
 
-    def submit(self, order: JobSpec, idempotency_key: str | None = None) -> Job:
+    def submit(self, spec: JobSpec, idempotency_key: str | None = None) -> Job:
         if idempotency_key and (earlier := self.store.with_key(idempotency_key)):
-            if (earlier.order.service, earlier.order.input) != (order.service, order.input):
-                raise Refusal(409, f"This Idempotency-Key belongs to another request, job {earlier.id}.")
+            if (earlier.spec.service, earlier.spec.input) != (spec.service, spec.input):
+                raise ApiError(409, f"This Idempotency-Key belongs to another request, job {earlier.id}.")
             return earlier
         if self.store.counts()["queued"] >= self._options.max_queue:
             message = f"The queue is full: {self._options.max_queue} jobs are waiting. Try again later."
-            raise Refusal(429, message, headers={"Retry-After": "5"})
-        job = self.store.add(order, idempotency_key)
+            raise ApiError(429, message, headers={"Retry-After": "5"})
+        job = self.store.add(spec, idempotency_key)
         self._announce()
         return job
 
@@ -95,10 +95,10 @@ class JobQueue:
             running.cancelled = True
             running.scope.cancel()
         else:
-            self.store.end(job, "cancelled", Report(error="Cancelled."))
+            self.store.end(job, "cancelled", JobReport(error="Cancelled."))
             self._announce()
 
-    def report(self, job: Job) -> Report:
+    def report(self, job: Job) -> JobReport:
         running = self._running.get(job.id)
         return running.report if running else self.store.report(job)
 
@@ -112,7 +112,7 @@ class JobQueue:
     def _fresh(self, job: Job) -> Job:
         if fresh := self.store.get(job.id):
             return fresh
-        raise Refusal(404, f"Job {job.id} ended, and has already made room for newer ones.")
+        raise ApiError(404, f"Job {job.id} ended, and has already made room for newer ones.")
 
     def _announce(self) -> None:
         self._changed.set()
@@ -151,7 +151,7 @@ class JobQueue:
             del self._running[job.id]
             self._announce()
 
-    async def _store_end(self, job: Job, status: Status, report: Report, size: int) -> None:
+    async def _store_end(self, job: Job, status: Status, report: JobReport, size: int) -> None:
         """Hold on to the outcome until the disk takes it: the work cannot be done again."""
         while True:
             try:
@@ -162,10 +162,10 @@ class JobQueue:
                 log.error("%s", error)
                 await anyio.sleep(_DISK_RETRY_SECONDS)
             else:
-                log.info("job %s (%s) %s", job.id, printable(job.order.service), status)
+                log.info("job %s (%s) %s", job.id, printable(job.spec.service), status)
                 return
 
-    def _settle_interrupted(self, job: Job, report: Report) -> None:
+    def _settle_interrupted(self, job: Job, report: JobReport) -> None:
         status: Status = "failed"
         if job.cancelling:
             status, report.error = "cancelled", "Cancelled."

@@ -16,10 +16,10 @@ from ripper.project.model import Project, load_project
 from ripper.runner.options import Options, Progress
 from ripper.runner.run import execute
 from ripper.server.jobs import outputs
-from ripper.server.jobs.inputs import merged
-from ripper.server.jobs.model import Job, Json, Report
-from ripper.server.routes.operations import api_path
-from ripper.server.services import ScraperService
+from ripper.server.jobs.model import Job, JobReport, Json
+from ripper.server.responses import api_path
+from ripper.server.services.input_schema import merged
+from ripper.server.services.model import ScraperService
 from ripper.store.folder import OutFolder
 from ripper.store.history import History, failure_entry
 from ripper.store.runs import Runs
@@ -27,17 +27,17 @@ from ripper.store.runs import Runs
 RECORDS_IN_RESULT, FAILURES_IN_RESULT, PAGES_IN_JOB = 100, 20, 100
 
 
-async def run_scraper(offer: ScraperService, job: Job, out: Path, report: Report) -> None:
+async def run_scraper(offer: ScraperService, job: Job, out: Path, report: JobReport) -> None:
     summary = _summary_if_finished(out)
     try:
         if summary is None:
             # Loaded afresh, so that no job sees what another left in a plugin's variables.
             project = load_project(offer.path, out=out)
             # The files may have changed while the job waited.
-            replace(offer, project=project).order(job.order.input)
+            replace(offer, project=project).job_spec(job.spec.input)
             tally = _Tally(offer, report)
             options = Options(listeners=(tally.hear,), on_progress=tally.publish)
-            summary = (await execute(_with_input(project, job.order.input), options)).summary
+            summary = (await execute(_with_input(project, job.spec.input), options)).summary
         report.error = summary["error"]
     finally:
         with suppress(RunError):
@@ -60,7 +60,7 @@ def _with_input(project: Project, given: Json) -> Project:
     return replace(project, settings=replace(settings, input=merged(settings.input, given), stored=stored))
 
 
-def _conclude(offer: ScraperService, job: Job, out: Path, report: Report) -> None:
+def _conclude(offer: ScraperService, job: Job, out: Path, report: JobReport) -> None:
     """The journal also knows what happened before a restart, and in workers."""
     if not OutFolder(out).journal.exists():
         return
@@ -89,7 +89,7 @@ def _conclude(offer: ScraperService, job: Job, out: Path, report: Report) -> Non
 class _Tally:
     """A scraper takes too many steps to list, so its job has one entry for each placement."""
 
-    def __init__(self, offer: ScraperService, report: Report) -> None:
+    def __init__(self, offer: ScraperService, report: JobReport) -> None:
         self._report = report
         self._ports: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         self._ports.update({(dag.name, each.name): Counter() for dag in offer.dags for each in dag.nodes})

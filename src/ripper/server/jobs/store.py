@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ripper.errors import Fault, InputError
-from ripper.server.jobs.model import STATUSES, Job, JobSpec, Report, Status
+from ripper.server.jobs.model import STATUSES, Job, JobReport, JobSpec, Status
 from ripper.store.database import open_database, writing
 from ripper.values import decode, encode
 
@@ -106,18 +106,18 @@ class JobStore:
         query = "SELECT count(*) FROM jobs WHERE status = 'queued' AND number <= ?"
         return self._db.execute(query, (job.number,)).fetchone()[0] if job.status == "queued" else 0
 
-    def report(self, job: Job) -> Report:
+    def report(self, job: Job) -> JobReport:
         row = self._db.execute("SELECT report FROM jobs WHERE id = ?", (job.id,)).fetchone()
-        return Report(**decode(row[0])) if row and row[0] else Report()
+        return JobReport(**decode(row[0])) if row and row[0] else JobReport()
 
-    def add(self, order: JobSpec, idempotency_key: str | None) -> Job:
-        identity = (secrets.token_hex(12), idempotency_key, order.service, order.kind, time.time())
+    def add(self, spec: JobSpec, idempotency_key: str | None) -> Job:
+        identity = (secrets.token_hex(12), idempotency_key, spec.service, spec.kind, time.time())
         with self._transaction() as db:
             (row,) = db.execute(
                 "INSERT INTO jobs"
                 " (id, idempotency_key, service, kind, created, input, definition, secret_keys)"
                 f" VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING {_COLUMNS}",
-                (*identity, encode(order.input), encode(order.definition), encode(order.secret_keys)),
+                (*identity, encode(spec.input), encode(spec.definition), encode(spec.secret_keys)),
             )
         return _job(row)
 
@@ -139,7 +139,7 @@ class JobStore:
         with self._transaction() as db:
             db.execute("UPDATE jobs SET cancelling = 1 WHERE id = ?", (job.id,))
 
-    def end(self, job: Job, status: Status, report: Report, bytes_in_out: int = 0) -> None:
+    def end(self, job: Job, status: Status, report: JobReport, bytes_in_out: int = 0) -> None:
         packed = encode(vars(report), lenient=True)
         error = report.error and report.error.encode(errors="replace").decode()
         with self._transaction() as db:
@@ -181,5 +181,5 @@ class JobStore:
 
 def _job(row: Sequence[Any]) -> Job:
     service, kind, given, definition, secret_keys, number, job, *rest = row
-    order = JobSpec(service, kind, decode(given), decode(definition), tuple(decode(secret_keys)))
-    return Job(number, job, order, *rest)
+    spec = JobSpec(service, kind, decode(given), decode(definition), tuple(decode(secret_keys)))
+    return Job(number, job, spec, *rest)

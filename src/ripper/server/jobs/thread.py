@@ -16,7 +16,7 @@ from ripper.errors import RunError
 _WIND_DOWN_SECONDS = 5
 
 
-async def run_apart(work: Callable[[], Awaitable[None]]) -> None:
+async def run_in_thread(work: Callable[[], Awaitable[None]]) -> None:
     """Cancelling this cancels the work. Work that will not stop is left behind, to end when it can."""
     stop: Future[None] = Future()
     ended: Future[Exception | None] = Future()

@@ -13,8 +13,8 @@ from ripper.reports.snapshots import inert_html
 from ripper.schemacheck import shown
 from ripper.server.jobs import outputs
 from ripper.server.jobs.model import Job, JobSpec
-from ripper.server.replies import Refusal, invalid, success
-from ripper.server.routes.operations import ApiCall, api_path, operation
+from ripper.server.responses import ApiError, api_path, invalid_request, success
+from ripper.server.routes.operations import ApiRequest, operation
 from ripper.server.routes.schemas import ACCEPTED, COUNT, OBJECT, STATUS, TEXT, closed, many, record, ref
 from ripper.server.routes.services import drawings
 from ripper.stepgraph.conversion import to_dag
@@ -27,12 +27,12 @@ _LIMIT = {"type": "integer", "minimum": 1, "maximum": 1000, "default": 100}
 _NEXT = {"type": ["integer", "null"], "description": "Where the next page starts; null on the last."}
 
 
-def accept(call: ApiCall, order: JobSpec) -> Response:
-    key = call.request.headers.get("idempotency-key") or None
+def submit_job(request: ApiRequest, spec: JobSpec) -> Response:
+    key = request.http.headers.get("idempotency-key") or None
     if key and len(key) > 255:
-        raise invalid(Fault("must have at most 255 characters.", place="Idempotency-Key"))
-    job = call.queue.submit(order, key)
-    body = {"jobId": job.id, "status": job.status, "queuePosition": call.queue.store.position(job)}
+        raise invalid_request(Fault("must have at most 255 characters.", place="Idempotency-Key"))
+    job = request.queue.submit(spec, key)
+    body = {"jobId": job.id, "status": job.status, "queuePosition": request.queue.store.position(job)}
     return success(body, 202, {"Location": api_path("jobs", job.id)})
 
 
@@ -40,66 +40,68 @@ def accept(call: ApiCall, order: JobSpec) -> Response:
     "POST",
     "/services/{name}/execute",
     body=closed(record({}, {"input": INPUT})),
-    gives=ACCEPTED,
+    returns=ACCEPTED,
     statuses=(202,),
 )
-async def execute(call: ApiCall) -> Response:
+async def execute(request: ApiRequest) -> Response:
     """Queue a job. Its input is checked against the service's `inputSchema`."""
-    return accept(call, call.catalog.find(call["name"]).order(call.body.get("input") or {}))
+    return submit_job(
+        request, request.catalog.find(request.path["name"]).job_spec(request.body.get("input") or {})
+    )
 
 
 @operation(
     "GET",
     "/jobs",
     query={"service": TEXT, "status": STATUS, "limit": {**_LIMIT, "default": 1000}, "before": COUNT},
-    gives={"jobs": many(ref("JobInBrief")), "next": _NEXT, "counts": OBJECT},
+    returns={"jobs": many(ref("JobInBrief")), "next": _NEXT, "counts": OBJECT},
 )
-async def list_jobs(call: ApiCall) -> Response:
+async def list_jobs(request: ApiRequest) -> Response:
     """List jobs, newest first. Pass `next` as `before` for older ones."""
-    store, limit = call.queue.store, call.query["limit"]
-    jobs = store.newest(**{**call.query, "limit": limit + 1})
+    store, limit = request.queue.store, request.query["limit"]
+    jobs = store.newest(**{**request.query, "limit": limit + 1})
     following = jobs[limit - 1].number if len(jobs) > limit else None
     return success(
         {"jobs": [job.to_json() for job in jobs[:limit]], "next": following, "counts": store.counts()}
     )
 
 
-@operation("GET", "/jobs/{id}", gives=_JOB)
-async def get_job(call: ApiCall) -> Response:
+@operation("GET", "/jobs/{id}", returns=_JOB)
+async def get_job(request: ApiRequest) -> Response:
     """A job as it is now."""
-    return _in_full(call, _job(call))
+    return _in_full(request, _job(request))
 
 
 @operation(
     "GET",
     "/jobs/{id}/wait",
     query={"timeout": {"type": "number", "minimum": 0, "maximum": MAX_WAIT_SECONDS, "default": 120}},
-    gives=_JOB,
+    returns=_JOB,
 )
-async def wait_for_job(call: ApiCall) -> Response:
+async def wait_for_job(request: ApiRequest) -> Response:
     """A job once it has ended, or as it is after `timeout` seconds."""
-    return _in_full(call, await call.queue.wait(_job(call), call.query["timeout"]))
+    return _in_full(request, await request.queue.wait(_job(request), request.query["timeout"]))
 
 
-@operation("POST", "/jobs/{id}/cancel", gives=_JOB, refuses=(409,))
-async def cancel_job(call: ApiCall) -> Response:
+@operation("POST", "/jobs/{id}/cancel", returns=_JOB, errors=(409,))
+async def cancel_job(request: ApiRequest) -> Response:
     """Stop a queued or running job. The reply comes once it has stopped."""
-    job = _job(call)
+    job = _job(request)
     if job.status in ("completed", "failed"):
-        raise Refusal(409, f"Job {job.id} has already {job.status}.")
-    call.queue.cancel(job)
-    return _in_full(call, await call.queue.wait(job, 30))
+        raise ApiError(409, f"Job {job.id} has already {job.status}.")
+    request.queue.cancel(job)
+    return _in_full(request, await request.queue.wait(job, 30))
 
 
 @operation(
     "GET",
     "/jobs/{id}/records",
     query={"name": TEXT, "after": {**COUNT, "default": 0}, "limit": _LIMIT},
-    gives={"records": many({}), "next": _NEXT},
+    returns={"records": many({}), "next": _NEXT},
 )
-async def list_records(call: ApiCall) -> Response:
+async def list_records(request: ApiRequest) -> Response:
     """A scraper's records so far, in the order written. Pass `next` as `after` for more."""
-    out, query = call.queue.store.out(_job(call).id), call.query
+    out, query = request.queue.store.out(_job(request).id), request.query
     records, following = await anyio.to_thread.run_sync(lambda: outputs.records_of(out, **query))
     return success({"records": records, "next": following})
 
@@ -108,65 +110,65 @@ async def list_records(call: ApiCall) -> Response:
     "GET",
     "/jobs/{id}/files",
     query={"offset": {**COUNT, "default": 0}, "limit": _LIMIT},
-    gives={"files": many(record({"path": TEXT, "bytes": COUNT})), "next": _NEXT},
+    returns={"files": many(record({"path": TEXT, "bytes": COUNT})), "next": _NEXT},
 )
-async def list_files(call: ApiCall) -> Response:
+async def list_files(request: ApiRequest) -> Response:
     """The files that a job wrote, top folder first. Pass `next` as `offset` for more."""
-    out, query = call.queue.store.out(_job(call).id), call.query
+    out, query = request.queue.store.out(_job(request).id), request.query
     files, following = await anyio.to_thread.run_sync(lambda: outputs.files_of(out, **query))
     return success({"files": files, "next": following})
 
 
-@operation("GET", "/jobs/{id}/files/{path:path}", gives="application/octet-stream")
-async def get_file(call: ApiCall) -> Response:
+@operation("GET", "/jobs/{id}/files/{path:path}", returns="application/octet-stream")
+async def get_file(request: ApiRequest) -> Response:
     """One of those files, such as `records.jsonl`, as a download."""
-    path = outputs.file_in(call.queue.store.out(_job(call).id), call["path"])
+    path = outputs.file_in(request.queue.store.out(_job(request).id), request.path["path"])
     if path is None:
-        raise Refusal(404, f"The job has no file {shown(call['path'])}.")
+        raise ApiError(404, f"The job has no file {shown(request.path['path'])}.")
     return FileResponse(path, media_type="application/octet-stream", filename=path.name)
 
 
-@operation("GET", "/jobs/{id}/graph", gives={"graphs": many(ref("Drawing"))})
-async def draw_job(call: ApiCall) -> Response:
+@operation("GET", "/jobs/{id}/graph", returns={"graphs": many(ref("Drawing"))})
+async def draw_job(request: ApiRequest) -> Response:
     """The step graph as it was when the job was sent, or the scraper's DAGs, as SVG."""
-    order = _job(call).order
-    if order.definition:
-        return success({"graphs": drawings([to_dag(parse_step_graph(order.definition))])})
+    spec = _job(request).spec
+    if spec.definition:
+        return success({"graphs": drawings([to_dag(parse_step_graph(spec.definition))])})
     return success(
-        {"graphs": drawings(call.catalog.find(order.service).dags if order.kind == "scraper" else ())}
+        {"graphs": drawings(request.catalog.find(spec.service).dags if spec.kind == "scraper" else ())}
     )
 
 
-@operation("GET", "/jobs/{id}/snapshots/{name}", gives={"html": TEXT})
-async def get_snapshot(call: ApiCall) -> Response:
+@operation("GET", "/jobs/{id}/snapshots/{name}", returns={"html": TEXT})
+async def get_snapshot(request: ApiRequest) -> Response:
     """A page as a step left it, without scripts or addresses. Steps and pages give this route's path."""
-    html = _kept(call, ".html").read_text("utf-8", "replace")
+    html = _kept(request, ".html").read_text("utf-8", "replace")
     return success({"html": await anyio.to_thread.run_sync(inert_html, html)})
 
 
-@operation("GET", "/jobs/{id}/screenshots/{name}", gives="image/png")
-async def get_screenshot(call: ApiCall) -> Response:
+@operation("GET", "/jobs/{id}/screenshots/{name}", returns="image/png")
+async def get_screenshot(request: ApiRequest) -> Response:
     """A picture of the page at a step that failed. The step gives this route's path."""
-    return Response(_kept(call, ".png").read_bytes(), media_type="image/png")
+    return Response(_kept(request, ".png").read_bytes(), media_type="image/png")
 
 
-def _kept(call: ApiCall, suffix: str) -> Path:
-    if path := outputs.kept_file(call.queue.store.out(_job(call).id), call["name"] + suffix):
+def _kept(request: ApiRequest, suffix: str) -> Path:
+    if path := outputs.kept_file(request.queue.store.out(_job(request).id), request.path["name"] + suffix):
         return path
-    raise Refusal(404, "The job has no such page. Pages are stored once its steps have ended by themselves.")
+    raise ApiError(404, "The job has no such page. Pages are stored once its steps have ended by themselves.")
 
 
-def _job(call: ApiCall) -> Job:
-    if job := call.queue.store.get(call["id"]):
+def _job(request: ApiRequest) -> Job:
+    if job := request.queue.store.get(request.path["id"]):
         return job
-    raise Refusal(404, f"There is no job {shown(call['id'])}. Old jobs make room for new ones.")
+    raise ApiError(404, f"There is no job {shown(request.path['id'])}. Old jobs make room for new ones.")
 
 
-def _in_full(call: ApiCall, job: Job) -> Response:
-    report = call.queue.report(job)
+def _in_full(request: ApiRequest, job: Job) -> Response:
+    report = request.queue.report(job)
     fields: dict[str, Any] = {
         **vars(report),
         **job.to_json(),
-        "queuePosition": call.queue.store.position(job),
+        "queuePosition": request.queue.store.position(job),
     }
     return success({"job": {"id": job.id, "status": job.status, **fields}})

@@ -14,7 +14,7 @@ from ripper.server.routes.operations import Operation
 from ripper.server.routes.schemas import COMPONENTS, TEXT, record, ref
 
 _PARAMETER = re.compile(r"\{(\w+)(?::\w+)?\}")
-_REFUSALS = {
+_ERRORS = {
     400: "The body is not JSON.",
     401: "The key is missing or wrong.",
     403: "The Host or Origin is not this server's.",
@@ -76,19 +76,17 @@ def _describe(operation: Operation) -> dict[str, Any]:
 
 
 def _responses(operation: Operation) -> dict[str, Any]:
-    if isinstance(operation.gives, str):
-        content: dict[str, Any] = {operation.gives: {}}
+    if isinstance(operation.returns, str):
+        content: dict[str, Any] = {operation.returns: {}}
     else:
-        content = _json(record({"success": {"const": True}, **operation.gives}))
-    refusals = {401, 403, 422, 503, *operation.refuses}
-    refusals |= {404} if "{" in operation.path else set()
-    refusals |= {400, 413} if operation.body is not None else set()
-    refusals |= {409, 429} if 202 in operation.statuses else set()
+        content = _json(record({"success": {"const": True}, **operation.returns}))
+    errors = {401, 403, 422, 503, *operation.errors}
+    errors |= {404} if "{" in operation.path else set()
+    errors |= {400, 413} if operation.body is not None else set()
+    errors |= {409, 429} if 202 in operation.statuses else set()
     return {
         **{str(ok): {"description": HTTPStatus(ok).phrase, "content": content} for ok in operation.statuses},
-        **{
-            str(no): {"description": _REFUSALS[no], "content": _json(ref("Error"))} for no in sorted(refusals)
-        },
+        **{str(no): {"description": _ERRORS[no], "content": _json(ref("Error"))} for no in sorted(errors)},
     }
 
 

@@ -2,54 +2,50 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
+from typing import Any
 
-from starlette.requests import Request
+import anyio
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from ripper.errors import Fault, did_you_mean
+from ripper.errors import Fault, InputError, did_you_mean
+from ripper.jsonfile import parse_json
 from ripper.schemacheck import Schema, schema_faults, shown
+from ripper.server.jobs.queue import JobQueue
+from ripper.server.jobs.shared_browser import SharedBrowser
 from ripper.server.options import ServerOptions
-from ripper.server.replies import invalid
-from ripper.server.routes.bodies import read_json
+from ripper.server.responses import API, ApiError, invalid_request
+from ripper.server.services.catalog import ServiceCatalog
 
-if TYPE_CHECKING:
-    from ripper.server.catalog import ServiceCatalog
-    from ripper.server.jobs.queue import JobQueue
-    from ripper.server.jobs.warm_browser import WarmBrowser
-
-API = "/api/v1"
+_READ_SECONDS = 30
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 
 
 @dataclass(frozen=True)
-class Parts:
-    """What there is to answer a request with."""
+class Backend:
+    """What there is to handle a request with."""
 
     catalog: ServiceCatalog
     queue: JobQueue
-    browser: WarmBrowser
+    browser: SharedBrowser
     options: ServerOptions
 
 
 @dataclass(frozen=True)
-class ApiCall(Parts):
+class ApiRequest(Backend):
     """One request that has passed its route's checks."""
 
-    request: Request
+    http: Request
+    path: Mapping[str, str]
     query: Mapping[str, Any]
     body: Any
 
-    def __getitem__(self, name: str) -> Any:
-        """A part of the path."""
-        return self.request.path_params[name]
 
-
-Handler = Callable[[ApiCall], Awaitable[Response]]
+Handler = Callable[[ApiRequest], Awaitable[Response]]
 
 
 @dataclass(frozen=True)
@@ -57,34 +53,35 @@ class Operation:
     method: str
     path: str
     handler: Handler
-    gives: Mapping[str, Schema] | str  # the keys beside `success`, or a media type that is not our JSON
+    returns: Mapping[str, Schema] | str  # the keys beside `success`, or a media type that is not our JSON
     statuses: Sequence[int] = (200,)
-    refuses: Sequence[int] = ()
+    errors: Sequence[int] = ()
     query: Mapping[str, Schema] = field(default_factory=dict)
     body: Schema | None = None
 
-    async def answer(self, request: Request, parts: Parts) -> Response:
+    async def handle(self, request: Request, backend: Backend) -> Response:
         query = self._read_query(request.query_params)
         body = None
         if self.body is not None:
-            body = await read_json(request, parts.options.max_body_bytes)
+            body = await _read_body(request, backend.options.max_body_bytes)
             # What a $ref describes is checked by the handler, in the words of its own format.
             if faults := schema_faults(body, _without_refs(self.body)):
-                raise invalid(*(fault if fault.place else fault.within("body") for fault in faults))
-        return await self.handler(ApiCall(**vars(parts), request=request, query=query, body=body))
+                raise invalid_request(*(fault if fault.place else fault.within("body") for fault in faults))
+        checked = ApiRequest(**vars(backend), http=request, path=request.path_params, query=query, body=body)
+        return await self.handler(checked)
 
     def _read_query(self, given: Mapping[str, str]) -> dict[str, Any]:
         query = {name: schema.get("default") for name, schema in self.query.items()}
         # A key that is ignored would give the wrong jobs, or the first page for ever.
-        faults = [self._unknown(name) for name in given if name not in self.query]
+        faults = [self._unknown_parameter(name) for name in given if name not in self.query]
         for name in filter(given.get, self.query):
-            query[name] = _typed(given[name], self.query[name])
+            query[name] = _convert(given[name], self.query[name])
             faults += [fault.within(name) for fault in schema_faults(query[name], self.query[name])]
         if faults:
-            raise invalid(*faults)
+            raise invalid_request(*faults)
         return query
 
-    def _unknown(self, name: str) -> Fault:
+    def _unknown_parameter(self, name: str) -> Fault:
         takes = f"This route takes {', '.join(self.query) or 'none'}."
         return Fault(f"unknown parameter {shown(name)}.", did_you_mean(name, self.query) or takes, "query")
 
@@ -94,11 +91,7 @@ def operation(method: str, path: str, **declared: Any) -> Callable[[Handler], Op
     return lambda handler: Operation(method, API + path, handler, **declared)
 
 
-def api_path(*parts: object) -> str:
-    return "/".join((API, *(quote(str(part), safe=":") for part in parts)))
-
-
-def _typed(text: str, schema: Schema) -> object:
+def _convert(text: str, schema: Schema) -> object:
     if schema["type"] == "string" or not _NUMBER.fullmatch(text):
         return text
     return int(float(text)) if schema["type"] == "integer" and float(text).is_integer() else float(text)
@@ -109,3 +102,32 @@ def _without_refs(schema: Schema) -> Schema:
         return {"type": "object"}
     inner = {name: _without_refs(each) for name, each in schema.get("properties", {}).items()}
     return {**schema, "properties": inner}
+
+
+async def _read_body(request: Request, max_bytes: int) -> Any:
+    """The body, whatever its Content-Type says: `curl -d` calls it a form. An empty body is `{}`."""
+    too_large = ApiError(413, f"The body is larger than {max_bytes} bytes.")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > max_bytes:
+        raise too_large
+    body = bytearray()
+    try:
+        with anyio.fail_after(_READ_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > max_bytes:
+                    raise too_large
+    except (TimeoutError, ClientDisconnect):
+        raise ApiError(408, f"The body did not arrive within {_READ_SECONDS} s.") from None
+    return _parse_body(bytes(body)) if body else {}
+
+
+def _parse_body(body: bytes) -> Any:
+    try:
+        value = parse_json(body)
+        json.dumps(value, ensure_ascii=False).encode()
+    except InputError as error:
+        raise ApiError(400, f"The body is not valid JSON: {error}") from None
+    except UnicodeError:
+        raise ApiError(400, "The body is not valid JSON: it holds half of a surrogate pair.") from None
+    return value

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ripper.schemacheck import Schema
-from ripper.server.jobs.inputs import listed, properties_of
-from ripper.server.routes.operations import API, api_path
+from ripper.server.responses import API, api_path
+from ripper.server.services.input_schema import listed, properties_of
 
 _BY_TYPE: Mapping[str, Any] = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 _RESULTS = {

@@ -12,11 +12,11 @@ from ripper.errors import Fault, InputError
 from ripper.graph.draw.svg import svg
 from ripper.graph.model import DAG
 from ripper.schemacheck import schema_faults, shown
-from ripper.server.replies import Refusal, faults_json, invalid, success
-from ripper.server.routes.operations import ApiCall, operation
+from ripper.server.responses import ApiError, faults_json, invalid_request, success
+from ripper.server.routes.operations import ApiRequest, operation
 from ripper.server.routes.schemas import OBJECT, TEXT, TEXT_OR_NULL, many, record, ref
 from ripper.server.routes.service_docs import markdown_of
-from ripper.server.services import StepGraphService
+from ripper.server.services.model import StepGraphService
 from ripper.stepgraph import edits
 from ripper.stepgraph.model import StepGraph
 from ripper.stepgraph.parser import parse_step_graph
@@ -33,14 +33,14 @@ def drawings(dags: Iterable[DAG]) -> list[dict[str, str]]:
 @operation(
     "GET",
     "/services",
-    gives={"services": many(ref("Service")), "broken": many(_BROKEN), "model": TEXT_OR_NULL},
+    returns={"services": many(ref("Service")), "broken": many(_BROKEN), "model": TEXT_OR_NULL},
 )
-async def list_services(call: ApiCall) -> Response:
+async def list_services(request: ApiRequest) -> Response:
     """List the services with their schemas, the files that do not load, and the model that writes drafts."""
-    offers, broken = call.catalog.scan()
+    services, broken = request.catalog.scan()
     return success(
         {
-            "services": [offers[name].summary() for name in sorted(offers, key=str.casefold)],
+            "services": [services[name].summary() for name in sorted(services, key=str.casefold)],
             "broken": [
                 {"file": file, "error": str(InputError(*faults)), "faults": faults_json(faults)}
                 for file, faults in broken.items()
@@ -50,45 +50,51 @@ async def list_services(call: ApiCall) -> Response:
     )
 
 
-@operation("GET", "/services/{name}", gives={"service": OBJECT})
-async def export_service(call: ApiCall) -> Response:
+@operation("GET", "/services/{name}", returns={"service": OBJECT})
+async def export_service(request: ApiRequest) -> Response:
     """A step graph as its file has it. Of a scraper, only its entry in the list: its settings stay here."""
-    offer = call.catalog.find(call["name"])
+    service = request.catalog.find(request.path["name"])
     return success(
-        {"service": offer.service.as_json() if isinstance(offer, StepGraphService) else offer.summary()}
+        {
+            "service": service.step_graph.as_json()
+            if isinstance(service, StepGraphService)
+            else service.summary()
+        }
     )
 
 
 @operation(
-    "PUT", "/services/{name}", body=ref("StepGraph"), gives=_SAVED, statuses=(200, 201), refuses=(409,)
+    "PUT", "/services/{name}", body=ref("StepGraph"), returns=_SAVED, statuses=(200, 201), errors=(409,)
 )
-async def import_service(call: ApiCall) -> Response:
+async def import_service(request: ApiRequest) -> Response:
     """Create or replace a step graph. The reply of an export can be sent back as it is."""
-    written = {"name": call["name"], **_unwrapped(call.body, "service", "steps")}
-    if written["name"] != call["name"]:
-        cause = f"the body is named {shown(written['name'])}, and the address {shown(call['name'])}."
-        raise invalid(Fault(cause, "Make them agree, or leave it out of the body.", "name"))
-    return _save(call, parse_step_graph(written))
+    written = {"name": request.path["name"], **_unwrapped(request.body, "service", "steps")}
+    if written["name"] != request.path["name"]:
+        cause = f"the body is named {shown(written['name'])}, and the address {shown(request.path['name'])}."
+        raise invalid_request(Fault(cause, "Make them agree, or leave it out of the body.", "name"))
+    return _save(request, parse_step_graph(written))
 
 
-@operation("DELETE", "/services/{name}", gives={}, refuses=(409,))
-async def remove_service(call: ApiCall) -> Response:
+@operation("DELETE", "/services/{name}", returns={}, errors=(409,))
+async def remove_service(request: ApiRequest) -> Response:
     """Remove a step graph. Its jobs stay, and those that wait still run."""
-    call.catalog.remove(call["name"])
+    request.catalog.remove(request.path["name"])
     return success({})
 
 
-@operation("GET", "/services/{name}/graph", gives={"graphs": many(ref("Drawing"))})
-async def draw_service(call: ApiCall) -> Response:
+@operation("GET", "/services/{name}/graph", returns={"graphs": many(ref("Drawing"))})
+async def draw_service(request: ApiRequest) -> Response:
     """Each of the service's DAGs as SVG, the entry first."""
-    return success({"graphs": drawings(call.catalog.find(call["name"]).dags)})
+    return success({"graphs": drawings(request.catalog.find(request.path["name"]).dags)})
 
 
-@operation("GET", "/services/{name}/markdown", gives="text/markdown")
-async def describe_service(call: ApiCall) -> Response:
+@operation("GET", "/services/{name}/markdown", returns="text/markdown")
+async def describe_service(request: ApiRequest) -> Response:
     """How to call this service, in Markdown."""
-    base = str(call.request.base_url).rstrip("/")
-    return Response(markdown_of(call.catalog.find(call["name"]).summary(), base), media_type="text/markdown")
+    base = str(request.http.base_url).rstrip("/")
+    return Response(
+        markdown_of(request.catalog.find(request.path["name"]).summary(), base), media_type="text/markdown"
+    )
 
 
 @operation(
@@ -96,39 +102,45 @@ async def describe_service(call: ApiCall) -> Response:
     "/services/{name}/steps",
     query=_PLACES,
     body=ref("Step"),
-    gives=_SAVED,
+    returns=_SAVED,
     statuses=(201,),
-    refuses=(409,),
+    errors=(409,),
 )
-async def add_step(call: ApiCall) -> Response:
+async def add_step(request: ApiRequest) -> Response:
     """Link a step in `after` or `before` another, or else at the end."""
-    step = _unwrapped(call.body, "step", "script")
-    places = {key: given for key in _PLACES if (given := call.query[key] or call.body.get(key)) is not None}
+    step = _unwrapped(request.body, "step", "script")
+    places = {
+        key: given for key in _PLACES if (given := request.query[key] or request.body.get(key)) is not None
+    }
     if faults := schema_faults(places, record({}, _PLACES)):
-        raise invalid(*faults)
+        raise invalid_request(*faults)
     step = {key: value for key, value in step.items() if key not in _PLACES}
-    return _save(call, edits.add_step(call.catalog.step_graph(call["name"]).service, step, **places), 201)
+    return _save(
+        request,
+        edits.add_step(request.catalog.step_graph(request.path["name"]).step_graph, step, **places),
+        201,
+    )
 
 
-@operation("PUT", "/services/{name}/steps/{id:path}", body=ref("StepChanges"), gives=_SAVED, refuses=(409,))
-async def update_step(call: ApiCall) -> Response:
+@operation("PUT", "/services/{name}/steps/{id:path}", body=ref("StepChanges"), returns=_SAVED, errors=(409,))
+async def update_step(request: ApiRequest) -> Response:
     """Change the keys that are given; null removes one. Edges follow a change of `id`."""
-    changes = _unwrapped(call.body, "step", "script")
-    return _save(call, edits.update_step(_holding_the_step(call), call["id"], changes))
+    changes = _unwrapped(request.body, "step", "script")
+    return _save(request, edits.update_step(_holding_the_step(request), request.path["id"], changes))
 
 
-@operation("DELETE", "/services/{name}/steps/{id:path}", gives=_SAVED, refuses=(409,))
-async def remove_step(call: ApiCall) -> Response:
+@operation("DELETE", "/services/{name}/steps/{id:path}", returns=_SAVED, errors=(409,))
+async def remove_step(request: ApiRequest) -> Response:
     """Remove a step. Edges into it lead on to where its `onSuccess` led."""
-    return _save(call, edits.remove_step(_holding_the_step(call), call["id"]))
+    return _save(request, edits.remove_step(_holding_the_step(request), request.path["id"]))
 
 
-def _holding_the_step(call: ApiCall) -> StepGraph:
-    service = call.catalog.step_graph(call["name"]).service
+def _holding_the_step(request: ApiRequest) -> StepGraph:
+    service = request.catalog.step_graph(request.path["name"]).step_graph
     try:
-        service.step(call["id"])
+        service.step(request.path["id"])
     except InputError as error:
-        raise Refusal(404, str(error)) from None
+        raise ApiError(404, str(error)) from None
     return service
 
 
@@ -137,6 +149,6 @@ def _unwrapped(body: Mapping[str, Any], wrapper: str, own_key: str) -> Mapping[s
     return inner if isinstance(inner, Mapping) and own_key not in body else body
 
 
-def _save(call: ApiCall, service: StepGraph, status: int = 200) -> Response:
-    is_new = call.catalog.save(service)
+def _save(request: ApiRequest, service: StepGraph, status: int = 200) -> Response:
+    is_new = request.catalog.save(service)
     return success({"service": service.as_json()}, 201 if is_new else status)

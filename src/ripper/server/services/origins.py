@@ -14,8 +14,8 @@ from ripper.nodes.stepinput import names_in
 from ripper.nodes.templates import as_text, fill_url
 from ripper.project.model import Project
 from ripper.schemacheck import KeyPath, Schema, dotted
-from ripper.server.jobs.inputs import defaults_of, merged
 from ripper.server.jobs.model import Json
+from ripper.server.services.input_schema import defaults_of, merged
 from ripper.settings.model import Settings
 from ripper.stepgraph.model import StepGraph
 
@@ -30,21 +30,21 @@ _PIN_IT = 'The service can allow others in "config.origins", or with an "enum" o
 _NAME_IT = 'The service can allow one by naming it in "baseUrl", "urls", "crawler.startUrls" or "input".'
 
 
-def step_graph_faults(service: StepGraph, settings: Settings, given: Json) -> Iterator[Fault]:
+def step_graph_faults(step_graph: StepGraph, settings: Settings, given: Json) -> Iterator[Fault]:
     """Only a key whose schema bounds it may choose the origin of `targetUrl`, or of a tab that is opened."""
-    schema = service.input_schema or {}
+    schema = step_graph.input_schema or {}
     free = {key: value for key, value in given.items() if not _is_pinned(schema, key)}
     trusted = {**defaults_of(schema), **settings.input, **{key: given[key] for key in given.keys() - free}}
 
     def reached(more: Json) -> set[str]:
         values = {**trusted, **more}
-        return _reached(service.target_url, {"input": values, **values})
+        return _reached(step_graph.target_url, {"input": values, **values})
 
-    allowed = reached({}).union(*map(_origins, (settings.base_url or "", *(service.origins or ()))))
+    allowed = reached({}).union(*map(_origins, (settings.base_url or "", *(step_graph.origins or ()))))
     if reached(free) - allowed:
         blamed = [key for key, value in free.items() if reached({key: value}) - allowed]
         yield from (Fault(_ELSEWHERE, _PIN_IT, key) for key in blamed or [""])
-    elif any("$openTab" in step.script for step in service.steps):
+    elif any("$openTab" in step.script for step in step_graph.steps):
         declared = allowed.union(*(_origins(text) for _, text in _texts(trusted)))
         yield from (Fault(_ELSEWHERE, _PIN_IT, place) for place in _strangers(free, declared))
 

@@ -12,8 +12,8 @@ from ripper.errors import Fault, InputError, did_you_mean
 from ripper.jsonfile import read_json
 from ripper.project.model import load_project
 from ripper.schemacheck import shown
-from ripper.server.replies import Refusal, invalid
-from ripper.server.services import Offer, ScraperService, StepGraphService
+from ripper.server.responses import ApiError, invalid_request
+from ripper.server.services.model import ScraperService, Service, StepGraphService
 from ripper.settings.model import Settings
 from ripper.stepgraph.files import as_text, edit_file, write_text
 from ripper.stepgraph.model import StepGraph
@@ -33,7 +33,7 @@ Stamps = dict[Path, tuple[int, int, int] | None]
 @dataclass(frozen=True)
 class _Loaded:
     stamps: Stamps
-    offers: Sequence[Offer] = ()
+    services: Sequence[Service] = ()
     faults: Sequence[Fault] = ()
     meant: Sequence[str] = ()  # the names that a file with faults would be served under
     at: float = field(default_factory=time.monotonic)
@@ -52,52 +52,52 @@ class ServiceCatalog:
         self._settings = settings
         self._loaded: dict[Path, _Loaded] = {}
 
-    def scan(self) -> tuple[dict[str, Offer], dict[str, list[Fault]]]:
+    def scan(self) -> tuple[dict[str, Service], dict[str, list[Fault]]]:
         """The services by name, and by file name the faults that keep others out."""
         paths = sorted(p for end in (STEPS, STATE) for p in self.folder.glob(f"[!.]*{end}") if p.is_file())
         known = {path: loaded for path, loaded in self._loaded.items() if loaded.is_current}
         self._loaded = {path: known.get(path) or _load(path, self._settings) for path in paths}
-        offers: dict[str, Offer] = {}
+        services: dict[str, Service] = {}
         broken = {path.name: list(loaded.faults) for path, loaded in self._loaded.items() if loaded.faults}
         for path, loaded in self._loaded.items():
-            for offer in loaded.offers:
-                first = offers.setdefault(offer.name, offer)
-                if first is not offer and first.path:
-                    cause = f"the name {shown(offer.name)} is taken by {first.path.name}."
+            for service in loaded.services:
+                first = services.setdefault(service.name, service)
+                if first is not service and first.path:
+                    cause = f"the name {shown(service.name)} is taken by {first.path.name}."
                     broken.setdefault(path.name, []).append(Fault(cause, "Rename one.", file=path.name))
-        return offers, broken
+        return services, broken
 
-    def find(self, name: str) -> Offer:
-        offers, broken = self.scan()
-        if name in offers:
-            return offers[name]
+    def find(self, name: str) -> Service:
+        services, broken = self.scan()
+        if name in services:
+            return services[name]
         if path := self._broken_file_of(name):
-            raise invalid(*broken[path.name])
-        cure = did_you_mean(name[:MAX_NAME_LENGTH], offers) or "GET /api/v1/services lists them."
+            raise invalid_request(*broken[path.name])
+        cure = did_you_mean(name[:MAX_NAME_LENGTH], services) or "GET /api/v1/services lists them."
         if broken:
             cure += f" It may be in a file that does not load: {', '.join(broken)}."
-        raise Refusal(404, f"There is no service {shown(name)}. {cure}")
+        raise ApiError(404, f"There is no service {shown(name)}. {cure}")
 
     def step_graph(self, name: str) -> StepGraphService:
         return _editable(self.find(name))
 
-    def save(self, service: StepGraph) -> bool:
+    def save(self, step_graph: StepGraph) -> bool:
         """Replace the step graph of this name in its own file, or make a file. True if it is new."""
-        known = self.scan()[0].get(service.name)
+        known = self.scan()[0].get(step_graph.name)
         if path := known and _editable(known).path:
-            edit_file(path, service.name, lambda _: service)
-        elif path := self._broken_file_of(service.name):
+            edit_file(path, step_graph.name, lambda _: step_graph)
+        elif path := self._broken_file_of(step_graph.name):
             # A second file would fight it for the name as soon as it was mended.
-            raise Refusal(409, f"{path.name} has this name, and does not load. Mend it or move it.")
+            raise ApiError(409, f"{path.name} has this name, and does not load. Mend it or move it.")
         else:
-            write_text(path := self._new_path(service.name), as_text(service.as_json()))
+            write_text(path := self._new_path(step_graph.name), as_text(step_graph.as_json()))
         self._loaded.pop(path, None)
         return known is None
 
-    def keep_version(self, service: StepGraph, label: str) -> str:
+    def keep_version(self, step_graph: StepGraph, label: str) -> str:
         """Put a copy where it is not served. Gives its path under `services/`."""
-        name = f".versions/{title_slug(service.name)}-{label}{STEPS}"
-        write_text(self.folder / name, as_text(service.as_json()))
+        name = f".versions/{title_slug(step_graph.name)}-{label}{STEPS}"
+        write_text(self.folder / name, as_text(step_graph.as_json()))
         return name
 
     def remove(self, name: str) -> None:
@@ -117,19 +117,19 @@ class ServiceCatalog:
         """A name becomes a file name only if it is plain and free, even where case is ignored."""
         if len(name) > MAX_NAME_LENGTH or not _NAME.fullmatch(name) or ".." in name:
             cure = f"Use up to {MAX_NAME_LENGTH} letters, digits, spaces and - _ . : ( ) + @, a letter first."
-            raise invalid(Fault(f"{shown(name)} cannot name a service.", cure, "name"))
+            raise invalid_request(Fault(f"{shown(name)} cannot name a service.", cure, "name"))
         taken = {path.name.casefold() for path in self.folder.glob("*")}
         for stem in (name, title_slug(name)) if _PLAIN_STEM.fullmatch(name) else (title_slug(name),):
             if (stem + STEPS).casefold() not in taken:
                 return self.folder / (stem + STEPS)
-        raise Refusal(409, f"{title_slug(name)}{STEPS} is in the way. Mend it or move it.")
+        raise ApiError(409, f"{title_slug(name)}{STEPS} is in the way. Mend it or move it.")
 
 
-def _editable(offer: Offer) -> StepGraphService:
-    if isinstance(offer, ScraperService):
-        message = f"{shown(offer.name)} is a scraper. Only step graphs can be changed here: edit its files."
-        raise Refusal(409, message)
-    return offer
+def _editable(service: Service) -> StepGraphService:
+    if isinstance(service, ScraperService):
+        message = f"{shown(service.name)} is a scraper. Only step graphs can be changed here: edit its files."
+        raise ApiError(409, message)
+    return service
 
 
 def _load(path: Path, settings: Settings) -> _Loaded:
@@ -138,9 +138,11 @@ def _load(path: Path, settings: Settings) -> _Loaded:
     try:
         if path.name.endswith(STEPS):
             written = read_json(path, path.name)
-            services = parse_step_graphs(written, path.name)
-            _check_addressable(services, path)
-            return _Loaded(stamps, [StepGraphService(service, settings, path) for service in services])
+            step_graphs = parse_step_graphs(written, path.name)
+            _check_addressable(step_graphs, path)
+            return _Loaded(
+                stamps, [StepGraphService(step_graph, settings, path) for step_graph in step_graphs]
+            )
         project = load_project(path)
     except InputError as error:
         stem = path.name.removesuffix(STEPS).removesuffix(STATE)
@@ -149,10 +151,10 @@ def _load(path: Path, settings: Settings) -> _Loaded:
     return _Loaded(stamps, [ScraperService(path.name.removesuffix(STATE), path, project)])
 
 
-def _check_addressable(services: Iterable[StepGraph], path: Path) -> None:
-    for service in services:
-        if "/" in service.name:
-            cause = f"{shown(service.name)} cannot be part of a route."
+def _check_addressable(step_graphs: Iterable[StepGraph], path: Path) -> None:
+    for step_graph in step_graphs:
+        if "/" in step_graph.name:
+            cause = f"{shown(step_graph.name)} cannot be part of a route."
             raise InputError(Fault(cause, 'Rename it without "/".', "name", path.name))
 
 

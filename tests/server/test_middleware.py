@@ -4,20 +4,20 @@ import httpx
 import pytest
 
 from ripper.server.app import OPERATIONS
-from ripper.server.guards import host_is_ours, origin_is_ours
+from ripper.server.middleware import is_allowed_host, is_allowed_origin
 from ripper.server.options import ServerOptions
 from tests.support.served import KEY, put, served, step_graph
 
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("guards")
+    folder = tmp_path_factory.mktemp("middleware")
     put(folder, "one.steps.json", step_graph("one", "http://127.0.0.1/"))
     with served(folder, max_body_bytes=100_000) as api:
         yield api
 
 
-def refusal(reply):
+def error_status(reply):
     assert reply.json()["success"] is False
     assert reply.json()["error"]
     return reply.status_code
@@ -29,7 +29,7 @@ def test_no_route_answers_without_the_key(api, key):
     with httpx.Client(
         base_url=api.url, headers={} if key is None else {"X-API-Key": key}, verify=False
     ) as client:
-        assert {refusal(client.request(*route, params={"key": KEY})) for route in routes} == {401}
+        assert {error_status(client.request(*route, params={"key": KEY})) for route in routes} == {401}
         assert client.get("/health").json() == {"success": True, "status": "ok"}
 
 
@@ -46,12 +46,12 @@ def test_the_page_needs_no_key_and_holds_none(api):
 )
 def test_another_host_or_origin_is_refused_even_with_the_key(api, headers):
     reply = api.get("/services", headers=headers)
-    assert refusal(reply) == 403
+    assert error_status(reply) == 403
     assert "access-control-allow-origin" not in reply.headers
 
 
 @pytest.mark.parametrize(
-    ("host", "bound", "ours"),
+    ("host", "bound", "allowed"),
     [
         ("localhost:8765", "127.0.0.1", True),
         ("[::1]:8765", "127.0.0.1", True),
@@ -64,18 +64,18 @@ def test_another_host_or_origin_is_refused_even_with_the_key(api, headers):
         ("", "127.0.0.1", False),
     ],
 )
-def test_which_hosts_are_ours(host, bound, ours):
+def test_which_hosts_are_allowed(host, bound, allowed):
     options = ServerOptions(folder=Path(), key=KEY, host=bound, allowed_hosts=("scrape.test",))
-    assert host_is_ours(host, options) is ours
+    assert is_allowed_host(host, options) is allowed
 
 
 @pytest.mark.parametrize(
-    ("origin", "ours"),
+    ("origin", "allowed"),
     [("http://localhost:8765", True), ("https://scrape.test", True), ("http://localhost:3000", False)],
 )
-def test_which_origins_are_ours(origin, ours):
+def test_which_origins_are_allowed(origin, allowed):
     options = ServerOptions(folder=Path(), key=KEY, allowed_hosts=("scrape.test",))
-    assert origin_is_ours(origin, "localhost:8765", options) is ours
+    assert is_allowed_origin(origin, "localhost:8765", options) is allowed
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_which_origins_are_ours(origin, ours):
     ids=range(14),
 )
 def test_a_bad_body_gets_its_status_and_makes_no_job(api, body, status):
-    assert refusal(api.post("/services/one/execute", content=body)) == status
+    assert error_status(api.post("/services/one/execute", content=body)) == status
     assert api.get("/jobs").json()["jobs"] == []
 
 
@@ -123,4 +123,4 @@ def test_a_bad_body_gets_its_status_and_makes_no_job(api, body, status):
     ],
 )
 def test_a_bad_address_gets_its_status(api, method, path, status):
-    assert refusal(api.request(method, path)) == status
+    assert error_status(api.request(method, path)) == status

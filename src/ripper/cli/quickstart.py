@@ -1,4 +1,4 @@
-"""`ripper crawl` and `ripper init`."""
+"""The commands that need no project yet: `ripper crawl` and `ripper init`."""
 
 from __future__ import annotations
 
@@ -58,9 +58,9 @@ def init(
     from ripper.project.scaffold.adhoc import typed_url
     from ripper.project.scaffold.projects import project_files, write_project
 
-    made = project_files(name, template.value, url and typed_url(url))
-    write_project(name, made)
-    for path in made:
+    files = project_files(name, template.value, url and typed_url(url))
+    write_project(name, files)
+    for path in files:
         result(name / path)
     say(f"Next: cd {shlex.quote(str(name))} && ripper run state.json")
     say("What it extracts is in dags/page.dag.jsonld; `ripper try state.json URL` shows one page's record.")

@@ -1,8 +1,8 @@
 import pytest
 
-from ripper.server.catalog import ServiceCatalog
-from ripper.server.replies import Refusal
-from ripper.server.services import StepGraphService
+from ripper.server.responses import ApiError
+from ripper.server.services.catalog import ServiceCatalog
+from ripper.server.services.model import StepGraphService
 from ripper.settings.model import Settings
 from ripper.stepgraph.parser import parse_step_graph
 from tests.support.served import put_list, put_lookup, step, step_graph
@@ -14,8 +14,8 @@ TEXT = {"type": "string"}
 def refused(offer, given):
     """The places that are refused. No job is made, so nothing is requested."""
     try:
-        offer.order(given)
-    except Refusal as refusal:
+        offer.job_spec(given)
+    except ApiError as refusal:
         return [fault.place for fault in refusal.faults]
     return []
 

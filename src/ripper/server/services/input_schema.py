@@ -15,14 +15,14 @@ _SCALAR = ["string", "number", "boolean"]
 _OPENERS = ("additionalProperties", "unevaluatedProperties", "$ref", "allOf", "anyOf", "oneOf", "if")
 
 
-def step_graph_schema(service: StepGraph, supplied: Set[str]) -> Schema:
+def step_graph_schema(step_graph: StepGraph, supplied: Set[str]) -> Schema:
     """The service's own schema with the names in its URL added, and closed if it lists its keys.
 
     The keys that the server's settings have `supplied` need not be given.
     """
-    schema = {"type": "object", **(service.input_schema or {})}
+    schema = {"type": "object", **(step_graph.input_schema or {})}
     properties, required = dict(schema.get("properties", {})), listed(schema, "required")
-    for name in names_in(service.target_url):
+    for name in names_in(step_graph.target_url):
         key, _, below = name.removeprefix("input.").partition(".")
         if key not in properties:
             properties[key] = {"type": ["object", "array"] if below else _SCALAR}

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import quote
 
 from starlette.responses import Response
 
 from ripper.errors import Fault, RipperError
 from ripper.values import encode
 
+API = "/api/v1"
 
-class Refusal(RipperError):
+
+class ApiError(RipperError):
     """Raised anywhere under a route to answer with an error status."""
 
     def __init__(
@@ -34,8 +37,8 @@ class Refusal(RipperError):
         return json_response(body, self.status, self.headers)
 
 
-def invalid(*faults: Fault) -> Refusal:
-    return Refusal(422, "\n".join(map(str, faults)), faults=faults)
+def invalid_request(*faults: Fault) -> ApiError:
+    return ApiError(422, "\n".join(map(str, faults)), faults=faults)
 
 
 def faults_json(faults: Sequence[Fault]) -> list[dict[str, str]]:
@@ -50,3 +53,8 @@ def success(body: Mapping[str, Any], status: int = 200, headers: Mapping[str, st
 
 def json_response(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(encode(body, lenient=True) + b"\n", status, headers, "application/json")
+
+
+def api_path(*parts: object) -> str:
+    """Return the path of an API route, escaped for use as a link in a response."""
+    return "/".join((API, *(quote(str(part), safe=":") for part in parts)))

@@ -17,7 +17,7 @@ IDLE_SECONDS = 300
 _ANSWER_SECONDS = 30
 
 
-class WarmBrowser:
+class SharedBrowser:
     def __init__(self, settings: Settings) -> None:
         self._settings = replace(settings, browser=replace(settings.browser, profile=None))
         # A profile and a person's open browser are there for the sake of their own cookies.

@@ -13,9 +13,10 @@ from ripper.graph.model import DAG
 from ripper.project.model import Project
 from ripper.runner.stepgraph_run import check_input
 from ripper.schemacheck import Schema, schema_faults
-from ripper.server.jobs import inputs, origins
 from ripper.server.jobs.model import JobSpec, Json
-from ripper.server.replies import invalid
+from ripper.server.responses import invalid_request
+from ripper.server.services import origins
+from ripper.server.services.input_schema import defaults_of, scraper_schema, secret_keys, step_graph_schema
 from ripper.settings.model import Settings
 from ripper.stepgraph.conversion import to_dag
 from ripper.stepgraph.model import StepGraph
@@ -23,33 +24,35 @@ from ripper.stepgraph.model import StepGraph
 
 @dataclass(frozen=True)
 class StepGraphService:
-    service: StepGraph
+    step_graph: StepGraph
     settings: Settings
     path: Path | None = None  # None until it is saved
 
     @property
     def name(self) -> str:
-        return self.service.name
+        return self.step_graph.name
 
     @property
     def dags(self) -> tuple[DAG, ...]:
-        return (to_dag(self.service),)
+        return (to_dag(self.step_graph),)
 
     @cached_property
     def input_schema(self) -> Schema:
-        return inputs.step_graph_schema(self.service, self.settings.input.keys())
+        return step_graph_schema(self.step_graph, self.settings.input.keys())
 
     def summary(self) -> dict[str, Any]:
-        service = self.service
-        about = service.extra.get("description") or service.extra.get("displayName")
-        return _summary(self, "steps", about, service.target_url, service.output_schema)
+        step_graph = self.step_graph
+        about = step_graph.extra.get("description") or step_graph.extra.get("displayName")
+        return _summary(self, "steps", about, step_graph.target_url, step_graph.output_schema)
 
-    def order(self, given: Json) -> JobSpec:
-        _refuse(schema_faults(inputs.defaults_of(self.input_schema) | dict(given), self.input_schema))
-        _refuse(list(origins.step_graph_faults(self.service, self.settings, given)))
-        check_input(self.service, given, self.settings)
-        secrets = inputs.secret_keys(self.input_schema)
-        return JobSpec(self.name, "steps" if self.path else "trial", given, self.service.as_json(), secrets)
+    def job_spec(self, given: Json) -> JobSpec:
+        _refuse(schema_faults(defaults_of(self.input_schema) | dict(given), self.input_schema))
+        _refuse(list(origins.step_graph_faults(self.step_graph, self.settings, given)))
+        check_input(self.step_graph, given, self.settings)
+        secrets = secret_keys(self.input_schema)
+        return JobSpec(
+            self.name, "steps" if self.path else "trial", given, self.step_graph.as_json(), secrets
+        )
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class ScraperService:
 
     @cached_property
     def input_schema(self) -> Schema:
-        return inputs.scraper_schema(self.project.settings.stored.get("input") or {})
+        return scraper_schema(self.project.settings.stored.get("input") or {})
 
     def summary(self) -> dict[str, Any]:
         about = (self.project.entry.meta or {}).get("description")
@@ -72,25 +75,25 @@ class ScraperService:
         target = next(_written_urls(self.project.settings.stored), None)
         return _summary(self, "scraper", about, target, self.project.settings.output_schema)
 
-    def order(self, given: Json) -> JobSpec:
+    def job_spec(self, given: Json) -> JobSpec:
         _refuse(schema_faults(given, self.input_schema))
         _refuse(list(origins.scraper_faults(self.project, given)))
-        return JobSpec(self.name, "scraper", given, secret_keys=inputs.secret_keys(self.input_schema))
+        return JobSpec(self.name, "scraper", given, secret_keys=secret_keys(self.input_schema))
 
 
-Offer = StepGraphService | ScraperService
+Service = StepGraphService | ScraperService
 
 
 def _summary(
-    offer: Offer, kind: str, about: object, target: str | None, output: Json | None
+    service: Service, kind: str, about: object, target: str | None, output: Json | None
 ) -> dict[str, Any]:
     return {
-        "name": offer.name,
+        "name": service.name,
         "kind": kind,
         "description": about if isinstance(about, str) else "",
-        "file": offer.path.name if offer.path else "",
+        "file": service.path.name if service.path else "",
         "targetUrl": target,
-        "inputSchema": offer.input_schema,
+        "inputSchema": service.input_schema,
         "outputSchema": output,
     }
 
@@ -104,4 +107,6 @@ def _written_urls(stored: Mapping[str, Any]) -> Iterator[str]:
 def _refuse(faults: list[Fault]) -> None:
     if faults:
         places = (f"input.{fault.place}" if fault.place else "input" for fault in faults)
-        raise invalid(*(Fault(each.cause, each.cure, at) for each, at in zip(faults, places, strict=True)))
+        raise invalid_request(
+            *(Fault(each.cause, each.cure, at) for each, at in zip(faults, places, strict=True))
+        )

@@ -12,7 +12,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ripper.server.options import ServerOptions
-from ripper.server.replies import Refusal
+from ripper.server.responses import ApiError
 
 _AUTHORITY = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
 _HEADERS = {
@@ -25,7 +25,7 @@ _HEADERS = {
 }
 
 
-class Guards:
+class SecurityMiddleware:
     """Checks Host, Origin and the key before any route is looked up. `public` paths need no key."""
 
     def __init__(self, app: ASGIApp, options: ServerOptions, public: Set[str]) -> None:
@@ -45,25 +45,25 @@ class Guards:
         refusal = self._refusal(scope)
         await (refusal.response() if refusal else self._app)(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> Refusal | None:
+    def _refusal(self, scope: Scope) -> ApiError | None:
         headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
-        if not host_is_ours(host, self._options):
-            return Refusal(403, f'This server does not answer to the Host "{host}". See --allow-host.')
+        if not is_allowed_host(host, self._options):
+            return ApiError(403, f'This server does not answer to the Host "{host}". See --allow-host.')
         origin = headers.get("origin")
-        if origin is not None and not origin_is_ours(origin.lower(), host, self._options):
-            return Refusal(403, f'Pages of the Origin "{origin}" may not call this server.')
+        if origin is not None and not is_allowed_origin(origin.lower(), host, self._options):
+            return ApiError(403, f'Pages of the Origin "{origin}" may not call this server.')
         if scope["path"] in self._public:
             return None
         key = headers.get("x-api-key")
         # Digests are compared so that the time taken does not tell the key's length either.
         if key is None or not hmac.compare_digest(_digest(key.encode("latin-1")), self._key):
             message = "Send the API key in the X-API-Key header." if key is None else "The API key is wrong."
-            return Refusal(401, message, headers={"WWW-Authenticate": 'ApiKey header="X-API-Key"'})
+            return ApiError(401, message, headers={"WWW-Authenticate": 'ApiKey header="X-API-Key"'})
         return None
 
 
-def host_is_ours(authority: str, options: ServerOptions) -> bool:
+def is_allowed_host(authority: str, options: ServerOptions) -> bool:
     """A name that the operator did not give may be a hostile page's own, rebound to this address."""
     name = _host_of(authority)
     if name is None:
@@ -76,7 +76,7 @@ def host_is_ours(authority: str, options: ServerOptions) -> bool:
         return False
 
 
-def origin_is_ours(origin: str, host: str, options: ServerOptions) -> bool:
+def is_allowed_origin(origin: str, host: str, options: ServerOptions) -> bool:
     scheme, _, authority = origin.partition("://")
     if scheme not in ("http", "https"):
         return False
