@@ -1,4 +1,5 @@
 import asyncio
+import math
 import sys
 import threading
 from contextlib import asynccontextmanager, contextmanager
@@ -124,15 +125,23 @@ def test_a_node_that_times_out_fails_and_its_late_writes_are_lost(tmp_path, plai
     assert "late" not in ran.state
 
 
-def test_time_in_line_does_not_count_towards_a_timeout(tmp_path):
+def test_time_in_a_queue_does_not_count_towards_a_timeout(tmp_path):
+    seen = {}
+
     @node("t:queue", ports=("success",))
     async def queue(state, context):
+        seen["before"] = anyio.current_effective_deadline()
         with queueing():
-            await anyio.sleep(0.6)
+            seen["during"], entered = anyio.current_effective_deadline(), anyio.current_time()
+            while (waited := anyio.current_time() - entered) == 0:
+                await anyio.lowlevel.checkpoint()
+        seen["after"], seen["waited"] = anyio.current_effective_deadline(), waited
         return "success"
 
-    dag = ended(DAGBuilder("t:main").node("queue", queue, {"success": "done"}, timeout_ms=500))
+    dag = ended(DAGBuilder("t:main").node("queue", queue, {"success": "done"}, timeout_ms=60_000))
     assert run_graph(tmp_path, dag, nodes=[queue]).exit_code == 0
+    assert seen["before"] < seen["after"] < seen["during"] == math.inf
+    assert seen["after"] - seen["before"] >= seen["waited"] - 1e-6
 
 
 def test_an_embedded_dag_sees_only_what_is_mapped_and_changes_only_its_outputs(tmp_path):

@@ -88,10 +88,12 @@ async def stick(marks, item, context):
     re.match(r"(a+)+b", "a" * 60)  # holds the interpreter's lock for years
 
 
-async def compute(marks, item, context):
-    """Holds up the worker while the other items wait for their turns."""
-    await until((marks / "go").exists)
-    time.sleep(0.7)
+async def block(marks, item, context):
+    """Blocks the worker's event loop from the mark "block" until the mark "unblock"."""
+    await until((marks / "block").exists)
+    (marks / "blocked").touch()
+    while not (marks / "unblock").exists():
+        time.sleep(0.01)
 
 
 async def talk(marks, item, context):

@@ -1,12 +1,16 @@
+import asyncio
 import itertools
 import os
 import signal
 import sys
+import time
+from functools import partial
 
 import pytest
 
 from ripper.errors import RunError
 from ripper.workers.processes import usable_cores
+from ripper.workers.rpc import RpcConnection
 from tests.support.site import Site, page, text
 from tests.support.worker_project import Trial, is_gone, numbered, wait_until
 
@@ -124,19 +128,35 @@ def test_four_workers_are_no_ruder_than_one_and_share_cookies(trial):
         assert hit.cookies == {"last": before.path[1:]}
 
 
-def test_turns_that_reach_a_busy_worker_are_not_used_in_one_burst(trial):
-    def answer(hit):
-        (trial.marks / "go").touch()
-        return page("A")
+def test_slots_that_reach_a_busy_worker_are_not_used_in_one_burst(trial, monkeypatch):
+    pages, gap = 5, 0.15
+    all_requested, granted_at = asyncio.Barrier(pages), []
 
-    with Site({"*": answer}) as site:
-        items = [{"id": number, "url": site.url(f"/{number}")} for number in range(6)]
-        items[-1]["do"] = "compute"
-        summary = trial.run(items, dag="met-pages", rateLimitMs=150, parallelWorkers=1)
+    async def grant_while_the_worker_is_blocked(request_slot, *arguments):
+        if len(granted_at) == pages:  # the blocking item's own page, afterwards
+            return await request_slot(*arguments)
+        await all_requested.wait()
+        (trial.marks / "block").touch()
+        await asyncio.to_thread(wait_until, (trial.marks / "blocked").exists)
+        slot = await request_slot(*arguments)
+        granted_at.append(time.monotonic())
+        if len(granted_at) == pages:
+            (trial.marks / "unblock").touch()
+        return slot
+
+    def connect(channel, handlers):
+        grant = partial(grant_while_the_worker_is_blocked, handlers["desk.begin"])
+        return RpcConnection(channel, {**handlers, "desk.begin": grant})
+
+    monkeypatch.setattr("ripper.workers.supervisor.RpcConnection", connect)
+    with Site({"*": page("A")}) as site:
+        items = [{"id": number, "url": site.url(f"/{number}")} for number in range(pages + 1)]
+        items[-1]["do"] = "block"
+        summary = trial.run(items, dag="met-pages", concurrency=pages, rateLimitMs=150, parallelWorkers=1)
 
     assert (summary.succeeded, summary.requests) == (6, 7)
-    # A loaded machine can bring two requests together, but hardly three.
-    assert min(third.at - first.at for first, third in zip(site.hits, site.hits[2:], strict=False)) > 0.05
+    # The stale slots were given back and granted again, one gap apart. A slow machine only adds to this.
+    assert site.hits[-1].at - granted_at[-1] >= 3 * gap
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
