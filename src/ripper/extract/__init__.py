@@ -1,1 +1,15 @@
-"""Reading values out of pages: selectors as data, conversions and Markdown. It knows no graphs."""
+"""Reads values out of pages. It knows nothing of graphs: nodes, `drift` and `heal` call it.
+
+The path of an `html:extract` config:
+
+- `compiler` checks the config, and builds the types in `spec`.
+- `reader` runs a spec on a page. For each field, `selection` finds the matches and `conversion` turns them
+  into values.
+- `document` wraps the page, and parses each view of it on first use.
+
+Selector languages: `css`, `xpath` (on the tree in `lxml_mirror`), `jsonquery` and `jsonld`.
+
+Conversions: `text`, `numbers`, `dates` (with `months` and `locales`), `tables` and `markdown`.
+
+For other nodes: `next_page` serves `html:follow`, and `forms` serves `html:submit`.
+"""

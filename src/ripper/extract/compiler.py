@@ -1,10 +1,14 @@
-"""From an extraction config to its spec, with every fault that it has."""
+"""Checks an extraction config, and compiles it into the types in `spec`.
+
+Selectors, regexes and locales are all compiled here, so `ripper validate` finds their faults before any
+page is fetched. `next_page` and `markdown.render` use the same `Checker` for their own configs.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args
 
 from ripper.errors import Fault, InputError, did_you_mean
 from ripper.extract.css import Css
@@ -21,15 +25,15 @@ SELECTION_KEYS = ("from", "jsonld", "css", "xpath", "attr", "jmespath")
 FIELD_KEYS = (*SELECTION_KEYS, "regex", "as", "all", "required", "default", "locale", "each", "fields")
 SPEC_KEYS = ("each", "fields", "into", "locale")
 _CONVERSIONS = get_args(Conversion)
-_CLASHES = (
+_EXCLUSIVE_KEYS = (
     ("css", "xpath"),
     ("required", "default"),
     *(("jsonld", other) for other in ("from", "css", "xpath", "attr")),
     *(("each", other) for other in (*SELECTION_KEYS, "all")),
     *(("fields", other) for other in ("regex", "as")),
 )
-# What other tools call the same things.
-_ELSEWHERE = {
+# Other tools' names for our options and conversions. They are not accepted, only used for suggestions.
+_SYNONYMS = {
     "selector": "css",
     "type": "as",
     "attribute": "attr",
@@ -43,7 +47,7 @@ _ELSEWHERE = {
 
 
 def compile_spec(config: Mapping[str, Any]) -> Spec:
-    """The spec of an `html:extract` config. Raises InputError with every fault."""
+    """Compile the config of an `html:extract`. Raises InputError with every fault."""
     checker = Checker()
     checker.known_keys(config, SPEC_KEYS, "")
     each = checker.each(config["each"], "", None) if "each" in config else None
@@ -57,13 +61,17 @@ def compile_spec(config: Mapping[str, Any]) -> Spec:
 
 
 def compile_field(config: str | Mapping[str, Any], name: str = "value") -> Field:
-    """One field on its own. Raises InputError with every fault."""
+    """Compile one field on its own. Raises InputError with every fault."""
     checker = Checker()
     return checker.passed(checker.field(name, name, config, None))
 
 
 class Checker:
-    """Builds the parts of a spec, and keeps going past a fault so that all are reported at once."""
+    """Builds the parts of a spec, and keeps going past a fault so that all are reported at once.
+
+    In its methods, `place` names the part of the config for messages, `path` is a field's dotted name, and
+    `within` is the enclosing selection, if there is one.
+    """
 
     def __init__(self) -> None:
         self._faults: list[Fault] = []
@@ -72,6 +80,7 @@ class Checker:
         self._faults.append(Fault(cause, cure, place))
 
     def passed(self, result: T) -> T:
+        """Return `result`, or raise InputError with the faults that were collected."""
         if self._faults:
             raise InputError(*self._faults)
         return result
@@ -79,10 +88,10 @@ class Checker:
     def known_keys(self, config: Mapping[str, Any], keys: Collection[str], place: str) -> None:
         for key in config:
             if key not in keys:
-                self.fault(f'unknown option "{key}".', _near(key, keys), place)
+                self.fault(f'unknown option "{key}".', _suggestion(key, keys), place)
 
     def text(self, config: Mapping[str, Any], key: str, place: str, build: Callable[[str], T]) -> T | None:
-        """What `build` makes of a string option, if it is given."""
+        """Return `build` applied to a string option, or None if the option is absent or faulty."""
         if key not in config:
             return None
         if not isinstance(config[key], str) or not config[key].strip():
@@ -100,8 +109,9 @@ class Checker:
         return config.get(key) is True
 
     def selection(self, config: Mapping[str, Any], place: str, within: Selection | None) -> Selection:
+        # `"all": false` is the same as leaving it out, but `"default": false` is a value.
         given = {key for key, value in config.items() if value is not False or key == "default"}
-        for one, other in _CLASHES:
+        for one, other in _EXCLUSIVE_KEYS:
             if one in given and other in given:
                 self.fault(f'"{one}" and "{other}" cannot be used together.', "Keep one of them.", place)
         stays_within = not config.keys() & {"from", "css", "xpath", "attr"}
@@ -145,6 +155,7 @@ class Checker:
         if "each" in options:
             selection = self.each(options["each"], place, within)
         nested = "each" in options or "fields" in options
+        # A field that selects nothing itself only groups its subfields, which stay in the outer scope.
         inner = within if selection == Selection(linked=selection.linked) else selection
         conversion = self.text(options, "as", place, _conversion)
         if conversion == "table" and "regex" in options:
@@ -162,6 +173,7 @@ class Checker:
         )
 
     def _options(self, config: Any, place: str, within: Selection | None) -> Mapping[str, Any]:
+        """Expand the shorthand: a bare string is JMESPath inside a JSON scope, and CSS anywhere else."""
         if isinstance(config, str):
             in_json = within is not None and (within.jmespath or within.jsonld or within.state_path)
             return {"jmespath" if in_json else "css": config}
@@ -171,8 +183,8 @@ class Checker:
         return config
 
 
-def _near(word: str, options: Collection[str]) -> str:
-    meant = _ELSEWHERE.get(word, word)
+def _suggestion(word: str, options: Collection[str]) -> str:
+    meant = _SYNONYMS.get(word, word)
     return (
         did_you_mean(meant if meant in options else str(word), options)
         or f"Use one of: {', '.join(options)}."
@@ -180,13 +192,14 @@ def _near(word: str, options: Collection[str]) -> str:
 
 
 def state_path(path: str) -> str:
+    """Return `path` if it is a dotted state path, and otherwise raise InputError."""
     if not re.fullmatch(r"[^.{}\[\]]+(?:\.[^.{}\[\]]+)*", path):
         raise InputError(Fault(f'"{path}" is not a state path.', 'Write it as "page.url" or "rows.0.name".'))
     return path
 
 
 def _xpath(source: str) -> XPath:
-    from ripper.extract.xpath import XPath
+    from ripper.extract.xpath import XPath  # lxml is slow to import
 
     return XPath.compile(source)
 
@@ -200,10 +213,9 @@ def _regex(source: str) -> re.Pattern[str]:
 
 def _conversion(name: str) -> Conversion:
     if name not in _CONVERSIONS:
-        cure = "Leave it out to get text." if name in ("text", "string") else _near(name, _CONVERSIONS)
+        cure = "Leave it out to get text." if name in ("text", "string") else _suggestion(name, _CONVERSIONS)
         raise InputError(Fault(f'"as" cannot be "{name}".', cure))
-    conversion: Conversion = _CONVERSIONS[_CONVERSIONS.index(name)]
-    return conversion
+    return cast(Conversion, name)
 
 
 def _locale(tag: str) -> str:

@@ -1,4 +1,8 @@
-"""From what a selection found to a field's values: text, then `regex`, then `as`."""
+"""Turns what a selection found into a field's values: it takes the text, applies `regex`, and then `as`.
+
+`reader` and `next_page` call it for each match. The parsers themselves are in `numbers`, `dates`, `tables`
+and `markdown`; those that need a heavy library are imported on first use.
+"""
 
 from __future__ import annotations
 
@@ -15,13 +19,17 @@ from ripper.extract.numbers import parse_integer, parse_number
 from ripper.extract.spec import Field
 from ripper.extract.text import fold, text_of_figures, visible_text
 
-_FIGURES = ("number", "integer", "date")
-# Seconds or milliseconds, from 2001 to 2033. A leading 19 or 20 could be a year, as in 2026031409.
+_PARSED_CONVERSIONS = ("number", "integer", "date")
+# A Unix time in seconds or milliseconds, from 2001 to 2033. Digits that could be a date, such as
+# 1999031409 or 2026031409, are not taken for one.
 _UNIX_TIME = re.compile(r"1(?!9\d\d[01]\d[0-3])\d{9}(?:\d{3}|\.\d+)?", re.ASCII)
 
 
 def values_of(found: Any, field: Field, document: Document, locale: str | None) -> Iterator[Any]:
-    """The values in one match: none if it is blank or `regex` fails, several if `regex` matches again."""
+    """Yield the values in one match. Raises ConversionError for one that cannot be converted.
+
+    There is a value for each match of `regex`, and none for blank text that should be a number or a date.
+    """
     if isinstance(found, Document):
         found = found.page.json if found.is_json else Element(found.root, found)
     element = found if isinstance(found, Element) else None
@@ -30,10 +38,10 @@ def values_of(found: Any, field: Field, document: Document, locale: str | None) 
     elif element is not None:
         found = text_of(element, field)
     for value in [found] if field.regex is None else _matches(field.regex, found):
-        if field.conversion not in _FIGURES:
+        if field.conversion not in _PARSED_CONVERSIONS:
             yield value if isinstance(value, str) else copy.deepcopy(value)
         elif not isinstance(value, str) or value.strip():
-            yield _figure(value, field, locale or _language(element, document))
+            yield _parse(value, field, locale or _language(element, document))
 
 
 def _language(element: Element | None, document: Document) -> str | None:
@@ -42,6 +50,7 @@ def _language(element: Element | None, document: Document) -> str | None:
 
 
 def text_of(element: Element, field: Field) -> str:
+    """Return the text of an element, in the form that suits the field's conversion."""
     node = element.node
     if node.tag == "meta" and (content := node.attrs.get("content")) is not None:
         return fold(content)  # it can have no other text
@@ -55,19 +64,19 @@ def text_of(element: Element, field: Field) -> str:
 
 
 def _matches(regex: re.Pattern[str], value: Any) -> Iterator[str]:
+    """Yield each match's first group that took part, or the whole match if there are no groups."""
     if isinstance(value, dict | list):
         raise ConversionError(value, 'is not text, so "regex" cannot search it.')
     for match in regex.finditer(str(value)):
-        picked = (
-            next((group for group in match.groups() if group is not None), None) if regex.groups else match[0]
-        )
-        if picked:
+        groups = match.groups() or (match[0],)
+        if picked := next((group for group in groups if group is not None), None):
             yield picked
 
 
-def _figure(value: Any, field: Field, locale: str | None) -> Any:
+def _parse(value: Any, field: Field, locale: str | None) -> Any:
+    """Convert text, a JSON number or a list of them to the field's number, integer or date."""
     if isinstance(value, list):
-        return [None if each is None else _figure(each, field, locale) for each in value]
+        return [None if each is None else _parse(each, field, locale) for each in value]
     if field.conversion == "date":
         from ripper.extract.dates import parse_date
 
@@ -88,6 +97,7 @@ def _figure(value: Any, field: Field, locale: str | None) -> Any:
 
 
 def _from_markup(found: Any, field: Field, document: Document) -> Any:
+    """Apply a conversion that needs the markup: "html", "markdown" or "table"."""
     if isinstance(found, Element) and found.document.is_xml and next(found.node.iter(), None) is None:
         found = found.node.text()  # a feed carries its HTML as text
     if isinstance(found, str):

@@ -1,4 +1,8 @@
-"""CSS selectors that search inside an element as a browser's `querySelectorAll` does."""
+"""CSS selectors that search inside an element as a browser's `querySelectorAll` does.
+
+selectolax's engine, lexbor, does the matching. This module adds what it lacks: `:scope`, a leading
+combinator as in `> li`, and `:contains()`.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ from ripper.errors import Fault, InputError
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
-# lexbor has no `:scope`, so the element wears this attribute for the length of one search.
+# lexbor has no `:scope`, so the scope element is given this attribute for the length of one search.
 _SCOPE = "data-ripper-scope"
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TOKEN = re.compile(
@@ -21,11 +25,13 @@ _TOKEN = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Css:
+    """A selector that is known to be valid. Make one with `compile`."""
+
     source: str
-    tag: str | None  # if it is only that, since a whole page can be searched by tag at half the cost
-    _query: str
-    _scoped: bool
-    _sideways: bool  # it starts at a sibling
+    tag: str | None  # set if the selector is a bare tag name, which a whole page finds at half the cost
+    _query: str  # the selector as lexbor is given it
+    _scoped: bool  # it refers to the scope element, by `:scope` or a leading combinator
+    _from_sibling: bool  # it leads from the scope element to a sibling, so the search starts at the parent
 
     @classmethod
     def compile(cls, source: str) -> Css:
@@ -43,7 +49,9 @@ class Css:
         return cls(source, tag, query, _SCOPE in query, bool(re.search(rf"{_SCOPE}\]\S*?\s*[+~]", query)))
 
     def all(self, node: LexborNode, *, with_self: bool = False) -> list[LexborNode]:
-        """The matches inside `node`, each once and in document order."""
+        """Return the matches inside `node`, each once and in document order. `with_self` lets `node`
+        match.
+        """
         if not self._scoped:
             found = node.css(self._query)
             if found and not with_self and found[0].mem_id == node.mem_id:
@@ -51,7 +59,7 @@ class Css:
         else:
             node.attrs[_SCOPE] = ""
             try:
-                found = ((node.parent or node) if self._sideways else node).css(self._query)
+                found = ((node.parent or node) if self._from_sibling else node).css(self._query)
             finally:
                 del node.attrs[_SCOPE]
         # lexbor gives an element once for each selector of a list that it matches.
@@ -66,7 +74,7 @@ class Css:
 
 
 def _parts(source: str) -> list[str]:
-    """The selectors of a list, with `:scope` and `:contains()` in terms that lexbor has."""
+    """Split a selector list, and rewrite `:scope` and `:contains()` in terms that lexbor has."""
     parts, depth = [""], 0
     for match in _TOKEN.finditer(source):
         token = match[0]
@@ -84,6 +92,7 @@ def _parts(source: str) -> list[str]:
 
 
 def _cure(source: str) -> str:
+    """Return advice for an invalid selector that looks like Scrapy's CSS, XPath or JMESPath."""
     if "::text" in source:
         return "Leave out ::text: a field gives its element's text."
     if source.startswith(("/", "./", "(/")):

@@ -1,9 +1,14 @@
-"""A page as selectors see it: its tree, its base URL, its language and its embedded data."""
+"""A page as selectors see it: its tree, its base URL, its language and its embedded data.
+
+`Document` wraps a `Page`, and hides whether that is HTML, XML or JSON. The rest of this package works on
+documents and their `Element`s.
+"""
 
 from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ripper.errors import NodeError
@@ -27,7 +32,7 @@ _HTML_ROOT = re.compile(r"<(?:!doctype\s+)?(?:html|head|body)[\s>]", re.IGNORECA
 
 
 def absolute_url(base: str | None, reference: str) -> str:
-    """`reference` as a browser resolves it, or as it is written if it is no URL."""
+    """Resolve `reference` as a browser does. If it cannot be resolved, return it as it is written."""
     from ada_url import join_url
 
     try:
@@ -36,8 +41,28 @@ def absolute_url(base: str | None, reference: str) -> str:
         return reference.strip()
 
 
+def ancestors(node: LexborNode) -> Iterator[LexborNode]:
+    """Yield the parent of `node`, then its parent, and so on."""
+    parent = node.parent
+    while parent is not None:
+        yield parent
+        parent = parent.parent
+
+
+def closest_ancestor(node: LexborNode, *tags: str) -> LexborNode | None:
+    """Return the nearest ancestor that has one of these tags."""
+    parent = node.parent
+    while parent is not None and parent.tag not in tags:
+        parent = parent.parent
+    return parent
+
+
 def is_xml(page: Page) -> bool:
-    """Feeds are often served as text/html, and XHTML is read as HTML however it is served."""
+    """Whether to parse the page as XML.
+
+    The content counts for more than the media type: feeds are often served as text/html, and XHTML is read
+    as HTML however it is served.
+    """
     start = (page.html or "")[:2048]
     if _FEED.match(start):
         return True
@@ -53,20 +78,20 @@ def _media_type(page: Page) -> str:
 
 
 class Document:
-    """Each part is worked out on first use, so a JSON page is never parsed as HTML."""
+    """One page. Each part is worked out on first use, so a JSON page is never parsed as HTML."""
 
-    __slots__ = ("_base", "_linked_data", "_root", "_twin", "is_xml", "page")
+    __slots__ = ("_base", "_linked_data", "_mirror", "_root", "is_xml", "page")
 
     def __init__(self, page: Page) -> None:
         self.page = page
         self.is_xml = is_xml(page)
         self._root: LexborNode | None = None
-        self._twin: LxmlMirror | None = None
+        self._mirror: LxmlMirror | None = None
         self._base: str | None = None
         self._linked_data: LinkedData | None = None
 
     def fragment(self, html: str) -> Document:
-        """HTML that this page holds as a string, in JSON or in a feed."""
+        """Return a document for HTML that this page holds as a string, in JSON or in a feed."""
         return Document(Page(self.base, html=html, headers={"content-type": "text/html"}))
 
     @property
@@ -83,11 +108,12 @@ class Document:
 
     @property
     def root(self) -> LexborNode:
+        """The root element. Raises NodeError if the page is JSON, or XML that is not well-formed."""
         if self._root is None:
             if self.is_xml and self.page.html is not None:
-                from ripper.extract.lxml_mirror import twin_of_xml
+                from ripper.extract.lxml_mirror import mirror_xml
 
-                self._root, self._twin = twin_of_xml(self.page.html)
+                self._root, self._mirror = mirror_xml(self.page.html)
             elif self.is_json and (self.page.html or "").lstrip()[:1] in ("{", "["):
                 raise NodeError('the page is JSON: read it with {"jmespath": …}', kind="invalid")
             else:
@@ -97,6 +123,7 @@ class Document:
 
     @property
     def base(self) -> str | None:
+        """The URL that links are relative to: that of an http(s) `<base>`, or else the page's own."""
         if self._base is None:
             self._base = self.page.url
             element = None if self.is_xml or self.is_json else self.root.css_first("base[href]")
@@ -106,7 +133,7 @@ class Document:
         return self._base
 
     def language_at(self, node: LexborNode | None) -> str | None:
-        """The `lang` in force at an element, or for the page."""
+        """Return the language tag in force at an element, or that of the page if `node` is None."""
         if node is None and (self.is_json or self.page.html is None):
             return None
         node = node or self.root
@@ -130,15 +157,16 @@ class Document:
         return self._linked_data
 
     def xpath(self, xpath: XPath, node: LexborNode) -> list[Any]:
-        """The elements, strings, number or truth value that `xpath` gives at `node`."""
-        if self._twin is None:
-            from ripper.extract.lxml_mirror import twin_of_html
+        """Return the elements, strings, number or truth value that `xpath` gives at `node`."""
+        if self._mirror is None:
+            from ripper.extract.lxml_mirror import mirror_html
 
-            self._twin = twin_of_html(self.root)
-        results = xpath.search(self._twin.element_of(node), self._twin.namespaces)
-        return [value for each in results if (value := self._from_xpath(each, self._twin)) is not None]
+            self._mirror = mirror_html(self.root)
+        results = xpath.search(self._mirror.element_of(node), self._mirror.namespaces)
+        return [value for each in results if (value := self._from_xpath(each, self._mirror)) is not None]
 
-    def _from_xpath(self, result: Any, twin: LxmlMirror) -> Any:
+    def _from_xpath(self, result: Any, mirror: LxmlMirror) -> Any:
+        """Convert one of lxml's results to an `Element` or a JSON value. None means that it has no value."""
         if isinstance(result, str):
             if (attribute := getattr(result, "attrname", None)) is None:
                 return fold(result) or None
@@ -147,13 +175,17 @@ class Document:
         if isinstance(result, bool):
             return result
         if isinstance(result, float):
-            return None if not math.isfinite(result) else int(result) if result.is_integer() else result
+            if not math.isfinite(result):
+                return None
+            return int(result) if result.is_integer() else result
         if isinstance(result, tuple):  # from the namespace axis
             return result[1]
-        node = twin.node_of(result)
+        node = mirror.node_of(result)
         return Element(node, self) if node is not None else fold(result.text or "")
 
 
 class Element(NamedTuple):
+    """A node with the document that it is in, which may be a fragment of the page."""
+
     node: LexborNode
     document: Document

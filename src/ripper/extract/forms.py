@@ -1,4 +1,8 @@
-"""A form as a browser would send it, by the HTML standard's "constructing the entry list"."""
+"""Builds the request that a browser would send for a form, for `html:submit`.
+
+`read_form` follows the HTML standard's "constructing the entry list", and `encode_form` encodes the
+result. No script is run, and no file can be attached.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
-from ripper.extract.document import Document, absolute_url
+from ripper.extract.document import Document, absolute_url, ancestors, closest_ancestor
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
@@ -21,6 +25,8 @@ _MULTIPART, _PLAIN, _URLENCODED = "multipart/form-data", "text/plain", "applicat
 
 @dataclass(frozen=True, slots=True)
 class Submission:
+    """What a form would send, before it is encoded."""
+
     url: str
     method: str
     enctype: str
@@ -29,29 +35,34 @@ class Submission:
 
 
 def form_at(element: LexborNode) -> LexborNode | None:
-    """The form that `element` is, is in, or holds."""
-    return element if element.tag == "form" else _ancestor(element, "form") or element.css_first("form")
+    """Return the form that `element` is, is inside, or contains."""
+    if element.tag == "form":
+        return element
+    return closest_ancestor(element, "form") or element.css_first("form")
 
 
 def read_form(document: Document, form: LexborNode, fields: Mapping[str, Sequence[str]]) -> Submission:
-    """`fields` replace the form's own values of those names, and one that names a button presses it."""
+    """Return what submitting `form` would send.
+
+    `fields` replace the form's own values of those names, and names that the form lacks are added at the
+    end. A field that names a button presses it.
+    """
     controls = [each for each in _controls_of(form, document.root) if not _is_disabled(each)]
     submitter = _submitter([each for each in controls if _kind(each) in ("submit", "image")], fields)
     entries: Entries = []
-    waiting = dict(fields)
+    unplaced = dict(fields)
     for control in controls:
         name = _attribute(control, "name")
         if name in fields and _kind(control) != "image":
-            entries += [(name, value) for value in _chosen(control, controls, waiting.pop(name, ()))]
+            entries += [(name, value) for value in _chosen(control, controls, unplaced.pop(name, ()))]
         elif _kind(control) not in ("submit", "image") or (submitter and control.mem_id == submitter.mem_id):
             entries += _entries_of(control, controls)
-    entries += [(name, value) for name, values in waiting.items() for value in values]
+    entries += [(name, value) for name, values in unplaced.items() for value in values]
 
     def setting(name: str) -> str:
-        overridden = submitter is not None and f"form{name}" in submitter.attributes
-        return (
-            _attribute(submitter, f"form{name}") if submitter and overridden else _attribute(form, name)
-        ).strip()
+        if submitter is not None and f"form{name}" in submitter.attributes:
+            return _attribute(submitter, f"form{name}").strip()
+        return _attribute(form, name).strip()
 
     action, enctype = setting("action"), setting("enctype").lower()
     return Submission(
@@ -64,7 +75,7 @@ def read_form(document: Document, form: LexborNode, fields: Mapping[str, Sequenc
 
 
 def encode_form(submission: Submission, codec: str) -> tuple[str, str | None, bytes | None]:
-    """The URL, the content type and the body."""
+    """Return the URL, the content type and the body of the request. A GET has only the URL."""
 
     def encoded(text: str | None) -> bytes:
         return _NEWLINE.sub("\r\n", text or "").encode(codec, "xmlcharrefreplace")
@@ -77,7 +88,7 @@ def encode_form(submission: Submission, codec: str) -> tuple[str, str | None, by
         return url, _URLENCODED, urlencode(pairs, safe="*").encode()
     if submission.enctype == _PLAIN:
         return url, _PLAIN, b"".join(b"%b=%b\r\n" % pair for pair in pairs)
-    # The same for the same fields, or a replay would not know the request.
+    # The boundary is not random, because a replay finds a request by its body.
     boundary = b"----RipperFormBoundary7d1c0f5a9e"
     while any(boundary in name or boundary in value for name, value in pairs):
         boundary += b"x"
@@ -85,12 +96,8 @@ def encode_form(submission: Submission, codec: str) -> tuple[str, str | None, by
     for (name, value), (_, given) in zip(pairs, submission.entries, strict=True):
         name = name.replace(b'"', b"%22").replace(b"\r", b"%0D").replace(b"\n", b"%0A")
         file = b'; filename=""\r\nContent-Type: application/octet-stream' if given is None else b""
-        body += b'--%b\r\nContent-Disposition: form-data; name="%b"%b\r\n\r\n%b\r\n' % (
-            boundary,
-            name,
-            file,
-            value,
-        )
+        head = b'Content-Disposition: form-data; name="%b"%b' % (name, file)
+        body += b"--%b\r\n%b\r\n\r\n%b\r\n" % (boundary, head, value)
     return url, f"{_MULTIPART}; boundary={boundary.decode()}", body + b"--%b--\r\n" % boundary
 
 
@@ -99,49 +106,35 @@ def _attribute(element: LexborNode, name: str) -> str:
 
 
 def _kind(control: LexborNode) -> str:
+    """Return the type of an input or a button, or the tag of any other control."""
     written = _attribute(control, "type").lower()
     if control.tag == "button":
         return written if written in ("button", "reset") else "submit"
     return written if control.tag == "input" else control.tag or ""
 
 
-def _ancestors(element: LexborNode) -> Iterator[LexborNode]:
-    parent = element.parent
-    while parent is not None:
-        yield parent
-        parent = parent.parent
-
-
-def _ancestor(element: LexborNode, tag: str) -> LexborNode | None:
-    return next((each for each in _ancestors(element) if each.tag == tag), None)
-
-
 def _controls_of(form: LexborNode, root: LexborNode) -> Iterator[LexborNode]:
+    """Yield the controls that `form` owns, in document order. A `form` attribute overrides nesting."""
     # A <form> between a table's rows is parsed as empty, yet owns the controls that follow it there.
-    table = (
-        _ancestor(form, "table")
-        if form.parent and form.parent.tag in ("table", "tbody", "thead", "tr")
-        else None
-    )
-    latest = None
+    between_rows = form.parent and form.parent.tag in ("table", "tbody", "thead", "tr")
+    table = closest_ancestor(form, "table") if between_rows else None
+    latest = None  # the last form before the element
     for element in root.css("form, input, button, select, textarea"):
         if element.tag == "form":
             latest = element.mem_id
         elif "form" in element.attributes:
             if _attribute(element, "form") == (_attribute(form, "id") or None):
                 yield element
-        elif owner := _ancestor(element, "form"):
+        elif owner := closest_ancestor(element, "form"):
             if owner.mem_id == form.mem_id:
                 yield element
-        elif (
-            table and latest == form.mem_id and table.mem_id in (each.mem_id for each in _ancestors(element))
-        ):
+        elif table and latest == form.mem_id and table.mem_id in (each.mem_id for each in ancestors(element)):
             yield element
 
 
 def _is_disabled(control: LexborNode) -> bool:
     inner = control
-    for outer in _ancestors(control):
+    for outer in ancestors(control):
         if outer.tag == "datalist":
             return True
         if outer.tag == "fieldset" and "disabled" in outer.attributes:
@@ -153,14 +146,16 @@ def _is_disabled(control: LexborNode) -> bool:
 
 
 def _submitter(buttons: list[LexborNode], fields: Mapping[str, Sequence[str]]) -> LexborNode | None:
-    """The button that `fields` names, else the one that Enter presses."""
+    """Return the button that `fields` names, or else the one that Enter presses."""
     named = [each for each in buttons if fields.get(_attribute(each, "name"))]
     exact = [each for each in named if _attribute(each, "value") in fields[_attribute(each, "name")]]
     return next(iter(exact or named or buttons), None)
 
 
 def _chosen(control: LexborNode, controls: list[LexborNode], values: Sequence[str]) -> list[str]:
-    """What a user means by `values`: true ticks a box, false clears it, and an option may go by its text."""
+    """Translate the user's `values`: true ticks a checkbox, false clears it, and an option may go by its
+    text.
+    """
     name = _attribute(control, "name")
     boxes = [each for each in controls if _attribute(each, "name") == name and _kind(each) == "checkbox"]
     if len(boxes) == 1 and list(values) in (["true"], ["false"]):
@@ -176,6 +171,7 @@ def _chosen(control: LexborNode, controls: list[LexborNode], values: Sequence[st
 
 
 def _entries_of(control: LexborNode, controls: list[LexborNode]) -> Entries:
+    """Return what a control sends if the user leaves it as it is."""
     name, kind, value = _attribute(control, "name"), _kind(control), _attribute(control, "value")
     if kind == "image":
         return [(f"{name}.{axis}" if name else axis, "0") for axis in "xy"]
@@ -193,8 +189,11 @@ def _entries_of(control: LexborNode, controls: list[LexborNode]) -> Entries:
 
 
 def _is_checked(control: LexborNode, controls: list[LexborNode]) -> bool:
-    if "checked" not in control.attributes or _kind(control) == "checkbox":
-        return "checked" in control.attributes
+    """Of several radio buttons of one name that are marked as checked, only the last one is."""
+    if "checked" not in control.attributes:
+        return False
+    if _kind(control) == "checkbox":
+        return True
     name = _attribute(control, "name")
     group = [each for each in controls if _kind(each) == "radio" and _attribute(each, "name") == name]
     return [each for each in group if "checked" in each.attributes][-1].mem_id == control.mem_id
@@ -206,7 +205,7 @@ def _box_value(control: LexborNode) -> str:
 
 def _selected(select: LexborNode) -> list[LexborNode]:
     def is_enabled(option: LexborNode) -> bool:
-        group = _ancestor(option, "optgroup")
+        group = closest_ancestor(option, "optgroup")
         return "disabled" not in option.attributes and not (group and "disabled" in group.attributes)
 
     options = select.css("option")

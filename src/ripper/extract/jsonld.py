@@ -1,4 +1,9 @@
-"""The JSON-LD that a page embeds, read as sites write it rather than as the standard would have it."""
+"""Reads the JSON-LD that a page embeds, for the option `jsonld`.
+
+Sites often break the standard, so this is not a JSON-LD processor: it ignores contexts, compares types by
+their last name, and tolerates common mistakes in the JSON. Ripper's own documents are read by
+`graph.jsonld`.
+"""
 
 from __future__ import annotations
 
@@ -12,35 +17,38 @@ from jmespath.visitor import TreeInterpreter
 
 from ripper.extract.jsonquery import JsonQuery
 
-_STRING_OR_SLIP = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])|/\*.*?\*/|//[^\n]*', re.DOTALL)
+# Trailing commas and comments. Strings are matched too, so that nothing inside one is removed.
+_STRING_OR_JUNK = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])|/\*.*?\*/|//[^\n]*', re.DOTALL)
 _WRAPPING = re.compile(r"\A(?:\s|<!--|<!\[CDATA\[)+")
 
 
 class LinkedData:
-    """Every object in a page's blocks."""
+    """All the objects in a page's JSON-LD blocks, which can be found by type and by `@id`."""
 
     def __init__(self, blocks: Iterable[str]) -> None:
-        self.broken = 0
+        self.broken = 0  # how many blocks could not be parsed
         level: list[Any] = []
         for block in blocks:
             try:
                 level += _values_in(block)
             except (ValueError, RecursionError):
                 self.broken += 1
-        self._levels: list[list[dict[str, Any]]] = []
+        self._levels: list[list[dict[str, Any]]] = []  # the objects by depth, outermost first
         while objects := list(_objects_in(level)):
             self._levels.append(objects)
             level = [
                 value for each in objects for key, value in each.items() if key not in ("@context", "@graph")
             ]
-        self._by_id: dict[str, dict[str, Any]] = {}
+        self._by_id: dict[str, dict[str, Any]] = {}  # the fullest object with each @id
         for objects in self._levels:
             for each in objects:
                 if isinstance(name := each.get("@id"), str) and len(each) > len(self._by_id.get(name, ())):
                     self._by_id[name] = each
 
     def of_type(self, wanted: str) -> list[dict[str, Any]]:
-        """The outermost objects of a type: a page's product, and not the related ones listed inside it."""
+        """Return the outermost objects of a type: a page's product, but not the related ones listed inside
+        it.
+        """
         wanted = _short(wanted)
         for objects in self._levels:
             if found := [self.resolve(each) for each in objects if wanted in _types_of(each)]:
@@ -48,7 +56,7 @@ class LinkedData:
         return []
 
     def resolve(self, value: Any) -> Any:
-        """What a reference or a `@value` stands for."""
+        """Return what a reference or a `@value` object stands for. Any other value is returned as it is."""
         if not isinstance(value, dict):
             return value
         if "@value" in value:
@@ -58,7 +66,7 @@ class LinkedData:
         return value
 
     def search(self, query: JsonQuery, data: Any) -> list[Any]:
-        """The results of a query: several where a plain path runs through a list."""
+        """Return the results of a query. There are several if a plain path runs through a list."""
         result = query.search(data, _Interpreter(self))
         return list(result) if isinstance(result, _Branches) else [result]
 
@@ -68,7 +76,10 @@ class _Branches(list[Any]):
 
 
 class _Interpreter(TreeInterpreter):
-    """In JSON-LD a value is the same as a list of one: `offers.price` and `offers[0].price` read both."""
+    """JMESPath that follows references, and treats a value and a list of one value alike, as JSON-LD does.
+
+    So `offers.price` and `offers[0].price` both work, whichever way the page writes `offers`.
+    """
 
     def __init__(self, data: LinkedData) -> None:
         super().__init__()
@@ -94,6 +105,9 @@ class _Interpreter(TreeInterpreter):
         return super().visit_filter_projection(*self._over_list(node, value))
 
     def _over_list(self, node: Any, value: Any) -> tuple[Any, Any]:
+        """Evaluate the left side of a projection as a list, and return the node and value for the base
+        class.
+        """
         left, *rest = node["children"]
         base = self.visit(left, value)
         return {**node, "children": [{"type": "identity"}, *rest]}, None if base is None else _listed(base)
@@ -104,11 +118,11 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _values_in(block: str) -> list[Any]:
-    """Allows what templates leave behind: raw line breaks, comments, last commas, values end to end."""
+    """Parse a block, allowing raw line breaks, comments, trailing commas and several values in a row."""
     decoder = json.JSONDecoder(strict=False)
     with suppress(ValueError):
         return [decoder.decode(block)]
-    text = _WRAPPING.sub("", _STRING_OR_SLIP.sub(lambda match: match[1] or "", block))
+    text = _WRAPPING.sub("", _STRING_OR_JUNK.sub(lambda match: match[1] or "", block))
     values: list[Any] = []
     while text and (not values or text[0] in "{["):
         value, end = decoder.raw_decode(text)
@@ -118,6 +132,7 @@ def _values_in(block: str) -> list[Any]:
 
 
 def _objects_in(values: list[Any]) -> Iterator[dict[str, Any]]:
+    """Yield the objects among `values`, looking inside lists and `@graph` but no other key."""
     pending = values[::-1]
     while pending:
         value = pending.pop()
@@ -133,5 +148,5 @@ def _types_of(value: dict[str, Any]) -> list[str]:
 
 
 def _short(name: str) -> str:
-    """`https://schema.org/Product` and `schema:Product` are `Product`."""
+    """Reduce a type such as `https://schema.org/Product` or `schema:Product` to `product`."""
     return re.split("[/#:]", name)[-1].strip().casefold()

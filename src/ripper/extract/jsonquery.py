@@ -1,4 +1,8 @@
-"""JMESPath expressions, checked in full before they run."""
+"""JMESPath expressions, for the option `jmespath`.
+
+The jmespath library parses and runs them. This module checks function calls at compile time, and turns the
+library's exceptions into Ripper's.
+"""
 
 from __future__ import annotations
 
@@ -33,6 +37,7 @@ class JsonQuery:
         return cls(source, syntax)
 
     def search(self, data: Any, interpreter: Any = None) -> Any:
+        """Run the query on `data`. Raises NodeError. `jsonld` passes an interpreter of its own."""
         from jmespath.visitor import TreeInterpreter
 
         try:
@@ -44,7 +49,9 @@ class JsonQuery:
 
 
 def _check_calls(syntax: Any) -> None:
-    """jmespath looks a function up only when it is called, which could be an hour into a run."""
+    """Check each call's name and arity. jmespath does so only when it is called, perhaps an hour into a
+    run.
+    """
     from jmespath.functions import Functions
 
     known = getattr(Functions, "FUNCTION_TABLE")  # noqa: B009 - its metaclass adds it, and the stubs do not

@@ -1,4 +1,4 @@
-"""Language tags, and the error for text that cannot be read as the type asked for."""
+"""What `numbers` and `dates` share: finding a locale, normalising digits, and their error type."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from babel import Locale
 
-_NO_WIDTH = re.compile("[\u00ad\u200b\u2060\ufeff\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+_ZERO_WIDTH = re.compile("[\u00ad\u200b\u2060\ufeff\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 class ConversionError(ValueError):
-    """A value has no reading as the type asked for, or more than one."""
+    """A value cannot be read as the requested type, or can be read in more than one way."""
 
     def __init__(self, value: object, problem: str) -> None:
         shown = str(value)
@@ -24,7 +24,10 @@ class ConversionError(ValueError):
 
 @lru_cache(maxsize=256)
 def find_locale(tag: str | None) -> Locale | None:
-    """The locale that `de`, `en-GB` or `pt_BR` names, or None if there is none."""
+    """Return babel's locale for a tag such as `de`, `en-GB` or `pt_BR`, or None if there is none.
+
+    Subtags are dropped from the end until a locale is found.
+    """
     parts = re.split("[-_]", (tag or "").strip())
     if not all(part.isalnum() for part in parts) or parts[0].lower() in ("und", "root", "x"):
         return None
@@ -41,8 +44,8 @@ def find_locale(tag: str | None) -> Locale | None:
 
 
 def plain_digits(text: str) -> str:
-    """`text` with the digits of any script, and full-width punctuation, in ASCII."""
+    """Convert the digits of any script and full-width characters to ASCII, and drop zero-width ones."""
     if text.isascii():
         return text
-    text = _NO_WIDTH.sub("", text).translate(_FULL_WIDTH)
+    text = _ZERO_WIDTH.sub("", text).translate(_FULL_WIDTH)
     return re.sub(r"\d", lambda digit: str(unicodedata.decimal(digit[0])), text)

@@ -1,6 +1,8 @@
-"""One document as two trees, lexbor's for CSS and lxml's for XPath, with each element paired.
+"""Holds one document as two trees, lexbor's for CSS and lxml's for XPath, with their elements paired.
 
-The second tree is copied from the first, not parsed again: two parsers would mend bad markup differently.
+`Document` builds a mirror for an XML page, and for an HTML page when XPath is first used on it. The second
+tree is copied from the first and not parsed again, because two parsers would repair bad markup
+differently.
 """
 
 from __future__ import annotations
@@ -16,12 +18,17 @@ from ripper.errors import NodeError
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
+_XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_IN_NAME = re.compile(r"""[\s&<>/"'{}\x00-\x1f\ufffe\uffff]""")
 _CDATA_OR_AMPERSAND = re.compile(r"<!\[CDATA\[.*?\]\]>|&(?!#\d+;|#x[\da-fA-F]+;)(\w+;)?", re.DOTALL)
 
 
 class LxmlMirror:
+    """Maps each lexbor node to its lxml element and back. `namespaces` holds the prefixes that an XML page
+    declares.
+    """
+
     def __init__(self) -> None:
         self.namespaces: dict[str, str] = {}
         self._elements: dict[int, etree._Element] = {}
@@ -38,13 +45,14 @@ class LxmlMirror:
         self._nodes[element] = node
 
 
-def twin_of_html(root: LexborNode) -> LxmlMirror:
-    twin = LxmlMirror()
+def mirror_html(root: LexborNode) -> LxmlMirror:
+    """Copy a lexbor tree into lxml, replacing the characters that lxml refuses."""
+    mirror = LxmlMirror()
     top = etree.HTMLParser().makeelement("html", _attributes(root))
     pending = [(root, top)]
     while pending:
         node, element = pending.pop()
-        twin.pair(node, element)
+        mirror.pair(node, element)
         last: etree._Element | None = None
         for child in node.iter(include_text=True):
             if (text := child.text_content) is not None:
@@ -59,7 +67,7 @@ def twin_of_html(root: LexborNode) -> LxmlMirror:
             elif child.is_comment_node:
                 text = re.sub("-(?=-|$)", "- ", _NOT_IN_XML.sub(" ", child.comment_content or ""))
                 element.append(last := etree.Comment(text))
-    return twin
+    return mirror
 
 
 def _attributes(node: LexborNode) -> dict[str, str]:
@@ -69,22 +77,23 @@ def _attributes(node: LexborNode) -> dict[str, str]:
     }
 
 
-def twin_of_xml(text: str) -> tuple[LexborNode, LxmlMirror]:
-    """The default namespace is dropped, so that `//entry/title` finds an Atom feed's titles."""
+def mirror_xml(text: str) -> tuple[LexborNode, LxmlMirror]:
+    """Parse XML with lxml and copy it into lexbor. Return lexbor's root and the mirror.
+
+    The default namespace is dropped, so that `//entry/title` finds an Atom feed's titles.
+    """
     from selectolax.lexbor import LexborHTMLParser
 
-    twin, tree = LxmlMirror(), LexborHTMLParser("")
+    mirror, tree = LxmlMirror(), LexborHTMLParser("")
     top = _parse_xml(text)
     root = tree.create_node(_written_name(top))
     pending = [(root, top)]
     while pending:
         node, element = pending.pop()
-        twin.pair(node, element)
+        mirror.pair(node, element)
         declared = {prefix: uri for prefix, uri in element.nsmap.items() if prefix}
-        twin.namespaces = declared | twin.namespaces
-        prefixes = {uri: prefix for prefix, uri in declared.items()} | {
-            "http://www.w3.org/XML/1998/namespace": "xml"
-        }
+        mirror.namespaces = declared | mirror.namespaces
+        prefixes = {uri: prefix for prefix, uri in declared.items()} | {_XML_NAMESPACE: "xml"}
         for name, value in element.items():
             uri, _, local = name.lstrip("{").rpartition("}")
             node.attrs[f"{prefixes[uri]}:{local}" if uri in prefixes else local] = value
@@ -99,7 +108,7 @@ def twin_of_xml(text: str) -> tuple[LexborNode, LxmlMirror]:
                 pending.append((node.last_child, child))
             if child.tail:
                 node.insert_child(child.tail)
-    return root, twin
+    return root, mirror
 
 
 def _written_name(element: etree._Element) -> str:
@@ -108,23 +117,23 @@ def _written_name(element: etree._Element) -> str:
 
 
 def _parse_xml(text: str) -> etree._Element:
-    # Feeds often hold bare ampersands and HTML's entities. With those mended, no entity is left to expand.
-    mended = _CDATA_OR_AMPERSAND.sub(_mend_ampersand, _NOT_IN_XML.sub(" ", text).lstrip("\ufeff \t\r\n"))
+    # Feeds often hold bare ampersands and HTML's entities. After this, no entity is left to expand.
+    escaped = _CDATA_OR_AMPERSAND.sub(_escape_ampersand, _NOT_IN_XML.sub(" ", text).lstrip("\ufeff \t\r\n"))
     parser = etree.XMLParser(
         encoding="utf-8", resolve_entities=False, no_network=True, recover=True, huge_tree=True
     )
     try:
-        top = etree.fromstring(mended.encode(), parser)
+        top = etree.fromstring(escaped.encode(), parser)
     except etree.XMLSyntaxError as error:
         raise NodeError(f"the page is not well-formed XML: {error}", kind="invalid") from None
-    # An undeclared prefix loses nothing. After a fatal error, the tree is only a guess at the document.
+    # An undeclared prefix loses nothing. But after a fatal error, the recovered tree is only a guess.
     if fatal := parser.error_log.filter_from_fatals():
         reason = f"{fatal[0].message} (line {fatal[0].line})"
         raise NodeError(f"the page is not well-formed XML: {reason}", kind="invalid")
     return top
 
 
-def _mend_ampersand(match: re.Match[str]) -> str:
+def _escape_ampersand(match: re.Match[str]) -> str:
     if match[0].startswith("<"):
         return match[0]
     meant = html.entities.html5.get(match[1] or "")

@@ -1,4 +1,4 @@
-"""The names of the months, from the Unicode CLDR data that babel carries."""
+"""The names of the months in each language, for `dates`. They come from babel's Unicode CLDR data."""
 
 from __future__ import annotations
 
@@ -16,12 +16,14 @@ _LANGUAGES = "ar bg ca cs da de de-AT el es et fi fr he hi hr hu id it lt lv nb 
 
 @dataclass(frozen=True)
 class MonthNames:
+    """The month numbers that each simplified name can mean, and a pattern that finds any of the names."""
+
     months: Mapping[str, frozenset[int]]  # "listopad" is October in Croatian and November in Polish
     pattern: re.Pattern[str]
 
 
 def simplified(text: str) -> str:
-    """`text` without case or accents, which sites leave off capitals."""
+    """Return `text` in lower case and without accents, since sites often leave accents off capitals."""
     if text.isascii():
         return text.lower()
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
@@ -30,7 +32,11 @@ def simplified(text: str) -> str:
 
 @lru_cache(maxsize=64)
 def month_names(locale: str | None, *, every_language: bool = False) -> MonthNames:
-    """The locale's own names, then English ones, then on request those of other common languages."""
+    """Return the locale's names and the English ones. `every_language` adds those of other common
+    languages.
+
+    Where they disagree, the locale wins over English, and English over the others.
+    """
     months = (
         _names_in(_LANGUAGES.split() if every_language else ())
         | _names_in(["en", "en-GB"])

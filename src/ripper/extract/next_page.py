@@ -1,4 +1,7 @@
-"""Where the next page is: the config of `html:follow`, and the value that it finds."""
+"""Finds the link or cursor that leads to the next page, for `html:follow`.
+
+The config is compiled as one field, so it selects in the same way as a field of `html:extract`.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ from typing import Any
 from ripper.errors import NodeError
 from ripper.extract.compiler import Checker, state_path
 from ripper.extract.conversion import values_of
-from ripper.extract.document import Document, Element, absolute_url
+from ripper.extract.document import Document, Element, absolute_url, closest_ancestor
 from ripper.extract.locales import ConversionError
 from ripper.extract.selection import Lookup, select, spread
 from ripper.extract.spec import Field
@@ -21,8 +24,10 @@ FOLLOW_KEYS = (*_FIELD_KEYS, "into")
 
 @dataclass(frozen=True)
 class Follow:
+    """A compiled `html:follow` config."""
+
     field: Field
-    into: str | None  # None for a link
+    into: str | None  # the state path that receives a cursor, or None if the value is a link
 
 
 def compile_follow(config: Mapping[str, Any]) -> Follow:
@@ -41,13 +46,15 @@ def compile_follow(config: Mapping[str, Any]) -> Follow:
 
 
 def next_value(follow: Follow, page: Page, lookup: Lookup) -> Any:
-    """The next page's http(s) URL, or a cursor of any JSON type. None if there is none."""
+    """Return the next page's http(s) URL, or a cursor of any JSON type. None means that this is the last
+    page.
+    """
     document = Document(page)
     found = select(follow.field.selection, document, document, lookup)
     for each in spread(found) if follow.into is None else found:
-        written = _written(each, follow) if isinstance(each, Element) else each
+        raw = _value_of_element(each, follow) if isinstance(each, Element) else each
         try:
-            values = list(values_of(written, follow.field, document, None))
+            values = list(values_of(raw, follow.field, document, None))
         except ConversionError as error:
             raise NodeError(str(error), kind="invalid") from None
         for value in values:
@@ -55,13 +62,15 @@ def next_value(follow: Follow, page: Page, lookup: Lookup) -> Any:
                 continue
             if follow.into is not None:
                 return value
-            if url := _link(value, document):
+            if url := _page_url(value, document):
                 return url
     return None
 
 
-def _written(element: Element, follow: Follow) -> Any:
-    """With no `attr`, a link gives its address, and for a cursor an input gives its value."""
+def _value_of_element(element: Element, follow: Follow) -> Any:
+    """Return what an element stands for without `attr`: a link's address or, for a cursor, an input's
+    value.
+    """
     node = element.node
     if follow.into is not None and follow.field.regex is None:
         return node.attrs.get("value") or (_href(element) if "href" in node.attrs else element)
@@ -69,10 +78,10 @@ def _written(element: Element, follow: Follow) -> Any:
         return _href(element)
     if element.document.is_xml or follow.field.regex is not None:
         return element
-    inner = node.css_first("a[href]")  # as in <li class="next"><a href=…>
-    while inner is None and (parent := node.parent) is not None:  # as in <a href=…><i class="next">
-        node, inner = parent, parent if parent.tag == "a" else None
-    return inner and _href(Element(inner, element.document))
+    link = node.css_first("a[href]")  # as in <li class="next"><a href=…>
+    if link is None:
+        link = closest_ancestor(node, "a")  # as in <a href=…><i class="next">
+    return None if link is None else _href(Element(link, element.document))
 
 
 def _href(element: Element) -> str | None:
@@ -80,7 +89,7 @@ def _href(element: Element) -> str | None:
     return absolute_url(element.document.base, href) if href and not href.startswith("#") else None
 
 
-def _link(value: Any, document: Document) -> str | None:
+def _page_url(value: Any, document: Document) -> str | None:
     if not isinstance(value, str):
         raise NodeError(
             f'the next page is {value!r:.80}, which is no URL: for a cursor, set "into"', kind="invalid"

@@ -1,4 +1,10 @@
-"""Numbers as sites write them. Text with two readings is an error, never a guess."""
+"""Parses numbers as sites write them, for `"as": "number"` and `"as": "integer"`.
+
+It finds the one run of digits in the text, decides which marks group thousands and which starts the
+fraction, and then applies a multiplier ("2 million") and a sign. The locale is consulted only where the
+text is ambiguous, as "1,234" is. Text that still has two readings is an error. Libraries guess there,
+which is why none is used.
+"""
 
 from __future__ import annotations
 
@@ -19,15 +25,16 @@ _NUMBER = re.compile(
     re.VERBOSE,
 )
 _LONE_FRACTION = re.compile(r"(?<!\d)(?<!\d )(?=[¼-¾⅐-⅞])")
-# Digits that are no quantity: a footnote's mark, and the power in a unit.
+# Digits to ignore: a footnote's mark as in "[2]", and the power in a unit as in "m2".
 _NOT_QUANTITIES = re.compile(r"(?<=\S) ?\[(?:[a-z]+ )?\d{1,3}\]|(?<=[\d /])(?:[kcm]?m|ft)[23]\b(?![.,]\d)")
-_GROUPED = re.compile(r"[1-9]\d{0,2}(?:_\d{3})+|[1-9]\d?(?:_\d\d)+_\d{3}")  # the second is Indian
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:_\d{3})+|[1-9]\d?(?:_\d\d)+_\d{3}")  # 1_234_567, or Indian 12_34_567
 _DASHES = "-‐‑‒–﹣"
 _SIGN = re.compile(
     rf"(?P<lead>^|.)(?P<sign>[−{re.escape(_DASHES)}])(?P<gap> ?)(?:[A-Z]{{0,3}}¤ ?|[A-Z]{{3}} ?)?$"
 )
 _TRAILING_MINUS = re.compile(rf"[−{re.escape(_DASHES)}](?: ?¤)?$")
 
+# Words that multiply the number before them, by their power of ten.
 _POWERS = {
     3: "thousand tausend tsd mille tys tis тыс тис ribu rb 千 천",
     4: "万 萬 만",
@@ -42,26 +49,28 @@ _SCALES = {word: power for power, words in _POWERS.items() for word in words.spl
 _ENGLISH_SCALES = {"billion": 9, "bn": 9, "trillion": 12}  # elsewhere a billion can be a million millions
 _MONEY_SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9}
 _SCALE = re.compile(r" ?([百千]?[万萬億亿]|[천만억]|千(?![克米瓦卡])|[^\W\d]+)")
-# K is also kelvin, M molar, B bytes and "mil" a length.
+# These may be multipliers or units: K is also kelvin, M molar, B bytes and "mil" a length.
 _UNSURE_SCALE = re.compile(r"k|K|M|MM|B|[Bb]n|mn|mil|Cr|(?i:(?:bi|tri)l[lh]?i?[oóõã]\w*)")
 
 
 def parse_number(text: str, locale: str | None = None) -> int | float:
-    """The one number in `text`: an int unless it is written with a fraction. Raises ConversionError."""
-    exact = _read(text, locale)
+    """Return the one number in `text`: an int unless it is written with a fraction. Raises
+    ConversionError.
+    """
+    exact = _parse_decimal(text, locale)
     exponent = exact.as_tuple().exponent
     return int(exact) if isinstance(exponent, int) and exponent >= 0 else float(exact)
 
 
 def parse_integer(text: str, locale: str | None = None) -> int:
-    """The one whole number in `text`. Raises ConversionError rather than round."""
-    exact = _read(text, locale)
+    """Return the one whole number in `text`. Raises ConversionError rather than round."""
+    exact = _parse_decimal(text, locale)
     if exact != exact.to_integral_value():
         raise ConversionError(text, 'is not a whole number. Use "as": "number".')
     return int(exact)
 
 
-def _read(text: str, locale: str | None) -> Decimal:
+def _parse_decimal(text: str, locale: str | None) -> Decimal:
     plain = _LONE_FRACTION.sub("0", _NOT_QUANTITIES.sub("", fold(plain_digits(text))))
     found = list(_NUMBER.finditer(plain))
     if not found:
@@ -76,16 +85,18 @@ def _read(text: str, locale: str | None) -> Decimal:
         raise ConversionError(text, "is too large for a number.")
     if match["fraction"]:
         value += Decimal(str(unicodedata.numeric(match["fraction"])))
-    if power := _scale(before, after, text, locale):
+    if power := _power_of_ten(before, after, text, locale):
         value = value.scaleb(power)
     return value.copy_negate() if value and _is_negative(before, digits, after, text) else value
 
 
 def _mark_currency(text: str) -> str:
+    """Replace every currency symbol by "¤", so that patterns need to know only that one."""
     return "".join("¤" if unicodedata.category(char) == "Sc" else char for char in text)
 
 
 def _without_groups(figures: str, text: str, locale: str | None) -> str:
+    """Return the digits without thousands separators, and with "." before any fraction."""
     marks = re.findall(r"\D", figures)
     whole, fraction = figures, ""
     if marks and _ends_in_fraction(figures, marks, text, locale):
@@ -96,6 +107,7 @@ def _without_groups(figures: str, text: str, locale: str | None) -> str:
 
 
 def _ends_in_fraction(figures: str, marks: list[str], text: str, locale: str | None) -> bool:
+    """Whether the last of `marks` is a decimal mark. Raises ConversionError if that cannot be decided."""
     mark = marks[-1]
     if mark not in ".,٫" or marks.count(mark) > 1:
         return False
@@ -114,7 +126,8 @@ def _ends_in_fraction(figures: str, marks: list[str], text: str, locale: str | N
     )
 
 
-def _scale(before: str, after: str, text: str, locale: str | None) -> int:
+def _power_of_ten(before: str, after: str, text: str, locale: str | None) -> int:
+    """Return the power of ten that the word after the number multiplies it by, or 0."""
     if (match := _SCALE.match(after)) is None:
         return 0
     word = match[1].lower()

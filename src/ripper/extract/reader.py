@@ -1,4 +1,8 @@
-"""Running a spec on a page. It needs no engine: `extract(compile_spec(config), Page(url, html=…))`."""
+"""Runs a compiled spec on a page, and returns records.
+
+`html:extract` calls `extract`. `drift` and `heal` use `Reader` to try single fields. No running engine is
+needed: `extract(compile_spec(config), Page(url, html=…))`.
+"""
 
 from __future__ import annotations
 
@@ -21,9 +25,9 @@ Record = dict[str, Any]
 def extract(
     spec: Spec, page: Page, lookup: Lookup | None = None, locale: str | None = None
 ) -> Record | list[Record]:
-    """One record, or with `each` a list of them. Raises NodeError, naming the field.
+    """Return one record, or a list of them if the spec has `each`. Raises NodeError, naming the field.
 
-    `lookup` gives the value at a state path, for `from`; without it only `page.…` is known.
+    `lookup` gives the value at a state path, for `from`. Without it, only `page.…` is known.
     """
     reader = Reader(page, lookup, spec.locale or locale)
     if spec.each is None:
@@ -46,14 +50,16 @@ class Reader:
         self._locale = locale
 
     def scopes(self, each: Selection, scope: Any = None) -> list[Any]:
-        """What `each` matches: `Element`s, or JSON values."""
+        """Return what `each` matches: `Element`s, or JSON values."""
         return spread(select(each, self.document if scope is None else scope, self.document, self._lookup))
 
     def record(self, fields: tuple[Field, ...], scope: Any = None) -> Record:
         return {field.name: self.value(field, scope) for field in fields}
 
     def value(self, field: Field, scope: Any = None) -> Any:
-        """One field's value. Raises NodeError if it is required and missing, or cannot be converted."""
+        """Return one field's value. Raises NodeError if it is required and missing, or cannot be
+        converted.
+        """
         try:
             values = self._values(field, self.document if scope is None else scope)
             value = values if field.many else values[0] if values else None
@@ -69,7 +75,7 @@ class Reader:
         return value
 
     def _values(self, field: Field, scope: Any) -> list[Any]:
-        """All of them with `all`, else no more than one."""
+        """Return all of the field's values if it has `all`, and otherwise at most one."""
         first = not field.many and field.regex is None
         found = select(field.selection, scope, self.document, self._lookup, first=first)
         if field.many or field.fields is not None or field.regex is not None:
@@ -79,7 +85,7 @@ class Reader:
             if field.fields is not None:
                 values.append(self.record(field.fields, each))
             elif field.conversion is None and field.regex is None and type(each) is Element:
-                values.append(text_of(each, field))
+                values.append(text_of(each, field))  # a fast path for the commonest kind of field
             else:
                 more = values_of(each, field, self.document, field.locale or self._locale)
                 values += more if field.many else islice(more, 1)
@@ -107,6 +113,8 @@ class Reader:
 
 
 class _FieldError(NodeError):
+    """An error in a field. Each enclosing field adds its own name to `path`."""
+
     def __init__(self, path: str, problem: str, cause: Exception) -> None:
         super().__init__(
             f'field "{path}"{problem}', kind=cause.kind if isinstance(cause, NodeError) else "invalid"

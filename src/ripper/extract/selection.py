@@ -1,4 +1,7 @@
-"""Finding what a selection names. What it finds is a whole document, an element, or a JSON value."""
+"""Finds what a `Selection` matches, for `reader` and `next_page`.
+
+A match is a whole `Document`, an `Element` or a JSON value, and so is the scope that is searched.
+"""
 
 from __future__ import annotations
 
@@ -11,13 +14,13 @@ from ripper.errors import NodeError
 from ripper.extract.document import URL_ATTRIBUTES, Document, Element, absolute_url
 from ripper.extract.spec import Selection
 
-Lookup = Callable[[str], Any]
+Lookup = Callable[[str], Any]  # returns the value at a state path
 
 
 def select(
     selection: Selection, scope: Any, document: Document, lookup: Lookup, *, first: bool = False
 ) -> list[Any]:
-    """The matches of `selection` in `scope`. `first` allows it to stop at one."""
+    """Return the matches of `selection` in `scope`. With `first`, it may stop after one."""
     if selection.state_path is not None:
         found = [lookup(selection.state_path)]
     elif selection.jsonld is not None:
@@ -25,8 +28,8 @@ def select(
     else:
         found = [scope]
     if selection.css or selection.xpath:
-        alone = first and selection.attr is None and selection.jmespath is None
-        found = _elements(selection, found[0], document, alone) if found[0] is not None else []
+        only_first = first and selection.attr is None and selection.jmespath is None
+        found = _elements(selection, found[0], document, only_first) if found[0] is not None else []
     if selection.attr is not None:
         found = [_attribute(each, selection.attr) for each in found if each is not None]
     if (query := selection.jmespath) is not None:
@@ -39,11 +42,12 @@ def select(
 
 
 def spread(found: list[Any]) -> list[Any]:
-    """Matches with each JSON list replaced by its elements."""
+    """Return the matches with each JSON list replaced by its elements, and without nulls."""
     return [each for one in found for each in (one if isinstance(one, list) else [one]) if each is not None]
 
 
 def _elements(selection: Selection, scope: Any, document: Document, first: bool) -> list[Any]:
+    """Run the CSS or XPath step. A scope that is a string is parsed as HTML."""
     if isinstance(scope, str):
         scope = document.fragment(scope)
     if whole := isinstance(scope, Document):
@@ -56,9 +60,8 @@ def _elements(selection: Selection, scope: Any, document: Document, first: bool)
         return owner.xpath(selection.xpath, node)
     assert selection.css is not None
     if whole and selection.css.tag and not owner.is_xml:
-        return [
-            Element(match, owner) for match in owner.page.tree.tags(selection.css.tag)[: 1 if first else None]
-        ]
+        matches = owner.page.tree.tags(selection.css.tag)
+        return [Element(match, owner) for match in (matches[:1] if first else matches)]
     if first:
         match = selection.css.first(node, with_self=whole)
         return [] if match is None else [Element(match, owner)]
@@ -78,6 +81,9 @@ def _attribute(found: Any, name: str) -> str | None:
 
 
 def _data(found: Any, embedded: bool) -> Any:
+    """Return the JSON that JMESPath should search. A string is parsed only if it came from markup
+    (`embedded`).
+    """
     if isinstance(found, Document):
         return found.page.json
     if isinstance(found, Element):
@@ -86,7 +92,7 @@ def _data(found: Any, embedded: bool) -> Any:
 
 
 def _embedded_json(text: str) -> Any:
-    """The JSON that an element or attribute holds, alone or assigned as in `window.data = {…};`."""
+    """Parse the JSON that an element or attribute holds, alone or assigned as in `window.data = {…};`."""
     text = text.strip()
     if not text:
         return None

@@ -1,4 +1,4 @@
-"""What an extraction config means, once it has been checked."""
+"""The compiled form of an extraction config. `compiler` builds these types, and `reader` runs them."""
 
 from __future__ import annotations
 
@@ -17,9 +17,12 @@ Conversion = Literal["number", "integer", "date", "html", "markdown", "table"]
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """Steps that each work on what the one before found. With none, it finds the element itself."""
+    """Where to look. The steps run in this order, each on what the one before found.
 
-    state_path: str | None = None
+    A selection with no steps matches its scope itself.
+    """
+
+    state_path: str | None = None  # the option `from`
     jsonld: str | None = None
     css: Css | None = None
     xpath: XPath | None = None
@@ -30,12 +33,14 @@ class Selection:
 
 @dataclass(frozen=True, slots=True)
 class Field:
+    """One key of a record: where its value is, and how it is converted."""
+
     name: str
     selection: Selection
     regex: re.Pattern[str] | None = None
-    conversion: Conversion | None = None
+    conversion: Conversion | None = None  # the option `as`
     fields: tuple[Field, ...] | None = None  # each match becomes a record of these
-    many: bool = False
+    many: bool = False  # the value is a list, because of `all` or `each`
     required: bool = False
     default: Any = None
     locale: str | None = None
@@ -43,6 +48,8 @@ class Field:
 
 @dataclass(frozen=True, slots=True)
 class Spec:
+    """A whole `html:extract` config. With `each`, every match of it gives a record."""
+
     fields: tuple[Field, ...]
     each: Selection | None = None
     into: str = "output"

@@ -1,4 +1,8 @@
-"""The text of an element as a reader sees it."""
+"""The text of an element as a person sees it in a browser.
+
+Scripts and hidden elements are left out, blocks are separated by spaces, and white space is collapsed.
+This runs for nearly every field, so it is written for speed.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def names(spaced: str) -> frozenset[str]:
+    """Return the set of the words in a string, which keeps long lists of names short in the source."""
     return frozenset(spaced.split())
 
 
@@ -30,7 +35,7 @@ _EDGE_IN_DIGITS = re.compile(r"(?<=\d)\s*\0[\s\0]*(?=\d)")
 
 
 def fold(text: str) -> str:
-    """`text` with each run of white space as one space."""
+    """Replace each run of white space by one space, and strip the ends."""
     return " ".join(text.split())
 
 
@@ -44,22 +49,31 @@ def is_hidden(node: LexborNode) -> bool:
 
 
 def visible_text(node: LexborNode) -> str:
-    """The words in `node`. The element itself is read even if it is hidden, since it was asked for."""
+    """Return the visible text in `node`. The element itself is read even if it is hidden, since it was
+    selected.
+    """
     child = node.first_child
     if child is None:
         return ""
     if child.next is not None or (text := child.text_content) is None:
-        text = _gather(child, " ", "")
+        text = _collect_text(child, " ", "")
     return fold(text.replace("\N{SOFT HYPHEN}", ""))
 
 
 def text_of_figures(node: LexborNode) -> str:
-    """As `visible_text`, but digits that stand apart on the page stay apart: 19<sup>99</sup> is not 1999."""
-    text = _gather(node.first_child, f" {_EDGE}", _EDGE)
+    """Like `visible_text`, but digits that stand apart on the page stay apart: 19<sup>99</sup> is not
+    1999.
+    """
+    text = _collect_text(node.first_child, f" {_EDGE}", _EDGE)
     return fold(_EDGE_IN_DIGITS.sub(" | ", text).replace(_EDGE, ""))
 
 
-def _gather(first: LexborNode | None, block_edge: str, raised_edge: str) -> str:
+def _collect_text(first: LexborNode | None, block_edge: str, raised_edge: str) -> str:
+    """Join the visible text of `first` and its later siblings, with a loop since pages can nest very
+    deeply.
+
+    `block_edge` is put around each block, and `raised_edge` around each `<sup>` and `<sub>`.
+    """
     pieces: list[str] = []
     resume: list[tuple[LexborNode | None, str]] = [(first, "")]
     while resume:

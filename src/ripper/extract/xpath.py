@@ -1,4 +1,7 @@
-"""XPath 1.0 expressions, checked in full before they run."""
+"""XPath 1.0 expressions, for the option `xpath`. lxml runs them on the tree in `lxml_mirror`.
+
+Functions and variables are checked at compile time. Namespace prefixes are bound for each page.
+"""
 
 from __future__ import annotations
 
@@ -47,7 +50,9 @@ class XPath:
         return xpath
 
     def search(self, element: etree._Element, namespaces: Mapping[str, str]) -> list[Any]:
-        """Prefixes mean what the page says they mean. One that it does not declare matches nothing."""
+        """Return the results as a list. A prefix means what the page declares, and an undeclared one
+        matches nothing.
+        """
         try:
             result = self._bound(namespaces)(element)
         except (etree.XPathError, TypeError, re.error) as error:

@@ -1,4 +1,4 @@
-"""Code blocks: their exact text, their language and a fence that they cannot close."""
+"""Reads the exact text and the language of a `<pre>`, and writes it as a fenced block, for `outline`."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _ANY_CLASS = re.compile(rf"(?:^|\s)(?:language-|(?:mw-)?highlight-(?:source-|lan
 
 
 def code_of(pre: LexborNode, left_out: Callable[[LexborNode], bool]) -> str:
-    """The text of a `pre`, in which highlighters may end lines with `<br>` or make each one a block."""
+    """Return the text of a `<pre>`. Highlighters may end its lines with `<br>`, or make each one a block."""
     pieces: list[str] = []
     pending: list[LexborNode | None] = [*reversed(list(pre.iter(include_text=True)))]
     while pending:
@@ -37,6 +37,7 @@ def code_of(pre: LexborNode, left_out: Callable[[LexborNode], bool]) -> str:
 
 
 def language_of(pre: LexborNode) -> str:
+    """Return the language that a highlighter's class or attribute names, or ""."""
     own = [node for node in (pre.css_first("code"), pre) if node is not None]
     around: list[LexborNode] = [pre]
     while len(around) < 4 and (parent := around[-1].parent) is not None and parent.tag in ("div", "figure"):
@@ -52,5 +53,6 @@ def language_of(pre: LexborNode) -> str:
 
 
 def fenced(code: str, language: str = "") -> str:
+    """Return a code block whose fence is longer than any run of backticks in the code."""
     fence = "`" * max(3, longest_backticks(code) + 1)
     return f"{fence}{language}\n{code}\n{fence}"

@@ -1,4 +1,8 @@
-"""One line of styled text as Markdown that reads back as the same text."""
+"""Writes one line of styled text as Markdown that reads back as the same text.
+
+`outline` collects the line as `Span`s. This module escapes them, and adds the marks for links, emphasis
+and code.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +19,14 @@ _SPACES = re.compile(r"\s+")
 _UNPRINTED = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]")
 _IN_DESTINATION = re.compile(r"[()\\]|&(?=#?\w+;)")
 _NOT_IN_DESTINATION = re.compile(r"[\x00-\x20\x7f<>|`]")
-_MOVABLE = "\"',.:;?%/«»“”‘’„—–…、。，：；！？「」『』（）《》【】"
+# Punctuation that may be moved outside an emphasis, if its marks would not work otherwise.
+_EDGE_PUNCTUATION = "\"',.:;?%/«»“”‘’„—–…、。，：；！？「」『』（）《》【】"
 
 
 class Style(NamedTuple):
-    """Outermost first, as they are written."""
+    """The styles in force on a span. The fields are in the order in which their marks nest, outermost
+    first.
+    """
 
     link: str = ""
     strong: bool = False
@@ -29,6 +36,8 @@ class Style(NamedTuple):
 
 
 class Span(NamedTuple):
+    """A run of text or code in one style, or an image with its alternative text."""
+
     kind: Literal["text", "code", "image"]
     text: str
     style: Style
@@ -36,7 +45,8 @@ class Span(NamedTuple):
 
 
 def write_line(spans: Sequence[Span]) -> str:
-    line = _styled(_tidy(spans), 0, " ", " ").strip()
+    """Return the spans as Markdown, escaped so that the line cannot start a heading, list or quote."""
+    line = _styled(_normalized(spans), 0, " ", " ").strip()
     return _LIST_NUMBER.sub(r"\1\\", _BLOCK_START.sub(r"\\\g<0>", line))
 
 
@@ -50,7 +60,7 @@ def longest_backticks(code: str) -> int:
     return max(map(len, re.findall("`+", code))) if "`" in code else 0
 
 
-def _tidy(spans: Sequence[Span]) -> list[Span]:
+def _normalized(spans: Sequence[Span]) -> list[Span]:
     """Fold white space across spans, and join neighbours that would run together when written."""
     tidy: list[Span] = []
     spaced = True
@@ -74,7 +84,10 @@ def _joins(last: Span, span: Span) -> bool:
 
 
 def _styled(spans: Sequence[Span], level: int, before: str, after: str) -> str:
-    """`before` and `after` are the characters around: whether `*` emphasises depends on them."""
+    """Write the spans with the styles from field number `level` of `Style` inwards.
+
+    `before` and `after` are the characters around them, which decide whether `*` can mark emphasis.
+    """
     while level < len(Style._fields) and not any(span.style[level] for span in spans):
         level += 1
     if level == len(Style._fields):
@@ -102,6 +115,7 @@ def _joined(pieces: list[str]) -> str:
 
 
 def _first_character(span: Span, level: int) -> str:
+    """Return a character of the same class as the one that the span's Markdown will start with."""
     if span.kind == "image" or span.text[0] != " ":
         return "[" if span.kind != "text" or (level == 0 and span.style.link) else span.text[0]
     return " "
@@ -127,14 +141,13 @@ def _destination(url: str) -> str:
 
 
 def _emphasised(text: str, name: str, style: Style, before: str, after: str) -> str:
-    """`text` between marks that CommonMark's flanking rules accept, or bare if there are none."""
+    """Return `text` between marks that CommonMark's flanking rules accept, or bare if there are none."""
     if name == "raised":
         lead, core, trail = _edges(text, " ")
         return f"{lead}<{style.raised}>{core}</{style.raised}>{trail}" if core else text
-    marks = {"strong": ("**", "__"), "em": ("_", "*") if style.strong else ("*", "_"), "struck": ("~~",)}[
-        name
-    ]
-    for outside in (" ", " " + _MOVABLE):
+    em_marks = ("_", "*") if style.strong else ("*", "_")
+    marks = {"strong": ("**", "__"), "em": em_marks, "struck": ("~~",)}[name]
+    for outside in (" ", " " + _EDGE_PUNCTUATION):
         lead, core, trail = _edges(text, outside)
         left, right = lead[-1:] or before, trail[:1] or after
         for mark in marks if core else ():
@@ -145,6 +158,7 @@ def _emphasised(text: str, name: str, style: Style, before: str, after: str) -> 
 
 
 def _flanks(mark: str, inside: str, outside: str) -> bool:
+    """Whether `mark` opens or closes an emphasis when it stands between these two characters."""
     if outside == " " or _is_punctuation(outside, symbols=outside.isascii()):
         return True
     return mark[0] != "_" and not _is_punctuation(inside, symbols=True)
@@ -156,6 +170,7 @@ def _is_punctuation(char: str, *, symbols: bool) -> bool:
 
 
 def _edges(text: str, characters: str) -> tuple[str, str, str]:
+    """Split `text` into its leading `characters`, its middle, and its trailing `characters`."""
     rest = text.lstrip(characters)
     core = rest.rstrip(characters)
     return text[: len(text) - len(rest)], core, rest[len(core) :]

@@ -1,4 +1,8 @@
-"""An outline as Markdown, laid out by one of the two engines."""
+"""Arranges the blocks of an outline as Markdown, with one of the two engines.
+
+The blocks are written as simple HTML in which each text is a placeholder such as `x0x`. The engine
+converts that, and the finished texts then replace the placeholders.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,7 @@ from ripper.extract.markdown.outline import Block
 
 Engine = Literal["markdownify", "fast"]
 
-_STAND_IN = re.compile(r"x(\d+)x")
+_PLACEHOLDER = re.compile(r"x(\d+)x")
 _GAP = re.compile(r"(?:^[> ]*\n)?^([> ]*?) *gap\n(?:[> ]*\n)?", re.MULTILINE)
 
 
@@ -18,7 +22,7 @@ def lay_out(blocks: Sequence[Block], engine: Engine) -> str:
     texts: list[str] = []
     html = _html(blocks, texts)
     lines = (_fast if engine == "fast" else _markdownify)(html).strip("\n").split("\n")
-    return "".join(_filled(line, texts) + "\n" for line in lines) if texts else ""
+    return "".join(_fill_placeholders(line, texts) + "\n" for line in lines) if texts else ""
 
 
 def _markdownify(html: str) -> str:
@@ -37,11 +41,13 @@ def _fast(html: str) -> str:
 
 
 def _html(blocks: Sequence[Block], texts: list[str], *, in_item: bool = False) -> str:
-    def stand_in(text: str) -> str:
+    """Return the blocks as HTML with placeholders, and append the text of each placeholder to `texts`."""
+
+    def placeholder(text: str) -> str:
         texts.append(text)
         return f"x{len(texts) - 1}x"
 
-    # Paragraphs in items space a whole list out, so they are left off where nothing would run together.
+    # A <p> in one item puts blank lines through the whole list, so it is left off where that is safe.
     tight = (
         in_item
         and blocks[0].tag == "p"
@@ -50,7 +56,7 @@ def _html(blocks: Sequence[Block], texts: list[str], *, in_item: bool = False) -
     parts: list[str] = []
     for at, block in enumerate(blocks):
         if at and block.tag == blocks[at - 1].tag == "ol":
-            parts.append(f"<p>{stand_in('<!-- -->')}</p>")  # else the second list goes on counting
+            parts.append(f"<p>{placeholder('<!-- -->')}</p>")  # else the second list goes on counting
         if block.children:
             start = f' start="{block.start}"' if block.tag == "ol" else ""
             parts.append(
@@ -58,19 +64,20 @@ def _html(blocks: Sequence[Block], texts: list[str], *, in_item: bool = False) -
             )
         else:
             tag = "p" if block.tag == "pre" else block.tag
-            parts.append(stand_in(block.text) if tight else f"<{tag}>{stand_in(block.text)}</{tag}>")
+            parts.append(placeholder(block.text) if tight else f"<{tag}>{placeholder(block.text)}</{tag}>")
     return "".join(parts)
 
 
 def _may_interrupt(block: Block) -> bool:
+    """Whether CommonMark lets this block follow a paragraph with no blank line between them."""
     return block.tag in ("ul", "ol") and block.start == 1
 
 
-def _filled(line: str, texts: list[str]) -> str:
+def _fill_placeholders(line: str, texts: list[str]) -> str:
     def text_for(match: re.Match[str]) -> str:
         first, *rest = texts[int(match[1])].split("\n")
         # Further lines stay inside the same items and quotes.
         margin = re.sub("[^>]", " ", line[: match.start()]) if rest else ""
         return "\n".join([first, *(margin + each if each else margin.rstrip() for each in rest)])
 
-    return _STAND_IN.sub(text_for, line)
+    return _PLACEHOLDER.sub(text_for, line)

@@ -1,4 +1,8 @@
-"""A page reduced to the blocks that Markdown has. It only reads the tree, and does not recurse into it."""
+"""Reduces an HTML tree to an outline: the blocks that Markdown has, each with its finished text.
+
+`render` passes the outline on to `layout`. The tree is only read, and is walked with a stack, so that deep
+nesting cannot overflow Python's.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +49,11 @@ _LINK_SCHEMES = names("http https ftp mailto tel")
 
 @dataclass
 class Block:
-    """`text` is finished Markdown, in a paragraph (`p`), a heading, or a code block or table (`pre`)."""
+    """A container with `children`, or a leaf whose `text` is finished Markdown.
+
+    Containers are `ul`, `ol` (numbered from `start`), `li` and `blockquote`. Leaves are `p`, the headings,
+    and `pre`, which stands for a code block or a table.
+    """
 
     tag: str
     text: str = ""
@@ -54,12 +62,15 @@ class Block:
 
 
 def outline_of(nodes: Iterable[LexborNode], base: str | None, dropped: Set[int] = frozenset()) -> list[Block]:
-    """`dropped` holds the `mem_id` of each element to leave out."""
-    return _Walk(base, dropped, Style(), flat=False).over(nodes)
+    """Return the blocks of `nodes`. `dropped` holds the `mem_id` of each element to leave out."""
+    return _OutlineBuilder(base, dropped, Style(), flat=False).build(nodes)
 
 
-class _Walk:
-    """A `flat` walk is for a heading or a cell, where Markdown allows lines and nothing else."""
+class _OutlineBuilder:
+    """Walks a tree, and collects spans into lines, lines into paragraphs, and paragraphs into blocks.
+
+    With `flat` it reads a heading or a table cell, where Markdown allows lines and no other block.
+    """
 
     def __init__(self, base: str | None, dropped: Set[int], style: Style, *, flat: bool) -> None:
         self._base = base
@@ -67,26 +78,31 @@ class _Walk:
         self._flat = flat
         self._style = style
         self._in_code = False
-        self._open = [Block("body")]
+        self._open = [Block("body")]  # the lists, items and quotes around the current node
         self._spans: list[Span] = []
         self._lines: list[str] = []
+        # A stack of nodes to visit, and of actions to run when an element's children are done.
         self._pending: list[LexborNode | Callable[[], None]] = []
 
-    def over(self, nodes: Iterable[LexborNode]) -> list[Block]:
+    def build(self, nodes: Iterable[LexborNode]) -> list[Block]:
         for top in nodes:
-            self._descend(top) if self._flat else self._enter(top)
+            if self._flat:
+                self._descend(top)
+            else:
+                self._enter(top)
             while self._pending:
                 node = self._pending.pop()
                 if callable(node):
                     node()
                 elif (text := node.text_content) is not None:
                     self._spans.append(Span("code" if self._in_code else "text", text, self._style))
-                elif node.is_element_node and not self._left_out(node):
+                elif node.is_element_node and not self._is_excluded(node):
                     self._enter(node)
             self._end_paragraph()
         return self._open[0].children
 
-    def _left_out(self, node: LexborNode) -> bool:
+    def _is_excluded(self, node: LexborNode) -> bool:
+        """Whether an element is invisible, dropped, or the line numbers of a code listing."""
         if node.tag in UNSEEN or node.mem_id in self._dropped or is_hidden(node):
             return True
         classes = node.attrs.get("class")
@@ -106,15 +122,15 @@ class _Walk:
             self._checkbox(node)
         elif tag in BLOCKS:
             self._end_paragraph()
-            if not self._whole_block(node, tag):
-                opened = self._opens(node, tag)
-                self._pending.append(self._close if opened else self._end_paragraph)
+            if not self._add_whole_block(node, tag):
+                opened = self._open_container(node, tag)
+                self._pending.append(self._close_container if opened else self._end_paragraph)
                 self._descend(node, None if opened else tag)
         elif tag != "a" or not _is_permalink(node):
             self._descend(node, tag)
 
     def _descend(self, node: LexborNode, tag: str | None = None) -> None:
-        """Go through the children of `node`, in the style of `tag`."""
+        """Queue the children of `node`, to be read in the style that `tag` adds."""
         if tag in _STYLES or tag in _CODE or tag == "a":
             self._pending.append(partial(self._restyle, self._style, self._in_code))
             if tag in _CODE:
@@ -131,14 +147,16 @@ class _Walk:
         self._style, self._in_code = style, in_code
 
     def _url(self, written: str | None) -> str:
-        """An absolute URL, or "" for one that could run code (`javascript:`, `data:`)."""
+        """Return an absolute URL, or "" for a scheme that could run code, such as `javascript:` or
+        `data:`.
+        """
         url = "" if written is None else absolute_url(self._base, written)
         scheme = _SCHEME.match(url)
         return "" if scheme and scheme[1].lower() not in _LINK_SCHEMES else url
 
     def _image(self, node: LexborNode) -> None:
         attributes = node.attributes
-        # Until a script runs, a lazy image's `src` is a stand-in.
+        # Until a script runs, a lazy image's `src` is a placeholder.
         written = (attributes.get(name) for name in ("data-src", "data-lazy-src", "data-original", "src"))
         choices = (attributes.get("data-srcset") or attributes.get("srcset") or "").split()[:1]
         candidates = [*filter(None, written), *(choice.rstrip(",") for choice in choices)]
@@ -160,6 +178,7 @@ class _Walk:
             self._end_paragraph()
 
     def _end_line(self) -> bool:
+        """Write the collected spans as a line, and return whether it has any content."""
         spans, self._spans = self._spans, []
         has_content = any(span.source or span.text.strip() for span in spans)
         if line := write_line(spans) if has_content else "":
@@ -182,7 +201,8 @@ class _Walk:
             parent = parent.children[-1]
         parent.children.append(block)
 
-    def _opens(self, node: LexborNode, tag: str) -> bool:
+    def _open_container(self, node: LexborNode, tag: str) -> bool:
+        """Start a list, item or quote if `node` is one and may nest here. Return whether it did."""
         kind = "ul" if tag == "dl" and _is_only_terms(node) else _CONTAINERS.get(tag)
         if kind is None or self._flat or (kind != "li" and len(self._open) > MAX_NESTING):
             return False
@@ -192,14 +212,17 @@ class _Walk:
         self._open.append(Block(kind, start=int(start[0]) if start else 1))
         return True
 
-    def _close(self) -> None:
+    def _close_container(self) -> None:
         self._end_paragraph()
         if (block := self._open.pop()).children:
             if block.children[0].tag == "p":
-                block.children[0].text = block.text + block.children[0].text  # a task's box
+                block.children[0].text = block.text + block.children[0].text  # a task list's checkbox
             self._add(block)
 
-    def _whole_block(self, node: LexborNode, tag: str) -> bool:
+    def _add_whole_block(self, node: LexborNode, tag: str) -> bool:
+        """Add a code block, heading, rule or table in one step. Return False if `node` needs the ordinary
+        walk.
+        """
         if tag == "pre":
             self._code_block(node)
         elif self._flat:
@@ -216,7 +239,7 @@ class _Walk:
         return True
 
     def _code_block(self, node: LexborNode) -> None:
-        code = code_of(node, self._left_out)
+        code = code_of(node, self._is_excluded)
         if self._flat:
             self._lines = [code_span(line) for line in code.split("\n") if line.strip()]
             self._end_paragraph()
@@ -224,14 +247,16 @@ class _Walk:
             self._add(Block("pre", fenced(code, language_of(node))))
 
     def _flattened(self, node: LexborNode) -> str:
-        blocks = _Walk(self._base, self._dropped, self._style, flat=True).over([node])
+        """Return the content of a heading or cell as one line, with `<br>` between its paragraphs."""
+        blocks = _OutlineBuilder(self._base, self._dropped, self._style, flat=True).build([node])
         return "<br>".join(block.text for block in blocks)
 
     def _table(self, node: LexborNode) -> bool:
-        grid = grid_of(node, self._left_out)
+        """Add a table with its captions. Return False for one that is only used for layout."""
+        grid = grid_of(node, self._is_excluded)
         if is_layout(node, grid):
             return False
-        captions = [each for each in node.iter() if each.tag == "caption" and not self._left_out(each)]
+        captions = [each for each in node.iter() if each.tag == "caption" and not self._is_excluded(each)]
         for text in filter(None, [*map(self._flattened, captions), *write_table(grid, self._flattened)]):
             self._add(Block("pre", text))
         return True

@@ -1,4 +1,8 @@
-"""A page, or one element of it, as Markdown."""
+"""Converts a page, or one element of it, to Markdown.
+
+`markdown:write` calls `compile_options` and `page_markdown`, and `"as": "markdown"` calls
+`element_markdown`.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from ripper.errors import NodeError, missing_extra
 from ripper.extract.compiler import Checker
 from ripper.extract.css import Css
-from ripper.extract.document import Document
+from ripper.extract.document import Document, ancestors
 from ripper.extract.markdown.article import MainContent
 from ripper.extract.markdown.code import fenced
 from ripper.extract.markdown.layout import Engine, lay_out
@@ -22,7 +26,7 @@ from ripper.page import Page
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
-# JSON's strings are YAML's too, but for these characters.
+# A JSON string is a valid YAML string, unless it holds one of these characters.
 _NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 OPTION_KEYS = ("select", "drop", "main", "frontMatter", "engine")
@@ -38,7 +42,7 @@ class MarkdownOptions:
 
 
 def compile_options(config: Mapping[str, Any]) -> MarkdownOptions:
-    """The options in a `markdown:write` config. Raises InputError with every fault."""
+    """Compile the options in a `markdown:write` config. Raises InputError with every fault."""
     checker = Checker()
     checker.known_keys(config, OPTION_KEYS, "")
     selectors = {
@@ -60,15 +64,17 @@ def compile_options(config: Mapping[str, Any]) -> MarkdownOptions:
 
 
 def _as_one_selector(value: Any) -> Any:
-    return (
-        ", ".join(value)
-        if isinstance(value, list) and all(isinstance(each, str) for each in value)
-        else value
-    )
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return ", ".join(value)
+    return value
 
 
 def page_markdown(page: Page, options: MarkdownOptions) -> str:
-    """Raises NodeError if `select` matches nothing. The page's tree is left as it was."""
+    """Return the page as Markdown, without changing its tree. A page that is not HTML becomes one code
+    block.
+
+    Raises NodeError if `select` matches nothing.
+    """
     document = Document(page)
     if document.is_html:
         nodes, dropped = _content(document.root, options)
@@ -84,6 +90,7 @@ def element_markdown(node: LexborNode, base: str | None) -> str:
 
 
 def _content(root: LexborNode, options: MarkdownOptions) -> tuple[list[LexborNode], set[int]]:
+    """Return the elements to convert, and the `mem_id` of each element to leave out of them."""
     dropped = options.drop.all(root) if options.drop else []
     body = root.css_first("body") or root
     if options.select is not None:
@@ -91,26 +98,23 @@ def _content(root: LexborNode, options: MarkdownOptions) -> tuple[list[LexborNod
         if not matches:
             raise NodeError(f'nothing matches "select": {options.select.source}', kind="missing")
         nodes = _outermost(matches, dropped)
-        chrome = (
-            [each for node in nodes for each in MainContent(node).chrome_in(node)] if options.main else []
-        )
+        boilerplate: list[LexborNode] = []
+        for node in nodes if options.main else ():
+            boilerplate += MainContent(node).boilerplate_in(node)
     else:
-        nodes, chrome = MainContent(body).find() if options.main else ([body], [])
+        nodes, boilerplate = MainContent(body).find() if options.main else ([body], [])
         nodes = _outermost(nodes, dropped)
-    return nodes, {node.mem_id for node in dropped + chrome}
+    return nodes, {node.mem_id for node in dropped + boilerplate}
 
 
 def _outermost(nodes: list[LexborNode], dropped: list[LexborNode]) -> list[LexborNode]:
-    """Those that are not dropped, nor inside another."""
+    """Return those of `nodes` that are neither dropped nor inside another of them."""
     gone, chosen = {node.mem_id for node in dropped}, {node.mem_id for node in nodes}
-    kept = []
-    for node in nodes:
-        parent = node.parent
-        while parent is not None and parent.mem_id not in chosen:
-            parent = parent.parent
-        if parent is None and node.mem_id not in gone:
-            kept.append(node)
-    return kept
+    return [
+        node
+        for node in nodes
+        if node.mem_id not in gone and chosen.isdisjoint(each.mem_id for each in ancestors(node))
+    ]
 
 
 def _front_matter(page: Page) -> str:

@@ -1,4 +1,4 @@
-"""Tables in GFM, which has one header row, no spans and one line for a cell."""
+"""Writes a table's `Grid` for `outline`. A GFM table has one header row, no spans and one line for a cell."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def is_layout(table: LexborNode, grid: Grid) -> bool:
 
 
 def write_table(grid: Grid, markdown_of: Callable[[LexborNode], str]) -> list[str]:
-    """The titles that span the whole table, as paragraphs, and then the table."""
+    """Return a paragraph for each title that spans the whole table, and then the table."""
 
     @cache
     def cell_text(cell: LexborNode | None) -> str:
