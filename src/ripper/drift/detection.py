@@ -11,7 +11,8 @@ from typing import Any
 from ripper.drift.fields import Comparison, Pair, Record, columns_of, has_fallen, pair_up
 from ripper.drift.initial_rates import first_rates, forget_rates
 from ripper.drift.ports import paging_change, port_change
-from ripper.drift.reextraction import EXTRACT, FOLLOW, edited_fields, link_change, page_changes
+from ripper.drift.reextraction import edited_fields, link_change, page_changes
+from ripper.drift.roles import usable_role
 from ripper.drift.sample import (
     Place,
     Source,
@@ -23,7 +24,9 @@ from ripper.drift.sample import (
 )
 from ripper.drift.stored_pages import StoredPages
 from ripper.drift.values import Share
+from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.item import canonical
+from ripper.engine.node import Config
 from ripper.errors import Fault, InputError
 from ripper.store.database import writing
 from ripper.store.history import History
@@ -42,13 +45,13 @@ class Drift:
     reason: str
 
 
-def find_drift(runs: Runs, run: Run) -> list[Drift]:
+def find_drift(runs: Runs, run: Run, dispatcher: Dispatcher) -> list[Drift]:
     """How `run` differs from the last healthy run before it. Empty if there is none."""
     baseline = runs.baseline(before=run)
     if baseline is None:
         return []
     found: dict[tuple[Place, str | None], str] = {}
-    for place, field, reason in _Survey(runs, baseline, run).findings():
+    for place, field, reason in _Detector(runs, baseline, run, dispatcher).findings():
         found.setdefault((place, field), reason)
     return [Drift(place[1], field, reason) for (place, field), reason in found.items()]
 
@@ -68,11 +71,15 @@ def placements_in(documents: Mapping[str, Any]) -> dict[Place, Mapping[str, Any]
     return {(dag, each["name"]): each for dag, document in documents.items() for each in document["nodes"]}
 
 
-class _Survey:
-    def __init__(self, runs: Runs, baseline: Run, run: Run) -> None:
+class _Detector:
+    def __init__(self, runs: Runs, baseline: Run, run: Run, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
         self._runs, self._baseline, self._run = runs, baseline, run
         self._recipes = runs.recipe(baseline.id), runs.recipe(run.id)
         self._was, self._is = (placements_in(recipe.documents) for recipe in self._recipes)
+        self._roles = {
+            place: usable_role(dispatcher, self._node(place), *self._configs(place)) for place in self._is
+        }
         self._limited = run.item_limit is not None
         self._counted = (runs.summary(baseline.id) or {}).get("succeeded", 0)
         size = sample_size(self._counted)
@@ -93,15 +100,25 @@ class _Survey:
         ]
         found += self._of_pages([*places, *(sorted(unreached) if found else ())])
         # A failing node fails the DAGs around it too, which is no news.
-        found = [each for each in found if "node" in self._is.get(each[0], {})] or found
+        found = [each for each in found if self._node(each[0])] or found
         return found or [*self._of_decay(), *self._of_total()]
 
-    def _is_comparable(self, place: Place) -> bool:
-        node = self._is.get(place, {}).get("node", "")
-        return node == self._was.get(place, {}).get("node", "") and not node.startswith("crawl:")
+    def _node(self, place: Place) -> str:
+        """A placement's node, or "" for a scatter, an embedded DAG or a scatter's one-node body."""
+        return str(self._is.get(place, {}).get("node", ""))
 
-    def _edited(self, place: Place) -> set[str]:
-        return edited_fields(self._was.get(place, {}).get("config"), self._is.get(place, {}).get("config"))
+    def _configs(self, place: Place) -> tuple[Config, Config]:
+        """A placement's config in the baseline, and now."""
+        was, now = (placements.get(place, {}).get("config") or {} for placements in (self._was, self._is))
+        return was, now
+
+    def _is_comparable(self, place: Place) -> bool:
+        """Whether it has the same node in both runs. A crawl's ports vary with the site's size, so never."""
+        same_node = self._node(place) == self._was.get(place, {}).get("node", "")
+        return same_node and self._roles.get(place) != "crawl"
+
+    def _is_built_in_extractor(self, place: Place) -> bool:
+        return self._roles.get(place) == "extract" and self._dispatcher.nodes[self._node(place)].is_built_in
 
     def _of_records(self, source: Source) -> Iterator[Finding]:
         place = source[:2]
@@ -111,12 +128,9 @@ class _Survey:
         common = [url for url in now if url in before]
         pairs = [pair for url in common for pair in _pairs(before[url], now[url])]
         whole = Comparison(columns_of(_all(before)), columns_of(_all(now)), pairs)
-        ignored = self._edited(place)
-        if (
-            self._is.get(place, {}).get("node") != EXTRACT
-            and self._baseline.fingerprint != self._run.fingerprint
-        ):
-            ignored |= whole.before.keys() - whole.now.keys()  # its code was changed
+        ignored = edited_fields(*self._configs(place))
+        if self._baseline.fingerprint != self._run.fingerprint and not self._is_built_in_extractor(place):
+            ignored |= whole.before.keys() - whole.now.keys()  # its code may have been edited to drop them
         changes = whole.changes(ignored)
         if changes and self._limited and common:
             # The first few items are no fair sample, so the same pages must show the change too.
@@ -135,8 +149,7 @@ class _Survey:
     def _of_ports(self, place: Place) -> Iterator[Finding]:
         before, now = self._old_steps[place], self._steps[place]
         same = self._same_items.get(place, before)
-        # The body of a scatter over one node is in no document.
-        if self._is.get(place, {}).get("node") == FOLLOW:
+        if self._roles.get(place) == "follow":
             if paging_change(before.ports, now.ports) and (reason := paging_change(same.ports, now.ports)):
                 yield place, None, reason
             return
@@ -151,28 +164,27 @@ class _Survey:
 
     def _of_pages(self, places: list[Place]) -> Iterator[Finding]:
         """A few pages are read again, to see which elements the selectors find in them."""
-        places = [place for place in places if self._is.get(place, {}).get("node") in (EXTRACT, FOLLOW)]
+        places = [place for place in places if self._roles.get(place) in ("extract", "follow")]
         locale = self._recipes[1].settings.get("locale")
         with (
             closing(StoredPages(self._runs.out, self._baseline)) as old,
             closing(StoredPages(self._runs.out, self._run)) as new,
         ):
             for place in places:
-                was, config = (each[place].get("config") or {} for each in (self._was, self._is))
                 before, now = self._same_items.get(place, self._old_steps[place]), self._steps.get(place)
                 if now is None:
                     # Control did not get here, but the pages may have been fetched.
                     read = {url for steps in self._steps.values() for url in steps.pages}
                     now = Steps(pages={url: "unreached" for url in before.pages if url in read})
-                if self._is[place]["node"] == FOLLOW:
-                    if reason := link_change((was, config), before, now, old, new):
+                if self._roles[place] == "follow":
+                    if reason := link_change(self._configs(place), before, now, old, new):
                         yield place, None, reason
                     continue
-                changes = page_changes((was, config), (before, now), (old, new), locale)
+                changes = page_changes(self._configs(place), (before, now), (old, new), locale)
                 yield from ((place, name, reason) for name, reason in changes.items())
 
     def _note_rate(self, place: Place, field: str | None, before: Share, now: Share) -> None:
-        config = self._was.get(place, {}).get("config") or {}
+        config = self._configs(place)[0]
         if before.total >= 10 and before.rate >= 0.6:
             fields = config.get("fields")
             made = fields.get(field.partition(".")[0]) if field and isinstance(fields, Mapping) else config

@@ -23,7 +23,6 @@ from ripper.page import Page
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
-EXTRACT, FOLLOW = "html:extract", "html:follow"
 Config = Mapping[str, Any]
 
 _MOST_ROWS = 24

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ripper.engine.node import Node
+from ripper.engine.node import Node, Role
 from ripper.errors import Fault, InputError
 from ripper.graph.model import DAG
 
@@ -13,6 +13,10 @@ class Dispatcher:
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
         self.dags: dict[str, DAG] = {}
+
+    def role_of(self, node: str) -> Role | None:
+        """The role that the node with that name declares, if there is such a node."""
+        return self.nodes[node].role if node in self.nodes else None
 
     def register_node(self, node: Node) -> None:
         if not isinstance(node, Node):

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 Config = Mapping[str, Any]
 NodeFunction = Callable[["State", "Context"], str | Awaitable[str]]
 
-Role = Literal["fetch", "submit", "extract", "follow", "write", "crawl", "step"]
-"""What a node does in a scraper. Tools such as `ripper try` and `repair` go by it, never by a node's name."""
+Role = Literal["fetch", "submit", "extract", "follow", "write", "crawl"]
+"""What a node does in a scraper, for `ripper try`, drift and `repair`. docs/plugins.md defines each."""
 
 NO_CONFIG: Config = {"type": "object", "additionalProperties": False, "properties": {}}
 

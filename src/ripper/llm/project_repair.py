@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ripper.drift.reextraction import EXTRACT, FOLLOW
+from ripper.drift.roles import usable_role
 from ripper.drift.sample import Place, Steps, sample_steps
 from ripper.drift.stored_pages import StoredPages
 from ripper.errors import InputError
@@ -114,7 +114,7 @@ async def _patch(chat: Chat, project: Project, place: Place, broken: BrokenPlace
     placement = dag.placements[place[1]]
     assert isinstance(placement, SingleNode)
     chat.log(f'{dag.file or dag.name}: placement "{placement.name}": {", ".join(broken.problems)} broke.')
-    repair_extract = repair_link if placement.node == FOLLOW else repair_fields
+    repair_extract = repair_link if project.dispatcher.role_of(placement.node) == "follow" else repair_fields
     return PlacementPatch(dag, placement, await repair_extract(chat, broken, project.settings), broken.pages)
 
 
@@ -150,19 +150,19 @@ async def _run(project: Project) -> _Verdict:
     return _Verdict(next(iter(errors), None), broken, inputs)
 
 
-def _placed(
-    project: Project, steps: Mapping[Place, Steps], node: str
-) -> Iterator[tuple[Place, SingleNode, Steps]]:
+def _placed(project: Project, steps: Mapping[Place, Steps]) -> Iterator[tuple[Place, SingleNode, Steps]]:
     for (dag, name), did in steps.items():
         placement = project.dispatcher.dags[dag].placements[name]
-        if isinstance(placement, SingleNode) and placement.node == node:
+        if isinstance(placement, SingleNode):
             yield (dag, name), placement, did
 
 
 def _failing_extracts(
     project: Project, steps: Mapping[Place, Steps], stored: StoredPages
 ) -> Iterator[tuple[Place, BrokenPlacement]]:
-    for place, placement, did in _placed(project, steps, EXTRACT):
+    for place, placement, did in _placed(project, steps):
+        if usable_role(project.dispatcher, placement.node, placement.config) != "extract":
+            continue
         config = placement.config or {}
         problems = {name: message for name, message in did.errors.items() if name}
         if "each" in config and did.ports["empty"] and not did.ports[SUCCESS]:
@@ -176,7 +176,9 @@ def _failing_extracts(
 def _failing_graphs(
     project: Project, steps: Mapping[Place, Steps], failures: Sequence[Any]
 ) -> Iterator[tuple[str, Any]]:
-    for (dag, name), _, did in _placed(project, steps, STEP_NODE):
+    for (dag, name), placement, did in _placed(project, steps):
+        if placement.node != STEP_NODE:
+            continue
         items = [each["item"] for each in failures if each["placement"].rpartition("/")[2] == name]
         if items and (did.ports[ERROR] or did.errors):
             yield dag, {} if items[0] is None else items[0]

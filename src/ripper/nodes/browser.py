@@ -96,9 +96,7 @@ async def fetch_rendered(state: State, context: Context) -> str:
     return "cached" if response.source == "cache" else "success"
 
 
-@node(
-    "browser:step", role="step", ports=("success", "unmet", "error"), config_schema=_STEP_CONFIG, check=_check
-)
+@node("browser:step", ports=("success", "unmet", "error"), config_schema=_STEP_CONFIG, check=_check)
 async def run_step(state: State, context: Context) -> str:
     """Run one step of a step graph in this execution's own tab, and set `output` to its result."""
     stepper = Stepper(state, context, await browser_of(context))

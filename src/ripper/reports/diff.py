@@ -13,13 +13,13 @@ from ripper.nodes.records import records_of
 from ripper.reports.changes import FieldChange, field_changes
 from ripper.reports.divergence import Paths, compare_paths
 from ripper.reports.pairing import Pairing
+from ripper.reports.roles import nodes_with_role
 from ripper.store.folder import OutFolder
 from ripper.store.history import History, StoredRecord, kept_run, open_runs
 from ripper.store.runs import Run, Runs
 from ripper.values import decode
 
 MOST_COLUMNS = 1000  # records may have scraped text for keys
-_WRITERS = ("jsonl:append", "csv:append")
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _key_of(history: History, name: str) -> Sequence[str]:
         placement.get("config") or {}
         for document in history.runs.recipe(history.run.id).documents.values()
         for placement in document["nodes"]
-        if placement.get("node") in _WRITERS
+        if placement.get("node") in nodes_with_role("write")
     )
     keys = {
         tuple(records_of(each["key"]))

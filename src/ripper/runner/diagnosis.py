@@ -7,6 +7,7 @@ import json
 import re
 from collections import Counter
 
+from ripper.engine.node import Node
 from ripper.graph.model import ScatterNode, SingleNode
 from ripper.project.model import Project
 from ripper.store.effects import SeenLink
@@ -18,6 +19,7 @@ _SKIPS = {
     "not-html": "is not HTML",
     "redirect": "redirects out of scope",
 }
+_TRY_IT = "`ripper try STATE URL` shows one page's path."
 _FRUITLESS_PORTS = ("empty", "error", "invalid", "default", "skipped", "unmet")
 
 
@@ -67,20 +69,24 @@ def _of_the_routes(history: History, project: Project) -> str | None:
     placement = project.dispatcher.dags[dag].placements.get(name) if dag in project.dispatcher.dags else None
     if isinstance(placement, ScatterNode) and port == "empty":
         return f'the source "{placement.source}" of the scatter "{name}" is empty.'
-    why = _why_port(placement, port)
+    why = _TRY_IT
+    if isinstance(placement, SingleNode):
+        why = _why_port(placement, project.dispatcher.nodes[placement.node], port) or why
     return f'placement "{name}" of {dag} took its port "{port}" {count:,} time{"s" * (count != 1)}. {why}'
 
 
-def _why_port(placement: object, port: str) -> str:
-    if port == "skipped" and isinstance(placement, SingleNode):
-        if placement.node == "markdown:write":
-            return "No page had been fetched when it got there."
-        return f"`{(placement.config or {}).get('from', 'output')}` was not set when it got there."
-    cure = "`ripper try STATE URL` shows one page's path."
-    if port != "empty" or not isinstance(placement, SingleNode) or not (config := placement.config):
-        return cure
-    if placement.node == "html:extract" and "each" in config:
-        return f'There, nothing matches "each": {json.dumps(config["each"], ensure_ascii=False)}. {cure}'
-    if placement.node == "wiki:parse" and "template" in config:
+def _why_port(placement: SingleNode, node: Node, port: str) -> str | None:
+    """What a port means for this placement, where its role or its config says.
+
+    Two built-in nodes have a cause of their own that no role describes.
+    """
+    config = placement.config or {}
+    if port == "skipped" and node.name == "markdown:write":
+        return "No page had been fetched when it got there."
+    if port == "skipped" and (node.role == "write" or node.is_built_in):
+        return f"`{config.get('from', 'output')}` was not set when it got there."
+    if port == "empty" and node.role == "extract" and "each" in config:
+        return f'There, nothing matches "each": {json.dumps(config["each"], ensure_ascii=False)}. {_TRY_IT}'
+    if port == "empty" and node.name == "wiki:parse" and "template" in config:
         return f'No page uses the template "{config["template"]}"; without "template", records list theirs.'
-    return cure
+    return None

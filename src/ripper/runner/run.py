@@ -207,7 +207,9 @@ class _Running:
     def _judge_drift(self, summary: Summary) -> bool:
         """Whether it could be judged. A fault here must not keep a finished run from ever ending."""
         try:
-            summary["drift"] = [asdict(each) for each in find_drift(self._runs, self._run)]
+            summary["drift"] = [
+                asdict(each) for each in find_drift(self._runs, self._run, self._project.dispatcher)
+            ]
         except Exception as error:
             self._log.warning("This run could not be checked for drift.", exc_info=error)
             return False

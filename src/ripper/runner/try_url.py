@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from ripper.engine.dispatcher import Dispatcher
+from ripper.engine.node import Role
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError, did_you_mean
 from ripper.graph.model import (
@@ -14,7 +15,7 @@ from ripper.graph.model import (
     DEFAULT_ITEM_KEY,
     SUCCESS,
     EmbeddedDAGNode,
-    Routed,
+    Placement,
     ScatterNode,
     SingleNode,
     TerminalNode,
@@ -23,8 +24,6 @@ from ripper.page import Page
 from ripper.project.model import Project, project_of
 from ripper.runner.dry_run import DryRunner, Trial, open_bench
 from ripper.settings.model import Settings
-
-_FETCHING = ("html:fetch", "browser:fetch", "wiki:fetch")
 
 
 async def try_item(project: Project, item: Any, dag_name: str | None = None) -> list[Trial]:
@@ -46,7 +45,7 @@ async def try_item(project: Project, item: Any, dag_name: str | None = None) -> 
 async def _run(bench: DryRunner, project: Project, dag: DAG, item: Any, before: State) -> Trial:
     scatter = next((s for s in _scatters(project) if s.body.dag == dag.name), None)
     if scatter is None:
-        started = _starting_at(item, dag) if isinstance(item, str) else dag
+        started = _starting_at(item, dag, project.dispatcher) if isinstance(item, str) else dag
         return await bench.run(started, {"page.url": item}, item=item, limit=1)
     mapped = {there: before[here] for there, here in scatter.state_mapping.input.items() if here in before}
     return await bench.run(dag, {scatter.item_key or DEFAULT_ITEM_KEY: item, **mapped}, item=item, limit=1)
@@ -61,9 +60,7 @@ def _detail_dag(project: Project, dag: DAG) -> DAG | None:
     """The first body of a scatter in `dag` that fetches its item."""
     names = (each.body.dag for each in dag.nodes if isinstance(each, ScatterNode))
     bodies = (project.dispatcher.dags[name] for name in names if name)
-    return next(
-        (b for b in bodies if any(each.node in _FETCHING for each in _placed(b, project.dispatcher))), None
-    )
+    return next((b for b in bodies if _with_role("fetch", b.nodes, project.dispatcher)), None)
 
 
 async def fetch_one(settings: Settings, url: str) -> Page:
@@ -77,14 +74,14 @@ async def fetch_one(settings: Settings, url: str) -> Page:
     return trial.state.page
 
 
-def _starting_at(url: str, dag: DAG) -> DAG:
-    """`dag` with `url` in place of the fixed URL that it begins on, unless that is its login's."""
+def _starting_at(url: str, dag: DAG, dispatcher: Dispatcher) -> DAG:
+    """`dag` with `url` in place of the fixed URL that it begins on, unless that is its login page."""
     first = dag.placements[dag.entrypoint]
-    logs_in = any(isinstance(each, SingleNode) and each.node == "html:submit" for each in dag.nodes)
-    if logs_in or not isinstance(first, SingleNode) or first.node not in ("html:fetch", "browser:fetch"):
+    roles = {each.name: dispatcher.role_of(each.node) for each in dag.nodes if isinstance(each, SingleNode)}
+    if not isinstance(first, SingleNode) or roles[first.name] != "fetch" or "submit" in roles.values():
         return dag
     config = first.config or {}
-    if "url" not in config or "{{" in config["url"]:
+    if not isinstance(config.get("url"), str) or "{{" in config["url"]:
         return dag
     moved = replace(first, config={**config, "url": url})
     return replace(dag, nodes=tuple(moved if each is first else each for each in dag.nodes))
@@ -104,37 +101,34 @@ def _page_dag(project: Project, name: str | None) -> DAG:
         return dags[name]
     bodies = [dags[scatter.body.dag] for scatter in _scatters(project) if scatter.body.dag]
     for dag in (project.entry, *bodies):
-        placed = list(_placed(dag, project.dispatcher))
-        if dag == project.entry and any(each.node == "html:submit" for each in placed):
+        if dag == project.entry and _with_role("submit", dag.nodes, project.dispatcher):
             continue
-        if any(
-            each.node in _FETCHING and (dag in bodies or "url" not in (each.config or {})) for each in placed
-        ):
+        fetches = _with_role("fetch", dag.nodes, project.dispatcher)
+        if any(dag in bodies or "url" not in (each.config or {}) for each in fetches):
             return dag
     return bodies[0] if bodies else project.entry
 
 
-def _placed(dag: DAG, dispatcher: Dispatcher) -> Iterator[SingleNode]:
-    for placement in dag.nodes:
-        yield from _nodes_of(placement, dispatcher)
-
-
-def _nodes_of(placement: object, dispatcher: Dispatcher) -> Iterator[SingleNode]:
-    if isinstance(placement, SingleNode):
-        yield placement
-    elif isinstance(placement, EmbeddedDAGNode):
-        yield from _placed(dispatcher.dags[placement.dag], dispatcher)
+def _with_role(role: Role, placements: Iterable[Placement], dispatcher: Dispatcher) -> list[SingleNode]:
+    """Those of the placements whose node has that role, and those in the DAGs that they embed."""
+    found = []
+    for placement in placements:
+        if isinstance(placement, EmbeddedDAGNode):
+            found += _with_role(role, dispatcher.dags[placement.dag].nodes, dispatcher)
+        elif isinstance(placement, SingleNode) and dispatcher.role_of(placement.node) == role:
+            found.append(placement)
+    return found
 
 
 def _login_of(project: Project) -> DAG | None:
     """The entry DAG's first placements, as far as the last form that it submits before it scatters."""
     entry = project.entry
-    path: list[Routed] = []
+    path: list[SingleNode | EmbeddedDAGNode] = []
     at = entry.placements.get(entry.entrypoint)
     while isinstance(at, SingleNode | EmbeddedDAGNode) and at not in path:
         path.append(at)
         at = entry.placements.get(at.route(SUCCESS) or "")
-    while path and not any(each.node == "html:submit" for each in _nodes_of(path[-1], project.dispatcher)):
+    while path and not _with_role("submit", path[-1:], project.dispatcher):
         path.pop()
     if not path:
         return None

@@ -10,9 +10,10 @@ from itertools import islice
 from pathlib import Path
 
 from ripper.drift.detection import placements_in
-from ripper.drift.reextraction import EXTRACT, FOLLOW
+from ripper.drift.roles import usable_role
 from ripper.drift.sample import Place, Steps, sample_steps
 from ripper.drift.stored_pages import StoredPages
+from ripper.engine.node import Role
 from ripper.errors import Fault, InputError
 from ripper.graph.model import DAG, SingleNode
 from ripper.heal.patch import Config, ConfigPatch, PagePair, Unrepaired
@@ -90,19 +91,21 @@ def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) 
             place: Place = (dag.name, placement.name)
             if was.get(place, {}).get("node") != placement.node or place not in old_steps:
                 continue
+            old_config = was[place].get("config") or {}
+            role = usable_role(project.dispatcher, placement.node, old_config, placement.config)
+            if role is None:
+                continue
             if old_steps[place].ports.keys() <= {"empty", "error"}:
                 continue  # it never read anything
             # A placement that the run did not get to may still have had its pages fetched.
             stored = (url for url in old_steps[place].pages if new.get(url))
             reached = steps.get(place) or Steps(pages=dict.fromkeys(islice(stored, MOST_PAGES), ""))
-            pages = _pages(old_steps[place], reached, old, new, placement.node)
+            pages = _pages(old_steps[place], reached, old, new, role)
             if not any(page for _, page in pages):
                 unread.append(placement.name)
                 continue
             checked.add(placement.name)
-            config_patch = _repair_config(
-                placement, was[place].get("config") or {}, pages, project.settings.locale
-            )
+            config_patch = _repair_config(placement, role, old_config, pages, project.settings.locale)
             if config_patch.changes or config_patch.unrepaired:
                 patches.append(PlacementPatch(dag, placement, config_patch, pages))
     summary = now[0].summary(now[1].id) or {}
@@ -118,13 +121,11 @@ def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) 
 
 
 def _repair_config(
-    placement: SingleNode, was: Config, pages: Sequence[PagePair], locale: str | None
+    placement: SingleNode, role: Role, was: Config, pages: Sequence[PagePair], locale: str | None
 ) -> ConfigPatch:
     config = placement.config or {}
     return (
-        repair_follow(was, config, pages)
-        if placement.node == FOLLOW
-        else repair_extract(was, config, pages, locale)
+        repair_follow(was, config, pages) if role == "follow" else repair_extract(was, config, pages, locale)
     )
 
 
@@ -133,15 +134,15 @@ def _readers(project: Project) -> Iterator[tuple[DAG, SingleNode]]:
         yield from (
             (dag, each)
             for each in dag.nodes
-            if isinstance(each, SingleNode) and each.node in (EXTRACT, FOLLOW)
+            if isinstance(each, SingleNode) and project.dispatcher.role_of(each.node) in ("extract", "follow")
         )
 
 
-def _pages(before: Steps, now: Steps, old: StoredPages, new: StoredPages, node: str) -> list[PagePair]:
+def _pages(before: Steps, now: Steps, old: StoredPages, new: StoredPages, role: Role) -> list[PagePair]:
     """Pages that both runs read, those that went wrong first, and then others of each run."""
     good = [url for url, port in before.pages.items() if port in ("success", "next", "end")]
     both = [url for url in good if url in now.pages]
-    if node == EXTRACT:
+    if role == "extract":
         failing = [url for url in both if now.pages[url] != "success"][: MOST_PAGES // 2]
         both = list(dict.fromkeys([*failing, *both]))
     both = both[:MOST_PAGES]

@@ -9,6 +9,7 @@ from ripper.graph.draw.svg import svg
 from ripper.graph.model import DAG, Placement, ScatterNode, SingleNode, TerminalNode
 from ripper.reports.html.markup import Markup, card, tag
 from ripper.reports.html.survey import ItemSurvey
+from ripper.reports.roles import nodes_with_role
 
 _UNWIRED = "(failed)"
 
@@ -32,7 +33,11 @@ def _has_failures(dag: DAG, placement: Placement, items: ItemSurvey) -> bool:
     if isinstance(placement, ScatterNode):
         # A body that is one node has no picture, and an item that killed its workers has no path.
         return (placement.body.node, name) in items.failed_at or name in items.lost_at
-    return isinstance(placement, SingleNode) and placement.node.startswith("crawl:") and name in items.lost_at
+    return (
+        isinstance(placement, SingleNode)
+        and placement.node in nodes_with_role("crawl")
+        and name in items.lost_at
+    )
 
 
 def _with_routes_for(dag: DAG, taken: Iterable[tuple[str, str]]) -> DAG:

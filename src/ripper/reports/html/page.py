@@ -23,6 +23,7 @@ from ripper.reports.html.survey import (
 from ripper.reports.html.timeline import timeline
 from ripper.reports.run_list import Overview, overview
 from ripper.runner.resume import duration
+from ripper.stepgraph.conversion import STEP_NODE
 from ripper.store.history import History
 
 DRIFT_SHOWN = 20
@@ -46,7 +47,7 @@ def page_of(history: History) -> str:
         (dag.name, each.name)
         for dag in dags
         for each in dag.nodes
-        if isinstance(each, SingleNode) and each.node == "browser:step"
+        if isinstance(each, SingleNode) and each.node == STEP_NODE
     }
     items, name = survey_items(history, browser_steps), list(documents)[-1]
     names = history.record_names()
