@@ -58,10 +58,7 @@ def page_changes(
     both = [url for url in steps[1].pages if steps[0].pages.get(url) == "success"]
     # With no page in common, as on a site of news, others of the same kind still show labels and markup.
     urls = zip(both, both, strict=True) if both else zip(steps[0].pages, steps[1].pages, strict=False)
-    try:
-        was, spec = map(compile_spec, configs)
-    except InputError:  # an older version of Ripper may have allowed more
-        return {}
+    was, spec = map(compile_spec, configs)
     before: list[Row] = []
     now: list[Row] = []
     same_page: list[tuple[list[Row], list[Row]]] = []

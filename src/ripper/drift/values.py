@@ -23,7 +23,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 _SHORT = 40
 _JSON_KINDS = {bool: "true or false", int: "numbers", float: "numbers", list: "lists", dict: "objects"}
 
-AMOUNTS, DATES, TEXT, NUMBERS = "figures", "dates", "text", "numbers"
+AMOUNTS, DATES, TEXT = "figures", "dates", "text"
 
 
 class Share(NamedTuple):
