@@ -15,26 +15,19 @@ def test_any_unicode_encoding_loads_the_same(tmp_path, encoding, mark):
 @pytest.mark.parametrize(
     ("text", "place", "cause"),
     [
-        ('{"a": 1,\r\n}', (1, 8), "trailing comma"),
-        ('{"a":\r[1,]}', (2, 3), "trailing comma"),
-        ('{\n  // why\n  "a": 1}', (2, 3), "comment"),
-        ('{"a": 1 /* why */}', (1, 9), "comment"),
-        ("{'a': 1}", (1, 2), "single quotes"),
-        ('{"a": “b”}', (1, 7), "typographic quote"),
+        ('{"a":\r\n[1 2]}', (2, 4), "expecting ',' delimiter"),
+        ('{"a":\r[1 2]}', (2, 4), "expecting ',' delimiter"),
+        ('{\n  // why\n  "a": 1}', (2, 3), "expecting property name"),
+        ("{'a': 1}", (1, 2), "enclosed in double quotes"),
+        ('{"a": “b”}', (1, 7), "expecting value"),
         ('{"a": {"a": "a"},\n "\\u0061": 2}', (2, 2), "appears twice"),
         ('{"NaN": NaN}', (1, 9), "NaN is not a number"),
         ("[1, -Infinity]", (1, 5), "not a number"),
         ("[1e999]", (1, 2), "not a number"),
-        ('{"a": True}', (1, 7), "True is not JSON"),
-        ('{"a": "\\d+"}', (1, 8), "backslash"),
-        ('{"a": 1\n "b": 2}', (2, 2), "expected a comma"),
-        ("{a: 1}", (1, 2), "expected a key"),
-        ('{"a":\xa01}', (1, 6), "U+00A0"),
-        ('{"a": "b\n}', (1, 9), "not closed"),
-        ('{"a": [1\n', (1, 9), "ends too soon"),
-        ("{}}", (1, 3), "more follows"),
-        ("```json\n{}\n```", (1, 1), "code fence"),
-        (" \n", (1, 1), "empty"),
+        ('{"a": "\\d+"}', (1, 8), "invalid \\escape"),
+        ('{"a": "b', (1, 7), "unterminated string starting here"),
+        ("{}}", (1, 3), "extra data"),
+        ("", (1, 1), "expecting value"),
         ('{"a":\n"é"}'.encode("cp1252"), (2, 2), "0xE9 is not UTF-8"),
         pytest.param("[" * 100_000, (1, MAX_NESTING + 1), "levels deep", id="endless nesting"),
         pytest.param("[" * 101 + "]" * 101, (1, MAX_NESTING + 1), "levels deep", id="just too deep"),
@@ -46,6 +39,11 @@ def test_what_is_not_json_gets_line_column_and_cause(text, place, cause):
     [fault] = caught.value.faults
     assert (fault.file, fault.place) == ("a.json", "line {}, column {}".format(*place))
     assert cause in fault.cause
+
+
+def test_a_trailing_comma_is_refused_on_its_line_with_a_cure_that_names_it():
+    with pytest.raises(InputError, match=r"(?s)line 2, column \d+: not valid JSON.*trailing comma"):
+        parse_json('{\n"a": 1,}')
 
 
 def test_the_limits_are_as_stated(tmp_path):

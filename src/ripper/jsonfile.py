@@ -1,4 +1,9 @@
-"""Reads JSON as editors save it, and says where and why when it is not JSON."""
+"""Parses the JSON that users write: state files, documents, schemas, flags and request bodies.
+
+It is the standard parser with stricter rules: a repeated key, `NaN`, an infinite number and very deep nesting
+are refused too. Every refusal is an InputError with a line and a column. `as_json` holds Python values, such
+as a config given to `DAGBuilder`, to the same rules. Ripper's own stored JSON goes through `ripper.values`.
+"""
 
 from __future__ import annotations
 
@@ -16,9 +21,11 @@ from ripper.textfile import check_size, decode_text, place_in, read_text, shown_
 MAX_NESTING = 100
 
 _TOKEN = re.compile(r'(?P<text>"(?:[^"\\]++|\\.)*+")(?P<key>\s*:)?|[{}\[\]]|[-+.\w]+')
-_WORD = re.compile(r"[^\W\d]\w*")
 _TOO_DEEP = f"nested more than {MAX_NESTING} levels deep."
-_LITERALS = {"true": "true", "false": "false", "none": "null", "null": "null", "undefined": "null"}
+_SYNTAX_CURE = (
+    "Look here and just before. JSON takes straight double quotes, writes a backslash as \\\\,"
+    " and allows no comment or trailing comma."
+)
 
 
 def read_json(path: Path, name: str = "") -> Any:
@@ -34,10 +41,12 @@ def parse_json(text: str | bytes, file: str = "") -> Any:
     text = text.lstrip("\ufeff")
     try:
         value = _DECODER.decode(text)
-        if nests_too_deep(value):
+        if _nests_too_deep(value):
             raise ValueError
     except json.JSONDecodeError as error:
-        position, cause, cure = _diagnose(text, error)
+        # Some of the parser's messages end in "at", for a position to follow.
+        message = re.sub(" at$", " here", error.msg)
+        position, cause, cure = error.pos, f"not valid JSON: {message[0].lower()}{message[1:]}.", _SYNTAX_CURE
     except (ValueError, RecursionError):
         position, cause, cure = _locate_refused(text)
     else:
@@ -45,7 +54,8 @@ def parse_json(text: str | bytes, file: str = "") -> Any:
     raise InputError(Fault(cause, cure, place_in(text, position), file))
 
 
-def nests_too_deep(value: Any) -> bool:
+def _nests_too_deep(value: Any) -> bool:
+    """Goes level by level, so that neither depth nor a Python value that holds itself can overflow."""
     level = [value]
     for _ in range(MAX_NESTING + 1):
         containers = {id(each): each for each in level if isinstance(each, dict | list | tuple | Mapping)}
@@ -61,19 +71,19 @@ def nests_too_deep(value: Any) -> bool:
 
 def as_json(value: Any) -> Any:
     """A copy of a Python value made of plain JSON types. Raises InputError for what has no JSON form."""
-    if nests_too_deep(value):
+    if _nests_too_deep(value):
         raise InputError(Fault(_TOO_DEEP))
-    return _copy(value, "")
+    return _json_copy(value, "")
 
 
-def _copy(value: Any, place: str) -> Any:
+def _json_copy(value: Any, place: str) -> Any:
     if isinstance(value, Mapping):
         for key in value:
             if not isinstance(key, str):
                 raise InputError(Fault(f"the key {key!r} is not text.", "Put it in quotes.", place))
-        return {key: _copy(each, f"{place}.{key}" if place else key) for key, each in value.items()}
+        return {key: _json_copy(each, f"{place}.{key}" if place else key) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_copy(each, f"{place}[{index}]") for index, each in enumerate(value)]
+        return [_json_copy(each, f"{place}[{index}]") for index, each in enumerate(value)]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
@@ -83,14 +93,14 @@ def _copy(value: Any, place: str) -> Any:
     raise InputError(Fault(f"{what} cannot be written as JSON.", cure, place))
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         raise ValueError
     return members
 
 
-def _finite(text: str) -> float:
+def _finite_float(text: str) -> float:
     return number if math.isfinite(number := float(text)) else _refuse(text)
 
 
@@ -98,11 +108,16 @@ def _refuse(text: str) -> NoReturn:
     raise ValueError(text)
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=_refuse)
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object_without_repeats, parse_float=_finite_float, parse_constant=_refuse
+)
 
 
 def _locate_refused(text: str) -> tuple[int, str, str]:
-    """The decoder's hooks are not told where they are, so the text is scanned for what they refused."""
+    """The position, cause and cure of what the parser can read but Ripper refuses.
+
+    The parser gives its hooks no position, so the text is scanned for it.
+    """
     keys: list[set[str]] = []
     for token in _TOKEN.finditer(text):
         if token["key"]:
@@ -122,60 +137,3 @@ def _locate_refused(text: str) -> tuple[int, str, str]:
             except ValueError:
                 return token.start(), f"{token[0][:20]} is not a number that JSON can hold.", "Write null."
     return 0, _TOO_DEEP, ""
-
-
-def _diagnose(text: str, error: json.JSONDecodeError) -> tuple[int, str, str]:
-    at, message = error.pos, error.msg
-    before, rest = text[:at].rstrip(), text[at:]
-    if not text.strip():
-        return 0, "there is no JSON here: it is empty.", "An empty object is written {}."
-    if message.startswith("Invalid \\"):
-        cure = 'Write it twice: "\\\\d+", "C:\\\\data". Paths can use / instead.'
-        return at, "a backslash that starts no JSON escape.", cure
-    if message.startswith("Invalid control") and rest[0] not in "\r\n":
-        return at, "a tab or control character inside text.", "Write a tab as \\t."
-    if message.startswith(("Unterminated", "Invalid control")):
-        return at, "text is not closed on its line.", 'Close it with a straight ". A line break is \\n.'
-    if "trailing comma" in message:
-        before, rest = text[: at + 1], "}"
-    if before.endswith(",") and rest.startswith(("}", "]")):
-        return len(before) - 1, "a trailing comma, which JSON does not allow.", "Remove it."
-    if not rest.strip():
-        return (
-            len(before),
-            "the JSON ends too soon.",
-            "A closing } or ] is missing, or the file is cut short.",
-        )
-    return at, *(_foreign_syntax(rest) or _misplaced(message, rest))
-
-
-def _foreign_syntax(rest: str) -> tuple[str, str] | None:
-    """The cause and cure for what other languages and word processors put where JSON should be."""
-    if rest.startswith(("//", "/*", "#")):
-        return "a comment, which JSON does not allow.", "Remove it."
-    if rest.startswith("```"):
-        return "a Markdown code fence.", "Remove the ``` lines around the JSON."
-    if rest[0] in "'`":
-        return "single quotes, which JSON does not allow.", 'Use double quotes: "text".'
-    if rest[0] in "“”„‘’«»":
-        return f"a typographic quote ({rest[0]}).", 'Use straight double quotes: "text".'
-    if rest.startswith("<<<<<<<"):
-        return "a merge conflict marker.", "Finish the merge."
-    if not rest[0].isprintable():
-        return f"an invisible character (U+{ord(rest[0]):04X}).", "Delete it, or type a plain space."
-    word = _WORD.match(rest)
-    if word and _LITERALS.get(word[0].lower(), word[0]) != word[0]:
-        return f"{word[0]} is not JSON.", f"Write {_LITERALS[word[0].lower()]}."
-    return None
-
-
-def _misplaced(message: str, rest: str) -> tuple[str, str]:
-    found = f'"{printable(rest.split()[0][:20])}"' if rest[0] != '"' else "text"
-    if message == "Extra data":
-        return "more follows the end of the JSON.", "Check the brackets before this point."
-    if "','" in message:
-        return f"expected a comma or a closing bracket, but found {found}.", "Is a comma missing before it?"
-    if "':'" in message:
-        return f"expected a colon after the key, but found {found}.", ""
-    what = "a key" if "property name" in message else "a value"
-    return f"expected {what}, but found {found}.", "Keys and text go in double quotes."
