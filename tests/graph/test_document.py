@@ -12,7 +12,7 @@ from ripper.graph.builder import DAGBuilder
 from ripper.graph.document import DAGDocument
 from ripper.graph.model import DAG, EmbeddedDAGNode, ScatterNode, SingleNode, TerminalNode
 from ripper.schemacheck import schema_faults, schema_problems, shipped_schema
-from ripper.settings.model import camel_case
+from ripper.settings.declaration import camel_case
 from tests.support.graphs import dags, paging_dag
 
 OFFLINE = {"documentLoader": FrozenDocumentLoader({})}

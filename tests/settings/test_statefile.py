@@ -1,17 +1,20 @@
 import json
 import pickle
 import re
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from ripper.errors import InputError
-from ripper.schemacheck import schema_problems, shipped_schema
-from ripper.settings.model import Settings, camel_case
-from ripper.settings.statefile import SECTIONS, load_settings
+from ripper.schemacheck import schema_faults, schema_problems, shipped_schema
+from ripper.settings.model import Settings
+from ripper.settings.schema import settings_schema
+from ripper.settings.statefile import load_settings
 
 SCHEMA = shipped_schema("settings")
+SECTIONS = [key for key, about in SCHEMA["properties"].items() if "properties" in about]
+MANUAL = (Path(__file__).parents[2] / "docs/settings.md").read_text("utf-8")
 
 
 def faults(data, *overrides):
@@ -20,18 +23,28 @@ def faults(data, *overrides):
     return [str(fault) for fault in caught.value.faults]
 
 
-@pytest.mark.parametrize("section", ["", *SECTIONS])
-def test_the_schema_the_types_and_the_manual_agree(section):
-    keys = (SCHEMA["properties"][section] if section else SCHEMA)["properties"]
-    known = {camel_case(each.name): each for each in fields(SECTIONS.get(section, Settings))}
-    assert keys.keys() - {"$schema"} == known.keys() - {"folder", "file", "secrets", "stored"}
-    manual = (Path(__file__).parents[2] / "docs/settings.md").read_text("utf-8")
+def test_the_shipped_schema_is_the_one_that_the_model_gives():
+    assert settings_schema() == SCHEMA, "run: python -m ripper.settings.schema"
+
+
+def test_the_manual_has_a_row_for_each_key_with_its_default():
+    keys = {key: about for key, about in SCHEMA["properties"].items() if key not in ("$schema", *SECTIONS)}
+    for section in SECTIONS:
+        keys |= {
+            f"{section}.{key}": about for key, about in SCHEMA["properties"][section]["properties"].items()
+        }
+    rows = dict(re.findall(r"^\| `([\w.]+)` \|([^|]*)\|", MANUAL, re.MULTILINE))
+    assert rows.keys() - set(SECTIONS) == keys.keys()
     for key, about in keys.items():
-        assert about["description"]
-        assert f"`{section}.{key}`" in manual or f"`{key}`" in manual
-        if "default" in about and key not in ("mode", "idleMs"):  # these two apply only once they are set
-            default = known[key].default
-            assert about["default"] == json.loads(json.dumps(default, default=str))
+        if "default" in about:
+            assert rows[key].strip() == f"`{json.dumps(about['default'])}`", key
+
+
+def test_the_examples_in_the_manual_are_valid_settings():
+    examples = re.findall(r"```json.*\n([^`]*)```", MANUAL)
+    assert examples
+    for example in examples:
+        assert schema_faults(json.loads(example), SCHEMA) == []
 
 
 def test_an_empty_file_gives_the_defaults(tmp_path):
@@ -54,6 +67,25 @@ def test_paths_are_relative_to_the_file(tmp_path):
     assert settings.mirror == {"https://shop.example": tmp_path / "site"}
     assert settings.output_schema == {"type": "object"}
     assert (settings.cache.dir, settings.cache.mode) == (tmp_path / "c", "read-write")
+
+
+def test_whole_numbers_become_ints_and_switches_stay_booleans():
+    settings = load_settings({"parallelWorkers": True, "keepRuns": 2.0, "wiki": {"namespaces": [14.0]}})
+    assert (
+        repr((settings.parallel_workers, settings.keep_runs, settings.wiki.namespaces)) == "(True, 2, (14,))"
+    )
+
+
+def test_a_null_takes_the_default_except_inside_free_values():
+    settings = load_settings({"headers": {"A": None}, "cache": {"mode": None}, "input": {"a": None}})
+    assert (settings.headers, settings.cache.mode, settings.input) == ({}, "read-write", {"a": None})
+
+
+def test_a_typed_in_wiki_password_is_used_but_not_stored():
+    data = {"wiki": {"password": "s3cret"}}
+    settings = load_settings(data)
+    assert settings.wiki.password == data["wiki"]["password"] == "s3cret"
+    assert "s3cret" not in json.dumps(settings.stored) + repr(settings)
 
 
 def test_the_crawler_is_given_to_the_graph_as_json():

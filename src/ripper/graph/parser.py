@@ -23,7 +23,7 @@ from ripper.graph.model import (
 )
 from ripper.jsonfile import read_json
 from ripper.schemacheck import Schema, either, located_faults, shipped_schema, shown, without
-from ripper.settings.model import camel_case
+from ripper.settings.declaration import camel_case
 from ripper.textfile import shown_path
 
 # Each kind of placement, and stand-ins for its required keys.

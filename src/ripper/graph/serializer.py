@@ -10,7 +10,7 @@ from typing import Any
 from ripper.graph.jsonld import context, dag_iri, placement_iri
 from ripper.graph.model import DAG, Gather, Placement, StateMapping
 from ripper.jsonfile import as_json
-from ripper.settings.model import camel_case
+from ripper.settings.declaration import camel_case
 
 _WIDTH = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -1,1 +1,10 @@
-"""A run's settings: their types, how `state.json` and `--set` are read, and the secrets that they hold."""
+"""A run's settings, from `state.json` to the `Settings` object that nodes read.
+
+model        every setting, declared once. Start here to add one
+declaration  `setting()`, which holds what a declaration says besides its type
+converters   checks that JSON Schema cannot make, such as whether a file exists
+schema       generates `schemas/settings.schema.json` from the model
+statefile    `load_settings`: reads, overrides, validates and converts
+overrides    `--set` and `${NAME}`
+secrets      keeps values from the environment out of the journal and of messages
+"""

@@ -1,4 +1,7 @@
-"""What changes a state file's values before they are checked: `--set` and `${NAME}`."""
+"""Applies `--set key=value` and fills in `${NAME}`, on a state file's JSON before it is validated.
+
+Both supply text, so both look in the settings' schema for the type that the key takes.
+"""
 
 from __future__ import annotations
 
@@ -10,11 +13,13 @@ from typing import Any
 from ripper.errors import Fault, InputError, did_you_mean
 from ripper.jsonfile import parse_json
 from ripper.schemacheck import KeyPath, Schema, dotted, shown
+from ripper.settings.declaration import declared, secret_paths
+from ripper.settings.model import Settings
 
 _VARIABLE = re.compile(r"(\$?)\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
-_SECRET_PLACES = (("headers",), ("proxy",), ("input",), ("wiki", "password"))
-# Their keys hold dots of their own: `mirror.https://shop.example=site`.
-_FLAT_OBJECTS = ("mirror", "headers")
+_SECRET_PATHS = tuple(secret_paths(Settings))
+# Objects whose keys may hold dots of their own: `mirror.https://shop.example=site`.
+_FLAT_OBJECTS = tuple(key for key, _, declaration in declared(Settings) if declaration.convert_key)
 
 
 def apply_override(data: dict[str, Any], override: str, schema: Schema) -> None:
@@ -32,7 +37,7 @@ def apply_override(data: dict[str, Any], override: str, schema: Schema) -> None:
         if not isinstance(data, dict):
             cause = f"cannot set {shown(key)}: {shown(dotted(path[:depth]))} is not an object."
             raise InputError(Fault(cause, "Give its whole value, as JSON.", file="--set"))
-    data[path[-1]] = _typed(text, schema, path)
+    data[path[-1]] = _parse_for_key(text, schema, path)
 
 
 def _types_at(schema: Schema, path: KeyPath) -> tuple[str, ...]:
@@ -44,7 +49,7 @@ def _types_at(schema: Schema, path: KeyPath) -> tuple[str, ...]:
     return (types,) if isinstance(types, str) else tuple(types)
 
 
-def _typed(text: str, schema: Schema, path: KeyPath) -> Any:
+def _parse_for_key(text: str, schema: Schema, path: KeyPath) -> Any:
     """Text from a command line or the environment, as the value that its key takes."""
     try:
         value = parse_json(text)
@@ -57,17 +62,20 @@ def _typed(text: str, schema: Schema, path: KeyPath) -> Any:
     if "string" in types:
         return value if isinstance(value, str) else text
     if "array" in types and not (isinstance(value, bool) and "boolean" in types):
-        return [_typed(text, schema, (*path, 0))]
+        return [_parse_for_key(text, schema, (*path, 0))]
     return value
 
 
-def is_secret_place(path: KeyPath) -> bool:
-    return any(path[: len(place)] == place for place in _SECRET_PLACES)
+def _is_secret(path: KeyPath) -> bool:
+    return any(path[: len(secret)] == secret for secret in _SECRET_PATHS)
 
 
 @dataclass
-class Expansion:
-    """Fills in `${NAME}`, noting secrets and unset names. `$${NAME}` stays as text."""
+class VariableExpander:
+    """Replaces `${NAME}` by its environment variable, and `$${NAME}` by the text `${NAME}`.
+
+    `secrets` collects the variables that secret settings used, and `faults` those that are not set.
+    """
 
     environment: Mapping[str, str]
     schema: Schema
@@ -75,21 +83,26 @@ class Expansion:
     faults: list[tuple[KeyPath, Fault]] = field(default_factory=list)
 
     def expand(self, value: Any, *, secret: bool, path: KeyPath = ()) -> Any:
-        """Expand the secret places, or the others: the checks that quote values run between the two."""
+        """A copy of `value` in which either the secret settings or all the others are filled in."""
         if isinstance(value, dict):
             return {
-                self._key(key, path, secret): self.expand(each, secret=secret, path=(*path, key))
+                self._expand_key(key, path, secret): self.expand(each, secret=secret, path=(*path, key))
                 for key, each in value.items()
             }
         if isinstance(value, list):
             return [self.expand(each, secret=secret, path=(*path, index)) for index, each in enumerate(value)]
-        if not isinstance(value, str) or "${" not in value or is_secret_place(path) != secret:
+        if not isinstance(value, str) or "${" not in value or _is_secret(path) != secret:
             return value
         text = self._fill(value, path)
         types = _types_at(self.schema, path)
-        return _typed(text, self.schema, path) if types and "string" not in types and not secret else text
+        return (
+            _parse_for_key(text, self.schema, path)
+            if types and "string" not in types and not secret
+            else text
+        )
 
-    def _key(self, key: str, path: KeyPath, secret: bool) -> str:
+    def _expand_key(self, key: str, path: KeyPath, secret: bool) -> str:
+        """Of all keys, only the origins in `mirror` may hold variables."""
         return self._fill(key, (*path, key)) if path == ("mirror",) and not secret else key
 
     def _fill(self, text: str, path: KeyPath) -> str:
@@ -106,7 +119,7 @@ class Expansion:
                 cause = f"the environment variable {name} is not set."
                 self.faults.append((path, Fault(cause, cure, dotted(path))))
                 return match[0]
-            if is_secret_place(path):
+            if _is_secret(path):
                 self.secrets[name] = self.environment[name]
             return self.environment[name]
 
