@@ -35,6 +35,13 @@ class Fault:
         return line + (" " if self.cure.startswith("Did you mean") else "\n  ") + self.cure
 
 
+@dataclass(frozen=True)
+class UnknownNodeFault(Fault):
+    """A placement names a node that is not registered. The plugin loader may know why."""
+
+    node: str = ""
+
+
 class RipperError(Exception):
     """An error whose message is enough: commands print it without a traceback."""
 

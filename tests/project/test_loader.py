@@ -148,3 +148,12 @@ def test_a_reservoir_setting_that_disagrees_with_the_document_is_a_warning(tmp_p
 
 def test_a_crawl_with_no_start_url_is_refused_before_the_run(tmp_path):
     assert "startUrls" in faults(write_project(tmp_path, embedding("t:main", "crawl:discover")))
+
+
+@pytest.mark.parametrize("first", ["crawl:stream", "crawl:discover", "own:crawl"])
+def test_a_graph_that_begins_with_any_crawl_needs_start_urls(tmp_path, first):
+    plugin(tmp_path, "own", value=1, name="own:crawl")
+    source = tmp_path / "plugins/own/__init__.py"
+    source.write_text(source.read_text().replace("ports=", 'role="crawl", ports='))
+    entry = embedding("t:main", first) if first == "crawl:discover" else chain("t:main", first)
+    assert "there is no URL to start from" in faults(write_project(tmp_path, entry))

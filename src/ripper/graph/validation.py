@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Protocol
 
-from ripper.errors import Fault, did_you_mean
+from ripper.errors import Fault, UnknownNodeFault, did_you_mean
 from ripper.graph.loops import closing_paths
 from ripper.graph.model import (
     DAG,
@@ -158,7 +158,8 @@ class _Check:
         else:
             cure = _suggest(self._nearest(name, wanted))
             cure = cure or "Put its document beside the entry document, or in its namespace's plugin folder."
-        yield Fault(f"unknown {kind} {shown(name)}.", cure)
+        cause = f"unknown {kind} {shown(name)}."
+        yield UnknownNodeFault(cause, cure, node=name) if kind == "node" else Fault(cause, cure)
 
     def _single(self, placement: SingleNode) -> Iterator[Fault]:
         yield from self._known("node", placement.node)

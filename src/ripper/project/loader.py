@@ -12,7 +12,7 @@ from types import ModuleType
 
 from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.node import Node
-from ripper.errors import Fault, InputError, did_you_mean
+from ripper.errors import Fault, InputError, UnknownNodeFault, did_you_mean
 from ripper.graph.document import read_document
 from ripper.graph.model import DAG
 from ripper.graph.validation import embedding_faults, validate
@@ -227,13 +227,13 @@ class PluginLoader:
             self._dispatcher.dags[dag.name] = dag
         for dag in reversed(dags):
             faults = (fault.within(file=dag.file) for fault in validate(dag, self._dispatcher))
-            self._faults += filter(None, map(self._in_light_of_plugins, faults))
+            self._faults += filter(None, map(self._explain_unknown_node, faults))
 
-    def _in_light_of_plugins(self, fault: Fault) -> Fault | None:
-        """An unknown node is no news when its plugin is broken, and has a plain cure when it has none."""
-        if 'unknown node "' not in fault.cause:
+    def _explain_unknown_node(self, fault: Fault) -> Fault | None:
+        """Drop an unknown node whose plugin has already failed, and say so if it has no plugin at all."""
+        if not isinstance(fault, UnknownNodeFault):
             return fault
-        name = fault.cause.partition('unknown node "')[2].partition('"')[0]
+        name = fault.node
         namespace = namespace_of(name)
         if namespace in self._broken:
             return None

@@ -108,7 +108,7 @@ def _reachable(dispatcher: Dispatcher, entry: DAG) -> list[DAG]:
 
 def _faults_under(settings: Settings, dispatcher: Dispatcher, entry: DAG) -> Iterator[Fault]:
     """What the nodes miss in these settings."""
-    if _lacks_start_urls(settings, entry):
+    if not settings.crawler.start_urls and _begins_with_crawl(dispatcher, entry):
         cure = 'Add "crawler": {"startUrls": ["https://..."]}.'
         yield Fault(
             f"{entry.name} begins with a crawl, but there is no URL to start from.", cure, file=settings.file
@@ -127,13 +127,14 @@ def _faults_under(settings: Settings, dispatcher: Dispatcher, entry: DAG) -> Ite
                     yield fault if fault.file else fault.within(place, dag.file)
 
 
-def _lacks_start_urls(settings: Settings, entry: DAG) -> bool:
-    """Whether the entry DAG begins with a crawl, so that nothing can give it start URLs but the settings."""
+def _begins_with_crawl(dispatcher: Dispatcher, entry: DAG) -> bool:
+    """Whether a crawl is the first thing to run, so that only the settings can give it start URLs."""
     first = entry.placements.get(entry.entrypoint)
-    if isinstance(first, EmbeddedDAGNode) and not first.state_mapping.input and first.dag == "crawl:discover":
-        return not settings.crawler.start_urls
-    crawls = isinstance(first, SingleNode) and first.node in ("crawl:stream", "crawl:init-frontier")
-    return crawls and not settings.crawler.start_urls
+    if isinstance(first, EmbeddedDAGNode) and not first.state_mapping.input and first.dag in dispatcher.dags:
+        embedded = dispatcher.dags[first.dag]
+        first = embedded.placements.get(embedded.entrypoint)
+    node = dispatcher.nodes.get(first.node) if isinstance(first, SingleNode) else None
+    return node is not None and node.role == "crawl"
 
 
 def _graph_faults(source: Source, dag: Path | None) -> list[Fault]:
