@@ -1,1 +1,14 @@
-"""MediaWiki: listing, batched fetching, and wikitext as data. It knows no graphs."""
+"""A MediaWiki client and wikitext parser, for the `wiki:` nodes. It knows nothing of graphs.
+
+Fetching:
+
+- `client` holds `Wiki`, which the nodes call. `listing` lists categories and whole wikis through it.
+- `batcher` groups the titles that items want into requests, and `batch` reads the replies to those.
+- `answers` keeps each result in the page store, for a resume, the cache and a replay.
+- `api` sends one API call, and handles logins and lag. `bridge` lets mwclient do so through Ripper's
+  fetcher.
+
+Parsing:
+
+- `article` turns wikitext into records, with `plaintext` for the text and `names` for the titles.
+"""

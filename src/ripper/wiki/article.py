@@ -1,4 +1,7 @@
-"""A page's wikitext as records."""
+"""Turns a page's wikitext into records, for `wiki:parse`.
+
+mwparserfromhell parses the wikitext. Templates are read as they are written, and never expanded.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +12,10 @@ import mwparserfromhell
 from mwparserfromhell import nodes
 
 from ripper.wiki.names import CATEGORY, FILE, MAIN, TEMPLATE, Names, Title
-from ripper.wiki.plaintext import PlainText, called, is_function
+from ripper.wiki.plaintext import PlainText, is_function, name_of
 
-TITLE_PARAMETER = "title_param"  # `title` is the page's, so that it can serve as the record's key
+# A template's own `title` parameter is renamed to this. `title` is the page's, and can be the record's key.
+TITLE_PARAMETER = "title_param"
 
 
 class TemplateCall(TypedDict):
@@ -26,6 +30,8 @@ class Section(TypedDict):
 
 
 class Outline(TypedDict):
+    """The record for a whole page."""
+
     title: str
     templates: list[TemplateCall]
     sections: list[Section]
@@ -35,17 +41,23 @@ class Outline(TypedDict):
 
 
 class Article:
+    """One parsed page. `names` says how its wiki spells namespaces and titles."""
+
     def __init__(self, title: str, wikitext: str, names: Names) -> None:
         self._title = title
         self._names = names
-        self._plain = PlainText(names, title)
+        self._plain_text = PlainText(names, title)
         # With style tags on, one unclosed '' in a field makes the parser give up on the whole infobox.
         self._code = mwparserfromhell.parse(wikitext, skip_style_tags=True)
         for tag in self._code.filter_tags(matches=lambda tag: str(tag.tag).lower() == "includeonly"):
             tag.contents = ""
 
     def fields(self, template: Collection[Title]) -> dict[str, str] | None:
-        """The first call of a template that goes by any of these titles, or None if there is none."""
+        """Return the page's title and the parameters of the first call of a template, or None if there is
+        no call.
+
+        `template` holds every title that the template goes by.
+        """
         for title, call in self._calls():
             if title in template:
                 params = self._params(call).items()
@@ -65,12 +77,15 @@ class Article:
             "sections": self._sections(),
             "categories": categories,
             "links": links,
-            "text": self._plain.prose(self._code.nodes),
+            "text": self._plain_text.prose(self._code.nodes),
         }
 
     def _calls(self) -> Iterator[tuple[Title, nodes.Template]]:
+        """Yield each template call with the template's title, nested calls included and parser functions
+        not.
+        """
         for call in self._code.ifilter_templates():
-            if not is_function(name := called(call)):
+            if not is_function(name := name_of(call)):
                 yield self._names.template(name), call
 
     def _template_name(self, title: Title) -> str:
@@ -80,21 +95,22 @@ class Article:
 
     def _params(self, call: nodes.Template) -> dict[str, str]:
         # As in MediaWiki, the last of a repeated parameter counts.
-        return {_key(each): self._plain.value(each.value) for each in call.params}
+        return {name_of(each): self._plain_text.value(each.value) for each in call.params}
 
     def _sections(self) -> list[Section]:
         parts = self._code.nodes
         headings = {place: part for place, part in enumerate(parts) if isinstance(part, nodes.Heading)}
         return [
             {
-                "title": self._plain.value(heading.title),
+                "title": self._plain_text.value(heading.title),
                 "level": heading.level,
-                "text": self._plain.prose(parts[start + 1 : end]),
+                "text": self._plain_text.prose(parts[start + 1 : end]),
             }
             for (start, heading), end in zip(headings.items(), [*headings, len(parts)][1:], strict=True)
         ]
 
     def _links(self) -> tuple[list[str], list[str]]:
+        """Return the page's categories, and the titles that it links to on this wiki, each once."""
         categories: dict[str, None] = {}
         links: dict[str, None] = {}
         for link in self._code.ifilter_wikilinks():
@@ -107,7 +123,3 @@ class Article:
             elif title.namespace == CATEGORY:
                 categories[title.name] = None
         return list(categories), list(links)
-
-
-def _key(parameter: nodes.extras.Parameter) -> str:
-    return "".join(str(part) for part in parameter.name.nodes if not isinstance(part, nodes.Comment)).strip()

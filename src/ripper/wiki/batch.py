@@ -1,4 +1,8 @@
-"""What the replies to one request for many titles say about each of them."""
+"""The API query for many titles at once, and how to find each title's page in its replies.
+
+`client` sends `PARAMETERS` with the titles that `batcher` has grouped, and passes the replies to
+`BatchReplies`.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,7 @@ PARAMETERS = {
 
 # These would split a list of titles or be rewritten in the reply. MediaWiki allows none of them in a title.
 _UNSENDABLE = re.compile("[|\x00-\x1f\x7f\ud800-\udfff]")
-_LONGEST = 2000  # a title has at most 255 bytes, but may be written with entities or a fragment
+_MAX_TITLE_LENGTH = 2000  # a title has at most 255 bytes, but may be written with entities or a fragment
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,16 +35,16 @@ class WikiPage:
     wikitext: str
 
 
-Answer = WikiPage | NodeError
+Answer = WikiPage | NodeError  # the result for one title: its page, or why there is none
 
 
 def check_title(title: str) -> None:
-    """Refuse what could spoil a batch for the other titles in it."""
+    """Raise NodeError for a title that would spoil a batch for the other titles in it."""
     if found := _UNSENDABLE.search(title):
         raise _invalid(title, f"it holds {found[0]!a}")
     if not title.strip():
         raise _invalid(title, "it is empty")
-    if len(title) > _LONGEST:
+    if len(title) > _MAX_TITLE_LENGTH:
         raise _invalid(f"{title[:80]}...", "it is too long")
 
 
@@ -49,39 +53,46 @@ def _invalid(title: str, reason: str) -> NodeError:
 
 
 class BatchReplies:
-    """Big pages come over several replies, each of which lists every page but has the text of only some."""
+    """Merges the replies to one query.
+
+    Large pages come over several replies, each of which lists every page but has the text of only some.
+    """
 
     def __init__(self) -> None:
-        self._spellings: dict[str, str] = {}
+        self._spellings: dict[str, str] = {}  # a title as requested -> as the wiki normalised it
         self._redirects: dict[str, str] = {}
-        self._elsewhere: set[str] = set()
+        self._on_other_wikis: set[str] = set()
         self._pages: dict[str, dict[str, Any]] = {}
 
     def add(self, query: Mapping[str, Any]) -> None:
+        """Merge in the `query` part of one reply."""
         for step in (*query.get("normalized", ()), *query.get("converted", ())):
             written = unquote(step["from"]) if step.get("fromencoded") else step["from"]
             self._spellings[written] = step["to"]
         for step in query.get("redirects", ()):
             self._redirects[step["from"]] = step["to"]
             if "tointerwiki" in step:
-                self._elsewhere.add(step["to"])
-        self._elsewhere.update(each["title"] for each in query.get("interwiki", ()))
+                self._on_other_wikis.add(step["to"])
+        self._on_other_wikis.update(each["title"] for each in query.get("interwiki", ()))
         for page in query.get("pages", ()):
             self._pages.setdefault(page["title"], {}).update({k: v for k, v in page.items() if v != []})
 
-    def answer(self, asked: str) -> Answer:
-        title, passed, redirected = asked, {asked}, False
-        while (onward := self._spellings.get(title, self._redirects.get(title))) is not None:
-            if onward in passed:
-                return NodeError(f'"{asked}" leads into a loop of redirects', kind="redirects")
+    def answer(self, requested: str) -> Answer:
+        """Return the page that a title leads to after normalising and redirects, or the error that says
+        why not.
+        """
+        title, seen, redirected = requested, {requested}, False
+        while (target := self._spellings.get(title, self._redirects.get(title))) is not None:
+            if target in seen:
+                return NodeError(f'"{requested}" leads into a loop of redirects', kind="redirects")
             redirected = redirected or title in self._redirects
-            passed.add(title := onward)
-        subject = f'"{asked}" redirects to "{title}", which' if redirected else f'"{asked}"'
-        if title in self._elsewhere:
+            seen.add(title := target)
+        subject = f'"{requested}" redirects to "{title}", which' if redirected else f'"{requested}"'
+        if title in self._on_other_wikis:
             return NodeError(f"{subject} is on another wiki", kind="invalid")
         page = self._pages.get(title)
         if page is None or page.get("invalid"):
-            return _invalid(asked, (page or {}).get("invalidreason", "the wiki took it for no page"))
+            return _invalid(requested, (page or {}).get("invalidreason", "the wiki took it for no page"))
         if page.get("special"):
             return NodeError(f"{subject} is a special page, and has no wikitext", kind="invalid")
         if page.get("missing"):

@@ -1,4 +1,4 @@
-"""The titles in some categories, or in a whole wiki."""
+"""Lists the titles in some categories, or in a whole wiki, for `wiki:list`."""
 
 from __future__ import annotations
 
@@ -14,18 +14,19 @@ from ripper.wiki.names import CATEGORY, FILE
 
 @dataclass
 class Listing:
+    """The titles that were found, and what was left out, with which the node can explain an empty list."""
+
     titles: dict[str, None] = field(default_factory=dict)  # each once, in the order found
-    # What was left out, to explain a list that is empty.
-    too_deep: int = 0
+    too_deep: int = 0  # how many subcategories were beyond the depth limit
     other_namespaces: set[int] = field(default_factory=set)
 
 
 async def all_pages(wiki: Wiki, namespaces: Sequence[int]) -> Listing:
-    """Redirects are left out: the pages that they lead to are listed already."""
+    """List every page in the namespaces. Redirects are left out, since their targets are listed anyway."""
     listing = Listing()
     for namespace in namespaces:
-        asked = {"list": "allpages", "apnamespace": str(namespace), "apfilterredir": "nonredirects"}
-        async for part in wiki.query({**asked, "aplimit": "max"}):
+        parameters = {"list": "allpages", "apnamespace": str(namespace), "apfilterredir": "nonredirects"}
+        async for part in wiki.query({**parameters, "aplimit": "max"}):
             listing.titles.update(dict.fromkeys(page["title"] for page in part.get("allpages", ())))
     return listing
 
@@ -33,7 +34,11 @@ async def all_pages(wiki: Wiki, namespaces: Sequence[int]) -> Listing:
 async def in_categories(
     wiki: Wiki, categories: Sequence[str], depth: int, namespaces: Collection[int]
 ) -> Listing:
-    """Breadth first, so that a category that can be reached in two ways is entered at the shallower."""
+    """List the members of the categories, and of their subcategories down to `depth`.
+
+    The search is breadth first, so a category that can be reached in two ways is entered at the shallower
+    depth.
+    """
     listing = Listing()
     queue = deque([(await _full_title(wiki, name), 0) for name in categories])
     seen = {title for title, _ in queue}
@@ -55,6 +60,7 @@ async def in_categories(
 
 
 async def _full_title(wiki: Wiki, name: str) -> str:
+    """Return a category's title as the wiki spells it, whether or not `name` has the prefix."""
     batch.check_title(name)
     names = await wiki.names()
     title = names.title(name)
@@ -62,11 +68,12 @@ async def _full_title(wiki: Wiki, name: str) -> str:
 
 
 async def _members(wiki: Wiki, category: str, *, files: bool, named: bool) -> list[tuple[int, str]]:
+    """Return each member's namespace and title. `named` means that the user gave this category's name."""
     kinds = "page|subcat|file" if files else "page|subcat"
-    asked = {"list": "categorymembers", "cmtitle": category, "cmtype": kinds, "cmlimit": "max"}
+    parameters = {"list": "categorymembers", "cmtitle": category, "cmtype": kinds, "cmlimit": "max"}
     members = [
         (member["ns"], member["title"])
-        async for part in wiki.query(asked)
+        async for part in wiki.query(parameters)
         for member in part.get("categorymembers", ())
     ]
     if named and not members:
@@ -75,7 +82,9 @@ async def _members(wiki: Wiki, category: str, *, files: bool, named: bool) -> li
 
 
 async def _check_exists(wiki: Wiki, category: str) -> None:
-    """The API lists a misspelt category as an empty one."""
+    """Raise NodeError if an empty category is missing or a redirect, which the API's listing does not
+    show.
+    """
     async for part in wiki.query({"titles": category, "prop": "categoryinfo", "redirects": "1"}):
         for step in part.get("redirects", ()):
             message = f'"{category}" is empty, and redirects to "{step["to"]}": put that in "categories"'

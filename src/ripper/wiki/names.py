@@ -1,4 +1,8 @@
-"""How one wiki spells its titles."""
+"""Normalises page titles as a particular wiki does.
+
+Each wiki has its own names for namespaces, and its own interwiki prefixes. `client` fetches them once, and
+`article`, `plaintext` and `listing` use them to compare titles.
+"""
 
 from __future__ import annotations
 
@@ -18,25 +22,27 @@ _CALL_PREFIX = re.compile(r"\s*(?:(?:safe)?subst|msg(?:nw)?|raw):", re.IGNORECAS
 
 
 class Title(NamedTuple):
+    """A normalised title. `name` is without the namespace's prefix."""
+
     namespace: int
     name: str
 
 
 @dataclass(frozen=True)
 class Names:
-    """The defaults are the names that every wiki accepts, whatever its language."""
+    """One wiki's namespaces and interwiki prefixes. The defaults are those that every wiki accepts."""
 
     prefixes: Mapping[int, str] = field(default_factory=_CANONICAL.copy)
-    # By every name and alias, in lower case.
+    # The number of a namespace by each of its names and aliases, in lower case.
     namespaces: Mapping[str, int] = field(
         default_factory=lambda: {"image": FILE} | {name.lower(): n for n, name in _CANONICAL.items() if name}
     )
-    case_sensitive: frozenset[int] = frozenset()  # elsewhere a title's first letter is a capital
+    case_sensitive: frozenset[int] = frozenset()  # in other namespaces, titles start with a capital
     interwikis: frozenset[str] = frozenset()
     languages: frozenset[str] = frozenset()  # the interwikis whose links go to the sidebar, not the text
 
     def title(self, text: str, default: int = MAIN) -> Title:
-        """The page that a link or a call means. With a leading colon, `default` does not apply."""
+        """Return the page that a link or a call means. With a leading colon, `default` does not apply."""
         text = unicodedata.normalize("NFC", html.unescape(unquote(text))).partition("#")[0]
         text = " ".join(_DIRECTION_MARKS.sub("", text).replace("_", " ").split())
         if text.startswith(":"):
@@ -50,23 +56,25 @@ class Names:
         return Title(default, text)
 
     def template(self, call: str) -> Title:
+        """Return the page that `{{call}}` includes, ignoring prefixes such as `subst:`."""
         while prefix := _CALL_PREFIX.match(call):
             call = call[prefix.end() :]
         return self.title(call, TEMPLATE)
 
     def full(self, title: Title) -> str:
+        """Return the title with the wiki's own prefix for its namespace."""
         prefix = self.prefixes.get(title.namespace)
         return f"{prefix}:{title.name}" if prefix else title.name
 
     def interwiki(self, link: str) -> str | None:
-        """The prefix of a link that leads to another wiki."""
+        """Return the prefix of a link that leads to another wiki, or None for any other link."""
         prefix, colon, _ = link.strip().lstrip(":").partition(":")
         prefix = prefix.strip().lower()
         return prefix if colon and prefix in self.interwikis and prefix not in self.namespaces else None
 
 
 def names_of(site: Mapping[str, Any]) -> Names:
-    """From the API's `meta=siteinfo`."""
+    """Build a wiki's `Names` from the API's reply to `meta=siteinfo`."""
     usual = Names()
     spaces, interwikis = site.get("namespaces", {}).values(), site.get("interwikimap", ())
     named = [(each.get(key), each["id"]) for each in spaces for key in ("name", "canonical")]

@@ -1,4 +1,8 @@
-"""Wikitext as a reader sees it, as far as that can be told without the wiki's templates."""
+"""Converts parsed wikitext to the plain text that a reader would see, for `article`.
+
+The wiki's templates are not available, so a template's text is estimated from its parameters. A few that
+most wikis share have rules of their own.
+"""
 
 from __future__ import annotations
 
@@ -26,14 +30,25 @@ _LINE_TAGS = _words(
 _BREAK_TAGS = _words("br, hr, li, dt, dd, tr")
 
 # Templates that most wikis have copied from Wikipedia, whose parameters are not simply words of the text.
-_NOTES = _words(
+_NOTE_TEMPLATES = _words(
     "citation needed, cn, fact, clarify, efn, refn, sfn, sfnp, rp, r, ref, note, reflist, anchor, clear, -"
 )
-_LISTS = _words("ubl, unbulleted list, bulleted list, ordered list, hlist, collapsible list")
-_SIGNS = {"!": "|", "=": "=", "'": "'", "nbsp": " ", "br": "\n", "ndash": "–", "mdash": "—", "snd": " – "}
-_SIGNS |= {"·": " · ", "•": " • ", "dot": " · "}
-_DATED = re.compile(r"(?:birth|death|start|end|film) date(?: and age)?")
-_DAY = re.compile(r"(\d{3,4}) (\d\d?)(?: (\d\d?))?(?= |$)")  # a death's is followed by the birth's
+_LIST_TEMPLATES = _words("ubl, unbulleted list, bulleted list, ordered list, hlist, collapsible list")
+_SYMBOL_TEMPLATES = {
+    "!": "|",
+    "=": "=",
+    "'": "'",
+    "nbsp": " ",
+    "br": "\n",
+    "ndash": "–",
+    "mdash": "—",
+    "snd": " – ",
+}
+_SYMBOL_TEMPLATES |= {"·": " · ", "•": " • ", "dot": " · "}
+_DATE_TEMPLATE = re.compile(r"(?:birth|death|start|end|film) date(?: and age)?")
+_DAY = re.compile(
+    r"(\d{3,4}) (\d\d?)(?: (\d\d?))?(?= |$)"
+)  # only the first: a death date also gives the birth
 
 _FUNCTION = re.compile(r"\s*(#\w+|[A-Z]{4,}|formatnum|lc|uc|lcfirst|ucfirst|int|ns|\w*url\w*)\s*:(.*)", re.S)
 _STYLE = re.compile(r"'{5}|'{2,3}(?!')|__[A-Z]+__")
@@ -44,9 +59,9 @@ _BREAK = "\x00"  # ends a line, unless it has ended already. MediaWiki never sto
 _BREAKS = re.compile(r"[ \n]*\x00[ \n\x00]*")
 
 
-def called(template: nodes.Template) -> str:
-    """A call's name, without the comments that editors put after it."""
-    return "".join(str(each) for each in template.name.nodes if not isinstance(each, nodes.Comment)).strip()
+def name_of(named: nodes.Template | nodes.extras.Parameter) -> str:
+    """Return the name of a template call or a parameter, without the comments that editors put in it."""
+    return "".join(str(each) for each in named.name.nodes if not isinstance(each, nodes.Comment)).strip()
 
 
 def is_function(name: str) -> bool:
@@ -57,18 +72,25 @@ def is_function(name: str) -> bool:
 
 
 class PlainText:
+    """Converts the wikitext of the page `title`.
+
+    In its methods, `in_field` is true inside a template parameter's value and false in running text.
+    """
+
     def __init__(self, names: Names, title: str) -> None:
         self._names = names
         self._title = title
 
     def prose(self, parts: Sequence[nodes.Node]) -> str:
-        """Running text. A template on lines of its own is a box or a banner, and is left out."""
-        kept = [each for place, each in enumerate(parts) if not _stands_alone(parts, place)]
-        return re.sub(r"\n{3,}", "\n\n", _tidy("".join(self._node(each, False) for each in kept)))
+        """Return running text. A template on lines of its own is taken for a box or a banner, and is left
+        out.
+        """
+        kept = [each for index, each in enumerate(parts) if not _stands_alone(parts, index)]
+        return re.sub(r"\n{3,}", "\n\n", _normalize_spaces("".join(self._node(each, False) for each in kept)))
 
     def value(self, code: Wikicode) -> str:
-        """A parameter's value. One that is only a picture gives the file's name."""
-        text = re.sub(r"\n+", "\n", _tidy(_BULLET.sub("", self._text(code, True))))
+        """Return a parameter's value. One that is only a picture gives the file's name."""
+        text = re.sub(r"\n+", "\n", _normalize_spaces(_BULLET.sub("", self._text(code, True))))
         if text:
             return text
         links = (self._names.title(str(link.title)) for link in code.ifilter_wikilinks(recursive=False))
@@ -118,23 +140,23 @@ class PlainText:
         return f"{_BREAK}{inside}" if name in _BREAK_TAGS else inside
 
     def _template(self, template: nodes.Template, in_field: bool) -> str:
-        call = called(template)
+        call = name_of(template)
         name = self._names.template(call).name.lower()
-        if name in _SIGNS:
-            return _SIGNS[name]
+        if name in _SYMBOL_TEMPLATES:
+            return _SYMBOL_TEMPLATES[name]
         if is_function(call):
             return self._function(call)
-        if name in _NOTES or name.startswith("cite "):
+        if name in _NOTE_TEMPLATES or name.startswith("cite "):
             return ""
         values = {
             str(each.name).strip(): self._text(each.value, in_field).strip() for each in template.params
         }
         unnamed = [value for key, value in values.items() if key.isdecimal() and value]
-        if _DATED.fullmatch(name) and (day := _DAY.match(" ".join(unnamed))):
+        if _DATE_TEMPLATE.fullmatch(name) and (day := _DAY.match(" ".join(unnamed))):
             return "-".join(part.zfill(2) for part in day.groups() if part)
         if unnamed:
             words = unnamed[-1:] if name == "lang" else unnamed
-            return (_BREAK if name in _LISTS else " ").join(words)
+            return (_BREAK if name in _LIST_TEMPLATES else " ").join(words)
         if not in_field:
             return ""
         # In a field, {{Fire}} and {{Stats|hp=4}} are the data.
@@ -149,18 +171,21 @@ class PlainText:
         return argument if function.strip().lower() == "formatnum" else ""
 
 
-def _stands_alone(parts: Sequence[nodes.Node], place: int) -> bool:
-    part = parts[place]
-    if not isinstance(part, nodes.Template) or is_function(called(part)):
+def _stands_alone(parts: Sequence[nodes.Node], index: int) -> bool:
+    """Whether a part is a template that shares its line only with other templates and comments."""
+    part = parts[index]
+    if not isinstance(part, nodes.Template) or is_function(name_of(part)):
         return False
-    return _ends_line(parts, range(place - 1, -1, -1), -1) and _ends_line(
-        parts, range(place + 1, len(parts)), 0
-    )
+    before, after = range(index - 1, -1, -1), range(index + 1, len(parts))
+    return _ends_line(parts, before, -1) and _ends_line(parts, after, 0)
 
 
-def _ends_line(parts: Sequence[nodes.Node], places: range, near_end: int) -> bool:
-    for place in places:
-        part = parts[place]
+def _ends_line(parts: Sequence[nodes.Node], indexes: range, near_end: int) -> bool:
+    """Whether a line ends before any text, going through `indexes`. `near_end` picks each text's nearer
+    end.
+    """
+    for index in indexes:
+        part = parts[index]
         if isinstance(part, nodes.Text):
             if text := part.value.strip(" \t"):
                 return bool(text[near_end] == "\n")
@@ -169,6 +194,6 @@ def _ends_line(parts: Sequence[nodes.Node], places: range, near_end: int) -> boo
     return True
 
 
-def _tidy(text: str) -> str:
+def _normalize_spaces(text: str) -> str:
     text = _LINE_END.sub("\n", _SPACES.sub(" ", text))
     return _BREAKS.sub(lambda gap: "\n\n" if "\n\n" in gap[0] else "\n", text).strip()
