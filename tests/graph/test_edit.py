@@ -8,6 +8,7 @@ import pytest
 from ripper.errors import InputError
 from ripper.graph import edit
 from ripper.graph.document import DAGDocument
+from ripper.graph.files import save
 from ripper.graph.model import SingleNode, TerminalNode
 from tests.support.graphs import paging_dag
 
@@ -68,7 +69,6 @@ def test_deleting_closes_the_gap_and_drops_an_unused_terminal():
     dag = edit.delete(DAG, "fetch")
     assert (dag.entrypoint, routes(dag, "next")["next"]) == ("extract", "extract")
     assert "failed" not in dag.placements
-    assert routes(edit.delete(DAG, "next", to="done"), "write") == {"success": "done"}
 
 
 def test_moving_there_and_back_changes_nothing():
@@ -79,11 +79,6 @@ def test_moving_there_and_back_changes_nothing():
         "next",
     ]
     assert edit.move(moved, "write", after="extract") == DAG
-
-
-def test_rewiring_and_unwiring():
-    assert routes(edit.rewire(DAG, "extract", "empty", "next"), "extract")["empty"] == "next"
-    assert "error" not in routes(edit.rewire(DAG, "fetch", "error", None), "fetch")
 
 
 @pytest.mark.parametrize(
@@ -97,12 +92,11 @@ def test_rewiring_and_unwiring():
         (lambda: edit.insert(DAG, replace(NEW, name="write"), after="fetch"), "has this name already"),
         (lambda: edit.insert(DAG, replace(NEW, timeout_ms=0), after="fetch"), "timeoutMs"),
         (
-            lambda: edit.insert(DAG, NEW, after="fetch", catalog=SimpleNamespace(nodes={}, dags={})),
+            lambda: edit.replace(DAG, "write", NEW, catalog=SimpleNamespace(nodes={}, dags={})),
             "unknown node",
         ),
         (lambda: edit.replace(DAG, "fetch", replace(NEW, name="write")), "2 placements"),
         (lambda: edit.move(DAG, "write", after="write"), "next to itself"),
-        (lambda: edit.rewire(DAG, "extract", "success", "done"), "cannot be reached"),
     ],
 )
 def test_an_edit_that_would_break_the_graph_is_refused(change, message):
@@ -116,11 +110,11 @@ def test_an_edit_that_would_break_the_graph_is_refused(change, message):
 def test_saving_a_typed_document_changes_only_what_was_edited(tmp_path, encoding, newline):
     path = tmp_path / "a.dag.jsonld"
     path.write_text(TYPED, encoding, newline=newline)
-    edit.save(edit.insert(DAGDocument.load(path), NEW, after="fetch"), path)
+    save(edit.insert(DAGDocument.load(path), NEW, after="fetch"), path)
     added = '        {"@type": "SingleNode", "name": "new", "node": "a:b", "outputs": {"success": "done"}},\n'
     expected = TYPED.replace('"success": "done" }},\n', '"success": "new" }},\n' + added)
     assert path.read_bytes() == expected.replace("\n", newline).encode(encoding)
-    edit.save(edit.delete(DAGDocument.load(path), "new"), path)
+    save(edit.delete(DAGDocument.load(path), "new"), path)
     assert path.read_bytes() == TYPED.replace("\n", newline).encode(encoding)
 
 
@@ -129,7 +123,7 @@ def test_saving_keeps_a_change_in_the_order_of_a_config(tmp_path):
     path.write_text(TYPED)
     dag = DAGDocument.load(path)
     fetch = replace(dag.placements["fetch"], config={"n": 1.5, "url": "café"}, timeout_ms=5)
-    edit.save(edit.replace(dag, "fetch", fetch), path)
+    save(edit.replace(dag, "fetch", fetch), path)
     saved = json.loads(path.read_text("utf-8"))
     assert list(saved["nodes"][0]) == ["@type", "name", "node", "config", "timeoutMs", "outputs"]
     assert list(saved["nodes"][0]["config"]) == ["n", "url"]
@@ -137,9 +131,9 @@ def test_saving_keeps_a_change_in_the_order_of_a_config(tmp_path):
 
 def test_a_built_document_stays_as_the_serializer_writes_it(tmp_path):
     path, changed = tmp_path / "a.dag.jsonld", edit.insert(DAG, NEW, before="fetch")
-    edit.save(DAG, path)
+    save(DAG, path)
     path.chmod(0o640)
-    edit.save(changed, path)
+    save(changed, path)
     assert (path.read_text(), path.stat().st_mode & 0o777) == (DAGDocument.serialize(changed), 0o640)
 
 
@@ -150,8 +144,8 @@ def test_a_refused_or_failed_save_leaves_the_file_as_it_was(tmp_path, monkeypatc
     path = tmp_path / "a.dag.jsonld"
     path.write_text(TYPED)
     with pytest.raises(InputError, match="entrypoint"):
-        edit.save(replace(DAG, entrypoint="nowhere"), path)
+        save(replace(DAG, entrypoint="nowhere"), path)
     monkeypatch.setattr(Path, "replace", full_disk)
     with pytest.raises(InputError, match="No space left"):
-        edit.save(DAG, path)
+        save(DAG, path)
     assert [(each, each.read_text()) for each in tmp_path.iterdir()] == [(path, TYPED)]

@@ -121,7 +121,9 @@ def test_edits_to_the_document_reach_the_service():
 
 
 def test_a_document_that_no_service_can_express_is_refused():
-    dag = edit.rewire(to_dag(parse_step_graph(PAGING)), "open", "unmet", "next")
+    dag = to_dag(parse_step_graph(PAGING))
+    step = dag.placements["open"]
+    dag = edit.replace(dag, "open", replace(step, outputs={**step.outputs, "unmet": "next"}))
     with pytest.raises(InputError, match='step "open": its port "unmet"'):
         from_dag(dag)
 

@@ -1,4 +1,8 @@
-"""`DAGBuilder`: a DAG written in Python, under the same checks as a document."""
+"""`DAGBuilder`, the public way to write a DAG in Python.
+
+The builder assembles a document's JSON, and `build` passes that to `parser` and `validation`. So a built
+DAG meets the same checks, with the same messages, as one that is loaded from a file.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ from dataclasses import replace
 from typing import Any, Literal, Protocol, Self
 
 from ripper.errors import Fault, InputError
-from ripper.graph.document import accepted
+from ripper.graph.document import require_valid
 from ripper.graph.model import DAG
 from ripper.graph.parser import place_of, read_value
 from ripper.graph.validation import NodeSpec
@@ -18,6 +22,8 @@ Json = Mapping[str, Any]
 
 
 class HasName(Protocol):
+    """A node or a DAG, given in place of its name."""
+
     @property
     def name(self) -> str: ...
 
@@ -28,7 +34,7 @@ class DAGBuilder:
     def __init__(
         self, name: str, version: str = "1.0", *, max_steps: int | None = None, meta: Json | None = None
     ) -> None:
-        self._head = _given({"name": name, "version": version, "maxSteps": max_steps, "meta": meta})
+        self._head = _without_none({"name": name, "version": version, "maxSteps": max_steps, "meta": meta})
         self._placements: list[dict[str, Any]] = []
         self._nodes: dict[str, NodeSpec] = {}
         self._faults: list[Fault] = []
@@ -66,7 +72,7 @@ class DAGBuilder:
         meta: Json | None = None,
     ) -> Self:
         """Run another DAG once. `inputs` is {child path: parent path}; `outputs` is the other way round."""
-        mapping = _given({"input": inputs, "output": outputs})
+        mapping = _without_none({"input": inputs, "output": outputs})
         keys = {"dag": self._name_of(dag), "stateMapping": mapping, "outputs": routes}
         return self._add("EmbeddedDAGNode", name, keys, meta)
 
@@ -87,16 +93,15 @@ class DAGBuilder:
         meta: Json | None = None,
     ) -> Self:
         """Run `body`, `{"dag": ...}` or `{"node": ...}`, for each item at the state path `source`."""
-        names = (
-            {k: self._name_of(v) for k, v in body.items()}
-            if isinstance(body, Mapping)
-            else self._name_of(body)
-        )
+        if isinstance(body, Mapping):
+            names = {key: self._name_of(value) for key, value in body.items()}
+        else:
+            names = self._name_of(body)  # a mistake, which `build` reports
         keys = {
             "source": source,
             "body": names,
             "itemKey": item_key,
-            "stateMapping": _given({"input": inputs}),
+            "stateMapping": _without_none({"input": inputs}),
             "gather": gather,
             "reducer": reducer,
             "container": container,
@@ -109,26 +114,29 @@ class DAGBuilder:
     def terminal(
         self, name: str, outcome: Literal["completed", "failed"] = "completed", *, meta: Json | None = None
     ) -> Self:
-        """End the DAG."""
+        """End the DAG with this outcome."""
         return self._add("TerminalNode", name, {"outcome": outcome}, meta)
 
     def build(self) -> DAG:
-        """The DAG, or InputError with all that is wrong with it."""
+        """Return the DAG, or raise InputError with every fault that it has."""
         first = self._placements[0].get("name") if self._placements else "start"
         document = {"@type": "DAG", "entrypoint": first, **self._head, "nodes": self._placements}
         label = f'DAG "{self._head.get("name")}"'
         dag, faults = read_value(as_json(document), label)
         unwritable = [fault.within(file=label) for fault in self._faults]
-        return replace(accepted(dag, unwritable + faults, self._nodes), file="")
+        return replace(require_valid(dag, unwritable + faults, self._nodes), file="")
 
     def _name_of(self, named: Any) -> Any:
+        """Return the name of a node or DAG. A node object is remembered, so that `build` can check its
+        use.
+        """
         if hasattr(named, "ports_for"):
             self._nodes[named.name] = named
         return getattr(named, "name", named)
 
     def _add(self, kind: str, name: str, keys: Json, meta: Json | None) -> Self:
         placement = {"@type": kind}
-        for key, value in _given({"name": name, **keys, "meta": meta}).items():
+        for key, value in _without_none({"name": name, **keys, "meta": meta}).items():
             try:
                 # A copy, so that a dict that the caller goes on changing does not change the graph.
                 placement |= as_json({key: value})
@@ -138,5 +146,5 @@ class DAGBuilder:
         return self
 
 
-def _given(keys: Json) -> dict[str, Any]:
+def _without_none(keys: Json) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value is not None}

@@ -1,4 +1,8 @@
-"""`DAGDocument`: a DAG to and from its JSON-LD document."""
+"""`DAGDocument`, the public way to load and serialize a DAG.
+
+It joins `parser`, `validation` and `serializer`. A project is loaded by `project.loader`, which calls the
+first two itself, because it must find the plugins in between.
+"""
 
 from __future__ import annotations
 
@@ -13,25 +17,27 @@ from ripper.graph.serializer import document_json, document_text
 from ripper.graph.validation import Catalog, NodeSpec, embedding_faults, standalone_faults, validate
 from ripper.jsonfile import as_json, parse_json
 
-__all__ = ["DAGDocument", "accepted", "checked", "read_document"]
-
 
 class DAGDocument:
-    """Loading checks the structure and raises InputError with every fault. Nodes are checked before a run."""
+    """Converts between a DAG and its JSON-LD document.
+
+    Loading checks the structure, and raises InputError with every fault. Whether the nodes exist is
+    checked later, before a run.
+    """
 
     @staticmethod
     def serialize(dag: DAG) -> str:
-        """The document's text. The same DAG always gives the same bytes."""
+        """Return the document's text. The same DAG always gives the same bytes."""
         return document_text(document_json(dag))
 
     @staticmethod
     def load(path: Path | str) -> DAG:
-        return accepted(*read_document(path))
+        return require_valid(*read_document(path))
 
     @staticmethod
     def loads(text: str | bytes, *, file: str = "") -> DAG:
-        """The DAG in a document's text. `file` names it in messages."""
-        return accepted(*read_value(parse_json(text, file), file))
+        """Load a document from its text. `file` names it in messages."""
+        return require_valid(*read_value(parse_json(text, file), file))
 
     @staticmethod
     def to_dict(dag: DAG) -> dict[str, Any]:
@@ -39,12 +45,14 @@ class DAGDocument:
 
     @staticmethod
     def from_dict(document: Any, *, file: str = "") -> DAG:
-        """The DAG in parsed JSON: plain, expanded or flattened."""
-        return accepted(*read_value(as_json(document), file))
+        """Load a document from parsed JSON, which may be plain, expanded or flattened."""
+        return require_valid(*read_value(as_json(document), file))
 
 
-def accepted(dag: DAG | None, faults: list[Fault], nodes: Mapping[str, NodeSpec] | None = None) -> DAG:
-    """A DAG that was read, if neither reading nor validation finds a fault."""
+def require_valid(dag: DAG | None, faults: list[Fault], nodes: Mapping[str, NodeSpec] | None = None) -> DAG:
+    """Return the DAG that the parser read, or raise InputError with the parser's `faults` and
+    validation's.
+    """
     if dag is not None:
         faults = faults + standalone_faults(dag, nodes or {})
     if dag is None or faults:
@@ -53,7 +61,9 @@ def accepted(dag: DAG | None, faults: list[Fault], nodes: Mapping[str, NodeSpec]
 
 
 def checked(dag: DAG, catalog: Catalog | None = None) -> DAG:
-    """A DAG that was put together in code, under the checks that its document would meet."""
+    """Check a DAG that was changed in code as its document would be checked. Return it, or raise
+    InputError.
+    """
     read, faults = read_value(document_json(dag), dag.file)
     if read is not None:
         others = catalog.dags if catalog is not None else {}

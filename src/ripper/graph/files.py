@@ -1,4 +1,8 @@
-"""Saves an edited DAG: all or nothing, and with a document's own layout left as it was typed."""
+"""Saves an edited DAG to its file, for `heal` and `stepgraph`.
+
+Users commit their documents, so an edit should show as a small diff. In a hand-written document only the
+values that changed are rewritten, and the indentation, key order, line endings and encoding are kept.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +24,7 @@ from ripper.graph.serializer import laid_out, one_line
 from ripper.graph.validation import Catalog
 from ripper.textfile import decode_text, encode_like, shown_path
 
-_BETWEEN = re.compile(r"[\s,:]*")
+_SEPARATORS = re.compile(r"[\s,:]*")
 
 
 def save(dag: DAG, path: Path | str, *, catalog: Catalog | None = None) -> None:
@@ -28,27 +32,29 @@ def save(dag: DAG, path: Path | str, *, catalog: Catalog | None = None) -> None:
     dag, path = checked(dag, catalog), Path(path)
     try:
         old = path.read_bytes() if path.exists() else b""
-        if (new := _revised(old, dag)) != old:
+        if (new := _new_content(old, dag)) != old:
             replace_file(path.resolve(), new)
     except OSError as error:
         raise InputError(Fault(f"cannot be saved: {error.strerror}.", file=shown_path(path))) from None
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    """Write a file atomically, keeping its permissions if it exists."""
+    temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+            shutil.copymode(path, temporary)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def _revised(old: bytes, dag: DAG) -> bytes:
+def _new_content(old: bytes, dag: DAG) -> bytes:
+    """Return the bytes for a file that holds `old` now and should hold `dag`."""
     fresh = DAGDocument.serialize(dag)
     try:
         text = decode_text(old)
@@ -58,16 +64,19 @@ def _revised(old: bytes, dag: DAG) -> bytes:
     newline = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r\n", "\n")
     written = json.loads(text)
-    # What the serializer wrote stays as it would write it, so that `ripper build --check` agrees.
+    # Only a hand-written document in the plain form is patched. One that the serializer wrote is serialized
+    # again, so that `ripper build --check` agrees with it.
     if text != DAGDocument.serialize(before) and plain_form(written) is written:
         start, end = len(text) - len(text.lstrip()), len(text.rstrip())
         base, new = DAGDocument.to_dict(before), DAGDocument.to_dict(dag)
+        # Do not add ids to a document that was written without them.
         if not any("@id" in each for each in written["nodes"]):
             for placement in (*base["nodes"], *new["nodes"]):
                 del placement["@id"]
         if "@id" not in written:
             del base["@id"], new["@id"]
         patched = text[:start] + _patched(text, start, end, base, new) + text[end:]
+        # The patched text is used only if it reads back as the same DAG.
         with suppress(InputError):
             if DAGDocument.loads(patched) == dag:
                 fresh = patched
@@ -78,7 +87,7 @@ def _revised(old: bytes, dag: DAG) -> bytes:
 class _Member:
     """Where a member of an object or list stands in the text. A list's members have no key."""
 
-    lead: str
+    lead: str  # the comma and white space before it
     start: int
     value_start: int
     end: int
@@ -87,8 +96,10 @@ class _Member:
 
 
 def _members(text: str, start: int, end: int) -> list[_Member]:
+    """Return the members of the JSON object or list that is `text[start:end]`."""
+
     def skip(position: int) -> int:
-        match = _BETWEEN.match(text, position)
+        match = _SEPARATORS.match(text, position)
         return match.end() if match else position
 
     decoder, members, last = json.JSONDecoder(), [], start + 1
@@ -101,18 +112,16 @@ def _members(text: str, start: int, end: int) -> list[_Member]:
 
 
 def _patched(text: str, start: int, end: int, base: Any, new: Any) -> str:
-    """The text of a value, changed only where `new` differs from `base`, which is what that text means."""
+    """Return `text[start:end]`, which is the JSON of `base`, changed only where `new` differs from it."""
     if one_line(base) == one_line(new):
         return text[start:end]
     members = _members(text, start, end) if type(base) is type(new) and isinstance(new, dict | list) else []
     if members and isinstance(new, dict) and [k for k in base if k in new] == [k for k in new if k in base]:
         rows = _object_rows(text, members, base, new)
-    elif (
-        members and isinstance(new, list) and all(isinstance(e, dict) and "@type" in e for e in (*base, *new))
-    ):
+    elif members and isinstance(new, list) and all(map(_is_placement, (*base, *new))):
         rows = _placement_rows(text, members, base, new)
     else:
-        return _written(new, text, start, multiline="\n" in text[start:end])
+        return _format_value(new, text, start, multiline="\n" in text[start:end])
     if not rows:
         return one_line(new)
     gap = members[-1].lead if len(members) > 1 else "," + (members[0].lead or " ")
@@ -121,7 +130,14 @@ def _patched(text: str, start: int, end: int, base: Any, new: Any) -> str:
     return text[start] + body + text[members[-1].end : end]
 
 
+def _is_placement(value: Any) -> bool:
+    return isinstance(value, dict) and "@type" in value
+
+
 def _object_rows(text: str, members: list[_Member], base: Any, new: Any) -> list[tuple[str, str]]:
+    """Return the lead and text of each member of a patched object. A new key goes before its successor in
+    `new`.
+    """
     rows = {}
     for each in members:
         if each.key in new:
@@ -133,16 +149,15 @@ def _object_rows(text: str, members: list[_Member], base: Any, new: Any) -> list
     multiline = "\n" in members[0].lead
     for index, key in enumerate(keys):
         if key not in rows and (key not in base or base[key] != new[key]):
-            rows[key] = (
-                "",
-                f"{one_line(key)}: {_written(new[key], text, members[0].start, multiline=multiline)}",
-            )
+            value = _format_value(new[key], text, members[0].start, multiline=multiline)
+            rows[key] = ("", f"{one_line(key)}: {value}")
             later = (order.index(each) for each in keys[index + 1 :] if each in order)
             order.insert(next(later, len(order)), key)
     return [rows[key] for key in order]
 
 
 def _placement_rows(text: str, members: list[_Member], base: Any, new: Any) -> list[tuple[str, str]]:
+    """Return the lead and text of each placement of a patched list. Old and new ones are matched by name."""
     known = {one_line(old.get("name")): (each, old) for each, old in zip(members, base, strict=True)}
     first = members[0]
     multiline = text[first.start + 1 : first.end].lstrip(" ").startswith("\n")
@@ -152,12 +167,12 @@ def _placement_rows(text: str, members: list[_Member], base: Any, new: Any) -> l
             each, old = found
             rows.append((each.lead, _patched(text, each.start, each.end, old, placement)))
         else:
-            rows.append(("", _written(placement, text, first.start, multiline=multiline)))
+            rows.append(("", _format_value(placement, text, first.start, multiline=multiline)))
     return rows
 
 
-def _written(value: Any, text: str, beside: int, *, multiline: bool) -> str:
-    """A new value, indented like the line that holds `beside`."""
+def _format_value(value: Any, text: str, beside: int, *, multiline: bool) -> str:
+    """Format a new value, indented like the line that holds the position `beside`."""
     if not multiline:
         return one_line(value)
     line = text[text.rfind("\n", 0, beside) + 1 : beside]

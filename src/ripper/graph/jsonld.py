@@ -1,4 +1,9 @@
-"""The JSON-LD side of a document: its context, its IRIs, and the way back from other forms."""
+"""The JSON-LD side of a document: its context and IRIs, and reading it in forms other than the plain one.
+
+`serializer` writes the plain form, which is ordinary JSON with a context. A JSON-LD tool may expand,
+flatten or compact that, and `parser` calls `plain_form` to undo it. Only then is pyld imported, and it
+never fetches anything.
+"""
 
 from __future__ import annotations
 
@@ -12,11 +17,13 @@ from ripper.errors import Fault, InputError, printable
 FORMAT_VERSION = 1
 VOCABULARY = f"urn:ripper:vocab:{FORMAT_VERSION}#"
 _ANY_VOCABULARY = re.compile(r"urn:ripper:vocab:([0-9]{1,9})#")
-# Their keys are data (ports, state paths, a node's options), which expansion would drop or rename.
+# Declared as JSON literals, because their keys are data (ports, state paths, a node's options), which
+# JSON-LD expansion would drop or rename.
 _JSON_TERMS = ("outputs", "config", "stateMapping", "body", "gather", "reservoir", "meta")
 
 
 def context() -> dict[str, Any]:
+    """Return the `@context` that every document is written with."""
     terms = {term: {"@type": "@json"} for term in _JSON_TERMS}
     return {"@version": 1.1, "@vocab": VOCABULARY, "nodes": {"@container": "@list"}, **terms}
 
@@ -30,29 +37,35 @@ def placement_iri(dag: str, placement: str) -> str:
 
 
 def plain_form(document: Any) -> Any:
-    """`document` in the plain shape, whether it is expanded, flattened or compacted under other terms."""
+    """Return `document` in the plain form, whether it is expanded, flattened or compacted under other
+    terms.
+
+    A document that is already plain is returned itself, not copied. Raises InputError for invalid JSON-LD,
+    and for a later format.
+    """
     if isinstance(document, dict):
         _refuse_later_format(json.dumps(document.get("@context")))
-    return _from_linked(document) if _is_linked(document) else document
+    return _from_linked(document) if _needs_expansion(document) else document
 
 
-def _is_linked(document: Any) -> bool:
+def _needs_expansion(document: Any) -> bool:
     if isinstance(document, list):
-        return any(isinstance(each, dict) and _is_linked(each) for each in document)
+        return any(isinstance(each, dict) and _needs_expansion(each) for each in document)
     if not isinstance(document, dict):
         return False
     if "@graph" in document or any(_ANY_VOCABULARY.match(key) for key in document):
         return True
-    # Under any context, the plain keys mean what they say. Only our vocabulary can be read under others.
-    ours = document.get("@context")
-    if ours == context() or VOCABULARY not in json.dumps(ours):
+    # Plain keys are read as they are, whatever the context. Other terms can only be expanded if the context
+    # maps them to our vocabulary.
+    given = document.get("@context")
+    if given == context() or VOCABULARY not in json.dumps(given):
         return False
-    return (
-        document.get("@type") != "DAG" or not isinstance(document.get("nodes"), list) or _is_wrapped(document)
-    )
+    has_plain_keys = document.get("@type") == "DAG" and isinstance(document.get("nodes"), list)
+    return not has_plain_keys or _has_json_literals(document)
 
 
-def _is_wrapped(document: dict[str, Any]) -> bool:
+def _has_json_literals(document: dict[str, Any]) -> bool:
+    """Whether any `outputs` is written as a JSON literal: `{"@type": "@json", "@value": …}`."""
     outputs = (each.get("outputs") for each in document["nodes"] if isinstance(each, dict))
     return any(isinstance(each, dict) and each.get("@type") == "@json" for each in outputs)
 
@@ -96,14 +109,17 @@ def _expand(document: Any) -> list[dict[str, Any]]:
 
 
 def _properties(subject: dict[str, Any]) -> dict[str, Any]:
+    """Convert one expanded subject back to plain keys and values."""
     plain = {}
     for key, values in subject.items():
         if key == "@type" and isinstance(values, list):
-            plain[key] = _lone([each.removeprefix(VOCABULARY) for each in values])
+            plain[key] = _single_or_list([each.removeprefix(VOCABULARY) for each in values])
         elif not key.startswith("@"):
-            plain[key.removeprefix(VOCABULARY)] = _lone([each.get("@value", each) for each in values])
+            plain[key.removeprefix(VOCABULARY)] = _single_or_list(
+                [each.get("@value", each) for each in values]
+            )
     return plain
 
 
-def _lone(values: list[Any]) -> Any:
+def _single_or_list(values: list[Any]) -> Any:
     return values[0] if len(values) == 1 else values

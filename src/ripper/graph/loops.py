@@ -1,4 +1,7 @@
-"""Finds the loops of a DAG."""
+"""Finds cycles: loops among a DAG's placements, and DAGs that embed each other.
+
+The engine, the drawings and `stepgraph` use `back_edges`. `validation` uses the general search.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ from ripper.graph.model import DAG, TerminalNode
 
 
 def successors(dag: DAG, name: str) -> list[str]:
-    """The placements that `name` routes to, each once, in the order of its ports."""
+    """Return the placements that `name` routes to, each once, in the order of its ports."""
     placement = dag.placements.get(name)
     if placement is None or isinstance(placement, TerminalNode):
         return []
@@ -16,7 +19,7 @@ def successors(dag: DAG, name: str) -> list[str]:
 
 
 def back_edges(dag: DAG) -> frozenset[tuple[str, str]]:
-    """The routes (from, to) that close a loop, by depth-first search from the entrypoint."""
+    """Return the routes (from, to) that close a loop, by depth-first search from the entrypoint."""
     cycles = closing_paths([dag.entrypoint], lambda name: successors(dag, name))
     return frozenset((path[-1], target) for path, target in cycles)
 
@@ -24,7 +27,10 @@ def back_edges(dag: DAG) -> frozenset[tuple[str, str]]:
 def closing_paths(
     roots: Iterable[str], following: Callable[[str], Iterable[str]]
 ) -> Iterator[tuple[list[str], str]]:
-    """Each edge that leads back into the search's path, as (that path, the target). The path is reused."""
+    """Search depth first, and yield (path, target) for each edge from the end of the path back into it.
+
+    The path is one list that the search goes on changing, so copy it to keep it.
+    """
     on_path: dict[str, bool] = {}
     for root in roots:
         if root in on_path:

@@ -1,4 +1,10 @@
-"""A DAG and its four kinds of placement. `None` means that the document leaves the key out."""
+"""The data model: a DAG and its four kinds of placement.
+
+A placement is one named step of a DAG. It ends by naming a port, and its routes (`outputs`) say which
+placement follows each port. The fields here are the document's keys in snake case, and `None` means that
+the document leaves the key out. `parser` and `serializer` rely on that, so renaming a field changes the
+format.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +16,7 @@ from typing import Any, Literal
 RETRY = "retry"
 ERROR = "error"
 SUCCESS = "success"
-LIKE_SUCCESS = ("cached", "skipped")
+LIKE_SUCCESS = ("cached", "skipped")  # ports that take the route of "success" if they have none of their own
 EMBEDDED_PORTS = (SUCCESS, ERROR)
 SCATTER_PORTS = ("all-success", "partial", "all-error", "empty")
 
@@ -21,6 +27,8 @@ DEFAULT_IDLE_MS = 30_000
 
 @dataclass(frozen=True, kw_only=True)
 class StateMapping:
+    """The state that is copied into an embedded DAG or a scatter's item, and back out."""
+
     input: Mapping[str, str] = field(default_factory=dict)  # child path -> parent path
     output: Mapping[str, str] = field(default_factory=dict)  # parent path -> child path
 
@@ -35,6 +43,8 @@ class Body:
 
 @dataclass(frozen=True, kw_only=True)
 class Gather:
+    """What a scatter puts in the parent's state from its items' results."""
+
     strategy: Literal["partition", "collect", "discard"] = "discard"
     partitions: Mapping[str, str] = field(default_factory=dict)  # "success" or "error" -> path
     field: str | None = None
@@ -43,6 +53,8 @@ class Gather:
 
 @dataclass(frozen=True, kw_only=True)
 class Reservoir:
+    """Bounds a scatter: how many items may be in flight, and how long an open-ended source may be idle."""
+
     key_field: str | None = None
     capacity: int | None = None
     idle_ms: int | None = None
@@ -50,14 +62,14 @@ class Reservoir:
 
 @dataclass(frozen=True, kw_only=True)
 class Routed:
-    """A placement that control leaves through a port."""
+    """The base of every placement that has ports, which is all but `TerminalNode`."""
 
     name: str
-    outputs: Mapping[str, str]
+    outputs: Mapping[str, str]  # port -> the name of the next placement
     meta: Mapping[str, Any] | None = None
 
     def route(self, port: str) -> str | None:
-        """The placement that follows `port`, or None if it is unwired."""
+        """Return the name of the placement that follows `port`, or None if it has no route."""
         if port in LIKE_SUCCESS and port not in self.outputs:
             port = SUCCESS
         return self.outputs.get(port)
@@ -65,6 +77,8 @@ class Routed:
 
 @dataclass(frozen=True, kw_only=True)
 class SingleNode(Routed):
+    """Runs one registered node with a config."""
+
     node: str
     config: Mapping[str, Any] | None = None
     max_iterations: int | None = None
@@ -74,12 +88,16 @@ class SingleNode(Routed):
 
 @dataclass(frozen=True, kw_only=True)
 class EmbeddedDAGNode(Routed):
+    """Runs another DAG once, with a state of its own."""
+
     dag: str
     state_mapping: StateMapping = field(default_factory=StateMapping)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScatterNode(Routed):
+    """Runs `body` for each item at the state path `source`."""
+
     source: str
     body: Body
     item_key: str | None = None
@@ -93,6 +111,8 @@ class ScatterNode(Routed):
 
 @dataclass(frozen=True, kw_only=True)
 class TerminalNode:
+    """Ends the DAG with an outcome."""
+
     name: str
     outcome: Literal["completed", "failed"]
     meta: Mapping[str, Any] | None = None
@@ -101,8 +121,17 @@ class TerminalNode:
 Placement = SingleNode | EmbeddedDAGNode | ScatterNode | TerminalNode
 
 
+def dag_run_by(placement: Routed | TerminalNode) -> str | None:
+    """Return the name of the DAG that a placement embeds or scatters over, if it does."""
+    if isinstance(placement, ScatterNode):
+        return placement.body.dag
+    return placement.dag if isinstance(placement, EmbeddedDAGNode) else None
+
+
 @dataclass(frozen=True, kw_only=True)
 class DAG:
+    """A named graph of placements. Despite the name, its routes may form loops."""
+
     name: str
     version: str = "1.0"
     entrypoint: str
@@ -110,7 +139,8 @@ class DAG:
     max_steps: int | None = None
     meta: Mapping[str, Any] | None = None
     file: str = field(default="", compare=False)  # where it was loaded from, for messages
-    # (placement, key) of what a faulty document did not yield, so that validation does not blame it twice.
+    # The (placement, key) pairs that the parser could not read, so that validation does not report them
+    # again. The placement is "" for a key of the DAG itself.
     unread: frozenset[tuple[str, str]] = field(default=frozenset(), compare=False, repr=False)
 
     @cached_property
@@ -120,11 +150,7 @@ class DAG:
     @property
     def dags_used(self) -> tuple[str, ...]:
         """The DAGs that this one embeds or scatters over, each once."""
-        names = (
-            p.dag if isinstance(p, EmbeddedDAGNode) else p.body.dag if isinstance(p, ScatterNode) else None
-            for p in self.nodes
-        )
-        return tuple(dict.fromkeys(filter(None, names)))
+        return tuple(dict.fromkeys(filter(None, map(dag_run_by, self.nodes))))
 
     @property
     def nodes_used(self) -> tuple[str, ...]:

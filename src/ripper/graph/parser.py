@@ -1,4 +1,8 @@
-"""Makes a DAG of a document's JSON: as much of one as can be made out, and what is misshapen."""
+"""Reads a document's JSON into a DAG, and checks it against the JSON Schema.
+
+It does not stop at a fault. It returns as much of a DAG as it can, with the faults that it found, so that
+`validation` can add the rest and the user sees them all at once.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +30,7 @@ from ripper.schemacheck import Schema, either, located_faults, shipped_schema, s
 from ripper.settings.declaration import camel_case
 from ripper.textfile import shown_path
 
-# Each kind of placement, and stand-ins for its required keys.
+# Each kind of placement, with placeholders for its required keys. The first key identifies the kind.
 _KINDS: Mapping[str, tuple[type, Mapping[str, Any]]] = {
     "SingleNode": (SingleNode, {"node": "", "outputs": {}}),
     "EmbeddedDAGNode": (EmbeddedDAGNode, {"dag": "", "outputs": {}}),
@@ -42,7 +46,9 @@ _PARTS: Mapping[str, type] = {
 
 
 def read_document(path: Path | str) -> tuple[DAG | None, list[Fault]]:
-    """The DAG in a file, and the faults of its shape. `validate` finds the rest, without repeating these."""
+    """Return the DAG in a file, and its faults against the schema. The DAG is None if no placement can be
+    read.
+    """
     try:
         document = read_json(Path(path))
     except InputError as error:
@@ -51,18 +57,19 @@ def read_document(path: Path | str) -> tuple[DAG | None, list[Fault]]:
 
 
 def read_value(document: Any, file: str = "") -> tuple[DAG | None, list[Fault]]:
-    """`read_document` for JSON that is already parsed."""
+    """Like `read_document`, for JSON that is already parsed. `file` names it in messages."""
     try:
         document = plain_form(document)
         _refuse_other_files(document)
     except InputError as error:
         return None, [fault.within(file=file) for fault in error.faults]
-    reader = _Reader()
+    reader = _DocumentReader()
     dag = reader.dag(document, file)
     return dag, [fault.within(file=file) for fault in reader.faults]
 
 
 def place_of(name: str) -> str:
+    """Return how a fault's message names the placement `name`."""
     return f"placement {shown(name)}"
 
 
@@ -74,7 +81,7 @@ def _refuse_other_files(document: Any) -> None:
         raise InputError(Fault("this is not a DAG document.", cure))
 
 
-class _Reader:
+class _DocumentReader:
     def __init__(self) -> None:
         self.faults: list[Fault] = []
         self._unread: set[tuple[str, str]] = set()
@@ -82,17 +89,15 @@ class _Reader:
 
     def dag(self, document: dict[str, Any], file: str) -> DAG | None:
         # Placements are checked one by one, against their own kind, for plainer messages.
-        properties = {
-            **self._schema["properties"],
-            "nodes": {**self._schema["properties"]["nodes"], "items": {}},
-        }
-        top = self._sound(document, {**self._schema, "properties": properties}, "", "")
+        properties = dict(self._schema["properties"])
+        properties["nodes"] = {**properties["nodes"], "items": {}}
+        top = self._valid_part(document, {**self._schema, "properties": properties}, "", "")
         placements = [self._placement(each, index) for index, each in enumerate(top.get("nodes", ()))]
         if None in placements:
             self._unread.add(("", "nodes"))
         if not any(placements):
             return None
-        values = _values(DAG, {"name": "", "entrypoint": ""} | top)
+        values = _field_values(DAG, {"name": "", "entrypoint": ""} | top)
         values |= {"nodes": tuple(filter(None, placements)), "file": file, "unread": frozenset(self._unread)}
         return DAG(**values)
 
@@ -112,12 +117,14 @@ class _Reader:
             return TerminalNode(name=name, outcome="completed") if name else None
         if "@type" not in data:
             data = {key: value for key, value in data.items() if key != "type"}
-        data = self._sound(data | {"@type": kind}, self._schema["$defs"][kind], name, place)
-        model, stand_ins = _KINDS[kind]
-        return model(**_values(model, {**stand_ins, **data})) if "name" in data else None
+        data = self._valid_part(data | {"@type": kind}, self._schema["$defs"][kind], name, place)
+        model, placeholders = _KINDS[kind]
+        return model(**_field_values(model, {**placeholders, **data})) if "name" in data else None
 
     def _kind(self, data: dict[str, Any], place: str) -> str | None:
-        """The placement's `@type`, or failing that the one that its keys point to."""
+        """Return the placement's `@type`. If that is missing or unknown, report it and guess from the
+        keys.
+        """
         given = data.get("@type")
         if isinstance(given, str) and given in _KINDS:
             return given
@@ -130,29 +137,33 @@ class _Reader:
             self.faults.append(Fault('the key "@type" is missing.', cure, place))
         return guess
 
-    def _sound(self, data: dict[str, Any], schema: Schema, name: str, place: str) -> dict[str, Any]:
-        """The parts of `data` that meet `schema`, with misspelt keys read as they were meant."""
+    def _valid_part(self, data: dict[str, Any], schema: Schema, name: str, place: str) -> dict[str, Any]:
+        """Report the faults of `data`, and return the part that meets `schema`, with misspelt keys
+        corrected.
+        """
         located = located_faults(data, schema)
         if not located:
             return data
         self.faults += [fault.within(place) for _, fault in located]
+        # A key is misspelt if the cure of its fault suggests a key that is absent.
         absent = {did_you_mean(key, [key]): key for key in schema["properties"] if key not in data}
         meant = {path[0]: absent[f.cure] for path, f in located if len(path) == 1 and f.cure in absent}
         data = {meant.get(key, key): value for key, value in data.items()}
         paths = [path for path, _ in located_faults(data, schema) if path]
         self._unread.update((name, str(path[0])) for path in paths)
-        sound: dict[str, Any] = without(data, paths)
-        return sound
+        valid: dict[str, Any] = without(data, paths)
+        return valid
 
 
-def _values(model: type, data: Mapping[str, Any]) -> dict[str, Any]:
+def _field_values(model: type, data: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the constructor's arguments for a dataclass of `model`, from the document's camel-case keys."""
     values = {}
     for field in fields(model):
         key = camel_case(field.name)
         if key in data:
             value = data[key]
             if key in _PARTS:
-                value = _PARTS[key](**_values(_PARTS[key], value))
+                value = _PARTS[key](**_field_values(_PARTS[key], value))
             # JSON Schema counts 5.0 as a whole number.
             values[field.name] = int(value) if isinstance(value, float) else value
     return values

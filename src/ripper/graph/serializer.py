@@ -1,4 +1,8 @@
-"""Makes a document's JSON of a DAG, and text of that JSON."""
+"""Writes a DAG as a document's JSON, and that JSON as text.
+
+Documents are committed, so the order of keys and the layout are fixed, and chosen to keep diffs small.
+`DAGDocument` and `files` call it.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +34,7 @@ def document_json(dag: DAG) -> dict[str, Any]:
 
 
 def placement_json(placement: Placement) -> dict[str, Any]:
-    """A placement's keys in reading order: what it is, what it runs, where it leads."""
+    """Return a placement's keys in reading order: what it is, what it runs, and where it leads."""
     members = _members(placement)
     if members.get("stateMapping") == {}:
         del members["stateMapping"]
@@ -39,6 +43,7 @@ def placement_json(placement: Placement) -> dict[str, Any]:
 
 
 def _members(part: Any) -> dict[str, Any]:
+    """Return a dataclass's fields under their camel-case keys, without those that are unset."""
     members = {}
     for field in fields(part):
         value = getattr(part, field.name)
@@ -52,7 +57,11 @@ def document_text(document: dict[str, Any]) -> str:
 
 
 def laid_out(value: Any, margin: str = "", indent: str = "  ", taken: int = 0) -> str:
-    """JSON with a line for each key of a placement, and short values on one line: a change touches few."""
+    """Format JSON with a line for each key of a placement, and any other value on one line if it fits.
+
+    `margin` is the indentation of the current line, and `taken` is how many more of its columns a key has
+    used.
+    """
     if not value or not isinstance(value, dict | list):
         return one_line(value)
     inner = margin + indent
@@ -67,10 +76,8 @@ def laid_out(value: Any, margin: str = "", indent: str = "  ", taken: int = 0) -
         ]
         opening, closing = "{}"
     else:
-        if (
-            not any(isinstance(each, dict) for each in value)
-            and len(margin) + taken + len(line := one_line(value)) <= _WIDTH
-        ):
+        holds_objects = any(isinstance(each, dict) for each in value)
+        if not holds_objects and len(margin) + taken + len(line := one_line(value)) <= _WIDTH:
             return line
         rows = [laid_out(each, inner, indent) for each in value]
         opening, closing = "[]"

@@ -1,4 +1,9 @@
-"""The rules that a DAG must keep before it may run."""
+"""Checks what a JSON Schema cannot: that a DAG's names, ports and routes fit together.
+
+Every port needs a route, every placement must be reachable and must lead to a terminal, and every node and
+DAG that is named must exist. The functions return all the faults and raise nothing, and they avoid
+reporting a fault that only follows from another. `document` and `project.loader` call them after `parser`.
+"""
 
 from __future__ import annotations
 
@@ -18,22 +23,25 @@ from ripper.graph.model import (
     RETRY,
     SCATTER_PORTS,
     SUCCESS,
-    EmbeddedDAGNode,
     Gather,
     Routed,
     ScatterNode,
     SingleNode,
     TerminalNode,
+    dag_run_by,
 )
 from ripper.graph.parser import place_of
 from ripper.schemacheck import either, shown
 
-# Near matches compare a name with every other, so a huge broken graph gets them for its first faults only.
+# A suggestion compares a name with every other. With this budget, a huge broken graph gets suggestions for
+# its first faults only.
 _COMPARISONS = 20_000
 _GATHER_KEYS = {"partition": ("partitions",), "collect": ("field", "target"), "discard": ()}
 
 
 class NodeSpec(Protocol):
+    """What validation needs to know of a node. The engine's nodes provide it."""
+
     @property
     def name(self) -> str: ...
 
@@ -53,44 +61,40 @@ class Catalog(Protocol):
 
 
 def validate(dag: DAG, catalog: Catalog | None = None) -> list[Fault]:
-    """Every fault of `dag`. Without a catalog, those that its structure alone shows."""
-    return _Check(dag, catalog.nodes if catalog is not None else {}, catalog).faults()
+    """Return every fault of `dag`. Without a catalog, nodes and other DAGs are not checked."""
+    return _Validator(dag, catalog.nodes if catalog is not None else {}, catalog).faults()
 
 
 def standalone_faults(dag: DAG, nodes: Mapping[str, NodeSpec]) -> list[Fault]:
-    """Every fault that shows without other documents, knowing only some of the nodes."""
-    return _Check(dag, nodes, None).faults() + embedding_faults([dag])
+    """Return the faults that show without other documents. Only the nodes in `nodes` are checked."""
+    return _Validator(dag, nodes, None).faults() + embedding_faults([dag])
 
 
 def embedding_faults(dags: Mapping[str, DAG] | Iterable[DAG]) -> list[Fault]:
-    """A fault for each ring of DAGs that embed or scatter over each other."""
+    """Return a fault for each cycle of DAGs that embed or scatter over each other."""
     known = {dag.name: dag for dag in (dags.values() if isinstance(dags, Mapping) else dags)}
     faults = []
     for path, first in closing_paths(known, lambda name: (n for n in known[name].dags_used if n in known)):
-        dag, ring = known[path[-1]], [*path[path.index(first) :], first]
+        dag, cycle = known[path[-1]], [*path[path.index(first) :], first]
         placement = next(each for each in dag.nodes if dag_run_by(each) == first)
-        chain = " -> ".join(map(shown, ring if len(ring) <= 12 else [*ring[:6], "...", *ring[-5:]]))
+        chain = " -> ".join(map(shown, cycle if len(cycle) <= 12 else [*cycle[:6], "...", *cycle[-5:]]))
         cause = (
-            f"the DAG {shown(first)} embeds itself." if len(ring) == 2 else f"DAGs embed each other: {chain}."
+            f"the DAG {shown(first)} embeds itself."
+            if len(cycle) == 2
+            else f"DAGs embed each other: {chain}."
         )
         cure = "To repeat work, route back to an earlier placement instead."
         faults.append(Fault(cause, cure, place_of(placement.name), dag.file))
     return faults
 
 
-def dag_run_by(placement: object) -> str | None:
-    """The DAG that a placement embeds or scatters over."""
-    if isinstance(placement, ScatterNode):
-        return placement.body.dag
-    return placement.dag if isinstance(placement, EmbeddedDAGNode) else None
-
-
-class _Check:
+class _Validator:
     def __init__(self, dag: DAG, nodes: Mapping[str, NodeSpec], catalog: Catalog | None) -> None:
         self._dag, self._nodes, self._catalog = dag, nodes, catalog
         self._comparisons = _COMPARISONS
-        # The routes as they were probably meant, so that one slip is reported once.
+        # The routes as they were probably meant, so that one typo is reported once.
         self._routes: dict[str, list[str]] = {name: [] for name in dag.placements}
+        # Terminals, and placements with a missing or faulty route, which may have been meant to lead to one.
         self._exits = {each.name for each in dag.nodes if isinstance(each, TerminalNode)}
         self._example = next((each.name for each in dag.nodes if isinstance(each, TerminalNode)), "done")
 
@@ -109,37 +113,43 @@ class _Check:
                 faults.append(Fault(cause, _suggest(entry) or "Name the placement that runs first."))
         for each in dag.nodes:
             if not isinstance(each, TerminalNode):
-                found = [*self._placement(each), *self._targets(each)]
+                found = [*self._placement_faults(each), *self._target_faults(each)]
                 faults += [fault.within(place_of(each.name)) for fault in found]
-        faults += self._paths(entry)
+        faults += self._reachability_faults(entry)
         return [fault.within(file=dag.file) for fault in faults]
 
     def _was_read(self, name: str, *keys: str) -> bool:
+        """Whether the parser read all these keys of a placement. If it did not, it has reported them
+        already.
+        """
         return not any((name, key) in self._dag.unread for key in keys)
 
     def _nearest(self, word: str, options: Collection[str]) -> str | None:
+        """Return the option that `word` is probably a misspelling of, while the budget of comparisons
+        lasts.
+        """
         if self._comparisons <= 0:
             return None
         self._comparisons -= len(options)
         cure = did_you_mean(word, options)
         return cure.removeprefix('Did you mean "').removesuffix('"?') if cure else None
 
-    def _placement(self, placement: Routed) -> Iterator[Fault]:
+    def _placement_faults(self, placement: Routed) -> Iterator[Fault]:
         if RETRY in placement.outputs:
             cure = 'Remove it. "maxIterations" bounds the tries, and then the "error" route is taken.'
             yield Fault('the port "retry" runs the node again, and takes no route.', cure)
         if isinstance(placement, SingleNode):
-            yield from self._single(placement)
+            yield from self._node_faults(placement)
             return
         if isinstance(placement, ScatterNode):
-            yield from self._scatter(placement)
-        yield from self._known("DAG", dag_run_by(placement))
+            yield from self._scatter_faults(placement)
+        yield from self._name_faults("DAG", dag_run_by(placement))
         if isinstance(placement, ScatterNode):
-            yield from self._ports(placement, "a scatter", SCATTER_PORTS)
+            yield from self._port_faults(placement, "a scatter", SCATTER_PORTS)
         else:
-            yield from self._ports(placement, "an embedded DAG", EMBEDDED_PORTS)
+            yield from self._port_faults(placement, "an embedded DAG", EMBEDDED_PORTS)
 
-    def _known(self, kind: str, name: str | None) -> Iterator[Fault]:
+    def _name_faults(self, kind: str, name: str | None) -> Iterator[Fault]:
         if self._catalog is None or not name:
             return
         nodes, dags = self._catalog.nodes, self._catalog.dags
@@ -161,8 +171,8 @@ class _Check:
         cause = f"unknown {kind} {shown(name)}."
         yield UnknownNodeFault(cause, cure, node=name) if kind == "node" else Fault(cause, cure)
 
-    def _single(self, placement: SingleNode) -> Iterator[Fault]:
-        yield from self._known("node", placement.node)
+    def _node_faults(self, placement: SingleNode) -> Iterator[Fault]:
+        yield from self._name_faults("node", placement.node)
         spec = self._nodes.get(placement.node)
         if spec is None or not self._was_read(placement.name, "config"):
             return
@@ -176,32 +186,35 @@ class _Check:
             # Ports that do not depend on the config can still be checked; a node may refuse to give any.
             with suppress(Exception):
                 ports = tuple(port for port in spec.ports_for({}) if port in spec.ports_for(config))
-        yield from self._ports(placement, spec.name, ports, complete=not faults)
+        yield from self._port_faults(placement, spec.name, ports, complete=not faults)
 
-    def _ports(
+    def _port_faults(
         self, placement: Routed, owner: str, ports: tuple[str, ...], *, complete: bool = True
     ) -> Iterator[Fault]:
+        """Report ports without a route and, if `ports` is known to be `complete`, routes from unknown
+        ports.
+        """
         if not self._was_read(placement.name, "outputs"):
             return
-        wirable = dict.fromkeys(port for port in (*ports, ERROR) if port != RETRY)
-        unwired = [port for port in wirable if port not in placement.outputs]
+        routable = dict.fromkeys(port for port in (*ports, ERROR) if port != RETRY)
+        unrouted = [port for port in routable if port not in placement.outputs]
         for port in placement.outputs:
-            if complete and port not in wirable and port != RETRY:
-                meant = self._nearest(port, unwired)
-                cure = _suggest(meant) or f"Its ports are {either(map(shown, wirable), 'and')}."
+            if complete and port not in routable and port != RETRY:
+                meant = self._nearest(port, unrouted)
+                cure = _suggest(meant) or f"Its ports are {either(map(shown, routable), 'and')}."
                 yield Fault(f"{owner} has no port {shown(port)}.", cure)
-                unwired = [each for each in unwired if each != meant]
-        for port in unwired:
-            if port != ERROR and not (port in LIKE_SUCCESS and SUCCESS in wirable):
+                unrouted = [each for each in unrouted if each != meant]
+        for port in unrouted:
+            if port != ERROR and not (port in LIKE_SUCCESS and SUCCESS in routable):
                 self._exits.add(placement.name)
                 cure = f'Add it to "outputs", for example {shown(port)}: {shown(self._example)}.'
                 yield Fault(f"port {shown(port)} of {owner} has no route.", cure)
 
-    def _scatter(self, scatter: ScatterNode) -> Iterator[Fault]:
+    def _scatter_faults(self, scatter: ScatterNode) -> Iterator[Fault]:
         body = scatter.body
         if body.dag and body.node:
             yield Fault('names both a "dag" and a "node".', "Keep one.", "body")
-        yield from self._known("node", body.node)
+        yield from self._name_faults("node", body.node)
         if spec := self._nodes.get(body.node or ""):
             cure = "A node that is a body has no config. Place it in a DAG, and scatter over that."
             for fault in spec.config_faults({})[:1]:
@@ -214,7 +227,8 @@ class _Check:
         if scatter.gather and self._was_read(scatter.name, "gather"):
             yield from _gather_faults(scatter.gather)
 
-    def _targets(self, placement: Routed) -> Iterator[Fault]:
+    def _target_faults(self, placement: Routed) -> Iterator[Fault]:
+        """Report routes to unknown placements, and record each route for `_reachability_faults`."""
         if not self._was_read(placement.name, "outputs"):
             self._exits.add(placement.name)
         for port, target in placement.outputs.items():
@@ -227,7 +241,8 @@ class _Check:
                     cause = f"port {shown(port)} leads to {shown(target)}, which is not a placement."
                     yield Fault(cause, _suggest(meant) or "Add that placement, or route to another.")
 
-    def _paths(self, entry: str | None) -> Iterator[Fault]:
+    def _reachability_faults(self, entry: str | None) -> Iterator[Fault]:
+        """Report placements that the entrypoint does not lead to, and those that lead to no terminal."""
         reached = set(self._routes)
         if entry is not None and not any(key in ("outputs", "nodes") for _, key in self._dag.unread):
             reached = _reachable([entry], self._routes)

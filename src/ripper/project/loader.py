@@ -13,8 +13,8 @@ from types import ModuleType
 from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.node import Node
 from ripper.errors import Fault, InputError, UnknownNodeFault, did_you_mean
-from ripper.graph.document import read_document
 from ripper.graph.model import DAG
+from ripper.graph.parser import read_document
 from ripper.graph.validation import embedding_faults, validate
 from ripper.nodes import BUILTIN_PREFIXES, builtin_dags, builtin_nodes
 from ripper.project.imports import faults_of, forget_package, import_users_module, private_package

@@ -1,4 +1,4 @@
-"""What every drawing says about a placement and its routes."""
+"""The labels and routes that every drawing of a DAG shows, shared by `text` and `svg`."""
 
 from __future__ import annotations
 
@@ -19,12 +19,14 @@ FAILURE_PORTS = frozenset((ERROR, "all-error", "invalid"))
 
 
 def plain(text: str) -> str:
-    """A name on one line, with nothing in it that a terminal or XML would act on or refuse."""
+    """Return `text` on one line, with every character escaped that a terminal or XML would act on or
+    refuse.
+    """
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in printable(text))
 
 
 def caption(placement: Placement) -> str:
-    """What the placement does, in a few words."""
+    """Return what the placement does, in a few words."""
     if isinstance(placement, SingleNode):
         limit = placement.max_iterations or 1
         return plain(placement.node) + (f", at most {limit:,} times" if limit > 1 else "")
@@ -38,7 +40,7 @@ def caption(placement: Placement) -> str:
 
 
 def routes_of(dag: DAG, placement: Placement) -> dict[str, list[str]]:
-    """The placements that follow, each with the ports that lead to it."""
+    """Return the placements that follow this one, each with the ports that lead to it."""
     routes: dict[str, list[str]] = {}
     for port, target in () if isinstance(placement, TerminalNode) else placement.outputs.items():
         if target in dag.placements:
@@ -47,7 +49,7 @@ def routes_of(dag: DAG, placement: Placement) -> dict[str, list[str]]:
 
 
 def with_embedded(dag: DAG, known: Mapping[str, DAG] | None) -> list[DAG]:
-    """`dag`, then those of `known` that it runs, directly or not."""
+    """Return `dag`, followed by the DAGs of `known` that it runs, directly or not."""
     found, names = [dag], {dag.name}
     for each in found:
         for name in each.dags_used:

@@ -1,4 +1,8 @@
-"""A layered layout (Sugiyama's method): boxes on even rows, and the labels of routes on the rows between."""
+"""Positions the boxes and routes of a drawing for `svg`, by Sugiyama's layered method.
+
+Boxes are on even rows, and the labels of routes on the rows between. The steps are: rank the boxes, order
+each row to reduce crossings, assign x, and assign y.
+"""
 
 from __future__ import annotations
 
@@ -26,8 +30,8 @@ class LayoutCell:
     margin: float = 0  # room to keep free on its right
     x: float = 0
     y: float = 0
-    reach: float = 0  # half the height of its row
-    above: dict[LayoutCell, float] = field(default_factory=dict)  # neighbour -> how hard it pulls
+    half_row: float = 0  # half the height of its row
+    above: dict[LayoutCell, float] = field(default_factory=dict)  # neighbour -> the weight of the edge to it
     below: dict[LayoutCell, float] = field(default_factory=dict)
 
 
@@ -45,11 +49,14 @@ class Layout:
 class Route:
     label: Size
     is_back: bool
-    weight: float
+    weight: float  # a heavier route is drawn straighter
 
 
 def layout(sizes: Mapping[str, Size], margins: Mapping[str, float], routes: Mapping[Edge, Route]) -> Layout:
-    """Place boxes and routes. Turned round, the routes marked `is_back` must leave no cycle."""
+    """Place boxes and routes. Reversing the routes marked `is_back` must leave no cycle.
+
+    `margins` is the room to keep free on the right of a box, for a route to itself.
+    """
     ranks = _ranks(sizes, [edge[::-1] if route.is_back else edge for edge, route in routes.items()])
     boxes = {name: LayoutCell(2 * ranks[name], *size, margins.get(name, 0)) for name, size in sizes.items()}
     labels, paths = {}, {}
@@ -73,11 +80,12 @@ def layout(sizes: Mapping[str, Size], margins: Mapping[str, float], routes: Mapp
             upper.below[lower] = lower.above[upper] = route.weight if upper.width or lower.width else 8
         paths[edge] = path
     rows = _rows(list(boxes.values()))
-    _untangle(rows)
-    return Layout(boxes, labels, paths, _spread(rows), _stack(rows))
+    _reduce_crossings(rows)
+    return Layout(boxes, labels, paths, _assign_x(rows), _assign_y(rows))
 
 
 def _ranks(names: Mapping[str, Size], edges: Sequence[Edge]) -> dict[str, int]:
+    """Return each box's layer, which is the length of the longest path to it."""
     sources: dict[str, list[str]] = {name: [] for name in names}
     for source, target in edges:
         sources[target].append(source)
@@ -88,7 +96,7 @@ def _ranks(names: Mapping[str, Size], edges: Sequence[Edge]) -> dict[str, int]:
 
 
 def _rows(boxes: Sequence[LayoutCell]) -> list[list[LayoutCell]]:
-    """Each row in depth-first order, which is already free of crossings for a tree."""
+    """Return each row's cells in depth-first order, which is already free of crossings for a tree."""
     rows: list[list[LayoutCell]] = [[] for _ in range(max(box.row for box in boxes) + 1)]
     pending, seen = [box for box in reversed(boxes) if not box.above], set()
     while pending:
@@ -99,8 +107,8 @@ def _rows(boxes: Sequence[LayoutCell]) -> list[list[LayoutCell]]:
     return rows
 
 
-def _untangle(rows: list[list[LayoutCell]]) -> None:
-    """Sort each row by where its neighbours are, down and up, and keep the order that crosses least."""
+def _reduce_crossings(rows: list[list[LayoutCell]]) -> None:
+    """Sort each row by its neighbours' mean position, sweeping up and down, and keep the best order found."""
     places = {cell: index for row in rows for index, cell in enumerate(row)}
     best, fewest = [list(row) for row in rows], _crossings(rows, places)
     for sweep in range(_SWEEPS):
@@ -131,11 +139,11 @@ def _crossings(rows: Sequence[Sequence[LayoutCell]], places: Mapping[LayoutCell,
     return count
 
 
-def _spread(rows: Sequence[Sequence[LayoutCell]]) -> float:
-    """Set each `x`, and give the whole width."""
+def _assign_x(rows: Sequence[Sequence[LayoutCell]]) -> float:
+    """Set each cell's `x`, and return the whole width."""
     for sweep in range(4 * _SWEEPS):
         for row in reversed(rows) if sweep % 2 else rows:
-            _settle(row, [_pull(cell) if sweep else _first_pull(cell) for cell in row])
+            _place_row(row, [_pull(cell) if sweep else _first_pull(cell) for cell in row])
     _straighten(rows)
     cells = [cell for row in rows for cell in row]
     left = min(cell.x - cell.width / 2 for cell in cells)
@@ -145,6 +153,7 @@ def _spread(rows: Sequence[Sequence[LayoutCell]]) -> float:
 
 
 def _clearance(left: LayoutCell, right: LayoutCell) -> float:
+    """Return the least distance between the centres of two neighbours in a row."""
     return (left.width + right.width) / 2 + left.margin + _GAP_X
 
 
@@ -182,7 +191,9 @@ def _align(run: Sequence[LayoutCell], low: float, high: float) -> None:
 
 
 def _first_pull(cell: LayoutCell) -> tuple[float, float]:
-    """Right under the strongest neighbour above, with the main line so heavy that nothing shifts it."""
+    """Return a cell's first x and weight: under its heaviest neighbour, with the main line too heavy to
+    shift.
+    """
     if not cell.above:
         return 0, 1
     strongest = max(cell.above, key=lambda each: cell.above[each] if each.width else 0)
@@ -190,21 +201,26 @@ def _first_pull(cell: LayoutCell) -> tuple[float, float]:
 
 
 def _pull(cell: LayoutCell) -> tuple[float, float]:
-    """Where its neighbours would have a cell, and how strongly. Near ones count more, to line them up."""
+    """Return the weighted mean x of a cell's neighbours, and the weight. Near ones count more, to line
+    them up.
+    """
     near = cell.above | cell.below
     pulls = {each: weight / (abs(each.x - cell.x) + 4) for each, weight in near.items()}
     total = sum(pulls.values())
     return (sum(each.x * weight for each, weight in pulls.items()) / total, total) if near else (cell.x, 1e-3)
 
 
-def _settle(row: Sequence[LayoutCell], pulls: Sequence[tuple[float, float]]) -> None:
-    """As near to their wishes as cells can be without overlapping: isotonic regression, by pooling."""
+def _place_row(row: Sequence[LayoutCell], pulls: Sequence[tuple[float, float]]) -> None:
+    """Put a row's cells as near to their wanted x as they can be without overlapping.
+
+    This is isotonic regression, by pooling adjacent violators.
+    """
     offsets = [0.0]
     for left, right in pairwise(row):
         offsets.append(offsets[-1] + _clearance(left, right))
     pools: list[tuple[float, float, int]] = []
-    for (wish, weight), offset in zip(pulls, offsets, strict=True):
-        mean, size = wish - offset, 1
+    for (wanted_x, weight), offset in zip(pulls, offsets, strict=True):
+        mean, size = wanted_x - offset, 1
         while pools and pools[-1][0] > mean:
             other, heavier, more = pools.pop()
             mean, weight, size = (
@@ -218,14 +234,14 @@ def _settle(row: Sequence[LayoutCell], pulls: Sequence[tuple[float, float]]) -> 
         cell.x = mean + offset
 
 
-def _stack(rows: Sequence[Sequence[LayoutCell]]) -> float:
-    """Set each `y`, and give the whole height."""
+def _assign_y(rows: Sequence[Sequence[LayoutCell]]) -> float:
+    """Set each cell's `y`, and return the whole height."""
     top = 0.0
     for row in rows:
-        reach = max(cell.height for cell in row) / 2
+        half_row = max(cell.height for cell in row) / 2
         for cell in row:
-            cell.y, cell.reach = top + reach, reach
+            cell.y, cell.half_row = top + half_row, half_row
         # A route that goes far sideways needs more room to bend in.
         sideways = max((abs(cell.x - each.x) for cell in row for each in cell.below), default=0)
-        top += 2 * reach + _GAP_Y + min(sideways / 8, 40)
+        top += 2 * half_row + _GAP_Y + min(sideways / 8, 40)
     return top - _GAP_Y

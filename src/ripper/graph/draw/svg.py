@@ -1,4 +1,8 @@
-"""Draws a DAG as SVG with no script, style sheet, id or font file, so that any page can hold several."""
+"""Draws a DAG as SVG, for `ripper graph`, the HTML report and the server.
+
+The picture has no script, style sheet, id or font file, so one page can hold several. `layout` decides
+where things go.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ Counts = Mapping[tuple[str, str], int]
 
 # In a monospaced font, the width of a text is known without measuring it.
 _FONT = "ui-monospace, SFMono-Regular, Menlo, Consolas, 'DejaVu Sans Mono', monospace"
-_ADVANCE = 0.61
+_ADVANCE = 0.61  # a character's width, as a share of the font's size
 _NAME_SIZE, _SMALL_SIZE, _LINE = 13, 11, 14
 _MAX_CHARACTERS = 44
 _PADDING, _HEADER = 20, 56
@@ -37,10 +41,10 @@ def svg(
     counts: Counts | None = None,
     failed: Collection[str] = (),
 ) -> str:
-    """The picture of `dag`, and beside it those of the DAGs of `known` that it runs.
+    """Return a picture of `dag`, with the DAGs of `known` that it runs beside it.
 
-    counts: how often each (placement, port) of `dag` was taken. Routes that were never taken are drawn faint.
-    failed: the placements of `dag` to mark.
+    `counts` says how often each (placement, port) of `dag` was taken, and routes that were never taken are
+    then drawn faint. `failed` names the placements of `dag` to mark as failed.
     """
     panels = [
         _Panel(dag, counts, failed),
@@ -59,6 +63,8 @@ def svg(
 
 
 class _Panel:
+    """The drawing of one DAG, in a frame of its own."""
+
     def __init__(self, dag: DAG, counts: Counts | None, failed: Collection[str]) -> None:
         self._dag, self._counts, self._failed = dag, counts, failed
         self._ports = {
@@ -66,7 +72,7 @@ class _Panel:
             for name, placement in dag.placements.items()
             for target, ports in routes_of(dag, placement).items()
         }
-        # A port that is not wired may still have been taken, as `cached` is along the route of `success`.
+        # A port with no route of its own may still have been taken: `cached` follows that of `success`.
         for name, port in counts or ():
             placement = dag.placements.get(name)
             target = (
@@ -89,6 +95,7 @@ class _Panel:
         self.height = round(self._layout.height + _HEADER + _PADDING)
 
     def _lines(self, edge: Edge) -> list[str]:
+        """Return the lines of a route's label: its ports, each with its count."""
         taken = {port: (self._counts or {}).get((edge[0], port)) for port in self._ports[edge]}
         return [_short(plain(port)) + (f" ×{count:,}" if count else "") for port, count in taken.items()]
 
@@ -121,14 +128,16 @@ class _Panel:
         yield "</g>"
 
     def _routes(self) -> Iterator[str]:
-        """Piece by piece, because routes share them. A shared piece is faint only if all its routes are."""
+        """Draw each segment once, since routes share them. A shared one is faint only if all its routes
+        are.
+        """
         boxes = set(self._layout.boxes.values())
         colours: dict[tuple[LayoutCell, LayoutCell], str] = {}
         order = sorted(
             self._layout.paths, key=lambda edge: (_SOFT, _BLUE, _RED, _FAINT).index(self._colour(edge))
         )
         loops = {
-            piece for edge in order if edge in self._back for piece in pairwise(self._layout.paths[edge])
+            segment for edge in order if edge in self._back for segment in pairwise(self._layout.paths[edge])
         }
         for edge in order:
             path = list(self._layout.paths[edge])
@@ -136,16 +145,16 @@ class _Panel:
                 path[-1] not in boxes and (path[-1], following := next(iter(path[-1].below))) not in colours
             ):
                 path.append(following)
-            for piece in pairwise(path):
-                colours.setdefault(piece, self._colour(edge))
+            for segment in pairwise(path):
+                colours.setdefault(segment, self._colour(edge))
         for (upper, lower), colour in reversed(colours.items()):
             is_loop = (upper, lower) in loops
-            x1 = _dock(upper, lower, upper.below) if upper in boxes else upper.x
-            x2 = _dock(lower, upper, lower.above) if lower in boxes else lower.x
+            x1 = _attachment_x(upper, lower, upper.below) if upper in boxes else upper.x
+            x2 = _attachment_x(lower, upper, lower.above) if lower in boxes else lower.x
             y1 = upper.y + (upper.height / 2 if upper in boxes else 0)
             y2 = lower.y - (lower.height / 2 if lower in boxes else 0)
             heads_down, heads_up = lower in boxes and not is_loop, upper in boxes and is_loop
-            start, end = upper.y + upper.reach + 6 * heads_up, lower.y - lower.reach - 6 * heads_down
+            start, end = upper.y + upper.half_row + 6 * heads_up, lower.y - lower.half_row - 6 * heads_down
             middle = (start + end) / 2
             curve = f"C{x1:.1f} {middle:.1f} {x2:.1f} {middle:.1f} {x2:.1f} {end:.1f}"
             line = f"M{x1:.1f} {y1 + 6 * heads_up:.1f}V{start:.1f}{curve}V{y2 - 6 * heads_down:.1f}"
@@ -168,16 +177,14 @@ class _Panel:
         yield from self._label((name, name), x + 15 + cell.margin / 2, cell.y)
 
 
-def _dock(box: LayoutCell, other: LayoutCell, neighbours: Collection[LayoutCell]) -> float:
-    """Where a route meets a box: beside the others, and in the middle if it runs straight."""
+def _attachment_x(box: LayoutCell, other: LayoutCell, neighbours: Collection[LayoutCell]) -> float:
+    """Return where a route meets a box: beside the other routes, and in the middle if it runs straight."""
     order = sorted(neighbours, key=lambda cell: cell.x)
-    straight = next(
-        (index for index, cell in enumerate(order) if abs(cell.x - box.x) < 6), (len(order) - 1) / 2
-    )
+    aligned = (index for index, cell in enumerate(order) if abs(cell.x - box.x) < 6)
+    straight = next(aligned, (len(order) - 1) / 2)
     step = min(16, max(box.width / 2 - 14, 4) / max(straight, len(order) - 1 - straight, 1))
-    return (other.x if order.index(other) == straight and abs(other.x - box.x) < 6 else box.x) + (
-        order.index(other) - straight
-    ) * step
+    offset = order.index(other) - straight
+    return other.x if offset == 0 and abs(other.x - box.x) < 6 else box.x + offset * step
 
 
 def _box(placement: Placement, cell: LayoutCell, failed: bool) -> Iterator[str]:

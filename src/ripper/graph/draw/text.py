@@ -1,24 +1,25 @@
-"""Draws a DAG as text: a tree for the terminal, Mermaid, and Graphviz's dot."""
+"""Draws a DAG as text for `ripper graph`: a tree for the terminal, Mermaid, or Graphviz's dot."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from ripper.graph.draw.captions import FAILURE_PORTS, caption, plain, routes_of, with_embedded
 from ripper.graph.loops import back_edges
-from ripper.graph.model import DAG, EmbeddedDAGNode, Placement, ScatterNode, TerminalNode
-from ripper.graph.validation import dag_run_by
+from ripper.graph.model import DAG, EmbeddedDAGNode, Placement, ScatterNode, TerminalNode, dag_run_by
 
-Known = Mapping[str, DAG] | None
+Known = Mapping[str, DAG] | None  # other DAGs by name; those that the DAG runs are drawn too
+_ArrowKind = Literal["route", "failure", "loop", "runs"]
 
 # Deeper branches start again at the margin, so that a long chain does not run off the screen.
 _MAX_INDENT = 48
 
 
 def tree(dag: DAG, known: Known = None, *, ascii_only: bool = False) -> str:
-    """Each route as a branch. The DAGs of `known` that it runs follow, each as a tree of its own."""
+    """Draw each route as a branch. The DAGs of `known` that it runs follow, each as a tree of its own."""
     glyphs = ("|- ", "`- ", "|  ", "->") if ascii_only else ("├─ ", "└─ ", "│  ", "→")
     return "\n\n".join("\n".join(_tree(each, *glyphs)) for each in with_embedded(dag, known)) + "\n"
 
@@ -56,51 +57,50 @@ def _tree(dag: DAG, fork: str, corner: str, bar: str, arrow: str) -> Iterator[st
 
 
 @dataclass(frozen=True)
-class _Link:
+class _Arrow:
     source: str
     target: str
     label: str
-    kind: str  # "route", "failure", "loop" or "runs"
+    kind: _ArrowKind
 
 
-def _numbered(dags: list[DAG]) -> tuple[dict[tuple[str, str], str], list[_Link]]:
-    """Made-up ids, because names may be anything and `end` or `graph` mean something in these languages."""
+def _ids_and_edges(dags: list[DAG]) -> tuple[dict[tuple[str, str], str], list[_Arrow]]:
+    """Return an id for each (DAG, placement), and the arrows between those ids.
+
+    Names cannot serve as ids: they may hold any character, and `end` and `graph` are keywords in these
+    languages.
+    """
     names = [(dag.name, name) for dag in dags for name in dag.placements]
     ids = {key: f"p{index}" for index, key in enumerate(names)}
     entries = {dag.name: ids.get((dag.name, dag.entrypoint)) for dag in dags}
-    links = []
+    edges = []
     for dag in dags:
         loops = back_edges(dag)
         for name, placement in dag.placements.items():
             source = ids[dag.name, name]
             for target, ports in routes_of(dag, placement).items():
-                kind = (
-                    "loop"
-                    if (name, target) in loops
-                    else "failure"
-                    if set(ports) <= FAILURE_PORTS
-                    else "route"
-                )
-                links.append(_Link(source, ids[dag.name, target], ", ".join(map(plain, ports)), kind))
+                kind: _ArrowKind = "failure" if set(ports) <= FAILURE_PORTS else "route"
+                if (name, target) in loops:
+                    kind = "loop"
+                edges.append(_Arrow(source, ids[dag.name, target], ", ".join(map(plain, ports)), kind))
             if entry := entries.get(dag_run_by(placement) or ""):
-                links.append(
-                    _Link(source, entry, "each" if isinstance(placement, ScatterNode) else "runs", "runs")
-                )
-    return ids, links
+                label = "each" if isinstance(placement, ScatterNode) else "runs"
+                edges.append(_Arrow(source, entry, label, "runs"))
+    return ids, edges
 
 
 def mermaid(dag: DAG, known: Known = None) -> str:
     dags = with_embedded(dag, known)
-    ids, links = _numbered(dags)
+    ids, edges = _ids_and_edges(dags)
     lines = ["flowchart TD"]
     for index, each in enumerate(dags):
         lines.append(f'  subgraph d{index}["{_mermaid_text(plain(each.name))}"]')
         for name, placement in each.placements.items():
             lines.append(f"    {ids[each.name, name]}{_mermaid_box(placement)}")
         lines.append("  end")
-    for link in links:
-        arrow = "-.->" if link.kind in ("loop", "runs") else "-->"
-        lines.append(f'  {link.source} {arrow}|"{_mermaid_text(link.label) or " "}"| {link.target}')
+    for edge in edges:
+        arrow = "-.->" if edge.kind in ("loop", "runs") else "-->"
+        lines.append(f'  {edge.source} {arrow}|"{_mermaid_text(edge.label) or " "}"| {edge.target}')
     lines.append("  classDef completed fill:#dcfce7,stroke:#16a34a,color:#14532d")
     lines.append("  classDef failed fill:#fee2e2,stroke:#dc2626,color:#7f1d1d")
     return "\n".join(lines) + "\n"
@@ -122,7 +122,7 @@ def _mermaid_text(text: str) -> str:
 
 def dot(dag: DAG, known: Known = None) -> str:
     dags = with_embedded(dag, known)
-    ids, links = _numbered(dags)
+    ids, edges = _ids_and_edges(dags)
     lines = [
         f"digraph {_quoted(plain(dag.name))} {{",
         '  graph [fontname="Helvetica", style=rounded, color="#cbd5e1"]',
@@ -134,7 +134,7 @@ def dot(dag: DAG, known: Known = None) -> str:
         lines += [f"    {ids[each.name, name]} [{_dot_box(p)}]" for name, p in each.placements.items()]
         lines.append("  }")
     styles = {"route": "", "failure": ', color="#dc2626"', "loop": ", style=dashed", "runs": ", style=dotted"}
-    lines += [f"  {e.source} -> {e.target} [label={_quoted(e.label)}{styles[e.kind]}]" for e in links]
+    lines += [f"  {e.source} -> {e.target} [label={_quoted(e.label)}{styles[e.kind]}]" for e in edges]
     return "\n".join([*lines, "}"]) + "\n"
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ripper.errors import Fault, InputError
 from ripper.graph import edit
+from ripper.graph.files import save
 from ripper.graph.model import DAG, SingleNode
 from ripper.heal.patch import Config
 from ripper.project.model import Project
@@ -31,7 +32,7 @@ def apply_configs(project: Project, configs: Iterable[tuple[DAG, str, Config]]) 
             raise InputError(Fault(cause, "Nothing was written. Make the change shown above in its source."))
         edited[dag.name] = with_config(project, edited.get(dag.name, dag), placement, config)
     for dag in edited.values():
-        edit.save(dag, dag.file, catalog=project.dispatcher)
+        save(dag, dag.file, catalog=project.dispatcher)
     return list(edited.values())
 
 
