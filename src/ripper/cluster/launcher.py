@@ -74,8 +74,9 @@ async def open_cluster(settings: ClusterSettings) -> AsyncIterator[ClusterLaunch
 
 
 def _security(settings: ClusterSettings) -> Any:
-    """Return Dask's TLS configuration. Files that the settings leave out come from Dask's own
-    configuration.
+    """Return Dask's TLS configuration.
+
+    Files that the settings leave out come from Dask's own configuration.
     """
     files = {
         "tls_ca_file": settings.tls_ca_file,

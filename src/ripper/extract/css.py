@@ -49,8 +49,9 @@ class Css:
         return cls(source, tag, query, _SCOPE in query, bool(re.search(rf"{_SCOPE}\]\S*?\s*[+~]", query)))
 
     def all(self, node: LexborNode, *, with_self: bool = False) -> list[LexborNode]:
-        """Return the matches inside `node`, each once and in document order. `with_self` lets `node`
-        match.
+        """Return the matches inside `node`, each once and in document order.
+
+        `with_self` lets `node` match.
         """
         if not self._scoped:
             found = node.css(self._query)

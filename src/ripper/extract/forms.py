@@ -153,8 +153,9 @@ def _submitter(buttons: list[LexborNode], fields: Mapping[str, Sequence[str]]) -
 
 
 def _chosen(control: LexborNode, controls: list[LexborNode], values: Sequence[str]) -> list[str]:
-    """Translate the user's `values`: true ticks a checkbox, false clears it, and an option may go by its
-    text.
+    """Translate the user's `values` into what the control sends.
+
+    True ticks a checkbox and false clears it. An option may be named by its text.
     """
     name = _attribute(control, "name")
     boxes = [each for each in controls if _attribute(each, "name") == name and _kind(each) == "checkbox"]

@@ -46,9 +46,7 @@ class LinkedData:
                     self._by_id[name] = each
 
     def of_type(self, wanted: str) -> list[dict[str, Any]]:
-        """Return the outermost objects of a type: a page's product, but not the related ones listed inside
-        it.
-        """
+        """Return the outermost objects of a type: a page's product, but not related ones inside it."""
         wanted = _short(wanted)
         for objects in self._levels:
             if found := [self.resolve(each) for each in objects if wanted in _types_of(each)]:
@@ -105,9 +103,7 @@ class _Interpreter(TreeInterpreter):
         return super().visit_filter_projection(*self._over_list(node, value))
 
     def _over_list(self, node: Any, value: Any) -> tuple[Any, Any]:
-        """Evaluate the left side of a projection as a list, and return the node and value for the base
-        class.
-        """
+        """Evaluate a projection's left side as a list, and return the arguments for the base class."""
         left, *rest = node["children"]
         base = self.visit(left, value)
         return {**node, "children": [{"type": "identity"}, *rest]}, None if base is None else _listed(base)

@@ -49,8 +49,9 @@ class JsonQuery:
 
 
 def _check_calls(syntax: Any) -> None:
-    """Check each call's name and arity. jmespath does so only when it is called, perhaps an hour into a
-    run.
+    """Check each call's name and arity.
+
+    jmespath does so only when it is called, perhaps an hour into a run.
     """
     from jmespath.functions import Functions
 

@@ -25,8 +25,9 @@ _CDATA_OR_AMPERSAND = re.compile(r"<!\[CDATA\[.*?\]\]>|&(?!#\d+;|#x[\da-fA-F]+;)
 
 
 class LxmlMirror:
-    """Maps each lexbor node to its lxml element and back. `namespaces` holds the prefixes that an XML page
-    declares.
+    """Maps each lexbor node to its lxml element and back.
+
+    `namespaces` holds the prefixes that an XML page declares.
     """
 
     def __init__(self) -> None:

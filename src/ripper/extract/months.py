@@ -32,10 +32,10 @@ def simplified(text: str) -> str:
 
 @lru_cache(maxsize=64)
 def month_names(locale: str | None, *, every_language: bool = False) -> MonthNames:
-    """Return the locale's names and the English ones. `every_language` adds those of other common
-    languages.
+    """Return the locale's names and the English ones.
 
-    Where they disagree, the locale wins over English, and English over the others.
+    `every_language` adds those of other common languages. Where they disagree, the locale wins over
+    English, and English over the others.
     """
     months = (
         _names_in(_LANGUAGES.split() if every_language else ())

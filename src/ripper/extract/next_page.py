@@ -46,8 +46,9 @@ def compile_follow(config: Mapping[str, Any]) -> Follow:
 
 
 def next_value(follow: Follow, page: Page, lookup: Lookup) -> Any:
-    """Return the next page's http(s) URL, or a cursor of any JSON type. None means that this is the last
-    page.
+    """Return the next page's http(s) URL, or a cursor of any JSON type.
+
+    None means that this is the last page.
     """
     document = Document(page)
     found = select(follow.field.selection, document, document, lookup)
@@ -68,9 +69,7 @@ def next_value(follow: Follow, page: Page, lookup: Lookup) -> Any:
 
 
 def _value_of_element(element: Element, follow: Follow) -> Any:
-    """Return what an element stands for without `attr`: a link's address or, for a cursor, an input's
-    value.
-    """
+    """Return what an element means without `attr`: a link's address or, for a cursor, an input's value."""
     node = element.node
     if follow.into is not None and follow.field.regex is None:
         return node.attrs.get("value") or (_href(element) if "href" in node.attrs else element)

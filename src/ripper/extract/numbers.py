@@ -54,8 +54,9 @@ _UNSURE_SCALE = re.compile(r"k|K|M|MM|B|[Bb]n|mn|mil|Cr|(?i:(?:bi|tri)l[lh]?i?[o
 
 
 def parse_number(text: str, locale: str | None = None) -> int | float:
-    """Return the one number in `text`: an int unless it is written with a fraction. Raises
-    ConversionError.
+    """Return the one number in `text`: an int unless it is written with a fraction.
+
+    Raises ConversionError.
     """
     exact = _parse_decimal(text, locale)
     exponent = exact.as_tuple().exponent

@@ -57,8 +57,9 @@ class Reader:
         return {field.name: self.value(field, scope) for field in fields}
 
     def value(self, field: Field, scope: Any = None) -> Any:
-        """Return one field's value. Raises NodeError if it is required and missing, or cannot be
-        converted.
+        """Return one field's value.
+
+        Raises NodeError if it is required and missing, or cannot be converted.
         """
         try:
             values = self._values(field, self.document if scope is None else scope)

@@ -81,8 +81,9 @@ def _attribute(found: Any, name: str) -> str | None:
 
 
 def _data(found: Any, embedded: bool) -> Any:
-    """Return the JSON that JMESPath should search. A string is parsed only if it came from markup
-    (`embedded`).
+    """Return the JSON that JMESPath should search.
+
+    A string is parsed only if it came from markup (`embedded`).
     """
     if isinstance(found, Document):
         return found.page.json

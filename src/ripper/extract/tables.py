@@ -25,8 +25,9 @@ Row = list["LexborNode | None"]
 
 @dataclass(frozen=True)
 class Grid:
-    """A table as rows of equal length. A cell appears in every slot that it spans, and an empty slot is
-    None.
+    """A table as rows of equal length.
+
+    A cell appears in every slot that it spans, and an empty slot is None.
     """
 
     head: list[Row]

@@ -49,8 +49,9 @@ def is_hidden(node: LexborNode) -> bool:
 
 
 def visible_text(node: LexborNode) -> str:
-    """Return the visible text in `node`. The element itself is read even if it is hidden, since it was
-    selected.
+    """Return the visible text in `node`.
+
+    The element itself is read even if it is hidden, since it was selected.
     """
     child = node.first_child
     if child is None:
@@ -61,18 +62,16 @@ def visible_text(node: LexborNode) -> str:
 
 
 def text_of_figures(node: LexborNode) -> str:
-    """Like `visible_text`, but digits that stand apart on the page stay apart: 19<sup>99</sup> is not
-    1999.
-    """
+    """Like `visible_text`, but digits that are set apart stay apart: 19<sup>99</sup> is not 1999."""
     text = _collect_text(node.first_child, f" {_EDGE}", _EDGE)
     return fold(_EDGE_IN_DIGITS.sub(" | ", text).replace(_EDGE, ""))
 
 
 def _collect_text(first: LexborNode | None, block_edge: str, raised_edge: str) -> str:
-    """Join the visible text of `first` and its later siblings, with a loop since pages can nest very
-    deeply.
+    """Join the visible text of `first` and its later siblings.
 
-    `block_edge` is put around each block, and `raised_edge` around each `<sup>` and `<sub>`.
+    `block_edge` is put around each block, and `raised_edge` around each `<sup>` and `<sub>`. It does not
+    recurse, because pages can nest very deeply.
     """
     pieces: list[str] = []
     resume: list[tuple[LexborNode | None, str]] = [(first, "")]

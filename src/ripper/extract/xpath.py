@@ -50,8 +50,9 @@ class XPath:
         return xpath
 
     def search(self, element: etree._Element, namespaces: Mapping[str, str]) -> list[Any]:
-        """Return the results as a list. A prefix means what the page declares, and an undeclared one
-        matches nothing.
+        """Return the results as a list.
+
+        A prefix means what the page declares, and an undeclared one matches nothing.
         """
         try:
             result = self._bound(namespaces)(element)

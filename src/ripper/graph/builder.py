@@ -127,8 +127,9 @@ class DAGBuilder:
         return replace(require_valid(dag, unwritable + faults, self._nodes), file="")
 
     def _name_of(self, named: Any) -> Any:
-        """Return the name of a node or DAG. A node object is remembered, so that `build` can check its
-        use.
+        """Return the name of a node or DAG.
+
+        A node object is remembered, so that `build` can check its use.
         """
         if hasattr(named, "ports_for"):
             self._nodes[named.name] = named

@@ -50,9 +50,7 @@ class DAGDocument:
 
 
 def require_valid(dag: DAG | None, faults: list[Fault], nodes: Mapping[str, NodeSpec] | None = None) -> DAG:
-    """Return the DAG that the parser read, or raise InputError with the parser's `faults` and
-    validation's.
-    """
+    """Return the parsed DAG, or raise InputError with the parser's `faults` and those of validation."""
     if dag is not None:
         faults = faults + standalone_faults(dag, nodes or {})
     if dag is None or faults:
@@ -61,8 +59,9 @@ def require_valid(dag: DAG | None, faults: list[Fault], nodes: Mapping[str, Node
 
 
 def checked(dag: DAG, catalog: Catalog | None = None) -> DAG:
-    """Check a DAG that was changed in code as its document would be checked. Return it, or raise
-    InputError.
+    """Check a DAG that was changed in code as its document would be checked.
+
+    Return it, or raise InputError.
     """
     read, faults = read_value(document_json(dag), dag.file)
     if read is not None:

@@ -43,8 +43,9 @@ def insert(
 
 
 def replace(dag: DAG, name: str, placement: Placement, *, catalog: Catalog | None = None) -> DAG:
-    """Put `placement` where `name` is. It takes over the routes in, and those out if it has none of its
-    own.
+    """Put `placement` where `name` is.
+
+    It takes over the routes in, and those out if it has none of its own.
     """
     old = _find(dag, name)
     if isinstance(placement, Routed) and isinstance(old, Routed) and not placement.outputs:
@@ -150,8 +151,9 @@ def _redirect(dag: DAG, old: str, new: str) -> DAG:
 
 
 def _drop_unused_terminals(dag: DAG, keep: str = "") -> DAG:
-    """Remove the terminals that nothing leads to. Other unreachable placements are left for validation to
-    refuse.
+    """Remove the terminals that nothing leads to.
+
+    Other unreachable placements are left for validation to refuse.
     """
     used = {dag.entrypoint, keep}
     used.update(to for each in dag.nodes if isinstance(each, Routed) for to in each.outputs.values())

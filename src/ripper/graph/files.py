@@ -135,8 +135,9 @@ def _is_placement(value: Any) -> bool:
 
 
 def _object_rows(text: str, members: list[_Member], base: Any, new: Any) -> list[tuple[str, str]]:
-    """Return the lead and text of each member of a patched object. A new key goes before its successor in
-    `new`.
+    """Return the lead and text of each member of a patched object.
+
+    A new key goes before its successor in `new`.
     """
     rows = {}
     for each in members:

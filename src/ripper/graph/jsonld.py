@@ -37,8 +37,7 @@ def placement_iri(dag: str, placement: str) -> str:
 
 
 def plain_form(document: Any) -> Any:
-    """Return `document` in the plain form, whether it is expanded, flattened or compacted under other
-    terms.
+    """Return the plain form of a document that may be expanded, flattened or compacted under other terms.
 
     A document that is already plain is returned itself, not copied. Raises InputError for invalid JSON-LD,
     and for a later format.

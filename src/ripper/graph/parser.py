@@ -46,8 +46,9 @@ _PARTS: Mapping[str, type] = {
 
 
 def read_document(path: Path | str) -> tuple[DAG | None, list[Fault]]:
-    """Return the DAG in a file, and its faults against the schema. The DAG is None if no placement can be
-    read.
+    """Return the DAG in a file, and its faults against the schema.
+
+    The DAG is None if no placement can be read.
     """
     try:
         document = read_json(Path(path))
@@ -122,8 +123,9 @@ class _DocumentReader:
         return model(**_field_values(model, {**placeholders, **data})) if "name" in data else None
 
     def _kind(self, data: dict[str, Any], place: str) -> str | None:
-        """Return the placement's `@type`. If that is missing or unknown, report it and guess from the
-        keys.
+        """Return the placement's `@type`.
+
+        If that is missing or unknown, report it and guess from the keys.
         """
         given = data.get("@type")
         if isinstance(given, str) and given in _KINDS:
@@ -138,9 +140,7 @@ class _DocumentReader:
         return guess
 
     def _valid_part(self, data: dict[str, Any], schema: Schema, name: str, place: str) -> dict[str, Any]:
-        """Report the faults of `data`, and return the part that meets `schema`, with misspelt keys
-        corrected.
-        """
+        """Report the faults of `data`, and return what meets `schema`, with misspelt keys corrected."""
         located = located_faults(data, schema)
         if not located:
             return data

@@ -119,15 +119,14 @@ class _Validator:
         return [fault.within(file=dag.file) for fault in faults]
 
     def _was_read(self, name: str, *keys: str) -> bool:
-        """Whether the parser read all these keys of a placement. If it did not, it has reported them
-        already.
+        """Whether the parser read all these keys of a placement.
+
+        If it did not, it has reported them already.
         """
         return not any((name, key) in self._dag.unread for key in keys)
 
     def _nearest(self, word: str, options: Collection[str]) -> str | None:
-        """Return the option that `word` is probably a misspelling of, while the budget of comparisons
-        lasts.
-        """
+        """Return the option that `word` probably misspells, while the budget of comparisons lasts."""
         if self._comparisons <= 0:
             return None
         self._comparisons -= len(options)
@@ -191,9 +190,7 @@ class _Validator:
     def _port_faults(
         self, placement: Routed, owner: str, ports: tuple[str, ...], *, complete: bool = True
     ) -> Iterator[Fault]:
-        """Report ports without a route and, if `ports` is known to be `complete`, routes from unknown
-        ports.
-        """
+        """Report ports without a route and, if `ports` is `complete`, routes from unknown ports."""
         if not self._was_read(placement.name, "outputs"):
             return
         routable = dict.fromkeys(port for port in (*ports, ERROR) if port != RETRY)

@@ -53,8 +53,7 @@ class Article:
             tag.contents = ""
 
     def fields(self, template: Collection[Title]) -> dict[str, str] | None:
-        """Return the page's title and the parameters of the first call of a template, or None if there is
-        no call.
+        """Return the page's title and the parameters of a template's first call, or None if it has none.
 
         `template` holds every title that the template goes by.
         """
@@ -81,9 +80,7 @@ class Article:
         }
 
     def _calls(self) -> Iterator[tuple[Title, nodes.Template]]:
-        """Yield each template call with the template's title, nested calls included and parser functions
-        not.
-        """
+        """Yield each template's title and call, including nested calls but not parser functions."""
         for call in self._code.ifilter_templates():
             if not is_function(name := name_of(call)):
                 yield self._names.template(name), call

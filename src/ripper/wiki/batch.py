@@ -78,9 +78,7 @@ class BatchReplies:
             self._pages.setdefault(page["title"], {}).update({k: v for k, v in page.items() if v != []})
 
     def answer(self, requested: str) -> Answer:
-        """Return the page that a title leads to after normalising and redirects, or the error that says
-        why not.
-        """
+        """Return the page that a title leads to after normalising and redirects, or the error."""
         title, seen, redirected = requested, {requested}, False
         while (target := self._spellings.get(title, self._redirects.get(title))) is not None:
             if target in seen:

@@ -82,9 +82,7 @@ async def _members(wiki: Wiki, category: str, *, files: bool, named: bool) -> li
 
 
 async def _check_exists(wiki: Wiki, category: str) -> None:
-    """Raise NodeError if an empty category is missing or a redirect, which the API's listing does not
-    show.
-    """
+    """Raise NodeError if an empty category is missing or a redirect, which a listing does not show."""
     async for part in wiki.query({"titles": category, "prop": "categoryinfo", "redirects": "1"}):
         for step in part.get("redirects", ()):
             message = f'"{category}" is empty, and redirects to "{step["to"]}": put that in "categories"'

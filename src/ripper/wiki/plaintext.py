@@ -46,9 +46,8 @@ _SYMBOL_TEMPLATES = {
 }
 _SYMBOL_TEMPLATES |= {"·": " · ", "•": " • ", "dot": " · "}
 _DATE_TEMPLATE = re.compile(r"(?:birth|death|start|end|film) date(?: and age)?")
-_DAY = re.compile(
-    r"(\d{3,4}) (\d\d?)(?: (\d\d?))?(?= |$)"
-)  # only the first: a death date also gives the birth
+# It matches the first date only, because the template for a death also gives the birth.
+_DAY = re.compile(r"(\d{3,4}) (\d\d?)(?: (\d\d?))?(?= |$)")
 
 _FUNCTION = re.compile(r"\s*(#\w+|[A-Z]{4,}|formatnum|lc|uc|lcfirst|ucfirst|int|ns|\w*url\w*)\s*:(.*)", re.S)
 _STYLE = re.compile(r"'{5}|'{2,3}(?!')|__[A-Z]+__")
@@ -82,8 +81,9 @@ class PlainText:
         self._title = title
 
     def prose(self, parts: Sequence[nodes.Node]) -> str:
-        """Return running text. A template on lines of its own is taken for a box or a banner, and is left
-        out.
+        """Return running text.
+
+        A template on lines of its own is taken for a box or a banner, and is left out.
         """
         kept = [each for index, each in enumerate(parts) if not _stands_alone(parts, index)]
         return re.sub(r"\n{3,}", "\n\n", _normalize_spaces("".join(self._node(each, False) for each in kept)))
@@ -181,8 +181,9 @@ def _stands_alone(parts: Sequence[nodes.Node], index: int) -> bool:
 
 
 def _ends_line(parts: Sequence[nodes.Node], indexes: range, near_end: int) -> bool:
-    """Whether a line ends before any text, going through `indexes`. `near_end` picks each text's nearer
-    end.
+    """Whether a line ends before any text, going through `indexes`.
+
+    `near_end` picks each text's nearer end.
     """
     for index in indexes:
         part = parts[index]

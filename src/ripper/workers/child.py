@@ -32,9 +32,7 @@ def die_with_parent(parent_fd: int) -> None:
 
 
 def hide_from_subprocesses(rpc_fd: int) -> None:
-    """Keep a plugin's subprocesses from inheriting the socket, where a copy would hide this process's
-    death.
-    """
+    """Keep the socket from a plugin's subprocesses, where a copy would hide this process's death."""
     os.set_inheritable(rpc_fd, False)
     os.register_at_fork(after_in_child=lambda: os.dup2(0, rpc_fd, inheritable=False))
 

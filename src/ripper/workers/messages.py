@@ -22,8 +22,9 @@ ENTER_CHILD, LEAVE_CHILD, SET_CAPACITY, LOG, FAIL = "enter", "leave", "capacity"
 
 
 class SharedInputs(NamedTuple):
-    """What all the items of one scatter have in common. It may be large, so it is sent only when it
-    changes.
+    """What all the items of one scatter have in common.
+
+    It may be large, so it is sent only when it changes.
     """
 
     parent: bytes

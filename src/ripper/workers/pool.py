@@ -38,8 +38,9 @@ class PendingItem:
 
     @property
     def watched(self) -> bool:
-        """Whether its children run one at a time. That is slow, so it waits until one more death could
-        fail the item.
+        """Whether its children run one at a time.
+
+        That is slow, so it waits until one more death could fail the item.
         """
         return self.deaths >= MAX_DEATHS - 1 and self.max_group_size == 1
 
@@ -53,17 +54,14 @@ class Worker:
     load: int = 0  # how many items it holds
     suspects: set[PendingItem] = field(default_factory=set)  # its items that were in a worker that died
     packer: Packer = field(default_factory=Packer)
-    running_children: dict[bytes, ItemTask] = field(
-        default_factory=dict
-    )  # of a watched item, outermost first
+    # The children of a watched item that it is running now, outermost first.
+    running_children: dict[bytes, ItemTask] = field(default_factory=dict)
     load_at_death: int = 0
     exit_reason: str = ""  # how it ended, such as "was killed by SIGKILL"
     exited: asyncio.Event = field(default_factory=asyncio.Event)  # set once `exit_reason` is known
 
     def has_room(self, limit: float) -> bool:
-        """Whether it can take another item within `limit`, its capacity and the group size of its
-        suspects.
-        """
+        """Whether one more item fits within `limit`, its capacity and its suspects' group size."""
         if self.suspects:
             limit = min(limit, *(item.max_group_size for item in self.suspects))
         return self.load < min(limit, self.capacity)

@@ -29,8 +29,9 @@ _BUFFER_BYTES = 1 << 20
 
 
 class Channel(Protocol):
-    """Carries frames of bytes in order. Both methods raise EOFError or OSError once the other end has
-    gone.
+    """Carries frames of bytes in order.
+
+    Both methods raise EOFError or OSError once the other end has gone.
     """
 
     async def send(self, frame: bytes) -> None: ...
@@ -122,9 +123,7 @@ class RpcConnection:
         self._enqueue(_CALL, -next(self._call_ids), (name, arguments))
 
     async def serve(self) -> None:
-        """Send and receive messages until the other end goes away, then fail the calls that are still
-        open.
-        """
+        """Send and receive messages until the other end goes away, then fail the open calls."""
         writer = self._loop.create_task(self._write())
         try:
             while True:

@@ -1,5 +1,4 @@
-"""What runs inside a worker process: it boots an engine, runs the items that arrive, and reports its
-capacity.
+"""The inside of a worker process: it boots an engine, runs items, and reports its capacity.
 
 `child` creates the `WorkerSide`. Its counterparts in the coordinator are `supervisor` and `pool`.
 """
@@ -130,8 +129,9 @@ class WorkerSide:
     async def _run(
         self, held: int, watched: bool, key: bytes, value: Any, shared: SharedInputs | None
     ) -> Commit | None:
-        """Run one item, and return its last commit. `held` is the coordinator's count of this worker's
-        items.
+        """Run one item, and return its last commit.
+
+        `held` is the coordinator's count of this worker's items.
         """
         assert self._engine is not None
         task, assigned = self._unpacker.unpack(key, value, shared), self._journal.assigned

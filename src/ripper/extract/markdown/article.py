@@ -126,9 +126,7 @@ class MainContent:
         return None
 
     def _menus_around_prose(self) -> Iterator[LexborNode]:
-        """For a page with no landmarks, yield the blocks of links that stand beside the block with the
-        prose.
-        """
+        """For a page with no landmarks, yield the blocks of links beside the block with the prose."""
         node = self._body
         while children := [child for child in node.iter() if self._letters[child.mem_id]]:
             node = max(children, key=self._prose)

@@ -24,8 +24,9 @@ _EDGE_PUNCTUATION = "\"',.:;?%/«»“”‘’„—–…、。，：；！？
 
 
 class Style(NamedTuple):
-    """The styles in force on a span. The fields are in the order in which their marks nest, outermost
-    first.
+    """The styles in force on a span.
+
+    The fields are in the order in which their marks nest, outermost first.
     """
 
     link: str = ""

@@ -147,9 +147,7 @@ class _OutlineBuilder:
         self._style, self._in_code = style, in_code
 
     def _url(self, written: str | None) -> str:
-        """Return an absolute URL, or "" for a scheme that could run code, such as `javascript:` or
-        `data:`.
-        """
+        """Return an absolute URL, or "" for a scheme that could run code, such as `javascript:`."""
         url = "" if written is None else absolute_url(self._base, written)
         scheme = _SCHEME.match(url)
         return "" if scheme and scheme[1].lower() not in _LINK_SCHEMES else url
@@ -220,8 +218,9 @@ class _OutlineBuilder:
             self._add(block)
 
     def _add_whole_block(self, node: LexborNode, tag: str) -> bool:
-        """Add a code block, heading, rule or table in one step. Return False if `node` needs the ordinary
-        walk.
+        """Add a code block, heading, rule or table in one step.
+
+        Return False if `node` needs the ordinary walk.
         """
         if tag == "pre":
             self._code_block(node)

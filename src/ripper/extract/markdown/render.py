@@ -70,10 +70,9 @@ def _as_one_selector(value: Any) -> Any:
 
 
 def page_markdown(page: Page, options: MarkdownOptions) -> str:
-    """Return the page as Markdown, without changing its tree. A page that is not HTML becomes one code
-    block.
+    """Return the page as Markdown, without changing its tree.
 
-    Raises NodeError if `select` matches nothing.
+    A page that is not HTML becomes one code block. Raises NodeError if `select` matches nothing.
     """
     document = Document(page)
     if document.is_html:

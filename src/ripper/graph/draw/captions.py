@@ -19,9 +19,7 @@ FAILURE_PORTS = frozenset((ERROR, "all-error", "invalid"))
 
 
 def plain(text: str) -> str:
-    """Return `text` on one line, with every character escaped that a terminal or XML would act on or
-    refuse.
-    """
+    """Return `text` on one line, escaping whatever a terminal or XML would act on or refuse."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in printable(text))
 
 

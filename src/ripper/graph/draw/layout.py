@@ -191,9 +191,7 @@ def _align(run: Sequence[LayoutCell], low: float, high: float) -> None:
 
 
 def _first_pull(cell: LayoutCell) -> tuple[float, float]:
-    """Return a cell's first x and weight: under its heaviest neighbour, with the main line too heavy to
-    shift.
-    """
+    """Return a cell's first x, under its heaviest neighbour, and a weight that pins the main line."""
     if not cell.above:
         return 0, 1
     strongest = max(cell.above, key=lambda each: cell.above[each] if each.width else 0)
@@ -201,8 +199,9 @@ def _first_pull(cell: LayoutCell) -> tuple[float, float]:
 
 
 def _pull(cell: LayoutCell) -> tuple[float, float]:
-    """Return the weighted mean x of a cell's neighbours, and the weight. Near ones count more, to line
-    them up.
+    """Return the weighted mean x of a cell's neighbours, and the weight.
+
+    Near ones count more, to line them up.
     """
     near = cell.above | cell.below
     pulls = {each: weight / (abs(each.x - cell.x) + 4) for each, weight in near.items()}

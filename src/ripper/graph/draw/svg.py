@@ -128,8 +128,9 @@ class _Panel:
         yield "</g>"
 
     def _routes(self) -> Iterator[str]:
-        """Draw each segment once, since routes share them. A shared one is faint only if all its routes
-        are.
+        """Draw each segment once, since routes share them.
+
+        A shared one is faint only if all its routes are.
         """
         boxes = set(self._layout.boxes.values())
         colours: dict[tuple[LayoutCell, LayoutCell], str] = {}
