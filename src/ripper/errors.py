@@ -1,4 +1,8 @@
-"""The errors that Ripper raises on purpose, and the wording that they share."""
+"""The errors that Ripper raises on purpose, and helpers for their wording.
+
+Any package may import this module. The CLI prints a `RipperError` as its message alone, and shows a traceback
+for anything else. Bad input is an `InputError`, which lists `Fault`s so that a user sees them all at once.
+"""
 
 from __future__ import annotations
 
@@ -12,12 +16,13 @@ FailureKind = Literal[
     "http", "network", "timeout", "too-large", "redirects", "robots", "not-text", "missing", "invalid", "node"
 ]
 
+# Control characters but tab and line feed, bidirectional overrides, and lone surrogates.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
 class Fault:
-    """One thing wrong with a user's input: what it is, what to do, and where."""
+    """One thing wrong with a user's input. It prints as `file: place: cause`, followed by the cure."""
 
     cause: str
     cure: str = ""
@@ -25,7 +30,7 @@ class Fault:
     file: str = ""
 
     def within(self, place: str = "", file: str = "") -> Fault:
-        """The same fault as seen from further out."""
+        """A copy with `place` put before its own place, and with `file` if it names none yet."""
         return replace(self, place=": ".join(filter(None, (place, self.place))), file=self.file or file)
 
     def __str__(self) -> str:
@@ -62,7 +67,7 @@ class RunError(RipperError):
 
 
 class NodeError(RipperError):
-    """Raised in a node to take the `error` route with a cause for failures.json."""
+    """Raised in a node to take its `error` route. The message and `kind` go into failures.json."""
 
     def __init__(
         self, message: str, *, kind: FailureKind = "node", status: int | None = None, attempts: int = 1
@@ -93,13 +98,13 @@ def printable(value: Any) -> str:
 
 
 def leaves_of(error: BaseException) -> list[BaseException]:
-    """The errors inside the groups that task groups wrap them in."""
+    """The errors inside nested exception groups, or `error` itself if it is not a group."""
     if isinstance(error, BaseExceptionGroup):
         return [leaf for inner in error.exceptions for leaf in leaves_of(inner)]
     return [error]
 
 
 def chief_of(group: BaseException) -> BaseException:
-    """The one error to tell of those that ended a task group."""
+    """The error to report for a failed task group: its first RipperError, or else its first error."""
     errors = leaves_of(group)
     return next((error for error in errors if isinstance(error, RipperError)), errors[0])

@@ -1,4 +1,9 @@
-"""Checks values against JSON Schemas, in plain words. No `$ref` is ever fetched."""
+"""Validates values against JSON Schemas, and turns jsonschema's errors into faults in plain words.
+
+Settings, documents, node configs, API requests and users' own schemas are all checked here. jsonschema's own
+messages quote whole values in Python's notation and give no cure, so most of them are reworded. A `$ref` is
+never fetched. `shown`, `dotted` and `either` format values, key paths and lists for any message.
+"""
 
 from __future__ import annotations
 
@@ -58,7 +63,7 @@ def located_faults(value: Any, schema: Schema, **options: Any) -> list[tuple[Key
 
     validator = _validator_class(_dialect(schema))(schema, registry=Registry(), **options)
     try:
-        return list(dict.fromkeys(_explain_all(validator.iter_errors(value))))
+        return list(dict.fromkeys(_faults_from(validator.iter_errors(value))))
     except Unresolvable as error:
         return [((), Fault(f"the schema's $ref {shown(error.ref)} leads nowhere.", _REF_CURE))]
     except RecursionError:
@@ -77,7 +82,7 @@ def schema_problems(schema: Any) -> list[Fault]:
 
 
 def shown(value: Any) -> str:
-    """A value as a message quotes it."""
+    """A value for a message: short JSON for a scalar, and only the kind for a list or an object."""
     if isinstance(value, Mapping | list | tuple):
         return "an object" if isinstance(value, Mapping) else "a list"
     text = printable(json.dumps(value, ensure_ascii=False, default=repr))
@@ -85,11 +90,13 @@ def shown(value: Any) -> str:
 
 
 def dotted(path: Iterable[str | int]) -> str:
+    """A key path as a message shows it: `crawler.startUrls[0]`."""
     steps = (f"[{step}]" if isinstance(step, int) else f".{printable(step)}" for step in path)
     return "".join(steps).removeprefix(".")
 
 
 def either(words: Iterable[str], last: str = "or") -> str:
+    """The distinct words as a phrase: "a, b or c"."""
     *others, final = dict.fromkeys(words)
     return f"{', '.join(others)} {last} {final}" if others else final
 
@@ -144,40 +151,42 @@ def _dangling_references(schema: Schema) -> Iterator[Fault]:
         pending += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
 
 
-def _explain_all(errors: Iterable[ValidationError]) -> Iterator[tuple[KeyPath, Fault]]:
+def _faults_from(errors: Iterable[ValidationError]) -> Iterator[tuple[KeyPath, Fault]]:
     for error in errors:
         path = tuple(error.absolute_path)
         if error.validator == "additionalProperties":
-            yield from _unknown_keys(error, path)
+            yield from _unknown_key_faults(error, path)
         elif error.validator == "required" and isinstance(error.validator_value, list):
-            yield from _missing_keys(error, path)
+            yield from _missing_key_faults(error, path)
         elif error.validator in ("anyOf", "oneOf") and error.context:
-            yield from _no_alternative(error, path)
+            yield from _alternative_faults(error, path)
         elif "propertyNames" in error.schema_path:
             yield (
                 (*path, str(error.instance)),
-                Fault(f"a key {_complaint(error)}.", _cure(error), dotted(path)),
+                Fault(f"a key {_cause(error)}.", _cure(error), dotted(path)),
             )
         else:
-            yield path, Fault(f"{_complaint(error)}.", _cure(error), dotted(path))
+            yield path, Fault(f"{_cause(error)}.", _cure(error), dotted(path))
 
 
 def _keyword(error: ValidationError, name: str) -> Any:
+    """The value of another keyword in the schema that `error` comes from, or {}."""
     return error.schema.get(name, {}) if isinstance(error.schema, Mapping) else {}
 
 
-def _strangers(error: ValidationError) -> list[str]:
+def _undeclared_keys(error: ValidationError) -> list[str]:
     known, patterns = _keyword(error, "properties"), _keyword(error, "patternProperties")
     instance: Any = error.instance
     return [key for key in instance if key not in known and not any(re.search(p, key) for p in patterns)]
 
 
-def _unknown_keys(error: ValidationError, path: KeyPath) -> Iterator[tuple[KeyPath, Fault]]:
+def _unknown_key_faults(error: ValidationError, path: KeyPath) -> Iterator[tuple[KeyPath, Fault]]:
     known = _keyword(error, "properties")
     listed = [key for key in known if not key.startswith("$")]
-    for key in _strangers(error):
-        homes = [f"{name}.{key}" for name, inner in known.items() if _has_property(inner, key)]
-        cure = did_you_mean(homes[0], homes) if homes else did_you_mean(str(key), known)
+    for key in _undeclared_keys(error):
+        # The key may belong one level down, as "maxPages" does in "crawler".
+        nested = [f"{name}.{key}" for name, inner in known.items() if _has_property(inner, key)]
+        cure = did_you_mean(nested[0], nested) if nested else did_you_mean(str(key), known)
         if not cure:
             cure = f"The keys here are {either(listed, 'and')}." if 0 < len(listed) <= 16 else "Remove it."
         yield (*path, key), Fault(f"unknown key {shown(key)}.", cure, dotted(path))
@@ -187,13 +196,13 @@ def _has_property(schema: Any, key: str) -> bool:
     return isinstance(schema, Mapping) and key in schema.get("properties", ())
 
 
-def _missing_keys(error: ValidationError, path: KeyPath) -> Iterator[tuple[KeyPath, Fault]]:
+def _missing_key_faults(error: ValidationError, path: KeyPath) -> Iterator[tuple[KeyPath, Fault]]:
     instance: Any = error.instance
     required: Any = error.validator_value
     known = _keyword(error, "properties")
     closed = _keyword(error, "additionalProperties") is False
     # A misspelt key is one mistake, and is reported as the unknown key.
-    guesses = {did_you_mean(str(key), known) for key in _strangers(error)} if closed else set()
+    guesses = {did_you_mean(str(key), known) for key in _undeclared_keys(error)} if closed else set()
     for key in required:
         if key not in instance and did_you_mean(key, [key]) not in guesses:
             about = known[key].get("description") if isinstance(known.get(key), Mapping) else None
@@ -201,8 +210,8 @@ def _missing_keys(error: ValidationError, path: KeyPath) -> Iterator[tuple[KeyPa
             yield (*path, key), Fault(f"the key {shown(key)} is missing.", cure, dotted(path))
 
 
-def _no_alternative(error: ValidationError, path: KeyPath) -> Iterator[tuple[KeyPath, Fault]]:
-    """Report against the alternative that the writer most likely meant."""
+def _alternative_faults(error: ValidationError, path: KeyPath) -> Iterator[tuple[KeyPath, Fault]]:
+    """The faults of a failed `anyOf` or `oneOf`, against the alternative that was most likely meant."""
     branches: dict[str | int, list[ValidationError]] = {}
     for inner in error.context or ():
         branches.setdefault(inner.relative_schema_path[0], []).append(inner)
@@ -217,7 +226,7 @@ def _no_alternative(error: ValidationError, path: KeyPath) -> Iterator[tuple[Key
         yield path, Fault(f"needs the key {either(shown(key[0]) for key in keys)}.", "", dotted(path))
     else:
         nearest = min(possible, key=len)
-        yield from _explain_all(nearest)
+        yield from _faults_from(nearest)
 
 
 def _only_lacks_a_key(errors: Sequence[ValidationError]) -> bool:
@@ -230,7 +239,7 @@ def _type_names(types: Any) -> list[str]:
     return [_TYPES.get(str(name), str(name)) for name in ([types] if isinstance(types, str) else types)]
 
 
-def _complaint(error: ValidationError) -> str:
+def _cause(error: ValidationError) -> str:
     keyword, found = str(error.validator), shown(error.instance)
     wanted: Any = error.validator_value
     if keyword == "type":
@@ -239,7 +248,7 @@ def _complaint(error: ValidationError) -> str:
         return f"must be {either(map(shown, wanted))}, not {found}"
     if keyword in _BOUNDS:
         return f"{_BOUNDS[keyword].format(shown(wanted))}, not {found}"
-    if keyword[3:] in _SIZES:
+    if keyword[3:] in _SIZES:  # minLength, maxItems and so on
         if keyword.startswith("min") and wanted == 1:
             return "must not be empty"
         bound = "at least" if keyword.startswith("min") else "at most"

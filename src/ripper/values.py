@@ -1,4 +1,9 @@
-"""How values become JSON, and the read-only lists that may be too long for memory."""
+"""Encodes the values that nodes produce as JSON, for records, the journal and messages.
+
+`encode` is orjson, extended to what scraped data and plugins produce. JSON that users write is parsed by
+`ripper.jsonfile` instead. `LongList` is here so that the engine can recognise input lists without importing
+the package that reads them.
+"""
 
 from __future__ import annotations
 
@@ -32,12 +37,12 @@ def encode(value: Any, option: int = 0, *, lenient: bool = False) -> bytes:
     What has no JSON form raises TypeError or, if `lenient`, is written as its repr.
     """
     option |= orjson.OPT_NON_STR_KEYS
-    default = _plain_or_repr if lenient else _plain
+    default = _json_form_or_repr if lenient else _json_form
     try:
         text = orjson.dumps(value, default, option)
     except TypeError as error:
         try:
-            text = orjson.dumps(_within_reach(value), default, option)
+            text = orjson.dumps(_orjson_safe(value), default, option)
         except (TypeError, RecursionError):
             if not lenient:
                 raise TypeError(str(error)) from None
@@ -53,7 +58,8 @@ def decode(text: bytes | str) -> Any:
     return json.loads(text)
 
 
-def _plain(value: Any) -> Any:
+def _json_form(value: Any) -> Any:
+    """orjson's `default` hook: a stand-in for a type that it does not know."""
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Set):
@@ -67,25 +73,25 @@ def _plain(value: Any) -> Any:
     raise TypeError
 
 
-def _plain_or_repr(value: Any) -> Any:
+def _json_form_or_repr(value: Any) -> Any:
     try:
-        return _plain(value)
+        return _json_form(value)
     except TypeError:
         return repr(value)
 
 
-def _within_reach(value: Any) -> Any:
+def _orjson_safe(value: Any) -> Any:
     """Rewrite what scraped JSON can hold and orjson refuses: huge integers, lone surrogates."""
     if isinstance(value, str):
         return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
         return orjson.Fragment(str(value))
     if isinstance(value, Mapping):
-        return {_within_reach(key): _within_reach(each) for key, each in value.items()}
+        return {_orjson_safe(key): _orjson_safe(each) for key, each in value.items()}
     if is_dataclass(value) and not isinstance(value, type):
-        return _within_reach(asdict(value))
+        return _orjson_safe(asdict(value))
     if isinstance(value, Set):
-        return _within_reach(_plain(value))
+        return _orjson_safe(_json_form(value))
     if isinstance(value, list | tuple):
-        return [_within_reach(each) for each in value]
+        return [_orjson_safe(each) for each in value]
     return value

@@ -5,7 +5,7 @@ import pytest
 
 from ripper import DAGBuilder
 from ripper.cli import invoke
-from ripper.project.scaffold.adhoc import typed_url
+from ripper.project.scaffold.whole_site import typed_url
 from tests.support.mediawiki import MONSTERS, wiki  # noqa: F401
 from tests.support.orders import PASSWORD, orders_site
 from tests.support.running import ANY_END, ROOT, chain, ended, over, read_records, write_project

@@ -53,9 +53,9 @@ def graph(
 ) -> None:
     """Draw a scraper's graph, with the DAGs that it embeds."""
     from ripper.graph.draw import svg, text
-    from ripper.project.graph_lookup import drawable
+    from ripper.project.graph_lookup import load_for_drawing
 
-    dag, known, faults = drawable(file)
+    dag, known, faults = load_for_drawing(file)
     for fault in faults:
         say(f"warning: {fault}")
     if form is DrawingFormat.tree:

@@ -40,7 +40,7 @@ def crawl(
     strict: flags.Strict = False,
 ) -> None:
     """Turn a site into records or Markdown, with no project."""
-    from ripper.project.scaffold.adhoc import site_project
+    from ripper.project.scaffold.whole_site import site_project
     from ripper.runner.options import Options
 
     project = site_project(url, markdown=markdown, overrides=overrides or (), out=out)
@@ -55,11 +55,11 @@ def init(
     ] = None,
 ) -> None:
     """Write a short project that runs as it is."""
-    from ripper.project.scaffold.adhoc import typed_url
-    from ripper.project.scaffold.projects import project_files, write_project
+    from ripper.project.scaffold.templates import project_files, write_files
+    from ripper.project.scaffold.whole_site import typed_url
 
     files = project_files(name, template.value, url and typed_url(url))
-    write_project(name, files)
+    write_files(name, files)
     for path in files:
         result(name / path)
     say(f"Next: cd {shlex.quote(str(name))} && ripper run state.json")

@@ -26,12 +26,12 @@ INTERRUPTED = "Interrupted. Run the same command again to resume."
 
 
 def run_and_exit(project: Project, options: Options) -> NoReturn:
-    from ripper.project.imports import stay_importable
+    from ripper.project.imports import add_to_import_path
     from ripper.runner.event_loop import run_blocking
     from ripper.runner.run import execute
 
     if project.sources:
-        stay_importable(project.settings.folder)
+        add_to_import_path(project.settings.folder)
     # The journal is safe against any kill, so a plugin that will not stop is not waited for.
     last_resort = threading.Timer(INTERRUPT_SECONDS, _leave_now)
     last_resort.daemon = True

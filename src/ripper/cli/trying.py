@@ -86,7 +86,7 @@ def _show_matches(settings: Settings, url: str, selector: str) -> None:
     from ripper.extract.css import Css
     from ripper.extract.document import Document
     from ripper.extract.text import visible_text
-    from ripper.project.scaffold.adhoc import typed_url
+    from ripper.project.scaffold.whole_site import typed_url
     from ripper.runner.event_loop import run_blocking
     from ripper.runner.try_url import fetch_one
 

@@ -1,4 +1,7 @@
-"""The documents that a Python file builds."""
+"""Imports a Python file and serializes the DAGs that it defines, for `ripper build`.
+
+Nothing is written here. The command writes the documents, or with `--check` compares them to the files.
+"""
 
 from __future__ import annotations
 
@@ -15,23 +18,23 @@ from ripper.project.loader import read_dags
 def built_documents(file: Path) -> dict[Path, str]:
     """The text of each module-level DAG, by the path beside `file` where it belongs."""
     dags = _dags_in(file)
-    homes = {
+    paths = {
         dag.name: path for path in sorted(file.parent.glob("*.dag.jsonld")) for dag in read_dags(path)[0]
     }
     documents: dict[Path, str] = {}
     for dag in dags:
-        path = homes.get(dag.name) or _new_home(file.parent, dag.name, {*homes.values(), *documents})
+        path = paths.get(dag.name) or _new_path(file.parent, dag.name, {*paths.values(), *documents})
         if path in documents:
             raise InputError(
                 Fault(f'two DAGs are called "{dag.name}".', "Rename one of them.", file=str(file))
             )
-        homes[dag.name] = path
+        paths[dag.name] = path
         documents[path] = DAGDocument.serialize(dag)
     return documents
 
 
 def is_current(path: Path, text: str) -> bool:
-    """Line ends aside, which git may have changed."""
+    """Whether the file holds `text`. Line ends are ignored, since git may have changed them."""
     return path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") == text.encode()
 
 
@@ -43,7 +46,7 @@ def write_document(path: Path, text: str) -> None:
         raise InputError(fault) from None
 
 
-def _new_home(folder: Path, name: str, taken: set[Path]) -> Path:
+def _new_path(folder: Path, name: str, taken: set[Path]) -> Path:
     """`shop:page` goes to page.dag.jsonld, or to shop-page.dag.jsonld if another DAG is there."""
     short, full = (
         re.sub(r"[^\w-]+", "-", text).strip("-") for text in (name.partition(":")[2] or name, name)

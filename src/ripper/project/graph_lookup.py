@@ -1,4 +1,7 @@
-"""Finds the graph that a file stands for. Drawing needs no secrets, input files or working plugins."""
+"""Finds the graph to draw for a state file or a document.
+
+It is more lenient than `load_project`, because drawing needs no secrets, input files or working plugins.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from ripper.settings.statefile import load_settings
 from ripper.textfile import shown_path
 
 
-def drawable(file: Path) -> tuple[DAG, Mapping[str, DAG], list[Fault]]:
+def load_for_drawing(file: Path) -> tuple[DAG, Mapping[str, DAG], list[Fault]]:
     """The entry DAG, the DAGs that it may name, and the faults that would stop a run but not a drawing."""
     data = read_json(file)
     entry, folder = file, _project_folder(file)

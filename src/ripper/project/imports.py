@@ -1,4 +1,9 @@
-"""Importing a user's Python so that two projects in one process never share a module."""
+"""Imports users' Python, for the plugin loader and `ripper build`.
+
+The server and test suites load several projects in one process, and their plugins may have the same names.
+So each project's modules go under a package with a random name, and the project's folders are on `sys.path`
+only while it is being imported.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +28,7 @@ _IMPORT_LOCK = threading.RLock()  # sys.path and sys.modules belong to the whole
 
 
 def private_package(folder: Path) -> str:
-    """A new package, under a name of its own, whose modules are the files in `folder`."""
+    """Register a new package whose modules are the files in `folder`, and return its random name."""
     spec = ModuleSpec(f"_ripper_{os.urandom(6).hex()}", None, is_package=True)
     spec.submodule_search_locations = [str(folder)]
     sys.modules[spec.name] = module_from_spec(spec)
@@ -31,6 +36,7 @@ def private_package(folder: Path) -> str:
 
 
 def forget_package(package: str) -> None:
+    """Remove a package and its modules from `sys.modules`."""
     for name in [name for name in list(sys.modules) if name.partition(".")[0] == package]:
         sys.modules.pop(name, None)
 
@@ -42,15 +48,17 @@ def import_users_module(name: str, *roots: Path) -> ModuleType:
         return importlib.import_module(name)
 
 
-def stay_importable(folder: Path) -> None:
+def add_to_import_path(folder: Path) -> None:
     """Let a node import from its project as it runs. Only for a process that runs one project."""
-    sys.path.extend(path for path in (str(folder.resolve()),) if path not in sys.path)
+    if (path := str(folder.resolve())) not in sys.path:
+        sys.path.append(path)
 
 
 @contextmanager
 def _on_path(roots: list[Path]) -> Iterator[None]:
+    """Put `roots` on `sys.path`. Afterwards, take them off and forget the modules imported from them."""
     before, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode
-    # Bytecode goes by the second of a file's last change, so it can hide a quick edit.
+    # Cached bytecode is checked against the file's time in whole seconds, so it can hide a quick edit.
     sys.dont_write_bytecode = True
     # Last on the path: a plugin called "email" must not hide the standard library's.
     sys.path.extend(map(str, roots))
@@ -73,7 +81,7 @@ def _lies_in(module: ModuleType, roots: list[Path]) -> bool:
 
 
 def faults_of(error: BaseException, file: Path | str) -> list[Fault]:
-    """What a user's module raised, at the innermost line of the user's own code."""
+    """The faults for what a user's module raised, placed at the innermost line of the user's own code."""
     own = (str(Path(ripper.__file__).parent), "<frozen", sys.prefix, sys.base_prefix)
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(own)]
     name, line, code = (

@@ -1,4 +1,9 @@
-"""`PluginLoader`: finds, registers and validates all that an entry document refers to."""
+"""Finds, registers and validates everything that an entry document refers to.
+
+A name such as `shop:parse` is looked up by its namespace, `shop`: among the built-ins, then in the project's
+`plugins/` folder, then among installed entry points. A DAG may also be in a document beside the entry. Only
+the namespaces that are referred to are loaded. Faults are collected, so that a user sees them all at once.
+"""
 
 from __future__ import annotations
 
@@ -22,15 +27,15 @@ from ripper.textfile import shown_path
 
 ENTRY_POINTS = "ripper.plugins"
 
-Read = tuple[list[DAG], list[Fault]]
+ReadResult = tuple[list[DAG], list[Fault]]
 
 
 def namespace_of(name: str) -> str:
     return name.partition(":")[0]
 
 
-def read_dags(path: Path) -> Read:
-    """As much of a document or a file of step graphs as can be made out, and what is wrong with it."""
+def read_dags(path: Path) -> ReadResult:
+    """The DAGs in a document or a step-graph file, as far as they can be read, and the file's faults."""
     path = Path(shown_path(path))
     if not path.name.endswith(".steps.json"):
         dag, faults = read_document(path)
@@ -54,18 +59,18 @@ class PluginLoader:
     BUILTIN_PREFIXES = BUILTIN_PREFIXES
 
     def __init__(self, folder: Path | str = ".", *, nodes: Iterable[Node] = ()) -> None:
-        """`nodes` stand in for the plugins of their namespaces."""
+        """`nodes` are registered as given, and no plugin is looked up for their namespaces."""
         self._plugins = Path(folder).absolute() / "plugins"
         self._package: str | None = None
         self._dispatcher = Dispatcher()
         self._faults: list[Fault] = []
-        self._found: dict[str, DAG] = {}
-        self._loaded: dict[str, bool] = {}  # by namespace: whether it has a plugin
-        self._broken: set[str] = set()
+        self._found: dict[str, DAG] = {}  # by name; they are registered once all are known
+        self._has_plugin: dict[str, bool] = {}  # for each namespace that has been looked up
+        self._broken: set[str] = set()  # namespaces whose plugin raised an error
         self.sources: list[Path] = []  # the Python files of the plugins that were loaded
         for node in nodes:
             self._dispatcher.register_node(node)
-            self._loaded[namespace_of(node.name)] = True
+            self._has_plugin[namespace_of(node.name)] = True
 
     @staticmethod
     def register_builtin_nodes(dispatcher: Dispatcher) -> None:
@@ -94,7 +99,7 @@ class PluginLoader:
     def try_load(
         self, entry: Path | str | DAG, others: Sequence[DAG] = ()
     ) -> tuple[Dispatcher, DAG | None, list[Fault]]:
-        """As `load`, but gives the faults beside what it could load."""
+        """Like `load`, but returns the faults together with whatever could be loaded."""
         self.register_builtin_nodes(self._dispatcher)
         self._found.update(self._dispatcher.dags)
         dags, self._faults = ([entry], []) if isinstance(entry, DAG) else read_dags(Path(entry))
@@ -114,7 +119,8 @@ class PluginLoader:
             self._faults.append(Fault(cause, "Rename or remove one of them.", file=dag.file))
 
     def _follow_references(self, entry: Path | None) -> None:
-        neighbours: list[Read] | None = None
+        """Load what the known DAGs refer to, and what that refers to, until nothing new turns up."""
+        neighbours: list[ReadResult] | None = None
         followed: set[str] = set()
         while pending := [dag for name, dag in self._found.items() if name not in followed]:
             followed.update(dag.name for dag in pending)
@@ -125,13 +131,15 @@ class PluginLoader:
                     paths = _documents_in(entry.parent) if entry else []
                     neighbours = [read_dags(path) for path in paths if entry and not path.samefile(entry)]
                 self._take_neighbours(wanted, neighbours)
-        missing = any(name not in self._found for dag in self._found.values() for name in dag.dags_used)
-        for dags, faults in neighbours or () if missing else ():
-            # One that cannot be read may be the one that is missing; the others may be near matches.
-            self._faults += [] if dags else faults
-            self._dispatcher.dags.update({dag.name: dag for dag in dags if dag.name not in self._found})
+        if any(name not in self._found for dag in self._found.values() for name in dag.dags_used):
+            for dags, faults in neighbours or ():
+                if not dags:  # the unreadable file may hold the missing DAG
+                    self._faults += faults
+                # The others are registered so that validation can suggest their names.
+                self._dispatcher.dags.update({dag.name: dag for dag in dags if dag.name not in self._found})
 
-    def _take_neighbours(self, wanted: set[str], neighbours: list[Read]) -> None:
+    def _take_neighbours(self, wanted: set[str], neighbours: list[ReadResult]) -> None:
+        """Add the `wanted` DAGs from the documents beside the entry."""
         for dags, faults in neighbours:
             for dag in dags:
                 if dag.name in wanted:
@@ -139,9 +147,9 @@ class PluginLoader:
                     self._add(dag)
 
     def _load_namespace(self, namespace: str) -> None:
-        if namespace in self._loaded:
+        if namespace in self._has_plugin:
             return
-        self._loaded[namespace] = True
+        self._has_plugin[namespace] = True
         folder, file = self._plugins / namespace, self._plugins / f"{namespace}.py"
         local = namespace.replace("-", "_").isidentifier() and (folder.is_dir() or file.is_file())
         if namespace in BUILTIN_PREFIXES:
@@ -152,7 +160,7 @@ class PluginLoader:
             if (folder / "__init__.py").is_file() or file.is_file():
                 self._run_register(namespace, lambda: self._import(namespace), folder)
             elif any(folder.glob("*.py")):
-                self._loaded[namespace] = False
+                self._has_plugin[namespace] = False
             self._read_plugin(folder if folder.is_dir() else file)
         else:
             self._load_installed(namespace)
@@ -169,12 +177,13 @@ class PluginLoader:
         from importlib.metadata import entry_points
 
         point = next(iter(entry_points(group=ENTRY_POINTS, name=namespace)), None)
-        self._loaded[namespace] = point is not None
+        self._has_plugin[namespace] = point is not None
         if point and (plugin := self._run_register(namespace, point.load, point.value)):
             file = Path(inspect.getfile(inspect.getmodule(plugin) or inspect))
             self._read_plugin(file.parent if file.name == "__init__.py" else file)
 
     def _run_register(self, namespace: str, load: Callable[[], object], where: Path | str) -> object | None:
+        """Import a plugin and call its `register`. Returns the plugin, or None after noting its faults."""
         own = Dispatcher()
         try:
             plugin = load()
@@ -201,6 +210,7 @@ class PluginLoader:
         return plugin
 
     def _read_plugin(self, place: Path) -> None:
+        """Note a plugin's Python files, and add the documents in its folder."""
         if place.is_file():
             self.sources.append(place)
             return
@@ -217,6 +227,7 @@ class PluginLoader:
                 self._add(dag)
 
     def _register(self, entry: DAG) -> None:
+        """Put the DAGs into the dispatcher, leaves first and the entry last, and validate each."""
         dags = [*(dag for dag in self._found.values() if dag.name != entry.name), entry]
         try:
             ordered = self.plugin_dags_in_registration_order(dags)
@@ -237,7 +248,11 @@ class PluginLoader:
         namespace = namespace_of(name)
         if namespace in self._broken:
             return None
-        if self._loaded.get(namespace, True) or did_you_mean(namespace, BUILTIN_PREFIXES) or ":" not in name:
+        if (
+            self._has_plugin.get(namespace, True)
+            or did_you_mean(namespace, BUILTIN_PREFIXES)
+            or ":" not in name
+        ):
             return fault
         cure = f"It has no plugin: write {shown_path(self._plugins / namespace)}/__init__.py."
         return replace(fault, cure=cure)

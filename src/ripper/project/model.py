@@ -1,4 +1,8 @@
-"""A project: settings, and the graph that they name, loaded and checked."""
+"""`Project`: a run's settings together with the graph that they name, loaded and checked.
+
+`load_project` is where commands, the server and `ripper.run` start. It calls `load_settings` and
+`PluginLoader`, and then makes the checks that need both, such as whether a crawl has start URLs.
+"""
 
 from __future__ import annotations
 
@@ -22,9 +26,9 @@ from ripper.settings.statefile import load_settings
 
 Source = Path | str | Mapping[str, Any]
 
-# Settings whose change makes the records so far unfit to be mixed with new ones.
-_SHAPING = ("baseUrl", "input", "locale", "apiUrl", "categories")
-_CRAWL_SCOPE = ("startUrls", "underStart", "domain", "delimiter", "target", "exclude", "render")
+# The settings in the fingerprint: once one changes, a run's records so far do not match new ones.
+_RECORD_SETTINGS = ("baseUrl", "input", "locale", "apiUrl", "categories")
+_CRAWL_SCOPE_SETTINGS = ("startUrls", "underStart", "domain", "delimiter", "target", "exclude", "render")
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Project:
     settings: Settings
     dispatcher: Dispatcher
     entry: DAG
-    out: Path
+    out: Path  # the task's output folder
     sources: tuple[Path, ...] = ()  # its plugins' Python files
 
     @cached_property
@@ -42,17 +46,23 @@ class Project:
 
     @cached_property
     def documents(self) -> dict[str, Any]:
+        """The JSON of each reachable DAG, by name."""
         return {dag.name: DAGDocument.to_dict(dag) for dag in self.dags}
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash of the documents, plugin code and settings that decide what the records are."""
         stored, crawler = self.settings.stored, self.settings.crawler_json
-        shaping = [*map(stored.get, _SHAPING), *map(crawler.get, _CRAWL_SCOPE), self.settings.output_schema]
+        settings = [
+            *map(stored.get, _RECORD_SETTINGS),
+            *map(crawler.get, _CRAWL_SCOPE_SETTINGS),
+            self.settings.output_schema,
+        ]
         code = [blake2b(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest() for path in self.sources]
-        return blake2b(canonical([self.documents, shaping, code]), digest_size=16).hexdigest()
+        return blake2b(canonical([self.documents, settings, code]), digest_size=16).hexdigest()
 
     def warnings(self) -> Iterator[str]:
-        """Where the `reservoir` setting does not describe the documents."""
+        """Warn if the `reservoir` setting matches no scatter in the documents."""
         intended = self.settings.reservoir
         if intended is None:
             return
@@ -83,11 +93,11 @@ def load_project(
 def project_of(
     settings: Settings, entry: Path | DAG, others: Sequence[DAG] = (), *, out: Path | None = None
 ) -> Project:
-    """A project of a document, or of DAGs that are in no file. `out` is `<out>` itself."""
+    """The project for loaded settings and a document or DAGs. `out` replaces the task's output folder."""
     loader = PluginLoader(settings.folder)
     dispatcher, dag, faults = loader.try_load(entry, others)
     if dag is not None:
-        faults += dict.fromkeys(_faults_under(settings, dispatcher, dag))
+        faults += dict.fromkeys(_settings_faults(settings, dispatcher, dag))
     if faults or dag is None:
         raise InputError(*faults)
     out = out or settings.output.base_path / task_name(settings, dag.name)
@@ -95,6 +105,7 @@ def project_of(
 
 
 def task_name(settings: Settings, entry: str) -> str:
+    """The name of the output folder: `output.taskName`, or else the entry DAG's namespace."""
     return settings.output.task_name or re.sub(r"[^\w-]+", "-", namespace_of(entry)).strip("-") or "task"
 
 
@@ -106,8 +117,8 @@ def _reachable(dispatcher: Dispatcher, entry: DAG) -> list[DAG]:
     return found
 
 
-def _faults_under(settings: Settings, dispatcher: Dispatcher, entry: DAG) -> Iterator[Fault]:
-    """What the nodes miss in these settings."""
+def _settings_faults(settings: Settings, dispatcher: Dispatcher, entry: DAG) -> Iterator[Fault]:
+    """What the graph's nodes need from these settings and do not get."""
     if not settings.crawler.start_urls and _begins_with_crawl(dispatcher, entry):
         cure = 'Add "crawler": {"startUrls": ["https://..."]}.'
         yield Fault(

@@ -18,7 +18,7 @@ from ripper.engine.engine import Engine
 from ripper.engine.protocols import Container, Journal
 from ripper.errors import InputError, RunError, missing_extra
 from ripper.graph.model import DAG, ScatterNode
-from ripper.project.imports import stay_importable
+from ripper.project.imports import add_to_import_path
 from ripper.project.loader import PluginLoader
 from ripper.runner.services import open_services
 from ripper.settings.model import Settings
@@ -103,7 +103,7 @@ class _Boot:
         logger = logging.getLogger("ripper")
         logger.setLevel(self.log_level)
         dispatcher = self._load(settings.folder)
-        stay_importable(settings.folder)
+        add_to_import_path(settings.folder)
         async with open_services(settings, await borrow_desk(link), borrow_spool(link)) as services:
             engine = WorkerEngine(
                 connection=link,

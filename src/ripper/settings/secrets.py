@@ -1,4 +1,8 @@
-"""Keeps values read from the environment out of everything that is stored or printed."""
+"""Keeps values read from the environment out of everything that is stored or printed.
+
+`load_settings` gathers the variables that secret settings use into `Settings.secrets`. Code that stores or
+prints text calls `redact`, and code that reads it back for a resumed run calls `restore`.
+"""
 
 from __future__ import annotations
 
@@ -18,49 +22,54 @@ class Secrets:
     """
 
     def __init__(self, values: Mapping[str, str] | None = None) -> None:
-        self._marks: dict[str, str] = {}
+        self._placeholders: dict[str, str] = {}  # by each form in which a secret may appear
         for name, value in (values or {}).items():
             if len(value) >= MIN_SECRET_LENGTH:
-                for suffix, form in _forms(value):
-                    self._marks.setdefault(form, f"${{{name}{suffix}}}")
-        # Text that already reads `${NAME}` gains a `!`, or restoring it would put the secret into it.
-        self._forms = {mark: form for form, mark in self._marks.items()}
-        marks = f"\\$\\{{(?P<bangs>!*)(?P<name>{_any_of(mark[2:-1] for mark in self._forms)})\\}}"
-        self._to_restore = re.compile(marks)
-        self._to_redact = re.compile(f"(?P<secret>{_any_of(self._marks)})|{marks}")
-        self._encoded = {form.encode(errors="replace"): mark.encode() for form, mark in self._marks.items()}
-        in_query = f'([?&][^\\s=&"]*=)({_any_of(self._marks)})(?![^\\s&#")>])'
+                for suffix, form in _encodings(value):
+                    self._placeholders.setdefault(form, f"${{{name}{suffix}}}")
+        self._values = {mark: form for form, mark in self._placeholders.items()}
+        # Text that already reads `${NAME}` is redacted to `${!NAME}`, or `restore` would put the secret in.
+        names = _any_of(mark[2:-1] for mark in self._values)
+        placeholder = f"\\$\\{{(?P<bangs>!*)(?P<name>{names})\\}}"
+        self._to_restore = re.compile(placeholder)
+        self._to_redact = re.compile(f"(?P<secret>{_any_of(self._placeholders)})|{placeholder}")
+        self._encoded = {
+            form.encode(errors="replace"): mark.encode() for form, mark in self._placeholders.items()
+        }
+        in_query = f'([?&][^\\s=&"]*=)({_any_of(self._placeholders)})(?![^\\s&#")>])'
         self._in_query = re.compile(in_query.encode(errors="replace"))
 
     def __bool__(self) -> bool:
-        return bool(self._marks)
+        return bool(self._placeholders)
 
     def __repr__(self) -> str:
         return "Secrets(...)"
 
     def redact(self, text: str) -> str:
         """`text` with every secret, plain or encoded, replaced by its name."""
-        if not self._marks or ("${" not in text and not any(form in text for form in self._marks)):
+        if not self._placeholders or (
+            "${" not in text and not any(form in text for form in self._placeholders)
+        ):
             return text
         return self._to_redact.sub(self._redacted, text)
 
     def redact_queries(self, data: bytes) -> bytes:
-        """Only secrets that are a whole value in a URL's query. Elsewhere, scraped data is left as it is."""
-        if not self._marks or not any(form in data for form in self._encoded):
+        """Redact only secrets that are a whole value in a URL's query, so other scraped data stays intact."""
+        if not self._placeholders or not any(form in data for form in self._encoded):
             return data
         return self._in_query.sub(lambda match: match[1] + self._encoded[match[2]], data)
 
     def restore(self, text: str) -> str:
         """The text that `redact` was given."""
-        if not self._marks or "${" not in text:
+        if not self._placeholders or "${" not in text:
             return text
         return self._to_restore.sub(self._restored, text)
 
     def _redacted(self, match: re.Match[str]) -> str:
-        return self._marks[match[0]] if match["secret"] else "${!" + match[0][2:]
+        return self._placeholders[match[0]] if match["secret"] else "${!" + match[0][2:]
 
     def _restored(self, match: re.Match[str]) -> str:
-        return "${" + match[0][3:] if match["bangs"] else self._forms[match[0]]
+        return "${" + match[0][3:] if match["bangs"] else self._values[match[0]]
 
 
 def _any_of(texts: Iterable[str]) -> str:
@@ -68,7 +77,8 @@ def _any_of(texts: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
 
 
-def _forms(value: str) -> Iterator[tuple[str, str]]:
+def _encodings(value: str) -> Iterator[tuple[str, str]]:
+    """The forms in which a secret may appear, each with the suffix of its placeholder."""
     raw = value.encode("utf-8", "surrogateescape")
     yield "", value
     yield ":url", quote(raw, safe="")

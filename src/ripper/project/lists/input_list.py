@@ -1,4 +1,9 @@
-"""`urls` and `items`: the lists that a run starts from, streamed from their files."""
+"""The `urls` and `items` that a run starts from, streamed from their files.
+
+The runner calls `url_list` and `item_list`, which check only the start of a file so that a run begins at
+once. `ripper validate` calls `list_faults`, which reads to the end. `ripper.textfile` decodes the lines, and
+`table` handles CSV.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +16,7 @@ from dataclasses import dataclass, replace
 from hashlib import blake2b
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 from ripper.errors import Fault, InputError
 from ripper.jsonfile import parse_json, read_json
@@ -34,18 +39,21 @@ _OTHER_FORMATS = (
     ((b"<?xml", b"<!doctype", b"<html"), "XML or HTML", 'A sitemap\'s URL goes in "crawler.sitemaps".'),
 )
 
-# A bad entry is yielded rather than raised, so that `list_faults` can go on to the next.
+# A bad entry is yielded as an InputError rather than raised, so that `list_faults` can go on.
 Entries = Iterator[Any]
+_Form = CsvTable | Literal["lines", "json-lines", "json-list"]
 
 
 def url_list(settings: Settings) -> Sequence[str]:
     """`urls`, then the URLs of `urlsFile`, each once."""
-    return InputList(settings.urls, _source(settings.urls_file, urls=True) if settings.urls_file else None)
+    return InputList(
+        settings.urls, _open_source(settings.urls_file, urls=True) if settings.urls_file else None
+    )
 
 
 def item_list(settings: Settings) -> Sequence[Any]:
     """The lines, rows or JSON values of `itemsFile`, each once."""
-    return InputList((), _source(settings.items_file, urls=False) if settings.items_file else None)
+    return InputList((), _open_source(settings.items_file, urls=False) if settings.items_file else None)
 
 
 def list_faults(settings: Settings) -> list[Fault]:
@@ -53,7 +61,7 @@ def list_faults(settings: Settings) -> list[Fault]:
     faults: list[Fault] = []
     for path, urls in ((settings.urls_file, True), (settings.items_file, False)):
         try:
-            entries = _source(path, urls=urls, check=False).entries() if path else iter(())
+            entries = _open_source(path, urls=urls, check=False).entries() if path else iter(())
             for error in islice((each for each in entries if isinstance(each, InputError)), _FAULTS_PER_FILE):
                 faults += error.faults
         except InputError as error:
@@ -63,20 +71,22 @@ def list_faults(settings: Settings) -> list[Fault]:
 
 @dataclass(frozen=True)
 class _Source:
+    """A list file whose format is known. `urls` says whether its entries are URLs or items."""
+
     file: TextFile
     urls: bool
-    form: CsvTable | str  # "lines", "json-lines" or "json-list"
-    estimate: int
+    form: _Form
+    estimate: int  # of the number of entries
 
     def entries(self) -> Entries:
         if isinstance(self.form, CsvTable):
-            return self._each(self.form.rows(self.file), self._row_reader(self.form))
+            return self._read_each(self.form.rows(self.file), self._row_reader(self.form))
         if self.form == "json-list":
             return self._json_list()
         lines = ((number, text) for number, line in self.file.lines() if (text := trimmed(line)))
-        return self._each(lines, self._line if self.form == "lines" else self._json_line)
+        return self._read_each(lines, self._line if self.form == "lines" else self._json_line)
 
-    def _each(self, numbered: Iterable[tuple[int, Any]], read: Callable[[int, Any], Any]) -> Entries:
+    def _read_each(self, numbered: Iterable[tuple[int, Any]], read: Callable[[int, Any], Any]) -> Entries:
         for number, raw in numbered:
             try:
                 entry = read(number, raw)
@@ -162,7 +172,8 @@ def _open_list(path: Path) -> TextFile:
     return file
 
 
-def _source(path: Path, *, urls: bool, check: bool = True) -> _Source:
+def _open_source(path: Path, *, urls: bool, check: bool = True) -> _Source:
+    """Recognise a file's format and estimate its length. With `check`, a bad entry near the top raises."""
     file = _open_list(path)
     head: list[Line] = []
     for line in file.lines():
@@ -170,7 +181,7 @@ def _source(path: Path, *, urls: bool, check: bool = True) -> _Source:
             head.append(line)
         if len(head) == _SAMPLE_LINES:
             break
-    source = _Source(file, urls, _form(file, head, urls), 0)
+    source = _Source(file, urls, _detect_form(file, head, urls), 0)
     sample = list(islice(source.entries(), _SAMPLE_LINES)) if check else []
     if errors := [each for each in sample if isinstance(each, InputError)]:
         raise errors[0]
@@ -181,8 +192,8 @@ def _source(path: Path, *, urls: bool, check: bool = True) -> _Source:
     return replace(source, estimate=max(len(sample), path.stat().st_size * filled // sampled))
 
 
-def _form(file: TextFile, head: Sequence[Line], urls: bool) -> CsvTable | str:
-    """The name decides, and the content where the name says nothing."""
+def _detect_form(file: TextFile, head: Sequence[Line], urls: bool) -> _Form:
+    """The file's format, by its extension or else by its first lines."""
     if not head:
         return "lines"
     suffix, first = file.path.suffix.lower(), trimmed(head[0][1])
@@ -202,12 +213,13 @@ def _is_json(text: str) -> bool:
 
 
 def _identity(entry: Any) -> bytes:
+    """A digest that is equal for equal entries, whatever the order of their keys."""
     text = "'" + entry if isinstance(entry, str) else json.dumps(entry, sort_keys=True)
     return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).digest()
 
 
-def _once_each(entries: Entries) -> Entries:
-    """Past the first few thousand, what has been seen goes to a temporary database, to keep memory flat."""
+def _without_repeats(entries: Entries) -> Entries:
+    """Drop repeats. Past `_SEEN_IN_MEMORY` entries, digests go to a temporary database on disk."""
     seen: set[bytes] = set()
     for entry in entries:
         if (identity := _identity(entry)) not in seen:
@@ -228,7 +240,7 @@ def _once_each(entries: Entries) -> Entries:
                 yield entry
 
 
-def _raising(entries: Entries) -> Entries:
+def _raise_errors(entries: Entries) -> Entries:
     for entry in entries:
         if isinstance(entry, InputError):
             raise entry
@@ -236,7 +248,7 @@ def _raising(entries: Entries) -> Entries:
 
 
 class InputList(LongList[Any]):
-    """Iterating streams the file. The length and an index cost a scan of it."""
+    """Entries given in the settings, then those of a file. `len` and indexing have to scan the file."""
 
     def __init__(self, given: Sequence[str], source: _Source | None) -> None:
         self._given = tuple(dict.fromkeys(filter(None, map(trimmed, given))))
@@ -248,7 +260,7 @@ class InputList(LongList[Any]):
             yield from self._given
             return
         count = 0
-        for entry in _once_each(chain(self._given, _raising(self._source.entries()))):
+        for entry in _without_repeats(chain(self._given, _raise_errors(self._source.entries()))):
             count += 1
             yield entry
         self._length = count

@@ -1,4 +1,9 @@
-"""Finds the separator and the header of a CSV list, and reads its rows."""
+"""Finds the separator and the header of a CSV list, and reads its rows.
+
+`input_list` passes the first lines of a file to `url_table` or `item_table`. They parse those lines with each
+possible separator, and look for the header below any title rows. Where two readings fit equally well, they
+raise InputError instead of guessing, which is why `csv.Sniffer` is not used.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +24,7 @@ Row = tuple[int, list[str]]
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 # A file of one column has no separator, so that a comma in a URL is only a comma.
 ONE_COLUMN = "\x1f"
-_LONE_HEADERS = ("url", "urls", "link", "links")
+_SINGLE_COLUMN_HEADERS = ("url", "urls", "link", "links")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _WEB_URL = re.compile("https?://", re.IGNORECASE)
 # What copying from a page, joining files or DOS leaves around a value, besides white space.
@@ -33,12 +38,15 @@ def trimmed(text: str) -> str:
 
 @dataclass(frozen=True)
 class CsvTable:
+    """The layout of a CSV file."""
+
     separator: str
     header_line: int  # 0 if there is no header
     header: tuple[str, ...]
 
     @property
     def keys(self) -> list[str]:
+        """The key of each column in an item. A nameless column is `column1`, `column2` and so on."""
         return [_key(name, index) for index, name in enumerate(self.header)]
 
     def rows(self, file: TextFile) -> Iterator[Row]:
@@ -58,7 +66,7 @@ class CsvTable:
 
 def url_table(file: TextFile, head: Sequence[Line], *, is_csv: bool) -> CsvTable | None:
     """The table that has a `url` column, or None for a file that is one URL to a line."""
-    parses = _parses(file, head, SEPARATORS)
+    parses = _sample_rows(file, head, SEPARATORS)
     headers = [(row, mark) for mark, rows in parses.items() if (row := _url_header(rows))]
     if headers:
         (number, cells), separator = min(headers, key=lambda each: (each[0][0], -len(each[0][1])))
@@ -67,8 +75,8 @@ def url_table(file: TextFile, head: Sequence[Line], *, is_csv: bool) -> CsvTable
             raise file.error(number, 'more than one column is named "url".', "Rename all but one.")
         return table
     if not is_csv:
-        parses = _parses(file, head, "\t")
-    separator = _separator(file, parses)
+        parses = _sample_rows(file, head, "\t")
+    separator = _best_separator(file, parses)
     rows = [row for row in parses.get(separator, ()) if any(row[1])]
     if not rows:
         return None
@@ -86,15 +94,15 @@ def url_table(file: TextFile, head: Sequence[Line], *, is_csv: bool) -> CsvTable
 
 def item_table(file: TextFile, head: Sequence[Line], *, is_csv: bool) -> CsvTable | None:
     """The table, or None for a file that is one item to a line."""
-    parses = _parses(file, head, SEPARATORS if is_csv else "\t")
+    parses = _sample_rows(file, head, SEPARATORS if is_csv else "\t")
     lone = [_url_header(rows) for rows in parses.values()]
     is_lone = all(row and len(row[1]) == 1 for row in lone)
-    separator = ONE_COLUMN if is_lone else _separator(file, parses)
-    rows = parses.get(separator) or _parses(file, head, ONE_COLUMN).get(ONE_COLUMN, [])
+    separator = ONE_COLUMN if is_lone else _best_separator(file, parses)
+    rows = parses.get(separator) or _sample_rows(file, head, ONE_COLUMN).get(ONE_COLUMN, [])
     is_wide = any(_is_wide(cells) for _, cells in rows)
     if not any(any(cells) for _, cells in rows) or not (is_csv or is_wide):
         return None
-    number, cells = _wide_header(rows) if is_wide else _url_header(rows) or _lone_header(file, rows)
+    number, cells = _wide_header(rows) if is_wide else _url_header(rows) or _single_column_header(file, rows)
     if any(_WEB_URL.match(cell) for cell in cells):
         cure = 'Add a line above it that names the columns, such as "url".'
         raise file.error(number, "this should be the header, but it holds a URL.", cure)
@@ -114,6 +122,7 @@ def _key(name: str, index: int) -> str:
 
 
 def _rows(file: TextFile, lines: Iterable[Line], separator: str) -> Iterator[Row]:
+    """The trimmed cells of each row, with the number of its first line."""
     taken: list[Line] = []
 
     def texts() -> Iterator[str]:
@@ -137,8 +146,8 @@ def _rows(file: TextFile, lines: Iterable[Line], separator: str) -> Iterator[Row
         raise file.error(taken[0][0], cause, 'Inside a quoted cell, a quote is written twice: "".') from None
 
 
-def _parses(file: TextFile, head: Sequence[Line], separators: Iterable[str]) -> dict[str, list[Row]]:
-    """The first rows, as each separator would cut them."""
+def _sample_rows(file: TextFile, head: Sequence[Line], separators: Iterable[str]) -> dict[str, list[Row]]:
+    """The rows of `head` as each separator would split them. Excel's `sep=` line narrows the choice."""
     if head and (hint := _EXCEL_HINT.fullmatch(head[0][1])):
         head = head[1:]
         separators = hint[1] if hint[1] in SEPARATORS and separators != ONE_COLUMN else separators
@@ -152,8 +161,8 @@ def _parses(file: TextFile, head: Sequence[Line], separators: Iterable[str]) -> 
     return parses
 
 
-def _separator(file: TextFile, parses: dict[str, list[Row]]) -> str:
-    """The separator that cuts the most rows to one width."""
+def _best_separator(file: TextFile, parses: dict[str, list[Row]]) -> str:
+    """The separator that splits the most rows into the same number of cells. A tie is an InputError."""
     scores = {}
     for separator, rows in parses.items():
         filled = [cells for _, cells in rows if any(cells)]
@@ -169,18 +178,19 @@ def _separator(file: TextFile, parses: dict[str, list[Row]]) -> str:
 
 
 def _is_table(rows: Sequence[list[str]], widths: Counter[int]) -> bool:
-    """For rows of which most are one cell: are those titles and short rows, or is it all one column?"""
+    """Whether rows that are mostly a single cell are a table with titles, and not just one column."""
     if any(len(cells) == 1 and _WEB_URL.match(cells[0]) for cells in rows):
         return False
     return len(rows[0]) > 1 or (len(rows[-1]) > 1 and len(rows[-2]) > 1 and max(widths.values()) > 1)
 
 
 def _is_wide(cells: Sequence[str]) -> bool:
-    """Whether a row is more than a title. Over an index and one column, a header lacks its first cell."""
+    """Whether a row is more than a title. An empty cell and a name count: that is an index and a column."""
     return sum(map(bool, cells)) > 1 or len(cells) == _width(cells) == 2
 
 
 def _width(cells: Sequence[str]) -> int:
+    """The number of cells up to the last one that is not empty."""
     return max((index for index, cell in enumerate(cells, 1) if cell), default=0)
 
 
@@ -193,13 +203,17 @@ def _url_header(rows: Sequence[Row]) -> Row | None:
         names = [cell.lstrip("# ").lower() for cell in cells]
         if "url" in names:
             return number, [name if name == "url" else cell for name, cell in zip(names, cells, strict=True)]
-        if len(names) == 1 and names[0] in _LONE_HEADERS:
+        if len(names) == 1 and names[0] in _SINGLE_COLUMN_HEADERS:
             lone = (number, ["url"])
     return lone if all(len(cells) <= 1 or _WEB_URL.match(cells[0]) for _, cells in rows) else None
 
 
 def _wide_header(rows: Sequence[Row]) -> Row:
-    """The first row of several cells, unless that is a note, narrower than the table and set apart."""
+    """The header of a table of several columns: its first row of several cells.
+
+    That row is passed over if it is a note, narrower than the table and set apart from it, or if it only
+    groups the columns of a header below it that names `url`.
+    """
     wide = [row for row in rows if _is_wide(row[1])]
     width = Counter(_width(cells) for _, cells in reversed(wide)).most_common(1)[0][0]
     if _width(wide[0][1]) < width:
@@ -211,7 +225,8 @@ def _wide_header(rows: Sequence[Row]) -> Row:
     return named if named and not all(wide[0][1][1 : _width(named[1])]) else wide[0]
 
 
-def _lone_header(file: TextFile, rows: Sequence[Row]) -> Row:
+def _single_column_header(file: TextFile, rows: Sequence[Row]) -> Row:
+    """The first row that is not empty. Raises InputError if that might be a title instead."""
     (number, cells), *below = [row for row in rows if any(row[1])]
     if below and below[0][0] > number + 1 and " " in cells[0]:
         cause = f"{shown(cells[0])} could be a title or the name of the only column."

@@ -1,1 +1,7 @@
-"""Ready-made scrapers: the ones that `ripper init` writes, and the one that `ripper crawl` runs."""
+"""Ready-made scrapers, and the files of new projects.
+
+graphs      the DAGs of the ready-made scrapers
+templates   the projects that `ripper init` writes
+whole_site  the project that `ripper crawl` runs, which is in no file
+one_page    the project that `ripper generate` and `ripper learn` write around an extraction config
+"""

@@ -1,4 +1,4 @@
-"""The starters' graphs. Each function gives the entry DAG first."""
+"""The DAGs of the ready-made scrapers. Each public function returns the entry DAG, then the page DAG."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ PAGE_FIELDS: Json = {
 
 
 def site(name: str, fields: Json = PAGE_FIELDS, *, plugin_node: str | None = None) -> list[DAG]:
+    """Crawl a site and extract `fields` from each page. `plugin_node` runs before a record is written."""
     page = DAGBuilder(f"{name}:page").node("fetch", "html:fetch", {"success": "extract"})
     after = "refine" if plugin_node else "write"
     page.node("extract", "html:extract", {"success": after, "empty": "done"}, config={"fields": fields})
@@ -29,12 +30,14 @@ def site(name: str, fields: Json = PAGE_FIELDS, *, plugin_node: str | None = Non
 
 
 def markdown(name: str) -> list[DAG]:
+    """Crawl a site and save the main content of each page as Markdown."""
     page = DAGBuilder(f"{name}:page").node("fetch", "html:fetch", {"success": "write"})
     page.node("write", "markdown:write", {"success": "done"}, config={"main": True, "frontMatter": True})
     return [_crawl(name), page.terminal("done").build()]
 
 
 def wiki(name: str) -> list[DAG]:
+    """List a wiki's pages, and write a record for each."""
     entry = DAGBuilder(f"{name}:main").node("list", "wiki:list", {"success": "scrape", "empty": "done"})
     page = (
         DAGBuilder(f"{name}:page")

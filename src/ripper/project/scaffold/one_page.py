@@ -1,4 +1,8 @@
-"""Writing a new project for one page: its settings and its documents."""
+"""Writes the project that `ripper generate` and `ripper learn` make for one URL.
+
+Those commands work out an `html:extract` config, and perhaps an `html:follow` one. This module puts the
+documents and the state file around them.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +19,7 @@ from ripper.graph.model import DAG
 from ripper.graph.serializer import laid_out
 from ripper.http.urls import absolute, hostname_of
 from ripper.nodes import BUILTIN_PREFIXES
+from ripper.project.scaffold.templates import write_files
 from ripper.settings.model import Settings
 from ripper.settings.statefile import load_settings
 
@@ -64,13 +69,8 @@ def check_vacant(folder: Path) -> None:
     """Raises InputError if writing a project into `folder` would overwrite anything."""
     for name in (STATE_FILE, "dags/scrape.dag.jsonld", "dags/page.dag.jsonld"):
         if (folder / name).exists():
-            raise InputError(
-                Fault(
-                    "exists already.",
-                    "Remove it, or name another folder with --out.",
-                    file=str(folder / name),
-                )
-            )
+            cure = "Remove it, or name another folder with --out."
+            raise InputError(Fault("exists already.", cure, file=str(folder / name)))
     if folder.exists() and not folder.is_dir():
         raise InputError(Fault("is not a folder.", "Name another with --out.", file=str(folder)))
 
@@ -91,10 +91,5 @@ def write_project(
         "dags/scrape.dag.jsonld": DAGDocument.serialize(entry),
         STATE_FILE: laid_out(state, taken=200) + "\n",
     }
-    try:
-        (folder / "dags").mkdir(parents=True, exist_ok=True)
-        for name, text in files.items():
-            (folder / name).write_bytes(text.encode())
-    except OSError as error:
-        raise InputError(Fault(f"cannot be written: {error.strerror}.", file=str(folder))) from None
+    write_files(folder, files)
     return folder / STATE_FILE

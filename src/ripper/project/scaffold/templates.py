@@ -1,4 +1,8 @@
-"""The files of a new project. With no URL, it scrapes a few saved pages, so that it runs anywhere."""
+"""The files of the projects that `ripper init` writes.
+
+A project that is given no URL scrapes a few saved pages from `files/`, so that it runs without a network.
+The wiki template is the exception: it reads a category of Wikipedia.
+"""
 
 from __future__ import annotations
 
@@ -24,21 +28,22 @@ _WIKIPEDIA = {"apiUrl": "https://en.wikipedia.org/w/api.php", "categories": ["No
 
 
 def project_files(folder: Path, template: str, url: str | None) -> dict[str, str]:
+    """The text of each file of a new project, by its path under `folder`."""
     name = namespace_for(folder)
     dags, settings = _scraper(name, template, url and url.replace("${", "$%7B"))
     made = {f"dags/{dag.name.partition(':')[2]}.dag.jsonld": DAGDocument.serialize(dag) for dag in dags}
     if url is None and template != "wiki":
         settings["mirror"] = {_DEMO: "demo"}
-        made |= {f"demo/{file}": _shipped(file) for file in _DEMO_FILES.get(template, _DEMO_FILES[""])}
+        made |= {f"demo/{file}": _packaged_file(file) for file in _DEMO_FILES.get(template, _DEMO_FILES[""])}
     if template == "plugin":
-        made[f"plugins/{name}/__init__.py"] = Template(_shipped("plugin.py.txt")).substitute(name=name)
-        made["test_page.py"] = _shipped("test_page.py.txt")
+        made[f"plugins/{name}/__init__.py"] = Template(_packaged_file("plugin.py.txt")).substitute(name=name)
+        made["test_page.py"] = _packaged_file("test_page.py.txt")
     state = json.dumps({"dag": "dags/main.dag.jsonld", **settings}, indent=2, ensure_ascii=False)
     return {"state.json": state + "\n", **made, ".gitignore": "output/\n"}
 
 
-def write_project(folder: Path, made: dict[str, str]) -> None:
-    """Write files by their paths under `folder`, over none that is there."""
+def write_files(folder: Path, made: dict[str, str]) -> None:
+    """Write files by their paths under `folder`. Raises InputError instead of overwriting any."""
     if taken := [path for path in made if (folder / path).exists() and path != ".gitignore"]:
         cure = "Choose another folder, or move these away."
         raise InputError(Fault(f"already holds {', '.join(taken)}.", cure, file=str(folder)))
@@ -54,14 +59,17 @@ def write_project(folder: Path, made: dict[str, str]) -> None:
 
 
 def namespace_for(folder: Path) -> str:
-    """A name that can be a plugin's package."""
+    """A namespace made from the folder's name, which is also valid as a plugin's package name."""
     name = re.sub(r"[^a-z0-9]+", "_", folder.resolve().name.lower()).strip("_") or "scraper"
     return f"my_{name}" if name in BUILTIN_PREFIXES or name[0].isdigit() or keyword.iskeyword(name) else name
 
 
 def _scraper(name: str, template: str, url: str | None) -> tuple[list[DAG], dict[str, Any]]:
+    """The DAGs and the settings of a template."""
     if template == "wiki":
-        return graphs.wiki(name), {"apiUrl": _api_of(url), **_category_of(url)} if url else dict(_WIKIPEDIA)
+        return graphs.wiki(name), {"apiUrl": _api_url_of(url), **_category_settings(url)} if url else dict(
+            _WIKIPEDIA
+        )
     if template == "api":
         fields = {"item": {"jmespath": "@"}} if url else {key: {"jmespath": key} for key in ("id", "name")}
         extract = {"each": {"jmespath": "items || results || data || to_array(@)"}, "fields": fields}
@@ -75,7 +83,7 @@ def _scraper(name: str, template: str, url: str | None) -> tuple[list[DAG], dict
     return dags, {"crawler": {"startUrls": [url or f"{_DEMO}/"], "underStart": True}}
 
 
-def _api_of(url: str) -> str:
+def _api_url_of(url: str) -> str:
     """Where a wiki's API usually is, given any of its URLs."""
     path = path_of(url)
     if path.endswith("api.php"):
@@ -84,13 +92,13 @@ def _api_of(url: str) -> str:
     return f"{origin_of(url)}{folder}/api.php"
 
 
-def _category_of(url: str) -> dict[str, list[str]]:
-    """The URL of a category's page asks for that category, and not for the whole wiki."""
+def _category_settings(url: str) -> dict[str, list[str]]:
+    """The `categories` setting if `url` is a category's page, so that not the whole wiki is listed."""
     parts = urlsplit(url)
     title = dict(parse_qsl(parts.query)).get("title") or unquote(parts.path)
     found = re.search("(?:^|/)category:(.+)", title, re.IGNORECASE)
     return {"categories": [found[1].replace("_", " ")]} if found else {}
 
 
-def _shipped(name: str) -> str:
+def _packaged_file(name: str) -> str:
     return files("ripper.project.scaffold").joinpath("files", name).read_text(encoding="utf-8")

@@ -1,4 +1,4 @@
-"""A project that is in no file: a site, from its URL alone."""
+"""Builds the project that `ripper crawl` runs, from a URL alone and without writing any file."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _LOCAL = re.compile(r"(localhost|[\d.]+|\[.*\])(:\d+)?(/|$)")
 
 
 def typed_url(text: str) -> str:
-    """A URL as people type it, which may leave out its scheme."""
+    """The absolute URL for what a person typed. A missing scheme is https, or http for localhost or an IP."""
     text = text.strip()
     if not re.match(r"[a-zA-Z][a-zA-Z0-9+.-]*:(?!\d+(/|$))", text):
         text = ("http://" if _LOCAL.match(text) else "https://") + text
@@ -28,6 +28,7 @@ def typed_url(text: str) -> str:
 
 
 def site_project(url: str, *, markdown: bool, overrides: Sequence[str], out: Path | None) -> Project:
+    """A crawl of everything under `url` that writes a record, or a Markdown file, for each page."""
     url = typed_url(url)
     name = re.sub(r"[^\w.-]+", "-", hostname_of(url)).strip("-.") or "site"
     given = {
