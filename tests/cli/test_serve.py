@@ -65,15 +65,15 @@ def test_jobs_sent_at_once_each_end_once_across_a_kill(tmp_path):
 
 
 def test_a_random_key_is_printed_and_a_signal_puts_a_running_scraper_back_in_line(tmp_path):
-    asked = threading.Event()
+    requested = threading.Event()
     with Site() as site, server(tmp_path, key="") as (process, api):
-        site.routes["/"] = lambda _: asked.set() or (site.stopping.wait(100) and page("late"))
+        site.routes["/"] = lambda _: requested.set() or (site.stopping.wait(100) and page("late"))
         put_lookup(tmp_path, "shop", site.url())
         assert api.url.startswith("http://127.0.0.1:")
         assert api.get("/services", headers={"X-API-Key": ""}).status_code == 401
         api.headers["X-API-Key"] = process.stdout.readline().removeprefix("API key: ").strip()
         job = api.submit("shop")
-        assert asked.wait(100)
+        assert requested.wait(100)
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 0
     with closing(JobStore(tmp_path / ".jobs")) as store:

@@ -68,7 +68,7 @@ def test_a_cache_answers_a_new_run(stored):
 
 def test_a_queued_job_is_still_there(stored):
     with closing(JobStore(stored / "jobs")) as jobs:
-        job = jobs.with_key("once")
+        job = jobs.with_idempotency_key("once")
         assert (job.status, job.spec.service, job.spec.input) == ("queued", "shop", {"query": "tea"})
 
 

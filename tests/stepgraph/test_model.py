@@ -52,7 +52,7 @@ def test_a_broken_service_is_refused_by_step(steps, fault):
     assert str(refusal.value).startswith("x.steps.json: ")
 
 
-def test_all_faults_of_a_list_are_told_at_once():
+def test_all_faults_of_a_list_are_reported_at_once():
     broken = service(URL, step("a", on_success="b"), name="other", inputSchema={"type": "text"})
     with pytest.raises(InputError) as refusal:
         parse_step_graphs([PAGING, broken, PAGING])
@@ -129,7 +129,7 @@ def test_a_document_that_no_service_can_express_is_refused():
 
 
 @pytest.mark.parametrize("key", ["done", "ready", "complete", "finished", "loading", "generating"])
-def test_each_signal_asks_for_another_try_by_one_boolean_only(key):
+def test_each_signal_requests_another_try_by_one_boolean_only(key):
     waiting = key in ("loading", "generating")
     assert signals.not_ready({key: waiting}) == f"{key}: {json.dumps(waiting)}"
     assert not any(signals.not_ready({key: value}) for value in (not waiting, int(waiting), None, "false"))

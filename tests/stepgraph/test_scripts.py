@@ -8,7 +8,7 @@ import pytest
 from ripper.browser.attempt import ScriptError
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.site import Reply, Site, page, text
-from tests.support.steps import open_bench
+from tests.support.steps import open_script_runner
 
 PAGES = {f"/{path.stem}": path.read_text() for path in (Path(__file__).parent / "pages").glob("*.html")}
 
@@ -46,15 +46,17 @@ def site(elsewhere):
 
 
 @pytest.fixture(scope="module")
-def bench(chromium, tmp_path_factory):  # noqa: F811
-    with open_bench(chromium, tmp_path_factory.mktemp("bench")) as bench:
-        yield bench
+def scripts(chromium, tmp_path_factory):  # noqa: F811
+    with open_script_runner(chromium, tmp_path_factory.mktemp("scripts")) as scripts:
+        yield scripts
 
 
 @pytest.fixture
-def shop(bench, site):
+def shop(scripts, site):
     """The shop, for a test that leaves it as it is."""
-    return bench if bench.tab.page.url == site.url("/shop?still") else bench.open(site.url("/shop?still"))
+    return (
+        scripts if scripts.tab.page.url == site.url("/shop?still") else scripts.open(site.url("/shop?still"))
+    )
 
 
 def test_an_element_is_plain_data(shop, site):
@@ -172,47 +174,47 @@ def test_a_scripts_error_says_what_and_where(shop, script, cause):
         ("const $row = c => $(c); $row('$no()'); function $f() {} $f(); /$x(1)/ // $y()", "return 1;", None),
     ],
 )
-def test_faults_are_found_without_running_the_script(bench, script, condition, fault):
-    found = bench.faults(script, condition)
+def test_faults_are_found_without_running_the_script(scripts, script, condition, fault):
+    found = scripts.faults(script, condition)
     assert found.startswith(fault) if fault else found is None
 
 
-def test_clicks_and_keys_are_real_input(bench, site):
+def test_clicks_and_keys_are_real_input(scripts, site):
     script = """
         $type('#name', 'né'); $type('#size', 'Large'); $click('#ask'); $click('#later');
         return [$check('#name', 'value'), $extract('#size', 'value'),
             $extract('#ask'), $('#late').id, $extract('#events')]"""
-    *values, events = bench.open(site.url("/shop")).value(script)
+    *values, events = scripts.open(site.url("/shop")).value(script)
     assert values == ["né", "l", "true", "late"]
     assert events.endswith("n click click")
 
 
-def test_click_in_list_reaches_each_row_though_rows_leave_the_list(bench, site):
-    outcome, bought = bench.open(site.url("/shop")).value(
+def test_click_in_list_reaches_each_row_though_rows_leave_the_list(scripts, site):
+    outcome, bought = scripts.open(site.url("/shop")).value(
         "return [$clickInList('.row', 'button'), $count('.bought')]"
     )
     assert outcome == {"clicked": 2, "errors": [{"index": 1, "reason": 'no element matches "button"'}]}
     assert bought == 2
 
 
-def test_a_script_survives_navigation_and_never_reads_the_page_it_left(bench, site):
+def test_a_script_survives_navigation_and_never_reads_the_page_it_left(scripts, site):
     script = """
         const seen = []; $type('[name=q]', 'a&b\\n'); seen.push($extract('h1'));
         const body = "const here = $extract('h1'); $click('a'); return [here, $extract('h1'), __input__]";
         seen.push($openTab('/one', body));
         return [...seen, $openTab('/three', () => $count('h1')), $extract('h1')]"""
-    seen = bench.open(site.url("/shop")).value(script, __input__="kept")
+    seen = scripts.open(site.url("/shop")).value(script, __input__="kept")
     assert seen == ["Found a&b", ["Page one", "Page three", "kept"], 1, "Found a&b"]
 
 
-def test_clicks_and_new_tabs_obey_robots_txt(bench, site):
-    assert "robots.txt" in bench.open(site.url("/shop")).error("$click('#forbidden')")
-    assert "robots.txt" in bench.error("$openTab('/private', 'return 1')")
-    assert bench.value("$click('#popup'); return $extract('b')") == "sh"
+def test_clicks_and_new_tabs_obey_robots_txt(scripts, site):
+    assert "robots.txt" in scripts.open(site.url("/shop")).error("$click('#forbidden')")
+    assert "robots.txt" in scripts.error("$openTab('/private', 'return 1')")
+    assert scripts.value("$click('#popup'); return $extract('b')") == "sh"
     assert "/private" not in site.paths
 
 
-def test_an_infinite_feed_is_scrolled_to_its_end(bench, site):
+def test_an_infinite_feed_is_scrolled_to_its_end(scripts, site):
     script = """
         $wait('article');
         const moves = [$scrollBy(150), $scrollBy(30, '#box'),
@@ -220,7 +222,7 @@ def test_an_infinite_feed_is_scrolled_to_its_end(bench, site):
         while (!$exists('#end')) $scrollToBottom();
         return [moves, $count('article'), $scrollIntoView('#box'),
             $scrollIntoView('.none'), $scrollBy(-99).newY]"""
-    moves, *rest = bench.open(site.url("/feed")).value(script)
+    moves, *rest = scripts.open(site.url("/feed")).value(script)
     assert [tuple(move.values()) for move in moves] == [
         (True, 0, 150),
         (True, 0, 30),
@@ -230,21 +232,21 @@ def test_an_infinite_feed_is_scrolled_to_its_end(bench, site):
     assert rest == [30, {"found": True}, {"found": False}, 0]
 
 
-def test_a_scroll_is_not_over_until_a_slow_page_has_drawn_it(bench, site):
+def test_a_scroll_is_not_over_until_a_slow_page_has_drawn_it(scripts, site):
     site.routes["/slow"] = """<p style="height: 5000px"><script>
         requestAnimationFrame = (draw) => setTimeout(() => draw(document.title += "frame "), 400)</script>"""
     assert (
-        bench.open(site.url("/slow")).value("$scrollBy(9); return $count('title') && $extract('title')")
+        scripts.open(site.url("/slow")).value("$scrollBy(9); return $count('title') && $extract('title')")
         == "frameframe"
     )
 
 
-def test_selectors_search_nested_frames_of_the_same_origin(bench, site):
+def test_selectors_search_nested_frames_of_the_same_origin(scripts, site):
     script = """
         $click('iframe#a::iframe#b::button');
         return [$list('.in').map(each => each.textContent),
             $extract('iframe#a::.in'), $extract('#b::.in'), $exists('#hit')]"""
-    assert bench.open(site.url("/frames")).value(script) == [
+    assert scripts.open(site.url("/frames")).value(script) == [
         ["Top", "Outer", "Inner"],
         "Outer",
         "Inner",
@@ -252,14 +254,14 @@ def test_selectors_search_nested_frames_of_the_same_origin(bench, site):
     ]
 
 
-def test_each_row_gets_its_own_hover_cards(bench, site):
+def test_each_row_gets_its_own_hover_cards(scripts, site):
     script = "return $extractWithHover('.post', {title: 'b'}, {hover: {anchorSel: 'a', popoverSel: '.card'}})"
 
     def card(who):
         snippet = f'<div class="card">About {who}</div>'
         return {"htmlSnippet": snippet, "anchorHref": site.url(f"/{who.lower()}"), "anchorText": who}
 
-    assert bench.open(site.url("/cards")).value(script) == [
+    assert scripts.open(site.url("/cards")).value(script) == [
         {"title": "First", "hovercards": [card("Ada"), card("Bob")]},
         {"title": "Second", "hovercards": []},
         {"title": "Third", "hovercards": [card("Cy")]},
@@ -267,20 +269,20 @@ def test_each_row_gets_its_own_hover_cards(bench, site):
     script = """
         return [$hover('.post a', null, {index: 1}), $hover('#plain', '.card', {timeoutMs: 50}),
             $hover('#styled')]"""
-    assert [each["htmlSnippet"] for each in bench.value(script)] == [
+    assert [each["htmlSnippet"] for each in scripts.value(script)] == [
         card("Bob")["htmlSnippet"],
         None,
         "<span>Shown by CSS</span>",
     ]
 
 
-def test_a_card_that_never_closes_counts_only_when_it_is_filled_again(bench, site):
+def test_a_card_that_never_closes_counts_only_when_it_is_filled_again(scripts, site):
     site.routes["/sticky"] = """<p><a onmouseenter="card.innerHTML = 'Ada'">1</a>
         <p><a onmouseenter="card.innerHTML = 'Ada'">2</a><p><a>3</a><div id=card></div>"""
     script = (
         "return $extractWithHover('p', {}, {hover: {anchorSel: 'a', popoverSel: '#card', timeoutMs: 50}})"
     )
-    cards = [row["hovercards"][0]["htmlSnippet"] for row in bench.open(site.url("/sticky")).value(script)]
+    cards = [row["hovercards"][0]["htmlSnippet"] for row in scripts.open(site.url("/sticky")).value(script)]
     assert cards == ['<div id="card">Ada</div>', '<div id="card">Ada</div>', None]
 
 
@@ -289,12 +291,12 @@ def test_a_script_that_trips_over_a_missing_input_names_the_key(shop):
     assert shop.error(script, __input__={"lang": "en"}).endswith('(line 2). The input has no key "query".')
 
 
-def test_streamed_text_is_read_once_it_stops(bench, site):
+def test_streamed_text_is_read_once_it_stops(scripts, site):
     script = """
         $click('button');
         return [$waitForStable('#answer', {interval: 300}), $extract('#answer'),
             $waitForStable('#clock', {interval: 50, timeoutMs: 200})]"""
-    assert bench.open(site.url("/chat")).value(script) == [True, "Tea is a leaf.", False]
+    assert scripts.open(site.url("/chat")).value(script) == [True, "Tea is a leaf.", False]
 
 
 def test_a_condition_sees_the_page_whatever_its_policy(shop, site):
@@ -324,14 +326,14 @@ def test_a_script_has_no_network(shop, site):
     assert "/leak" not in site.paths
 
 
-def test_the_sandbox_has_no_network_even_beneath_its_missing_globals(bench, site):
+def test_the_sandbox_has_no_network_even_beneath_its_missing_globals(scripts, site):
     async def from_the_sandboxes_page():
-        async with bench.browser.sandbox() as sandbox:
+        async with scripts.browser.sandbox() as sandbox:
             return await sandbox.page.evaluate(
                 "url => fetch(url, {mode: 'no-cors'}).catch(String)", site.url("/leak")
             )
 
-    assert bench.call(from_the_sandboxes_page) == "TypeError: Failed to fetch"
+    assert scripts.call(from_the_sandboxes_page) == "TypeError: Failed to fetch"
     assert "/leak" not in site.paths
 
 

@@ -29,8 +29,8 @@ def run_graph(graph, out, settings, given=None):
     return anyio.run(partial(run_service, parse_step_graph(graph), given or {}, loaded, out=out))
 
 
-class Bench:
-    """One tab, as a step graph's execution has."""
+class ScriptRunner:
+    """Runs single scripts in one tab that stays open."""
 
     def __init__(self, portal, browser):
         self._portal, self.browser = portal, browser
@@ -45,9 +45,9 @@ class Bench:
     def attempt(self, script, *, condition=None, timeout_ms=60_000, **names):
         from ripper.stepgraph.session import StepSession
 
-        stage = StepSession(self.browser, "bench", timeout_ms)
-        stage.tab = self.tab
-        return self._portal.call(stage.attempt, Code(script, condition), names, lambda _: True)
+        session = StepSession(self.browser, "scripts", timeout_ms)
+        session.tab = self.tab
+        return self._portal.call(session.attempt, Code(script, condition), names, lambda _: True)
 
     def value(self, script, **options):
         attempt = self.attempt(script, **options)
@@ -72,7 +72,7 @@ class Bench:
 
 
 @contextmanager
-def open_bench(chromium, folder):
+def open_script_runner(chromium, folder):
     from ripper.browser.pool import Browser
 
     settings = load_settings({**QUICK, **chromium.settings})
@@ -85,6 +85,6 @@ def open_bench(chromium, folder):
         pages.close()
 
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(opened()) as browser:
-        bench = Bench(portal, browser)
-        yield bench
-        bench.close()
+        scripts = ScriptRunner(portal, browser)
+        yield scripts
+        scripts.close()

@@ -1,1 +1,11 @@
-"""`ripper serve`: scrapers and step graphs behind an HTTP API and a web page."""
+"""The server behind `ripper serve`: scrapers and step graphs as services, with an HTTP API and a web page.
+
+A request passes `middleware` and reaches a handler in `routes`. To execute a service, the handler finds it in
+`services`, which checks the input and makes a job spec. `jobs` stores the job, and runs it in the background.
+
+- `main` puts the parts together and runs them, as configured by `options`.
+- `app` builds the ASGI application, and turns exceptions into error responses.
+- `middleware` checks the Host, the Origin and the API key, and adds security headers.
+- `responses` has the JSON envelope of the API, and `ApiError`.
+- `static/` is the web page, which is a client of the API like any other.
+"""

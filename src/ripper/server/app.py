@@ -1,4 +1,7 @@
-"""The ASGI application: the guards, then the API's routes and the page's."""
+"""Builds the ASGI application from the routes, and turns any exception into a JSON error response.
+
+`main` calls `create_app`, and hands the result to uvicorn.
+"""
 
 from __future__ import annotations
 
@@ -23,6 +26,7 @@ from ripper.server.routes.static_files import page_routes
 
 log = logging.getLogger("ripper.serve")
 
+# The `operation` decorator replaces each handler in its module by an Operation.
 OPERATIONS = tuple(
     each
     for module in (services, jobs, wizard)
@@ -32,6 +36,7 @@ OPERATIONS = tuple(
 
 
 def create_app(backend: Backend) -> ASGIApp:
+    """Return the API and the web page, wrapped in the security middleware."""
     description = describe_api(OPERATIONS)
 
     async def health(_: Request) -> Response:
@@ -49,11 +54,12 @@ def create_app(backend: Backend) -> ASGIApp:
 
     public = [Route("/health", health), *page_routes()]
     routes = [*public, Route("/openapi.json", openapi), Route(f"{API}/openapi.json", openapi)]
+    # One Route for each path, so that a 405 can list all the methods that the path takes.
     for path, group in groupby(sorted(OPERATIONS, key=lambda each: each.path), lambda each: each.path):
         by_method = {each.method: each for each in group}
         routes.append(Route(path, endpoint(by_method), methods=list(by_method)))
-    expected = (HTTPException, ApiError, InputError, RunError, Exception)
-    app = Starlette(routes=routes, exception_handlers=dict.fromkeys(expected, _error_response))
+    handled = (HTTPException, ApiError, InputError, RunError, Exception)
+    app = Starlette(routes=routes, exception_handlers=dict.fromkeys(handled, _error_response))
     app.router.redirect_slashes = False
     return SecurityMiddleware(app, backend.options, {route.path for route in public})
 
@@ -81,21 +87,23 @@ def _as_api_error(request: Request, error: Exception) -> ApiError:
 
 
 def _route_hint(path: str) -> str:
-    """Follow the path for as long as some route does, and say what could have come next."""
-    words = [word for word in path.removeprefix(API).split("/") if word]
-    if words == ["health"]:
+    """Return a hint for a 404: follow `path` as far as any route matches, and say what can come next."""
+    segments = [segment for segment in path.removeprefix(API).split("/") if segment]
+    if segments == ["health"]:
         return 'Did you mean "/health"?'
     routes = [each.path.removeprefix(f"{API}/").split("/") for each in OPERATIONS]
     reached = API
-    for word in words:
-        onward = [route[1:] for route in routes if route and (route[0] == word or route[0].startswith("{"))]
-        if not onward:
+    for segment in segments:
+        matching = [
+            route[1:] for route in routes if route and (route[0] == segment or route[0].startswith("{"))
+        ]
+        if not matching:
             break
-        routes, reached = onward, f"{reached}/{word}"
+        routes, reached = matching, f"{reached}/{segment}"
     else:
         if [] in routes:
             return f'Did you mean "{reached}"?'
     following = sorted({route[0] for route in routes if route})
-    return (
-        f"Under {reached} there are: {', '.join(following)}." if following else f'Did you mean "{reached}"?'
-    )
+    if following:
+        return f"Under {reached} there are: {', '.join(following)}."
+    return f'Did you mean "{reached}"?'

@@ -1,4 +1,7 @@
-"""Binds the port, and runs the HTTP server and the queue until told to stop."""
+"""Starts and stops the server: binds the port, and runs uvicorn, the job queue and the shared browser.
+
+`ripper serve` calls `serve_until_interrupted`. Tests use `serving` directly.
+"""
 
 from __future__ import annotations
 
@@ -27,10 +30,10 @@ log = logging.getLogger("ripper.serve")
 _BACKLOG = 2048
 
 
-class _Server(uvicorn.Server):
+class _UvicornServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are the command's business: the queue has to stop too."""
+        """Leave signals to `serve_until_interrupted`, because the queue has to stop too."""
         yield
 
 
@@ -61,16 +64,19 @@ def serve_until_interrupted(options: ServerOptions, port: int, on_ready: Callabl
 
 @asynccontextmanager
 async def serving(options: ServerOptions, port: int) -> AsyncIterator[str]:
-    """Serve while the block runs, and give the server's URL. A cancellation acts like a kill."""
+    """Serve while the block runs, and yield the server's URL. Port 0 takes any free port.
+
+    Leaving the block stops jobs in good order. Cancelling it leaves them as a kill would.
+    """
     if not options.folder.is_dir():
         raise InputError(
             Fault("no such folder.", "Name the one that holds services/.", file=str(options.folder))
         )
-    _warn_of_unserved(options)
+    _warn_of_misplaced_services(options)
     with closing(JobStore(options.jobs)) as store, _listen(options.host, port) as listener:
         catalog = ServiceCatalog(options.services, options.settings)
         browser = SharedBrowser(options.settings)
-        queue = JobQueue(store, JobRunner(catalog, store, browser, options.settings).work, options)
+        queue = JobQueue(store, JobRunner(catalog, store, browser, options.settings).run, options)
         config = uvicorn.Config(
             create_app(Backend(catalog, queue, browser, options)),
             lifespan="off",
@@ -82,8 +88,8 @@ async def serving(options: ServerOptions, port: int) -> AsyncIterator[str]:
             backlog=_BACKLOG,
             timeout_graceful_shutdown=2,
         )
-        server = _Server(config)
-        async with browser.kept(), queue.working(), anyio.create_task_group() as tasks:
+        server = _UvicornServer(config)
+        async with browser.running(), queue.running(), anyio.create_task_group() as tasks:
             tasks.start_soon(server.serve, [listener])
             try:
                 yield _url(options.host, listener.getsockname()[1])
@@ -92,13 +98,13 @@ async def serving(options: ServerOptions, port: int) -> AsyncIterator[str]:
                 server.should_exit = True
 
 
-def _warn_of_unserved(options: ServerOptions) -> None:
-    """`ripper serve services` would otherwise serve nothing, and not say why."""
-    beside = sorted(path.name for end in (STEPS, STATE) for path in options.folder.glob(f"*{end}"))
-    if beside and not options.services.is_dir():
+def _warn_of_misplaced_services(options: ServerOptions) -> None:
+    """Catch `ripper serve services`, which would serve nothing without saying why."""
+    misplaced = sorted(path.name for end in (STEPS, STATE) for path in options.folder.glob(f"*{end}"))
+    if misplaced and not options.services.is_dir():
         log.warning(
             "%s is not served: only files in %s are. Move it there, or name the folder that holds services/.",
-            beside[0],
+            misplaced[0],
             options.services,
         )
 
@@ -111,11 +117,12 @@ def _listen(host: str, port: int) -> socket.socket:
         cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
         fault = Fault(f"cannot listen on {host}:{port}: {cause}.", "Choose another --port or --host.")
         raise InputError(fault) from None
-    # Accepted connections inherit this. Without it, a reply's body waits 40 ms behind its headers.
+    # Accepted connections inherit this. Without it, a response's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
 def _url(host: str, port: int) -> str:
+    """Return a URL that reaches the server from this machine, even if it listens on all addresses."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,4 +1,7 @@
-"""Who gets in, and the headers that every reply carries."""
+"""The ASGI middleware that decides which requests get in, and adds security headers to every response.
+
+`app` wraps all routes in it, so no handler checks access for itself.
+"""
 
 from __future__ import annotations
 
@@ -15,8 +18,8 @@ from ripper.server.options import ServerOptions
 from ripper.server.responses import ApiError
 
 _AUTHORITY = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
-_HEADERS = {
-    # Scraped files are served too, and none may act as a page of this origin.
+_SECURITY_HEADERS = {
+    # Scraped files are served too, and must never run as a page of this origin. The web page sets its own.
     "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
@@ -26,26 +29,28 @@ _HEADERS = {
 
 
 class SecurityMiddleware:
-    """Checks Host, Origin and the key before any route is looked up. `public` paths need no key."""
+    """Checks the Host, the Origin and the API key before routing. `public_paths` need no key."""
 
-    def __init__(self, app: ASGIApp, options: ServerOptions, public: Set[str]) -> None:
+    def __init__(self, app: ASGIApp, options: ServerOptions, public_paths: Set[str]) -> None:
         self._app = app
         self._options = options
-        self._public = public
-        self._key = _digest(options.key.encode())
+        self._public_paths = public_paths
+        self._key_digest = _digest(options.key.encode())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
+                for name, value in _SECURITY_HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)
 
-        refusal = self._refusal(scope)
-        await (refusal.response() if refusal else self._app)(scope, receive, send_with_headers)
+        error = self._check(scope)
+        app = error.response() if error else self._app
+        await app(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> ApiError | None:
+    def _check(self, scope: Scope) -> ApiError | None:
+        """Return the error to respond with, or None if the request may go on."""
         headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
         if not is_allowed_host(host, self._options):
@@ -53,18 +58,23 @@ class SecurityMiddleware:
         origin = headers.get("origin")
         if origin is not None and not is_allowed_origin(origin.lower(), host, self._options):
             return ApiError(403, f'Pages of the Origin "{origin}" may not call this server.')
-        if scope["path"] in self._public:
+        if scope["path"] in self._public_paths:
             return None
         key = headers.get("x-api-key")
-        # Digests are compared so that the time taken does not tell the key's length either.
-        if key is None or not hmac.compare_digest(_digest(key.encode("latin-1")), self._key):
+        # Digests are compared so that the time taken does not reveal even the key's length.
+        if key is None or not hmac.compare_digest(_digest(key.encode("latin-1")), self._key_digest):
             message = "Send the API key in the X-API-Key header." if key is None else "The API key is wrong."
             return ApiError(401, message, headers={"WWW-Authenticate": 'ApiKey header="X-API-Key"'})
         return None
 
 
 def is_allowed_host(authority: str, options: ServerOptions) -> bool:
-    """A name that the operator did not give may be a hostile page's own, rebound to this address."""
+    """Check a Host header, as a defence against DNS rebinding.
+
+    A name must be localhost or one that the operator gave, since any other may be a hostile page's own,
+    pointed at this address. An IP address cannot be rebound. It passes if it is loopback, or if the server
+    listens beyond loopback.
+    """
     name = _host_of(authority)
     if name is None:
         return False
@@ -77,6 +87,7 @@ def is_allowed_host(authority: str, options: ServerOptions) -> bool:
 
 
 def is_allowed_origin(origin: str, host: str, options: ServerOptions) -> bool:
+    """Check that an Origin header names the server's own web page, and not another site's."""
     scheme, _, authority = origin.partition("://")
     if scheme not in ("http", "https"):
         return False

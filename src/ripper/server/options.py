@@ -1,4 +1,4 @@
-"""What the operator decides about a server."""
+"""The server's configuration, which `ripper serve` fills from its flags and the environment."""
 
 from __future__ import annotations
 
@@ -14,9 +14,11 @@ MIB = 1024 * 1024
 
 @dataclass(frozen=True, kw_only=True)
 class ServerOptions:
+    """`folder` holds `services/`, which the user writes, and `.jobs/`, which the server does."""
+
     folder: Path
     key: str = field(repr=False)
-    settings: Settings = field(default_factory=Settings)  # for step graphs, which have no state file
+    settings: Settings = field(default_factory=Settings)  # for step graphs; a scraper has its own
     host: str = "127.0.0.1"
     allowed_hosts: tuple[str, ...] = ()
     concurrency: int = 2
@@ -36,6 +38,7 @@ class ServerOptions:
 
 
 def key_from_environment() -> str:
+    """Return the API key in RIPPER_API_KEY, or "" if it is not set."""
     key = os.environ.get("RIPPER_API_KEY", "").strip()
     if not (key.isascii() and key.isprintable()):
         cure = "Use ASCII letters, digits and punctuation."

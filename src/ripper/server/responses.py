@@ -1,4 +1,8 @@
-"""The two shapes of a reply: `success` with what was asked for, or `error` with why not."""
+"""The API's JSON responses, and the paths by which they link to other routes.
+
+A body is either `{"success": true, ...}`, made by `success`, or `{"success": false, "error": ...}`, made by
+raising an `ApiError`.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ API = "/api/v1"
 
 
 class ApiError(RipperError):
-    """Raised anywhere under a route to answer with an error status."""
+    """Raised anywhere below a handler to respond with an error status."""
 
     def __init__(
         self,
@@ -38,6 +42,7 @@ class ApiError(RipperError):
 
 
 def invalid_request(*faults: Fault) -> ApiError:
+    """Return a 422 error that lists `faults` both as text and as JSON."""
     return ApiError(422, "\n".join(map(str, faults)), faults=faults)
 
 

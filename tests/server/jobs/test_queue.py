@@ -24,7 +24,7 @@ def spec(kind="scraper", **given):
 async def queue_of(folder, work, **options):
     with closing(JobStore(folder)) as store:
         queue = JobQueue(store, work, ServerOptions(folder=folder, key="k", grace_seconds=0, **options))
-        async with queue.working():
+        async with queue.running():
             yield queue
 
 
@@ -107,7 +107,7 @@ async def test_a_stop_lets_a_step_graph_end_without_shortening_its_waits(tmp_pat
 
     with closing(JobStore(tmp_path)) as store:
         queue = JobQueue(store, work, ServerOptions(folder=tmp_path, key="k"))
-        async with queue.working():
+        async with queue.running():
             job = queue.submit(spec("steps"))
             await anyio.wait_all_tasks_blocked()
             queue.stop()

@@ -110,7 +110,7 @@ def test_edits_relink_the_steps(api):
 
 
 @pytest.mark.parametrize(
-    ("method", "path", "body", "told"),
+    ("method", "path", "body", "message"),
     [
         ("PUT", "/steps/a", {"onSuccess": "nowhere"}, "nowhere"),
         ("PUT", "/steps/a", {"onSuccess": "TERMINATE"}, "orphan"),
@@ -126,10 +126,10 @@ def test_edits_relink_the_steps(api):
         ("PUT", "", step_graph("shop", URL, inputSchema={"type": 3}), "inputSchema"),
     ],
 )
-def test_a_refused_edit_changes_nothing(api, folder, method, path, body, told):
+def test_a_refused_edit_changes_nothing(api, folder, method, path, body, message):
     before = files(folder)
     reply = api.request(method, f"/services/shop{path}", json=body)
-    assert (reply.status_code, told in reply.json()["error"], files(folder)) == (422, True, before)
+    assert (reply.status_code, message in reply.json()["error"], files(folder)) == (422, True, before)
     assert reply.json()["faults"]
 
 
@@ -143,7 +143,7 @@ def test_the_markdown_gives_a_request_to_copy(api, folder):
     assert json.loads(blocks[2])["properties"] == schema["properties"]
 
 
-def test_a_broken_file_keeps_its_name_and_gets_no_twin(api, folder):
+def test_a_broken_file_keeps_its_name_and_gets_no_second_file(api, folder):
     put(folder, "typo.steps.json", step_graph("my:typo", URL, step("a", to="nowhere")))
     put(folder, "cut.steps.json", "{")
     before = files(folder)

@@ -1,1 +1,9 @@
-"""The server's jobs: how they are stored, queued and run."""
+"""The server's jobs: how they are stored, queued and run.
+
+- `model` has the types, and `store` keeps them in SQLite.
+- `queue` starts stored jobs in order, and handles cancelling, stopping and restarts.
+- `runner` does the work of one job, according to its kind:
+  - `scrapers` runs a scraper, on a `thread` of its own.
+  - `stepgraphs` runs a step graph in the `shared_browser`, and `auto_repair` may follow if it fails.
+- `outputs` reads the records and files that a job wrote.
+"""

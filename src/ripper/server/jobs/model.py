@@ -1,4 +1,4 @@
-"""A job, and how one ends."""
+"""A job's request (`JobSpec`), its state (`Job`), and what it produced (`JobReport`)."""
 
 from __future__ import annotations
 
@@ -9,25 +9,31 @@ from typing import Any, Literal, get_args
 
 Json = Mapping[str, Any]
 Status = Literal["queued", "running", "completed", "failed", "cancelled"]
-# A trial runs a step graph that is not saved; a draft asks a model to write one.
+# "steps" runs a saved step graph, and "trial" one that is not saved. In a "draft", a model writes one.
 Kind = Literal["steps", "scraper", "trial", "draft"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 @dataclass(frozen=True)
 class JobSpec:
-    """What was asked for. A step graph's `definition` is kept, so that a later edit cannot change the job."""
+    """What a client requested.
+
+    `definition` is the JSON of a step graph as it was then, so that a later edit cannot change the job.
+    """
 
     service: str
     kind: Kind
     input: Json
     definition: Json | None = None
-    secret_keys: tuple[str, ...] = ()  # of `input`: they are never given back
+    secret_keys: tuple[str, ...] = ()  # the keys of `input` that responses leave out
 
 
 @dataclass
 class JobReport:
-    """What a job has to show. The work fills it as it goes, so a job that is cut short keeps its steps."""
+    """What a job has produced. It is filled as the job runs, so a job that is cut short keeps its steps.
+
+    The field names are keys in both the stored JSON and the API's responses.
+    """
 
     result: Any = None
     error: str | None = None
@@ -39,7 +45,9 @@ class JobReport:
 
 @dataclass(frozen=True)
 class Job:
-    number: int  # its place in the order of arrival
+    """A job's row in the store, as it was when it was read. Times are Unix timestamps."""
+
+    number: int  # rises in the order of arrival
     id: str
     spec: JobSpec
     status: Status
@@ -47,25 +55,32 @@ class Job:
     started: float | None
     ended: float | None
     attempts: int
-    cancelling: bool
+    cancelling: bool  # a cancellation was requested while it ran
     error: str | None
 
     @property
-    def is_over(self) -> bool:
+    def has_ended(self) -> bool:
         return self.status not in ("queued", "running")
 
     @property
     def can_resume(self) -> bool:
-        """A scraper has a journal. A step graph may have pressed a button that must not be pressed twice."""
+        """Whether the job may run again after an interruption.
+
+        A scraper resumes from its journal. A step graph may have pressed a button that must not be pressed
+        twice.
+        """
         return self.spec.kind == "scraper"
 
     def to_json(self) -> dict[str, Any]:
+        public_input = {
+            key: each for key, each in self.spec.input.items() if key not in self.spec.secret_keys
+        }
         return {
             "id": self.id,
             "service": self.spec.service,
             "kind": self.spec.kind,
             "status": self.status,
-            "input": {key: each for key, each in self.spec.input.items() if key not in self.spec.secret_keys},
+            "input": public_input,
             "error": self.error,
             "attempts": self.attempts,
             "createdAt": _timestamp(self.created),

@@ -1,4 +1,8 @@
-"""Takes stored jobs in order, runs a few at a time, and sees that each one ends."""
+"""The job queue: runs stored jobs in order, a few at a time, and makes sure that each ends exactly once.
+
+Routes submit, cancel and wait for jobs here. Waiting jobs live only in the `JobStore`, so they survive a
+restart. The work itself is a callback, which in the server is `JobRunner.run`.
+"""
 
 from __future__ import annotations
 
@@ -20,10 +24,10 @@ from ripper.server.responses import ApiError
 
 log = logging.getLogger("ripper.serve")
 
-# Does a job in its own folder, and fills its report. The job failed if the report then has an error.
+# Runs a job in its output folder, and fills its report. The job fails if this raises or sets `report.error`.
 Work = Callable[[Job, Path, JobReport], Awaitable[None]]
 
-# A job that itself brings the server down must not do so for ever.
+# A job that crashes the server would otherwise resume, and crash it again, for ever.
 MAX_ATTEMPTS = 10
 _DISK_RETRY_SECONDS = 2
 _CUT_SHORT = (
@@ -33,51 +37,55 @@ _CUT_SHORT = (
 
 
 @dataclass
-class _Running:
+class _ActiveJob:
     job: Job
     report: JobReport = field(default_factory=JobReport)
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
-    cancelled: bool = False
+    cancelled: bool = False  # by a client, rather than by the server stopping
 
 
 class JobQueue:
+    """Accepts jobs at any time, and runs them while `running` is entered. It is not thread-safe."""
+
     def __init__(self, store: JobStore, work: Work, options: ServerOptions) -> None:
         self.store = store
         self._work = work
         self._options = options
-        self._running: dict[str, _Running] = {}
+        self._active: dict[str, _ActiveJob] = {}
         self._stopping = False
         self._changed = anyio.Event()
 
     @asynccontextmanager
-    async def working(self) -> AsyncIterator[None]:
-        """Settle what the last server left, then run jobs until the block ends."""
+    async def running(self) -> AsyncIterator[None]:
+        """Deal with the jobs that the last server left running, then run jobs until the block ends."""
         for job in self.store.running():
-            self._settle_interrupted(job, JobReport())
-        await _remove(self.store.strays())
+            self._requeue_or_end(job, JobReport())
+        await _remove_folders(self.store.orphaned_folders())
         async with anyio.create_task_group() as workers:
             for _ in range(self._options.concurrency):
-                workers.start_soon(self._take_jobs)
+                workers.start_soon(self._worker)
             try:
                 yield
             finally:
                 self.stop()
 
     def stop(self) -> None:
-        """Start no more jobs, interrupt those that can resume, and give the others a moment to end."""
+        """Start no more jobs, interrupt those that can resume, and give the others `grace_seconds` to end."""
         if self._stopping:
             return
         self._stopping = True
-        for running in self._running.values():
-            if running.job.can_resume:
-                running.scope.cancel()
+        for active in self._active.values():
+            if active.job.can_resume:
+                active.scope.cancel()
             else:
-                # Not a deadline: a step's waits would shorten to fit it, and answer that nothing came.
-                asyncio.get_running_loop().call_later(self._options.grace_seconds, running.scope.cancel)
-        self._announce()
+                # A deadline on the scope will not do: the step's waits would shorten to fit it, and wrongly
+                # report that an element never appeared.
+                asyncio.get_running_loop().call_later(self._options.grace_seconds, active.scope.cancel)
+        self._notify()
 
     def submit(self, spec: JobSpec, idempotency_key: str | None = None) -> Job:
-        if idempotency_key and (earlier := self.store.with_key(idempotency_key)):
+        """Store a new job, or return the earlier one with this idempotency key. Raises a 409 or a 429."""
+        if idempotency_key and (earlier := self.store.with_idempotency_key(idempotency_key)):
             if (earlier.spec.service, earlier.spec.input) != (spec.service, spec.input):
                 raise ApiError(409, f"This Idempotency-Key belongs to another request, job {earlier.id}.")
             return earlier
@@ -85,45 +93,48 @@ class JobQueue:
             message = f"The queue is full: {self._options.max_queue} jobs are waiting. Try again later."
             raise ApiError(429, message, headers={"Retry-After": "5"})
         job = self.store.add(spec, idempotency_key)
-        self._announce()
+        self._notify()
         return job
 
     def cancel(self, job: Job) -> None:
-        if running := self._running.get(job.id):
+        """End a queued job now, or signal a running one to stop. Use `wait` to see it end."""
+        if active := self._active.get(job.id):
             # Stored first, so that a kill cannot bring the job back.
             self.store.mark_cancelling(job)
-            running.cancelled = True
-            running.scope.cancel()
+            active.cancelled = True
+            active.scope.cancel()
         else:
             self.store.end(job, "cancelled", JobReport(error="Cancelled."))
-            self._announce()
+            self._notify()
 
     def report(self, job: Job) -> JobReport:
-        running = self._running.get(job.id)
-        return running.report if running else self.store.report(job)
+        """Return the live report of a running job, or else the stored one."""
+        active = self._active.get(job.id)
+        return active.report if active else self.store.report(job)
 
     async def wait(self, job: Job, seconds: float) -> Job:
-        """The job once it is over, or as it is when the time is up or the server stops."""
+        """Return the job once it has ended, or as it is when the time is up or the server stops."""
         with anyio.move_on_after(seconds):
-            while not self._fresh(job).is_over and not self._stopping:
+            while not self._reload(job).has_ended and not self._stopping:
                 await self._changed.wait()
-        return self._fresh(job)
+        return self._reload(job)
 
-    def _fresh(self, job: Job) -> Job:
-        if fresh := self.store.get(job.id):
-            return fresh
+    def _reload(self, job: Job) -> Job:
+        if current := self.store.get(job.id):
+            return current
         raise ApiError(404, f"Job {job.id} ended, and has already made room for newer ones.")
 
-    def _announce(self) -> None:
+    def _notify(self) -> None:
+        """Wake the idle workers and the callers of `wait`. An anyio event can be set only once."""
         self._changed.set()
         self._changed = anyio.Event()
 
-    async def _take_jobs(self) -> None:
+    async def _worker(self) -> None:
         while not self._stopping:
             try:
                 if job := self.store.start_next():
                     await self._run(job)
-                    await _remove(self.store.forget_old(self._options.keep_jobs, self._options.keep_bytes))
+                    await _remove_folders(self.store.prune(self._options.keep_jobs, self._options.keep_bytes))
                 else:
                     await self._changed.wait()
             except RunError as error:
@@ -131,28 +142,28 @@ class JobQueue:
                 await anyio.sleep(_DISK_RETRY_SECONDS)
 
     async def _run(self, job: Job) -> None:
-        running = self._running[job.id] = _Running(job)
-        report, out = running.report, self.store.out(job.id)
+        active = self._active[job.id] = _ActiveJob(job)
+        report, out = active.report, self.store.out(job.id)
         try:
-            with running.scope:
+            with active.scope:
                 try:
                     await self._work(job, out, report)
                 except Exception as error:
-                    report.error = _explain(job, error)
-            if running.scope.cancelled_caught and not running.cancelled:
-                self._settle_interrupted(job, report)
+                    report.error = _error_message(job, error)
+            if active.scope.cancelled_caught and not active.cancelled:
+                self._requeue_or_end(job, report)
                 return
-            size = await anyio.to_thread.run_sync(_size, out)
+            size = await anyio.to_thread.run_sync(_folder_size, out)
             status: Status = "completed" if report.error is None else "failed"
-            if running.scope.cancelled_caught:
+            if active.scope.cancelled_caught:
                 status, report.error = "cancelled", "Cancelled."
             await self._store_end(job, status, report, size)
         finally:
-            del self._running[job.id]
-            self._announce()
+            del self._active[job.id]
+            self._notify()
 
     async def _store_end(self, job: Job, status: Status, report: JobReport, size: int) -> None:
-        """Hold on to the outcome until the disk takes it: the work cannot be done again."""
+        """Store a job's outcome, retrying while the disk refuses it, since the work cannot be done again."""
         while True:
             try:
                 self.store.end(job, status, report, size)
@@ -165,7 +176,8 @@ class JobQueue:
                 log.info("job %s (%s) %s", job.id, printable(job.spec.service), status)
                 return
 
-    def _settle_interrupted(self, job: Job, report: JobReport) -> None:
+    def _requeue_or_end(self, job: Job, report: JobReport) -> None:
+        """Decide what becomes of a job that a stop or a kill interrupted."""
         status: Status = "failed"
         if job.cancelling:
             status, report.error = "cancelled", "Cancelled."
@@ -176,10 +188,10 @@ class JobQueue:
         else:
             self.store.requeue(job)
             return
-        self.store.end(job, status, report, _size(self.store.out(job.id)))
+        self.store.end(job, status, report, _folder_size(self.store.out(job.id)))
 
 
-def _explain(job: Job, error: Exception) -> str:
+def _error_message(job: Job, error: Exception) -> str:
     cause = leaves_of(error)[0]
     if isinstance(cause, RipperError):
         return str(cause)
@@ -187,7 +199,7 @@ def _explain(job: Job, error: Exception) -> str:
     return f"{type(cause).__name__}: {cause}"
 
 
-def _size(folder: Path) -> int:
+def _folder_size(folder: Path) -> int:
     total = 0
     for path in folder.rglob("*"):
         with suppress(OSError):
@@ -195,6 +207,6 @@ def _size(folder: Path) -> int:
     return total
 
 
-async def _remove(folders: list[Path]) -> None:
+async def _remove_folders(folders: list[Path]) -> None:
     for folder in folders:
         await anyio.to_thread.run_sync(shutil.rmtree, folder, True)

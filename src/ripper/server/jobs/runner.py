@@ -1,4 +1,4 @@
-"""Does the job that the queue hands over, according to its kind."""
+"""Does the work of one job, according to its kind. The queue calls `JobRunner.run`."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ from ripper.stepgraph.parser import parse_step_graph
 
 
 class JobRunner:
+    """Holds what jobs share: the browser, the locks on browser profiles, and the state of auto-repair."""
+
     def __init__(
         self, catalog: ServiceCatalog, store: JobStore, browser: SharedBrowser, settings: Settings
     ) -> None:
@@ -31,42 +33,52 @@ class JobRunner:
         self._catalog = catalog
         self._settings = settings
         self._repair = AutoRepair(catalog, store, settings)
-        self._profiles: dict[Path, anyio.Lock] = {}
+        self._profile_locks: dict[Path, anyio.Lock] = {}
 
-    async def work(self, job: Job, out: Path, report: JobReport) -> None:
+    async def run(self, job: Job, out: Path, report: JobReport) -> None:
+        """Run a job with `out` as its output folder, and fill `report` as it goes."""
         if job.spec.kind == "scraper":
-            await self._scrape(job, out, report)
+            await self._run_scraper(job, out, report)
             return
-        async with self._turn_with(self._settings), self._browser.lent():
-            await (self._draft(job, report) if job.spec.kind == "draft" else self._step(job, out, report))
+        async with self._profile_lock(self._settings), self._browser.shared():
+            if job.spec.kind == "draft":
+                await self._run_draft(job, report)
+            else:
+                await self._run_step_graph(job, out, report)
 
-    async def _scrape(self, job: Job, out: Path, report: JobReport) -> None:
+    async def _run_scraper(self, job: Job, out: Path, report: JobReport) -> None:
         service = self._catalog.find(job.spec.service)
         if not isinstance(service, ScraperService):
             raise RunError(f'"{service.name}" is no longer a scraper.')
-        async with self._turn_with(service.project.settings):
+        async with self._profile_lock(service.project.settings):
             await run_in_thread(partial(run_scraper, service, job, out, report))
 
-    async def _step(self, job: Job, out: Path, report: JobReport) -> None:
+    async def _run_step_graph(self, job: Job, out: Path, report: JobReport) -> None:
         step_graph = parse_step_graph(job.spec.definition)
         await run_step_graph(job, step_graph, self._settings, out, report)
         if report.error is not None and step_graph.auto_repair and job.spec.kind == "steps":
             await self._repair.after_failure(job, step_graph, out, report)
 
-    async def _draft(self, job: Job, report: JobReport) -> None:
+    async def _run_draft(self, job: Job, report: JobReport) -> None:
+        """Have a model write a step graph for the page in the job's input."""
         from ripper.llm.endpoint import Endpoint
         from ripper.llm.steps import generate_steps
 
-        def tell(line: str) -> None:
+        def show_progress(line: str) -> None:
             report.progress = {"note": line}
 
-        asked, endpoint = job.spec.input, Endpoint.from_environment(os.environ)
+        given, endpoint = job.spec.input, Endpoint.from_environment(os.environ)
         drafted = await generate_steps(
-            asked["url"], asked["description"], endpoint, self._settings, input=asked.get("input"), log=tell
+            given["url"],
+            given["description"],
+            endpoint,
+            self._settings,
+            input=given.get("input"),
+            log=show_progress,
         )
         report.result = {"service": drafted.step_graph.as_json(), "sample": drafted.result}
 
-    def _turn_with(self, settings: Settings) -> anyio.Lock | nullcontext[None]:
-        """Only one browser at a time can have a profile open."""
+    def _profile_lock(self, settings: Settings) -> anyio.Lock | nullcontext[None]:
+        """Return the lock for the settings' browser profile, if any. Only one browser can have it open."""
         profile = settings.browser.profile
-        return self._profiles.setdefault(profile, anyio.Lock()) if profile else nullcontext()
+        return self._profile_locks.setdefault(profile, anyio.Lock()) if profile else nullcontext()

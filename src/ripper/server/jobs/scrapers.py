@@ -1,4 +1,8 @@
-"""A scraper's job: an ordinary run in the job's own `<out>`, with the job's input over the setting's."""
+"""Runs a scraper for a job, and fills the job's report.
+
+It is an ordinary run, with the job's folder as its `<out>` and the job's input laid over the `input` setting.
+`JobRunner` calls `run_scraper` on a thread of its own.
+"""
 
 from __future__ import annotations
 
@@ -27,25 +31,29 @@ from ripper.store.runs import Runs
 RECORDS_IN_RESULT, FAILURES_IN_RESULT, PAGES_IN_JOB = 100, 20, 100
 
 
-async def run_scraper(offer: ScraperService, job: Job, out: Path, report: JobReport) -> None:
+async def run_scraper(service: ScraperService, job: Job, out: Path, report: JobReport) -> None:
+    """Start the job's run, or resume it if the job was interrupted."""
     summary = _summary_if_finished(out)
     try:
         if summary is None:
             # Loaded afresh, so that no job sees what another left in a plugin's variables.
-            project = load_project(offer.path, out=out)
-            # The files may have changed while the job waited.
-            replace(offer, project=project).job_spec(job.spec.input)
-            tally = _Tally(offer, report)
-            options = Options(listeners=(tally.hear,), on_progress=tally.publish)
+            project = load_project(service.path, out=out)
+            # Checked again, because the files may have changed while the job was queued.
+            replace(service, project=project).validate_input(job.spec.input)
+            tally = _PlacementTally(service, report)
+            options = Options(listeners=(tally.on_event,), on_progress=tally.update_report)
             summary = (await execute(_with_input(project, job.spec.input), options)).summary
         report.error = summary["error"]
     finally:
         with suppress(RunError):
-            _conclude(offer, job, out, report)
+            _report_from_journal(service, job, out, report)
 
 
 def _summary_if_finished(out: Path) -> Json | None:
-    """A kill can fall between the end of the run and the end of its job. The run must not start over."""
+    """Return the summary of the job's run if that has already ended.
+
+    It has if the server was killed between the end of the run and the end of the job. It must not start over.
+    """
     if not OutFolder(out).journal.exists():
         return None
     with closing(Runs(OutFolder(out))) as runs:
@@ -54,17 +62,17 @@ def _summary_if_finished(out: Path) -> Json | None:
 
 
 def _with_input(project: Project, given: Json) -> Project:
-    """The settings are loaded before the input goes in, so a `${NAME}` in it stays text."""
+    """Merge a job's input into settings that are already loaded, so that a `${NAME}` in it stays text."""
     settings = project.settings
     stored = {**settings.stored, "input": merged(settings.stored.get("input", {}), given)}
     return replace(project, settings=replace(settings, input=merged(settings.input, given), stored=stored))
 
 
-def _conclude(offer: ScraperService, job: Job, out: Path, report: JobReport) -> None:
-    """The journal also knows what happened before a restart, and in workers."""
+def _report_from_journal(service: ScraperService, job: Job, out: Path, report: JobReport) -> None:
+    """Fill the final report from the journal, which also covers earlier attempts and worker processes."""
     if not OutFolder(out).journal.exists():
         return
-    tally = _Tally(offer, report)
+    tally = _PlacementTally(service, report)
     with closing(Runs(OutFolder(out), read_only=True)) as runs:
         last = runs.last_live()
         if last is None:
@@ -76,26 +84,27 @@ def _conclude(offer: ScraperService, job: Job, out: Path, report: JobReport) -> 
     if summary:
         counts = {key: summary[key] for key in ("succeeded", "failed", "records", "requests")}
         live = report.progress or {}  # the summary does not count the outermost items
-        tally.publish(Progress(**counts, outer_done=live.get("done", 0), outer_total=live.get("total")))
+        tally.update_report(Progress(**counts, outer_done=live.get("done", 0), outer_total=live.get("total")))
         del summary["out"]
         report.result = summary | {
-            "data": outputs.records_of(out, limit=RECORDS_IN_RESULT)[0],
+            "data": outputs.page_of_records(out, limit=RECORDS_IN_RESULT)[0],
             "failures": failures,
             "recordsUrl": api_path("jobs", job.id, "records"),
             "filesUrl": api_path("jobs", job.id, "files"),
         }
 
 
-class _Tally:
-    """A scraper takes too many steps to list, so its job has one entry for each placement."""
+class _PlacementTally:
+    """Counts the ports that each placement took. A scraper takes too many steps to list them one by one."""
 
-    def __init__(self, offer: ScraperService, report: JobReport) -> None:
+    def __init__(self, service: ScraperService, report: JobReport) -> None:
         self._report = report
         self._ports: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-        self._ports.update({(dag.name, each.name): Counter() for dag in offer.dags for each in dag.nodes})
-        self._pages: dict[str, None] = {}
+        # Seeded so that the report lists placements in the documents' order.
+        self._ports.update({(dag.name, each.name): Counter() for dag in service.dags for each in dag.nodes})
+        self._pages: dict[str, None] = {}  # URLs, as an ordered set
 
-    def hear(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         if isinstance(event, StepEnded):
             self.add(event.step)
 
@@ -104,8 +113,8 @@ class _Tally:
         if step.detail and len(self._pages) < PAGES_IN_JOB:
             self._pages.update(dict.fromkeys(step.detail.get("pages", ())))
 
-    def publish(self, progress: Progress) -> None:
-        """The server's thread reads the report, so its parts are replaced and never changed."""
+    def update_report(self, progress: Progress) -> None:
+        """Replace the report's fields with new objects, since the server's thread may be reading the old."""
         counts = {key: getattr(progress, key) for key in ("succeeded", "failed", "records", "requests")}
         self._report.progress = counts | {"done": progress.outer_done, "total": progress.outer_total}
         self._report.pages = [{"url": url} for url in islice(self._pages, PAGES_IN_JOB)]

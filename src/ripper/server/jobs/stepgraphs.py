@@ -1,4 +1,7 @@
-"""A step graph's job: one run in a browser, reported step by step."""
+"""Runs a step graph for a job, and updates the job's report after each step.
+
+`JobRunner` and `AutoRepair` call it. The run itself is the same one that `ripper steps run` makes.
+"""
 
 from __future__ import annotations
 
@@ -18,29 +21,29 @@ async def run_step_graph(
     steps: list[dict[str, Any]] = []
 
     def on_step(step: StepReport) -> None:
-        steps.append(_entry(job, step))
+        steps.append(_with_links(job, step))
         edge = "onSuccess" if step.status == "completed" else "onFailure"
-        report.progress = _now_at(step_graph, step_graph.step(step.id).edges[edge])
+        report.progress = _progress_at(step_graph, step_graph.step(step.id).edges[edge])
 
-    report.steps, report.progress = steps, _now_at(step_graph, step_graph.steps[0].id)
+    report.steps, report.progress = steps, _progress_at(step_graph, step_graph.steps[0].id)
     try:
         ended = await run_service(step_graph, job.spec.input, settings, out=out, on_step=on_step)
     except BaseException:
-        # Pages are stored when the run ends, which this one did not.
+        # Snapshots are only written when a run ends, so the links to them would be dead.
         report.steps = [{**step, "snapshot": None, "screenshot": None} for step in steps]
         raise
     finally:
         report.progress = None
     report.result, report.error = ended.result, ended.error
-    report.pages = [_entry(job, page) for page in ended.pages]
+    report.pages = [_with_links(job, page) for page in ended.pages]
 
 
-def _now_at(step_graph: StepGraph, step: str) -> dict[str, Any] | None:
+def _progress_at(step_graph: StepGraph, step: str) -> dict[str, Any] | None:
     return None if step == TERMINATE else {"step": {"id": step, "name": step_graph.step(step).name}}
 
 
-def _entry(job: Job, report: StepReport | PageReport) -> dict[str, Any]:
-    """Files become the routes that give them."""
+def _with_links(job: Job, report: StepReport | PageReport) -> dict[str, Any]:
+    """Return a step's or page's report as JSON, with each file replaced by the API path that serves it."""
     entry = dict(vars(report))
     for kind in ("snapshot", "screenshot"):
         if file := entry.get(kind):

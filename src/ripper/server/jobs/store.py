@@ -1,4 +1,8 @@
-"""Jobs on disk. Each change of status is one guarded UPDATE, so a job ends once."""
+"""Keeps jobs in SQLite, in the served folder's `.jobs/`, beside an output folder for each job.
+
+The queue makes every change. Each change of status is one UPDATE that also tests the old status, so a job
+cannot start or end twice. A write that fails raises RunError.
+"""
 
 from __future__ import annotations
 
@@ -48,14 +52,14 @@ _COLUMNS = (
 
 
 class JobStore:
-    """The jobs of one served folder, which one server holds at a time."""
+    """The jobs of one served folder. A lock, held until `close`, keeps a second server out."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._path = folder / "jobs.sqlite"
         self._lock = FileLock(folder / "lock", thread_local=False)
         with writing(folder):
-            # Inputs and results are as private as the key.
+            # Only the owner may read it, because inputs and results can hold secrets.
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
                 self._lock.acquire(blocking=False)
@@ -67,7 +71,7 @@ class JobStore:
             try:
                 (folder / ".gitignore").write_text("*\n")
                 self._db = open_database(self._path, MIGRATIONS)
-                # A 202 is a promise, and has to outlast a power cut.
+                # A job that the API has accepted must survive a power cut.
                 self._db.execute("PRAGMA synchronous = FULL")
             except BaseException:
                 self._lock.release()
@@ -77,17 +81,18 @@ class JobStore:
         self._db.close()
         self._lock.release()
 
-    def out(self, job: str) -> Path:
-        """The job's own `<out>`."""
-        return self.folder / job
+    def out(self, job_id: str) -> Path:
+        """Return the job's output folder, which is the `<out>` of its run."""
+        return self.folder / job_id
 
-    def get(self, job: str) -> Job | None:
-        return self._first("WHERE id = ?", job)
+    def get(self, job_id: str) -> Job | None:
+        return self._first("WHERE id = ?", job_id)
 
-    def with_key(self, idempotency_key: str) -> Job | None:
+    def with_idempotency_key(self, idempotency_key: str) -> Job | None:
         return self._first("WHERE idempotency_key = ?", idempotency_key)
 
     def newest(self, *, service: str | None, status: str | None, before: int | None, limit: int) -> list[Job]:
+        """List jobs, newest first. `before` is a job's number, and a filter that is None matches all."""
         return self._select(
             "WHERE service = coalesce(?, service) AND status = coalesce(?, status)"
             " AND number < coalesce(?, number + 1) ORDER BY number DESC LIMIT ?",
@@ -102,7 +107,7 @@ class JobStore:
         return {status: found.get(status, 0) for status in STATUSES}
 
     def position(self, job: Job) -> int:
-        """1 for the job that starts next, and 0 for one that no longer waits."""
+        """Return 1 for the job that starts next, 2 for the one after, and 0 for one that is not queued."""
         query = "SELECT count(*) FROM jobs WHERE status = 'queued' AND number <= ?"
         return self._db.execute(query, (job.number,)).fetchone()[0] if job.status == "queued" else 0
 
@@ -119,9 +124,10 @@ class JobStore:
                 f" VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING {_COLUMNS}",
                 (*identity, encode(spec.input), encode(spec.definition), encode(spec.secret_keys)),
             )
-        return _job(row)
+        return _job_from_row(row)
 
     def start_next(self) -> Job | None:
+        """Mark the oldest queued job as running and return it, or return None if there is none."""
         with self._transaction() as db:
             rows = db.execute(
                 "UPDATE jobs SET status = 'running', started = coalesce(started, ?), attempts = attempts + 1"
@@ -129,7 +135,7 @@ class JobStore:
                 f" RETURNING {_COLUMNS}",
                 (time.time(),),
             ).fetchall()
-        return _job(rows[0]) if rows else None
+        return _job_from_row(rows[0]) if rows else None
 
     def requeue(self, job: Job) -> None:
         with self._transaction() as db:
@@ -139,7 +145,8 @@ class JobStore:
         with self._transaction() as db:
             db.execute("UPDATE jobs SET cancelling = 1 WHERE id = ?", (job.id,))
 
-    def end(self, job: Job, status: Status, report: JobReport, bytes_in_out: int = 0) -> None:
+    def end(self, job: Job, status: Status, report: JobReport, folder_bytes: int = 0) -> None:
+        """Store a job's outcome, and its size on disk for `prune`. A job that has ended stays as it is."""
         packed = encode(vars(report), lenient=True)
         error = report.error and report.error.encode(errors="replace").decode()
         with self._transaction() as db:
@@ -147,11 +154,15 @@ class JobStore:
                 "UPDATE jobs SET status = ?, ended = ?, error = ?, report = ?,"
                 " bytes = ? + length(input) + length(definition)"
                 " WHERE id = ? AND status IN ('queued', 'running')",
-                (status, time.time(), error, packed, bytes_in_out + len(packed), job.id),
+                (status, time.time(), error, packed, folder_bytes + len(packed), job.id),
             )
 
-    def forget_old(self, keep_jobs: int, keep_bytes: int) -> list[Path]:
-        """Drop ended jobs beyond either bound, but never the last to end. Gives the folders to remove."""
+    def prune(self, keep_jobs: int, keep_bytes: int) -> list[Path]:
+        """Delete the oldest ended jobs beyond either limit, and return their folders for the caller to
+        remove.
+
+        The job that ended last is always kept, however large it is.
+        """
         with self._transaction() as db:
             rows = db.execute(
                 """DELETE FROM jobs WHERE number IN (SELECT number FROM (
@@ -160,18 +171,20 @@ class JobStore:
                 ) WHERE place > ? OR (place > 1 AND total > ?)) RETURNING id""",
                 (keep_jobs, keep_bytes),
             ).fetchall()
-        return [self.out(job) for (job,) in rows]
+        return [self.out(job_id) for (job_id,) in rows]
 
-    def strays(self) -> list[Path]:
-        """Folders whose job was dropped just before a kill."""
-        known = {job for (job,) in self._db.execute("SELECT id FROM jobs")}
+    def orphaned_folders(self) -> list[Path]:
+        """Return the folders whose job is gone, which a kill just after `prune` leaves behind."""
+        known = {job_id for (job_id,) in self._db.execute("SELECT id FROM jobs")}
         return [path for path in self.folder.glob("[0-9a-f]" * 24) if path.name not in known]
 
     def _first(self, clause: str, value: str) -> Job | None:
         return next(iter(self._select(clause, value)), None)
 
     def _select(self, clause: str, *values: object) -> list[Job]:
-        return [_job(row) for row in self._db.execute(f"SELECT {_COLUMNS} FROM jobs {clause}", values)]
+        return [
+            _job_from_row(row) for row in self._db.execute(f"SELECT {_COLUMNS} FROM jobs {clause}", values)
+        ]
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -179,7 +192,7 @@ class JobStore:
             yield self._db
 
 
-def _job(row: Sequence[Any]) -> Job:
-    service, kind, given, definition, secret_keys, number, job, *rest = row
+def _job_from_row(row: Sequence[Any]) -> Job:
+    service, kind, given, definition, secret_keys, number, job_id, *rest = row
     spec = JobSpec(service, kind, decode(given), decode(definition), tuple(decode(secret_keys)))
-    return Job(number, job, spec, *rest)
+    return Job(number, job_id, spec, *rest)

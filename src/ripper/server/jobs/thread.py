@@ -1,4 +1,4 @@
-"""Runs async work on a thread and event loop of its own, so that a busy plugin cannot stall the server."""
+"""Runs a scraper's job on its own thread, so that a blocking plugin cannot stall the server."""
 
 from __future__ import annotations
 
@@ -17,10 +17,14 @@ _WIND_DOWN_SECONDS = 5
 
 
 async def run_in_thread(work: Callable[[], Awaitable[None]]) -> None:
-    """Cancelling this cancels the work. Work that will not stop is left behind, to end when it can."""
+    """Run `work` on a new thread and event loop, wait for it, and raise what it raised.
+
+    Cancelling this call cancels the work. If the work has not stopped after a few seconds, its thread is
+    abandoned.
+    """
     stop: Future[None] = Future()
     ended: Future[Exception | None] = Future()
-    ended.set_running_or_notify_cancel()  # from here on, no waiter's cancellation can spoil it
+    ended.set_running_or_notify_cancel()  # so that a cancelled waiter cannot cancel the future
 
     async def main() -> None:
         loop = asyncio.get_running_loop()

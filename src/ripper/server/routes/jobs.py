@@ -1,14 +1,14 @@
-"""Routes that start jobs, follow them, and fetch what they made."""
+"""The routes that start jobs, follow them, and fetch their output."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import anyio
 from starlette.responses import FileResponse, Response
 
 from ripper.errors import Fault
+from ripper.graph.model import DAG
 from ripper.reports.snapshots import inert_html
 from ripper.schemacheck import shown
 from ripper.server.jobs import outputs
@@ -28,6 +28,7 @@ _NEXT = {"type": ["integer", "null"], "description": "Where the next page starts
 
 
 def submit_job(request: ApiRequest, spec: JobSpec) -> Response:
+    """Queue a job under the request's Idempotency-Key, if it has one, and return the 202 response."""
     key = request.http.headers.get("idempotency-key") or None
     if key and len(key) > 255:
         raise invalid_request(Fault("must have at most 255 characters.", place="Idempotency-Key"))
@@ -45,9 +46,8 @@ def submit_job(request: ApiRequest, spec: JobSpec) -> Response:
 )
 async def execute(request: ApiRequest) -> Response:
     """Queue a job. Its input is checked against the service's `inputSchema`."""
-    return submit_job(
-        request, request.catalog.find(request.path["name"]).job_spec(request.body.get("input") or {})
-    )
+    service = request.catalog.find(request.path["name"])
+    return submit_job(request, service.job_spec(request.body.get("input") or {}))
 
 
 @operation(
@@ -69,7 +69,7 @@ async def list_jobs(request: ApiRequest) -> Response:
 @operation("GET", "/jobs/{id}", returns=_JOB)
 async def get_job(request: ApiRequest) -> Response:
     """A job as it is now."""
-    return _in_full(request, _job(request))
+    return _job_response(request, _find_job(request))
 
 
 @operation(
@@ -80,17 +80,17 @@ async def get_job(request: ApiRequest) -> Response:
 )
 async def wait_for_job(request: ApiRequest) -> Response:
     """A job once it has ended, or as it is after `timeout` seconds."""
-    return _in_full(request, await request.queue.wait(_job(request), request.query["timeout"]))
+    return _job_response(request, await request.queue.wait(_find_job(request), request.query["timeout"]))
 
 
 @operation("POST", "/jobs/{id}/cancel", returns=_JOB, errors=(409,))
 async def cancel_job(request: ApiRequest) -> Response:
     """Stop a queued or running job. The reply comes once it has stopped."""
-    job = _job(request)
+    job = _find_job(request)
     if job.status in ("completed", "failed"):
         raise ApiError(409, f"Job {job.id} has already {job.status}.")
     request.queue.cancel(job)
-    return _in_full(request, await request.queue.wait(job, 30))
+    return _job_response(request, await request.queue.wait(job, 30))
 
 
 @operation(
@@ -101,8 +101,8 @@ async def cancel_job(request: ApiRequest) -> Response:
 )
 async def list_records(request: ApiRequest) -> Response:
     """A scraper's records so far, in the order written. Pass `next` as `after` for more."""
-    out, query = request.queue.store.out(_job(request).id), request.query
-    records, following = await anyio.to_thread.run_sync(lambda: outputs.records_of(out, **query))
+    out, query = request.queue.store.out(_find_job(request).id), request.query
+    records, following = await anyio.to_thread.run_sync(lambda: outputs.page_of_records(out, **query))
     return success({"records": records, "next": following})
 
 
@@ -114,15 +114,15 @@ async def list_records(request: ApiRequest) -> Response:
 )
 async def list_files(request: ApiRequest) -> Response:
     """The files that a job wrote, top folder first. Pass `next` as `offset` for more."""
-    out, query = request.queue.store.out(_job(request).id), request.query
-    files, following = await anyio.to_thread.run_sync(lambda: outputs.files_of(out, **query))
+    out, query = request.queue.store.out(_find_job(request).id), request.query
+    files, following = await anyio.to_thread.run_sync(lambda: outputs.page_of_files(out, **query))
     return success({"files": files, "next": following})
 
 
 @operation("GET", "/jobs/{id}/files/{path:path}", returns="application/octet-stream")
 async def get_file(request: ApiRequest) -> Response:
     """One of those files, such as `records.jsonl`, as a download."""
-    path = outputs.file_in(request.queue.store.out(_job(request).id), request.path["path"])
+    path = outputs.output_file(request.queue.store.out(_find_job(request).id), request.path["path"])
     if path is None:
         raise ApiError(404, f"The job has no file {shown(request.path['path'])}.")
     return FileResponse(path, media_type="application/octet-stream", filename=path.name)
@@ -131,44 +131,44 @@ async def get_file(request: ApiRequest) -> Response:
 @operation("GET", "/jobs/{id}/graph", returns={"graphs": many(ref("Drawing"))})
 async def draw_job(request: ApiRequest) -> Response:
     """The step graph as it was when the job was sent, or the scraper's DAGs, as SVG."""
-    spec = _job(request).spec
+    spec = _find_job(request).spec
+    dags: tuple[DAG, ...] = ()
     if spec.definition:
-        return success({"graphs": drawings([to_dag(parse_step_graph(spec.definition))])})
-    return success(
-        {"graphs": drawings(request.catalog.find(spec.service).dags if spec.kind == "scraper" else ())}
-    )
+        dags = (to_dag(parse_step_graph(spec.definition)),)
+    elif spec.kind == "scraper":
+        dags = request.catalog.find(spec.service).dags
+    return success({"graphs": drawings(dags)})
 
 
 @operation("GET", "/jobs/{id}/snapshots/{name}", returns={"html": TEXT})
 async def get_snapshot(request: ApiRequest) -> Response:
     """A page as a step left it, without scripts or addresses. Steps and pages give this route's path."""
-    html = _kept(request, ".html").read_text("utf-8", "replace")
+    html = _step_file(request, ".html").read_text("utf-8", "replace")
     return success({"html": await anyio.to_thread.run_sync(inert_html, html)})
 
 
 @operation("GET", "/jobs/{id}/screenshots/{name}", returns="image/png")
 async def get_screenshot(request: ApiRequest) -> Response:
     """A picture of the page at a step that failed. The step gives this route's path."""
-    return Response(_kept(request, ".png").read_bytes(), media_type="image/png")
+    return Response(_step_file(request, ".png").read_bytes(), media_type="image/png")
 
 
-def _kept(request: ApiRequest, suffix: str) -> Path:
-    if path := outputs.kept_file(request.queue.store.out(_job(request).id), request.path["name"] + suffix):
+def _step_file(request: ApiRequest, suffix: str) -> Path:
+    if path := outputs.step_file(
+        request.queue.store.out(_find_job(request).id), request.path["name"] + suffix
+    ):
         return path
     raise ApiError(404, "The job has no such page. Pages are stored once its steps have ended by themselves.")
 
 
-def _job(request: ApiRequest) -> Job:
+def _find_job(request: ApiRequest) -> Job:
     if job := request.queue.store.get(request.path["id"]):
         return job
     raise ApiError(404, f"There is no job {shown(request.path['id'])}. Old jobs make room for new ones.")
 
 
-def _in_full(request: ApiRequest, job: Job) -> Response:
-    report = request.queue.report(job)
-    fields: dict[str, Any] = {
-        **vars(report),
-        **job.to_json(),
-        "queuePosition": request.queue.store.position(job),
-    }
-    return success({"job": {"id": job.id, "status": job.status, **fields}})
+def _job_response(request: ApiRequest, job: Job) -> Response:
+    report, position = request.queue.report(job), request.queue.store.position(job)
+    # The id and status come first, for a person who reads the JSON.
+    fields = {"id": job.id, "status": job.status, **vars(report), **job.to_json(), "queuePosition": position}
+    return success({"job": fields})

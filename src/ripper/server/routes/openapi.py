@@ -1,4 +1,4 @@
-"""The OpenAPI 3.1 description, made from the routes' own declarations."""
+"""Builds the OpenAPI 3.1 description from the routes' declarations. `app` serves it as `/openapi.json`."""
 
 from __future__ import annotations
 
@@ -76,6 +76,7 @@ def _describe(operation: Operation) -> dict[str, Any]:
 
 
 def _responses(operation: Operation) -> dict[str, Any]:
+    """Describe an operation's successes, its declared errors, and the errors that its shape implies."""
     if isinstance(operation.returns, str):
         content: dict[str, Any] = {operation.returns: {}}
     else:
@@ -84,10 +85,12 @@ def _responses(operation: Operation) -> dict[str, Any]:
     errors |= {404} if "{" in operation.path else set()
     errors |= {400, 413} if operation.body is not None else set()
     errors |= {409, 429} if 202 in operation.statuses else set()
-    return {
-        **{str(ok): {"description": HTTPStatus(ok).phrase, "content": content} for ok in operation.statuses},
-        **{str(no): {"description": _ERRORS[no], "content": _json(ref("Error"))} for no in sorted(errors)},
+    responses = {
+        str(ok): {"description": HTTPStatus(ok).phrase, "content": content} for ok in operation.statuses
     }
+    for status in sorted(errors):
+        responses[str(status)] = {"description": _ERRORS[status], "content": _json(ref("Error"))}
+    return responses
 
 
 def _json(schema: Schema) -> dict[str, Any]:

@@ -1,4 +1,8 @@
-"""A route is declared once. The declaration checks its requests and writes its OpenAPI description."""
+"""The `operation` decorator, which declares a route of the API.
+
+From that one declaration, `app` routes requests, `Operation.handle` checks their query and body, and
+`openapi` describes the route. A handler gets an `ApiRequest` whose contents are already valid.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +31,7 @@ _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 
 @dataclass(frozen=True)
 class Backend:
-    """What there is to handle a request with."""
+    """The server's long-lived parts, which handlers work with."""
 
     catalog: ServiceCatalog
     queue: JobQueue
@@ -37,7 +41,11 @@ class Backend:
 
 @dataclass(frozen=True)
 class ApiRequest(Backend):
-    """One request that has passed its route's checks."""
+    """A request that has passed its route's checks, along with the backend.
+
+    `path` holds the path parameters, and `query` every declared query parameter, converted or with its
+    default. `http` is Starlette's own request.
+    """
 
     http: Request
     path: Mapping[str, str]
@@ -50,21 +58,29 @@ Handler = Callable[[ApiRequest], Awaitable[Response]]
 
 @dataclass(frozen=True)
 class Operation:
+    """One method on one path.
+
+    `returns` gives the schema of each key of the response beside `success`, or else the media type of a
+    response that is not JSON. `statuses` are those of success, and `errors` those that `openapi` cannot
+    infer. These three only describe the route, whereas `query` and `body` are enforced.
+    """
+
     method: str
     path: str
     handler: Handler
-    returns: Mapping[str, Schema] | str  # the keys beside `success`, or a media type that is not our JSON
+    returns: Mapping[str, Schema] | str
     statuses: Sequence[int] = (200,)
     errors: Sequence[int] = ()
     query: Mapping[str, Schema] = field(default_factory=dict)
     body: Schema | None = None
 
     async def handle(self, request: Request, backend: Backend) -> Response:
+        """Check a request against the declaration, and pass it to the handler."""
         query = self._read_query(request.query_params)
         body = None
         if self.body is not None:
             body = await _read_body(request, backend.options.max_body_bytes)
-            # What a $ref describes is checked by the handler, in the words of its own format.
+            # A $ref is a step or a step graph. The handler parses those, which gives better messages.
             if faults := schema_faults(body, _without_refs(self.body)):
                 raise invalid_request(*(fault if fault.place else fault.within("body") for fault in faults))
         checked = ApiRequest(**vars(backend), http=request, path=request.path_params, query=query, body=body)
@@ -72,9 +88,9 @@ class Operation:
 
     def _read_query(self, given: Mapping[str, str]) -> dict[str, Any]:
         query = {name: schema.get("default") for name, schema in self.query.items()}
-        # A key that is ignored would give the wrong jobs, or the first page for ever.
+        # A misspelt parameter is an error. Ignoring it would give the wrong jobs, or the first page for ever.
         faults = [self._unknown_parameter(name) for name in given if name not in self.query]
-        for name in filter(given.get, self.query):
+        for name in filter(given.get, self.query):  # an empty value counts as left out
             query[name] = _convert(given[name], self.query[name])
             faults += [fault.within(name) for fault in schema_faults(query[name], self.query[name])]
         if faults:
@@ -87,11 +103,16 @@ class Operation:
 
 
 def operation(method: str, path: str, **declared: Any) -> Callable[[Handler], Operation]:
-    """Declare a route under /api/v1. The handler's docstring describes it."""
+    """Declare a route under /api/v1. `declared` takes the other fields of `Operation`.
+
+    The handler's name and docstring are public: they are its `operationId` and summary in the OpenAPI
+    description.
+    """
     return lambda handler: Operation(method, API + path, handler, **declared)
 
 
 def _convert(text: str, schema: Schema) -> object:
+    """Convert a query parameter to its schema's type. Text that is no number is left to fail the schema."""
     if schema["type"] == "string" or not _NUMBER.fullmatch(text):
         return text
     return int(float(text)) if schema["type"] == "integer" and float(text).is_integer() else float(text)
@@ -105,7 +126,10 @@ def _without_refs(schema: Schema) -> Schema:
 
 
 async def _read_body(request: Request, max_bytes: int) -> Any:
-    """The body, whatever its Content-Type says: `curl -d` calls it a form. An empty body is `{}`."""
+    """Read a JSON body, within limits of size and time. An empty body is `{}`.
+
+    The Content-Type is ignored, because `curl -d` sends JSON as a form.
+    """
     too_large = ApiError(413, f"The body is larger than {max_bytes} bytes.")
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > max_bytes:
@@ -125,7 +149,7 @@ async def _read_body(request: Request, max_bytes: int) -> Any:
 def _parse_body(body: bytes) -> Any:
     try:
         value = parse_json(body)
-        json.dumps(value, ensure_ascii=False).encode()
+        json.dumps(value, ensure_ascii=False).encode()  # fails on a lone surrogate
     except InputError as error:
         raise ApiError(400, f"The body is not valid JSON: {error}") from None
     except UnicodeError:

@@ -1,9 +1,15 @@
-"""The JSON Schemas of what the API takes and gives."""
+"""The JSON Schemas of the API's requests and responses, and shorthands for writing them.
+
+Routes use them in their declarations. `COMPONENTS` has the named ones, which `ref` points to.
+"""
 
 from __future__ import annotations
 
+from typing import get_args
+
 from ripper.schemacheck import Schema
-from ripper.server.jobs.model import STATUSES
+from ripper.server.jobs.model import STATUSES, Kind
+from ripper.stepgraph.validation import STEP_SCHEMA
 
 TEXT: Schema = {"type": "string"}
 COUNT: Schema = {"type": "integer", "minimum": 0}
@@ -23,10 +29,12 @@ def many(items: Schema) -> Schema:
 
 
 def record(required: dict[str, Schema], optional: dict[str, Schema] | None = None) -> Schema:
+    """Return the schema of an object, from the schemas of its required and its optional keys."""
     return {"type": "object", "required": list(required), "properties": {**required, **(optional or {})}}
 
 
 def closed(schema: Schema) -> Schema:
+    """Return an object's schema with unknown keys refused."""
     return {**schema, "additionalProperties": False}
 
 
@@ -38,7 +46,7 @@ ACCEPTED: dict[str, Schema] = {
 _JOB_IN_BRIEF: dict[str, Schema] = {
     "id": TEXT,
     "service": TEXT,
-    "kind": {"enum": ["steps", "scraper", "trial", "draft"]},
+    "kind": {"enum": list(get_args(Kind))},
     "status": STATUS,
     "input": OBJECT,
     "error": TEXT_OR_NULL,
@@ -49,12 +57,7 @@ _JOB_IN_BRIEF: dict[str, Schema] = {
 }
 _STEP: dict[str, Schema] = {"id": TEXT, "script": TEXT}
 _STEP_EXTRAS: dict[str, Schema] = {
-    "name": TEXT_OR_NULL,
-    "onSuccess": TEXT_OR_NULL,
-    "onFailure": TEXT_OR_NULL,
-    "condition": TEXT_OR_NULL,
-    "maxIterations": {"type": ["integer", "null"], "minimum": 1},
-    "intervalMs": {"type": ["integer", "null"], "minimum": 0},
+    key: schema for key, schema in STEP_SCHEMA["properties"].items() if key not in _STEP
 }
 
 COMPONENTS: dict[str, Schema] = {

@@ -1,4 +1,7 @@
-"""A service's API in Markdown, complete enough for a program or a model to call it from."""
+"""Writes one service's API documentation in Markdown, for the route `/services/{name}/markdown`.
+
+The text is complete enough for a program or a language model to call the service from it alone.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ from ripper.schemacheck import Schema
 from ripper.server.responses import API, api_path
 from ripper.server.services.input_schema import listed, properties_of
 
-_BY_TYPE: Mapping[str, Any] = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
+_EXAMPLE_BY_TYPE: Mapping[str, Any] = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 _RESULTS = {
     "steps": "`job.result` is what the last step returned.",
     "scraper": "`job.result` has the run's counts, and its first records in `data`. For all of them, call"
@@ -49,7 +52,7 @@ or `cancelled`. `POST {api}/jobs/JOB_ID/cancel` stops it.
 
 
 def markdown_of(service: Mapping[str, Any], base: str) -> str:
-    """`service` is its entry in the list of services, and `base` the server's URL."""
+    """Document a service, given its `summary()` and the server's URL."""
     schema, output = service["inputSchema"], service["outputSchema"]
     curl = 'curl -H "X-API-Key: $RIPPER_API_KEY"'
     url = shlex.quote(base + api_path("services", service["name"], "execute"))
@@ -72,12 +75,13 @@ def _types(schema: Schema) -> list[str]:
 
 
 def _example(schema: Schema) -> dict[str, Any]:
+    """Make up an input: the keys that have a suggested value, and the required ones with a stand-in."""
     example = {}
     for name, each in properties_of(schema).items():
         given = [each[key] for key in ("default", "const") if key in each]
         given += [*listed(each, "examples"), *listed(each, "enum"), *filter(None, [each.get("minimum")])]
         if given or name in listed(schema, "required"):
-            example[name] = given[0] if given else _BY_TYPE.get(next(iter(_types(each)), ""), "text")
+            example[name] = given[0] if given else _EXAMPLE_BY_TYPE.get(next(iter(_types(each)), ""), "text")
     return example
 
 
@@ -92,6 +96,7 @@ def _table(schema: Schema) -> Iterator[str]:
 
 
 def _inline(text: str) -> str:
+    """Return text as one line, with Markdown's special characters escaped."""
     return re.sub(r"[\\`*\[\]<>|#]", r"\\\g<0>", " ".join(text.split()))
 
 
@@ -100,5 +105,6 @@ def _json_block(value: object) -> str:
 
 
 def _block(language: str, text: str) -> str:
+    """Return a code block whose fence is longer than any run of backticks in the text."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"

@@ -1,4 +1,4 @@
-"""Routes that list, export, import and edit services."""
+"""The routes that list, export, import and edit services. The catalog saves each change at once."""
 
 from __future__ import annotations
 
@@ -22,11 +22,12 @@ from ripper.stepgraph.model import StepGraph
 from ripper.stepgraph.parser import parse_step_graph
 
 _SAVED = {"service": ref("StepGraph")}
-_PLACES = {"after": TEXT, "before": TEXT}
+_POSITION = {"after": TEXT, "before": TEXT}
 _BROKEN = record({"file": TEXT, "error": TEXT, "faults": many(ref("Fault"))})
 
 
 def drawings(dags: Iterable[DAG]) -> list[dict[str, str]]:
+    """Draw each DAG as SVG, in the form that the API returns."""
     return [{"name": dag.name, "svg": svg(dag)} for dag in dags]
 
 
@@ -54,13 +55,8 @@ async def list_services(request: ApiRequest) -> Response:
 async def export_service(request: ApiRequest) -> Response:
     """A step graph as its file has it. Of a scraper, only its entry in the list: its settings stay here."""
     service = request.catalog.find(request.path["name"])
-    return success(
-        {
-            "service": service.step_graph.as_json()
-            if isinstance(service, StepGraphService)
-            else service.summary()
-        }
-    )
+    exported = service.step_graph.as_json() if isinstance(service, StepGraphService) else service.summary()
+    return success({"service": exported})
 
 
 @operation(
@@ -100,7 +96,7 @@ async def describe_service(request: ApiRequest) -> Response:
 @operation(
     "POST",
     "/services/{name}/steps",
-    query=_PLACES,
+    query=_POSITION,
     body=ref("Step"),
     returns=_SAVED,
     statuses=(201,),
@@ -109,46 +105,44 @@ async def describe_service(request: ApiRequest) -> Response:
 async def add_step(request: ApiRequest) -> Response:
     """Link a step in `after` or `before` another, or else at the end."""
     step = _unwrapped(request.body, "step", "script")
-    places = {
-        key: given for key in _PLACES if (given := request.query[key] or request.body.get(key)) is not None
-    }
-    if faults := schema_faults(places, record({}, _PLACES)):
+    given = {key: request.query[key] or request.body.get(key) for key in _POSITION}
+    position = {key: step_id for key, step_id in given.items() if step_id is not None}
+    if faults := schema_faults(position, record({}, _POSITION)):
         raise invalid_request(*faults)
-    step = {key: value for key, value in step.items() if key not in _PLACES}
-    return _save(
-        request,
-        edits.add_step(request.catalog.step_graph(request.path["name"]).step_graph, step, **places),
-        201,
-    )
+    step = {key: value for key, value in step.items() if key not in _POSITION}
+    step_graph = request.catalog.step_graph(request.path["name"]).step_graph
+    return _save(request, edits.add_step(step_graph, step, **position), 201)
 
 
 @operation("PUT", "/services/{name}/steps/{id:path}", body=ref("StepChanges"), returns=_SAVED, errors=(409,))
 async def update_step(request: ApiRequest) -> Response:
     """Change the keys that are given; null removes one. Edges follow a change of `id`."""
     changes = _unwrapped(request.body, "step", "script")
-    return _save(request, edits.update_step(_holding_the_step(request), request.path["id"], changes))
+    return _save(request, edits.update_step(_step_graph_with_step(request), request.path["id"], changes))
 
 
 @operation("DELETE", "/services/{name}/steps/{id:path}", returns=_SAVED, errors=(409,))
 async def remove_step(request: ApiRequest) -> Response:
     """Remove a step. Edges into it lead on to where its `onSuccess` led."""
-    return _save(request, edits.remove_step(_holding_the_step(request), request.path["id"]))
+    return _save(request, edits.remove_step(_step_graph_with_step(request), request.path["id"]))
 
 
-def _holding_the_step(request: ApiRequest) -> StepGraph:
-    service = request.catalog.step_graph(request.path["name"]).step_graph
+def _step_graph_with_step(request: ApiRequest) -> StepGraph:
+    """Return the step graph that the path names. Raises a 404 if it lacks the step that the path names."""
+    step_graph = request.catalog.step_graph(request.path["name"]).step_graph
     try:
-        service.step(request.path["id"])
+        step_graph.step(request.path["id"])
     except InputError as error:
         raise ApiError(404, str(error)) from None
-    return service
+    return step_graph
 
 
 def _unwrapped(body: Mapping[str, Any], wrapper: str, own_key: str) -> Mapping[str, Any]:
+    """Accept an object either bare or inside the key `wrapper`. A body that has `own_key` is bare."""
     inner = body.get(wrapper)
     return inner if isinstance(inner, Mapping) and own_key not in body else body
 
 
-def _save(request: ApiRequest, service: StepGraph, status: int = 200) -> Response:
-    is_new = request.catalog.save(service)
-    return success({"service": service.as_json()}, 201 if is_new else status)
+def _save(request: ApiRequest, step_graph: StepGraph, status: int = 200) -> Response:
+    is_new = request.catalog.save(step_graph)
+    return success({"service": step_graph.as_json()}, 201 if is_new else status)

@@ -1,4 +1,4 @@
-"""The web page's own files. They hold no data, so they are served without the key."""
+"""Serves the web page from `server/static/`. Its files hold no data, so they need no API key."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-# A snapshot's frame inherits this policy. The nonce is what lets the snapshot's own styles apply.
+# The frame that shows a snapshot inherits this policy. The nonce lets the snapshot's own styles apply.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self' blob: data:;"
     " connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -30,6 +30,7 @@ def page_routes() -> list[Route]:
     assets = {
         file.name: file.read_bytes() for file in static.iterdir() if PurePath(file.name).suffix in _TYPES
     }
+    # The page uses the same palette as the HTML report.
     colours = files("ripper.reports.html") / "colours.css"
     assets["base.css"] = colours.read_bytes() + assets["base.css"]
     return [Route("/", index), *(_asset(name, content) for name, content in assets.items())]

@@ -1,4 +1,8 @@
-"""Routes for a step graph that is not saved: have it written, check and edit it, and try it."""
+"""The routes behind the web page's wizard, which work on a step graph that is not saved.
+
+They have a model draft one, and they preview, edit, check and try one. Except for a draft, the client sends
+the step graph or its code with each request.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,7 @@ from ripper.stepgraph import edits
 from ripper.stepgraph.model import StepGraph
 from ripper.stepgraph.parser import parse_step_graph
 
-_WORDS = {"type": "string", "minLength": 1, "maxLength": 4000}
+_SHORT_TEXT = {"type": "string", "minLength": 1, "maxLength": 4000}
 _EDIT = {
     "anyOf": [
         closed(record({"update": TEXT, "step": OBJECT})),
@@ -34,7 +38,7 @@ _EDIT = {
 @operation(
     "POST",
     "/drafts",
-    body=closed(record({"url": _WORDS, "description": _WORDS}, {"input": OBJECT})),
+    body=closed(record({"url": _SHORT_TEXT, "description": _SHORT_TEXT}, {"input": OBJECT})),
     returns=ACCEPTED,
     statuses=(202,),
 )
@@ -62,7 +66,7 @@ async def draft(request: ApiRequest) -> Response:
 async def preview(request: ApiRequest) -> Response:
     """Check and draw a step graph, after one `edit` if that is given. Nothing is saved."""
     service = StepGraphService(
-        _edited(_unsaved(request), request.body.get("edit", {})), request.options.settings
+        _apply_edit(_step_graph_in_body(request), request.body.get("edit", {})), request.options.settings
     )
     checked = {"service": service.step_graph.as_json(), "inputSchema": service.input_schema}
     return success({**checked, "graphs": drawings(service.dags)})
@@ -77,7 +81,7 @@ async def preview(request: ApiRequest) -> Response:
 )
 async def try_out(request: ApiRequest) -> Response:
     """Queue a job for a step graph that is not saved."""
-    service = StepGraphService(_unsaved(request), request.options.settings)
+    service = StepGraphService(_step_graph_in_body(request), request.options.settings)
     return submit_job(request, service.job_spec(request.body.get("input") or {}))
 
 
@@ -89,13 +93,13 @@ async def check_script(request: ApiRequest) -> Response:
     return success({})
 
 
-def _unsaved(request: ApiRequest) -> StepGraph:
+def _step_graph_in_body(request: ApiRequest) -> StepGraph:
     return parse_step_graph({"name": "untitled", **request.body["service"]})
 
 
-def _edited(service: StepGraph, edit: Mapping[str, Any]) -> StepGraph:
+def _apply_edit(step_graph: StepGraph, edit: Mapping[str, Any]) -> StepGraph:
     if "update" in edit:
-        return edits.update_step(service, edit["update"], edit["step"])
+        return edits.update_step(step_graph, edit["update"], edit["step"])
     if "after" in edit:
-        return edits.add_step(service, edit["step"], after=edit["after"])
-    return edits.remove_step(service, edit["remove"]) if edit else service
+        return edits.add_step(step_graph, edit["step"], after=edit["after"])
+    return edits.remove_step(step_graph, edit["remove"]) if edit else step_graph

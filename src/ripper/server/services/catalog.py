@@ -1,4 +1,8 @@
-"""The services in `services/`, read again whenever their files change."""
+"""Loads the services in the `services/` folder, and saves changes to its step graphs.
+
+Routes and the job runner look services up here. Every lookup checks the files' timestamps and reloads those
+that changed, so an edit on disk takes effect without a restart. A broken file hides no other.
+"""
 
 from __future__ import annotations
 
@@ -25,35 +29,41 @@ STEPS, STATE = ".steps.json", ".state.json"
 MAX_NAME_LENGTH = 100
 _RETRY_SECONDS = 1
 _NAME = re.compile(r"\w(?:[\w .:()+@-]*[\w)])?")
+# A name that is a safe file name everywhere. Windows reserves those in the lookahead.
 _PLAIN_STEM = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_-]+", re.IGNORECASE | re.ASCII)
 
+# The modification time, size and inode of each file, or None for one that is missing.
 Stamps = dict[Path, tuple[int, int, int] | None]
 
 
 @dataclass(frozen=True)
-class _Loaded:
+class _LoadedFile:
+    """What one file gave when it was last read: its services, or its faults."""
+
     stamps: Stamps
     services: Sequence[Service] = ()
     faults: Sequence[Fault] = ()
-    meant: Sequence[str] = ()  # the names that a file with faults would be served under
-    at: float = field(default_factory=time.monotonic)
+    claimed_names: Sequence[str] = ()  # of a broken file: the services that it was meant to hold
+    loaded_at: float = field(default_factory=time.monotonic)
 
     @property
     def is_current(self) -> bool:
-        # What broke it may lie in a file that it never got as far as naming.
-        if self.faults and time.monotonic() - self.at > _RETRY_SECONDS:
+        # A failed load does not say which other files it read, so it is retried by time as well.
+        if self.faults and time.monotonic() - self.loaded_at > _RETRY_SECONDS:
             return False
         return self.stamps == _stamps(self.stamps)
 
 
 class ServiceCatalog:
+    """The services of one folder, by name. Its methods raise ApiError with the status to respond with."""
+
     def __init__(self, folder: Path, settings: Settings) -> None:
         self.folder = folder
         self._settings = settings
-        self._loaded: dict[Path, _Loaded] = {}
+        self._loaded: dict[Path, _LoadedFile] = {}
 
     def scan(self) -> tuple[dict[str, Service], dict[str, list[Fault]]]:
-        """The services by name, and by file name the faults that keep others out."""
+        """Return the services by name, and the faults of the broken files by file name."""
         paths = sorted(p for end in (STEPS, STATE) for p in self.folder.glob(f"[!.]*{end}") if p.is_file())
         known = {path: loaded for path, loaded in self._loaded.items() if loaded.is_current}
         self._loaded = {path: known.get(path) or _load(path, self._settings) for path in paths}
@@ -68,6 +78,7 @@ class ServiceCatalog:
         return services, broken
 
     def find(self, name: str) -> Service:
+        """Return a service. Raises a 404 if there is none, or a 422 if its file is broken."""
         services, broken = self.scan()
         if name in services:
             return services[name]
@@ -79,28 +90,32 @@ class ServiceCatalog:
         raise ApiError(404, f"There is no service {shown(name)}. {cure}")
 
     def step_graph(self, name: str) -> StepGraphService:
+        """Like `find`, but raises a 409 if the service is a scraper."""
         return _editable(self.find(name))
 
     def save(self, step_graph: StepGraph) -> bool:
-        """Replace the step graph of this name in its own file, or make a file. True if it is new."""
+        """Replace the step graph of this name in its file, or create a file. Return True if it is new."""
         known = self.scan()[0].get(step_graph.name)
-        if path := known and _editable(known).path:
+        path = _editable(known).path if known else None
+        if path:
             edit_file(path, step_graph.name, lambda _: step_graph)
         elif path := self._broken_file_of(step_graph.name):
-            # A second file would fight it for the name as soon as it was mended.
+            # A second file would clash with this one as soon as it was fixed.
             raise ApiError(409, f"{path.name} has this name, and does not load. Mend it or move it.")
         else:
-            write_text(path := self._new_path(step_graph.name), as_text(step_graph.as_json()))
+            path = self._new_path(step_graph.name)
+            write_text(path, as_text(step_graph.as_json()))
         self._loaded.pop(path, None)
         return known is None
 
-    def keep_version(self, step_graph: StepGraph, label: str) -> str:
-        """Put a copy where it is not served. Gives its path under `services/`."""
+    def archive(self, step_graph: StepGraph, label: str) -> str:
+        """Save a copy that is not served, and return its path relative to `services/`."""
         name = f".versions/{title_slug(step_graph.name)}-{label}{STEPS}"
         write_text(self.folder / name, as_text(step_graph.as_json()))
         return name
 
     def remove(self, name: str) -> None:
+        """Remove a step graph from its file, and remove the file if it holds no other."""
         if path := self.step_graph(name).path:
             written = read_json(path)
             if isinstance(written, list) and len(written) > 1:
@@ -111,15 +126,16 @@ class ServiceCatalog:
             self._loaded.pop(path, None)
 
     def _broken_file_of(self, name: str) -> Path | None:
-        return next((path for path, loaded in self._loaded.items() if name in loaded.meant), None)
+        return next((path for path, loaded in self._loaded.items() if name in loaded.claimed_names), None)
 
     def _new_path(self, name: str) -> Path:
-        """A name becomes a file name only if it is plain and free, even where case is ignored."""
+        """Choose the file for a new step graph: its name if that is safe and free, or else a slug of it."""
         if len(name) > MAX_NAME_LENGTH or not _NAME.fullmatch(name) or ".." in name:
             cure = f"Use up to {MAX_NAME_LENGTH} letters, digits, spaces and - _ . : ( ) + @, a letter first."
             raise invalid_request(Fault(f"{shown(name)} cannot name a service.", cure, "name"))
         taken = {path.name.casefold() for path in self.folder.glob("*")}
-        for stem in (name, title_slug(name)) if _PLAIN_STEM.fullmatch(name) else (title_slug(name),):
+        stems = [name, title_slug(name)] if _PLAIN_STEM.fullmatch(name) else [title_slug(name)]
+        for stem in stems:
             if (stem + STEPS).casefold() not in taken:
                 return self.folder / (stem + STEPS)
         raise ApiError(409, f"{title_slug(name)}{STEPS} is in the way. Mend it or move it.")
@@ -132,26 +148,24 @@ def _editable(service: Service) -> StepGraphService:
     return service
 
 
-def _load(path: Path, settings: Settings) -> _Loaded:
+def _load(path: Path, settings: Settings) -> _LoadedFile:
     stamps = _stamps([path])
     written = None
     try:
         if path.name.endswith(STEPS):
             written = read_json(path, path.name)
             step_graphs = parse_step_graphs(written, path.name)
-            _check_addressable(step_graphs, path)
-            return _Loaded(
-                stamps, [StepGraphService(step_graph, settings, path) for step_graph in step_graphs]
-            )
+            _check_names_fit_routes(step_graphs, path)
+            return _LoadedFile(stamps, [StepGraphService(each, settings, path) for each in step_graphs])
         project = load_project(path)
     except InputError as error:
         stem = path.name.removesuffix(STEPS).removesuffix(STATE)
-        return _Loaded(stamps, faults=error.faults, meant=_names_in(written) or [stem])
+        return _LoadedFile(stamps, faults=error.faults, claimed_names=_names_in(written) or [stem])
     stamps |= _stamps([*project.sources, *(Path(dag.file) for dag in project.dags if dag.file)])
-    return _Loaded(stamps, [ScraperService(path.name.removesuffix(STATE), path, project)])
+    return _LoadedFile(stamps, [ScraperService(path.name.removesuffix(STATE), path, project)])
 
 
-def _check_addressable(step_graphs: Iterable[StepGraph], path: Path) -> None:
+def _check_names_fit_routes(step_graphs: Iterable[StepGraph], path: Path) -> None:
     for step_graph in step_graphs:
         if "/" in step_graph.name:
             cause = f"{shown(step_graph.name)} cannot be part of a route."
@@ -159,6 +173,7 @@ def _check_addressable(step_graphs: Iterable[StepGraph], path: Path) -> None:
 
 
 def _names_in(written: object) -> list[str]:
+    """Return the names in the JSON of a step-graph file that may be invalid."""
     entries = written if isinstance(written, list) else [written]
     return [each["name"] for each in entries if isinstance(each, dict) and isinstance(each.get("name"), str)]
 

@@ -1,4 +1,7 @@
-"""What a service declares that a job's input may hold, as a JSON Schema."""
+"""Works out the JSON Schema of the input that a service accepts.
+
+The services in `model` check each job's input against it, and the web page builds its form from it.
+"""
 
 from __future__ import annotations
 
@@ -11,14 +14,15 @@ from ripper.server.jobs.model import Json
 from ripper.stepgraph.model import StepGraph
 
 _SCALAR = ["string", "number", "boolean"]
-# With any of these, `properties` need not be the whole list of keys.
-_OPENERS = ("additionalProperties", "unevaluatedProperties", "$ref", "allOf", "anyOf", "oneOf", "if")
+# A schema that has any of these may allow keys that its `properties` does not list.
+_OPEN_KEYWORDS = ("additionalProperties", "unevaluatedProperties", "$ref", "allOf", "anyOf", "oneOf", "if")
 
 
 def step_graph_schema(step_graph: StepGraph, supplied: Set[str]) -> Schema:
-    """The service's own schema with the names in its URL added, and closed if it lists its keys.
+    """Return a step graph's `inputSchema`, with a required key added for each placeholder in its URL.
 
-    The keys that the server's settings have `supplied` need not be given.
+    If the schema lists its properties, other keys are refused. The keys in `supplied` have values in the
+    server's settings, so they are not required.
     """
     schema = {"type": "object", **(step_graph.input_schema or {})}
     properties, required = dict(schema.get("properties", {})), listed(schema, "required")
@@ -26,31 +30,36 @@ def step_graph_schema(step_graph: StepGraph, supplied: Set[str]) -> Schema:
         key, _, below = name.removeprefix("input.").partition(".")
         if key not in properties:
             properties[key] = {"type": ["object", "array"] if below else _SCALAR}
-            required += [key] * (key not in required)
-    if "properties" in schema and not any(word in schema for word in _OPENERS):
+            if key not in required:
+                required.append(key)
+    if "properties" in schema and not any(word in schema for word in _OPEN_KEYWORDS):
         schema["additionalProperties"] = False
         properties |= {key: {} for key in required if key not in properties}
     return schema | {"properties": properties, "required": [key for key in required if key not in supplied]}
 
 
 def scraper_schema(declared: Json) -> Schema:
-    """A scraper declares by example: the keys of its `input` setting, each with its value's type."""
-    properties = {key: _like(value) | _default(value) for key, value in declared.items()}
+    """Infer a schema from a scraper's `input` setting: the same keys, with values of the same types."""
+    properties = {
+        key: _schema_from_example(value) | _default_keywords(value) for key, value in declared.items()
+    }
     return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
 def listed(schema: Schema, keyword: str) -> list[Any]:
-    """Older drafts of JSON Schema let `required` and `examples` be other things than lists."""
+    """Return a keyword's value if it is a list. In older drafts, `required` and `examples` need not be."""
     value = schema.get(keyword)
     return list(value) if isinstance(value, list) else []
 
 
 def properties_of(schema: Schema) -> dict[str, Schema]:
+    """Return the schema of each property, with `{}` in place of a boolean schema."""
     declared = schema.get("properties", {}).items()
     return {key: each if isinstance(each, Mapping) else {} for key, each in declared}
 
 
 def secret_keys(schema: Schema) -> tuple[str, ...]:
+    """Return the keys whose values must never appear in a response."""
     declared = properties_of(schema).items()
     return tuple(key for key, each in declared if each.get("writeOnly") or each.get("format") == "password")
 
@@ -60,7 +69,7 @@ def defaults_of(schema: Schema) -> dict[str, Any]:
 
 
 def merged(defaults: Json, given: Json) -> dict[str, Any]:
-    """`given` over `defaults`, object by object."""
+    """Return `defaults` overridden by `given`. Nested objects are merged too."""
     nested = {
         key: merged(defaults[key], value)
         for key, value in given.items()
@@ -69,18 +78,19 @@ def merged(defaults: Json, given: Json) -> dict[str, Any]:
     return {**defaults, **given, **nested}
 
 
-def _default(value: Any) -> dict[str, Any]:
+def _default_keywords(value: Any) -> dict[str, Any]:
+    """Describe a default value, unless it comes from the environment through a `${NAME}`."""
     if isinstance(value, str) and "${" in value:
         return {"writeOnly": True, "description": "Left out, it comes from the server's environment."}
     return {} if value is None or "${" in str(value) else {"default": value}
 
 
-def _like(value: Any) -> dict[str, Any]:
+def _schema_from_example(value: Any) -> dict[str, Any]:
     if isinstance(value, Mapping):
-        inner = {key: _like(each) for key, each in value.items()}
+        inner = {key: _schema_from_example(each) for key, each in value.items()}
         return {"type": "object", **({"properties": inner, "additionalProperties": False} if inner else {})}
     if isinstance(value, list):
-        kinds = [_like(each) for each in value]
+        kinds = [_schema_from_example(each) for each in value]
         is_uniform = kinds and all(each == kinds[0] for each in kinds)
         return {"type": "array", **({"items": kinds[0]} if is_uniform else {})}
     types = {str: "string", bool: "boolean", int: "number", float: "number"}

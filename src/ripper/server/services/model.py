@@ -1,8 +1,11 @@
-"""The two kinds of service, as a caller sees them."""
+"""The two kinds of service, behind one interface.
+
+The catalog makes them. Routes use them to describe a service, and to turn a client's input into a `JobSpec`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +16,7 @@ from ripper.graph.model import DAG
 from ripper.project.model import Project
 from ripper.runner.stepgraph_run import check_input
 from ripper.schemacheck import Schema, schema_faults
-from ripper.server.jobs.model import JobSpec, Json
+from ripper.server.jobs.model import JobSpec, Json, Kind
 from ripper.server.responses import invalid_request
 from ripper.server.services import origins
 from ripper.server.services.input_schema import defaults_of, scraper_schema, secret_keys, step_graph_schema
@@ -24,9 +27,11 @@ from ripper.stepgraph.model import StepGraph
 
 @dataclass(frozen=True)
 class StepGraphService:
+    """A step graph, which runs with the server's own settings."""
+
     step_graph: StepGraph
     settings: Settings
-    path: Path | None = None  # None until it is saved
+    path: Path | None = None  # None for one that is not saved, as in a trial
 
     @property
     def name(self) -> str:
@@ -45,24 +50,30 @@ class StepGraphService:
         about = step_graph.extra.get("description") or step_graph.extra.get("displayName")
         return _summary(self, "steps", about, step_graph.target_url, step_graph.output_schema)
 
-    def job_spec(self, given: Json) -> JobSpec:
-        _refuse(schema_faults(defaults_of(self.input_schema) | dict(given), self.input_schema))
-        _refuse(list(origins.step_graph_faults(self.step_graph, self.settings, given)))
+    def validate_input(self, given: Json) -> None:
+        """Raise ApiError or InputError if the service does not accept this input."""
+        _raise_input_faults(schema_faults(defaults_of(self.input_schema) | dict(given), self.input_schema))
+        _raise_input_faults(origins.step_graph_faults(self.step_graph, self.settings, given))
         check_input(self.step_graph, given, self.settings)
-        secrets = secret_keys(self.input_schema)
-        return JobSpec(
-            self.name, "steps" if self.path else "trial", given, self.step_graph.as_json(), secrets
-        )
+
+    def job_spec(self, given: Json) -> JobSpec:
+        """Validate the input, and return the job that runs the service on it."""
+        self.validate_input(given)
+        kind: Kind = "steps" if self.path else "trial"
+        return JobSpec(self.name, kind, given, self.step_graph.as_json(), secret_keys(self.input_schema))
 
 
 @dataclass(frozen=True)
 class ScraperService:
+    """A project, named after its `*.state.json` file."""
+
     name: str
     path: Path
     project: Project
 
     @property
     def dags(self) -> tuple[DAG, ...]:
+        """The project's DAGs, the entry first."""
         return self.project.dags[::-1]
 
     @cached_property
@@ -71,13 +82,18 @@ class ScraperService:
 
     def summary(self) -> dict[str, Any]:
         about = (self.project.entry.meta or {}).get("description")
-        # As written, so that what comes from the environment stays there.
+        # `stored` has each `${NAME}` unexpanded, so no value from the environment reaches a client.
         target = next(_written_urls(self.project.settings.stored), None)
         return _summary(self, "scraper", about, target, self.project.settings.output_schema)
 
+    def validate_input(self, given: Json) -> None:
+        """Raise ApiError if the service does not accept this input."""
+        _raise_input_faults(schema_faults(given, self.input_schema))
+        _raise_input_faults(origins.scraper_faults(self.project, given))
+
     def job_spec(self, given: Json) -> JobSpec:
-        _refuse(schema_faults(given, self.input_schema))
-        _refuse(list(origins.scraper_faults(self.project, given)))
+        """Validate the input, and return the job that runs the service on it."""
+        self.validate_input(given)
         return JobSpec(self.name, "scraper", given, secret_keys=secret_keys(self.input_schema))
 
 
@@ -87,6 +103,7 @@ Service = StepGraphService | ScraperService
 def _summary(
     service: Service, kind: str, about: object, target: str | None, output: Json | None
 ) -> dict[str, Any]:
+    """Return a service's entry in the response to `GET /services`."""
     return {
         "name": service.name,
         "kind": kind,
@@ -104,9 +121,10 @@ def _written_urls(stored: Mapping[str, Any]) -> Iterator[str]:
         yield from [urls] if isinstance(urls, str) else urls or ()
 
 
-def _refuse(faults: list[Fault]) -> None:
-    if faults:
-        places = (f"input.{fault.place}" if fault.place else "input" for fault in faults)
-        raise invalid_request(
-            *(Fault(each.cause, each.cure, at) for each, at in zip(faults, places, strict=True))
-        )
+def _raise_input_faults(faults: Iterable[Fault]) -> None:
+    """Raise a 422 if there are any faults, with their places given as paths in the request's body."""
+    placed = [
+        Fault(each.cause, each.cure, f"input.{each.place}" if each.place else "input") for each in faults
+    ]
+    if placed:
+        raise invalid_request(*placed)

@@ -43,7 +43,7 @@ export async function poll(signal, ms, step) {
   }
 }
 
-/** Tell `show` about a job as it runs. Gives the job as last seen. */
+/** Call `show` with each new state of a job as it runs. Returns the job as last seen. */
 export async function follow(id, signal, show) {
   let job;
   await poll(signal, 100, async () => {

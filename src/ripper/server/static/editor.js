@@ -27,7 +27,7 @@ export function savedEditor(service, graphs, open) {
   });
 }
 
-/** Edits a draft, which is in no file. `changed` hears of each accepted version. */
+/** Edits a draft, which is in no file. `changed` is called with each accepted version. */
 export function draftEditor(draft, changed) {
   const check = async (service, edit) => {
     const checked = await call("POST", "previews", { service, edit });
