@@ -6,6 +6,6 @@ A request passes `middleware` and reaches a handler in `routes`. To execute a se
 - `main` puts the parts together and runs them, as configured by `options`.
 - `app` builds the ASGI application, and turns exceptions into error responses.
 - `middleware` checks the Host, the Origin and the API key, and adds security headers.
-- `responses` has the JSON envelope of the API, and `ApiError`.
+- `responses` has the JSON envelope of the API, and `HttpError`.
 - `static/` is the web page, which is a client of the API like any other.
 """

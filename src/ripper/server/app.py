@@ -18,7 +18,7 @@ from starlette.types import ASGIApp
 
 from ripper.errors import InputError, RunError
 from ripper.server.middleware import SecurityMiddleware
-from ripper.server.responses import API, ApiError, invalid_request, json_response, success
+from ripper.server.responses import API, HttpError, invalid_request, json_response, success
 from ripper.server.routes import jobs, services, wizard
 from ripper.server.routes.openapi import describe_api
 from ripper.server.routes.operations import Backend, Operation
@@ -58,7 +58,7 @@ def create_app(backend: Backend) -> ASGIApp:
     for path, group in groupby(sorted(OPERATIONS, key=lambda each: each.path), lambda each: each.path):
         by_method = {each.method: each for each in group}
         routes.append(Route(path, endpoint(by_method), methods=list(by_method)))
-    handled = (HTTPException, ApiError, InputError, RunError, Exception)
+    handled = (HTTPException, HttpError, InputError, RunError, Exception)
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(handled, _error_response))
     app.router.redirect_slashes = False
     return SecurityMiddleware(app, backend.options, {route.path for route in public})
@@ -68,22 +68,22 @@ async def _error_response(request: Request, error: Exception) -> Response:
     return _as_api_error(request, error).response()
 
 
-def _as_api_error(request: Request, error: Exception) -> ApiError:
-    if isinstance(error, ApiError):
+def _as_api_error(request: Request, error: Exception) -> HttpError:
+    if isinstance(error, HttpError):
         return error
     if isinstance(error, InputError):
         return invalid_request(*error.faults)
     if isinstance(error, RunError):
         log.error("%s", error)
-        return ApiError(503, str(error))
+        return HttpError(503, str(error))
     if not isinstance(error, HTTPException):
-        return ApiError(500, "This is a bug in Ripper. The server's log has the traceback.")
+        return HttpError(500, "This is a bug in Ripper. The server's log has the traceback.")
     path = request.scope["path"][:200]
     if error.status_code == 405:
         allowed = sorted(set((error.headers or {}).get("Allow", "").split(", ")) - {"HEAD"})
         message = f"{path} does not take {request.method}. Use {' or '.join(allowed)}."
-        return ApiError(405, message, headers=error.headers)
-    return ApiError(error.status_code, f"There is no route {path}. {_route_hint(path)}")
+        return HttpError(405, message, headers=error.headers)
+    return HttpError(error.status_code, f"There is no route {path}. {_route_hint(path)}")
 
 
 def _route_hint(path: str) -> str:

@@ -15,7 +15,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ripper.server.options import ServerOptions
-from ripper.server.responses import ApiError
+from ripper.server.responses import HttpError
 
 _AUTHORITY = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
 _SECURITY_HEADERS = {
@@ -49,22 +49,22 @@ class SecurityMiddleware:
         app = error.response() if error else self._app
         await app(scope, receive, send_with_headers)
 
-    def _check(self, scope: Scope) -> ApiError | None:
+    def _check(self, scope: Scope) -> HttpError | None:
         """Return the error to respond with, or None if the request may go on."""
         headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
         if not is_allowed_host(host, self._options):
-            return ApiError(403, f'This server does not answer to the Host "{host}". See --allow-host.')
+            return HttpError(403, f'This server does not answer to the Host "{host}". See --allow-host.')
         origin = headers.get("origin")
         if origin is not None and not is_allowed_origin(origin.lower(), host, self._options):
-            return ApiError(403, f'Pages of the Origin "{origin}" may not call this server.')
+            return HttpError(403, f'Pages of the Origin "{origin}" may not call this server.')
         if scope["path"] in self._public_paths:
             return None
         key = headers.get("x-api-key")
         # Digests are compared so that the time taken does not reveal even the key's length.
         if key is None or not hmac.compare_digest(_digest(key.encode("latin-1")), self._key_digest):
             message = "Send the API key in the X-API-Key header." if key is None else "The API key is wrong."
-            return ApiError(401, message, headers={"WWW-Authenticate": 'ApiKey header="X-API-Key"'})
+            return HttpError(401, message, headers={"WWW-Authenticate": 'ApiKey header="X-API-Key"'})
         return None
 
 

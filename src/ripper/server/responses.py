@@ -1,7 +1,7 @@
 """The API's JSON responses, and the paths by which they link to other routes.
 
 A body is either `{"success": true, ...}`, made by `success`, or `{"success": false, "error": ...}`, made by
-raising an `ApiError`.
+raising an `HttpError`.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from ripper.values import encode
 API = "/api/v1"
 
 
-class ApiError(RipperError):
+class HttpError(RipperError):
     """Raised anywhere below a handler to respond with an error status."""
 
     def __init__(
@@ -41,9 +41,9 @@ class ApiError(RipperError):
         return json_response(body, self.status, self.headers)
 
 
-def invalid_request(*faults: Fault) -> ApiError:
+def invalid_request(*faults: Fault) -> HttpError:
     """Return a 422 error that lists `faults` both as text and as JSON."""
-    return ApiError(422, "\n".join(map(str, faults)), faults=faults)
+    return HttpError(422, "\n".join(map(str, faults)), faults=faults)
 
 
 def faults_json(faults: Sequence[Fault]) -> list[dict[str, str]]:

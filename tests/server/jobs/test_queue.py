@@ -11,7 +11,7 @@ from ripper.server.jobs.model import JobSpec
 from ripper.server.jobs.queue import MAX_ATTEMPTS, JobQueue
 from ripper.server.jobs.store import JobStore
 from ripper.server.options import ServerOptions
-from ripper.server.responses import ApiError
+from ripper.server.responses import HttpError
 
 pytestmark = pytest.mark.anyio
 
@@ -140,9 +140,9 @@ async def test_a_repeated_idempotency_key_gives_the_same_job_even_when_the_queue
     async with queue_of(tmp_path, hang, max_queue=1) as queue:
         first = queue.submit(spec(q=1), "once")
         assert queue.submit(spec(q=1), "once").id == first.id
-        with pytest.raises(ApiError, match="another request"):
+        with pytest.raises(HttpError, match="another request"):
             queue.submit(spec(q=2), "once")
-        with pytest.raises(ApiError, match="queue is full"):
+        with pytest.raises(HttpError, match="queue is full"):
             queue.submit(spec(q=1), "twice")
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ripper.server.responses import ApiError
+from ripper.server.responses import HttpError
 from ripper.server.services.catalog import ServiceCatalog
 from ripper.server.services.model import StepGraphService
 from ripper.settings.model import Settings
@@ -15,7 +15,7 @@ def refused(offer, given):
     """The places that are refused. No job is made, so nothing is requested."""
     try:
         offer.job_spec(given)
-    except ApiError as refusal:
+    except HttpError as refusal:
         return [fault.place for fault in refusal.faults]
     return []
 

@@ -20,7 +20,7 @@ from ripper.errors import RipperError, RunError, leaves_of, printable
 from ripper.server.jobs.model import Job, JobReport, JobSpec, Status
 from ripper.server.jobs.store import JobStore
 from ripper.server.options import ServerOptions
-from ripper.server.responses import ApiError
+from ripper.server.responses import HttpError
 
 log = logging.getLogger("ripper.serve")
 
@@ -87,11 +87,11 @@ class JobQueue:
         """Store a new job, or return the earlier one with this idempotency key. Raises a 409 or a 429."""
         if idempotency_key and (earlier := self.store.with_idempotency_key(idempotency_key)):
             if (earlier.spec.service, earlier.spec.input) != (spec.service, spec.input):
-                raise ApiError(409, f"This Idempotency-Key belongs to another request, job {earlier.id}.")
+                raise HttpError(409, f"This Idempotency-Key belongs to another request, job {earlier.id}.")
             return earlier
         if self.store.counts()["queued"] >= self._options.max_queue:
             message = f"The queue is full: {self._options.max_queue} jobs are waiting. Try again later."
-            raise ApiError(429, message, headers={"Retry-After": "5"})
+            raise HttpError(429, message, headers={"Retry-After": "5"})
         job = self.store.add(spec, idempotency_key)
         self._notify()
         return job
@@ -122,7 +122,7 @@ class JobQueue:
     def _reload(self, job: Job) -> Job:
         if current := self.store.get(job.id):
             return current
-        raise ApiError(404, f"Job {job.id} ended, and has already made room for newer ones.")
+        raise HttpError(404, f"Job {job.id} ended, and has already made room for newer ones.")
 
     def _notify(self) -> None:
         """Wake the idle workers and the callers of `wait`. An anyio event can be set only once."""

@@ -13,7 +13,7 @@ from ripper.reports.snapshots import inert_html
 from ripper.schemacheck import shown
 from ripper.server.jobs import outputs
 from ripper.server.jobs.model import Job, JobSpec
-from ripper.server.responses import ApiError, api_path, invalid_request, success
+from ripper.server.responses import HttpError, api_path, invalid_request, success
 from ripper.server.routes.operations import ApiRequest, operation
 from ripper.server.routes.schemas import ACCEPTED, COUNT, OBJECT, STATUS, TEXT, closed, many, record, ref
 from ripper.server.routes.services import drawings
@@ -88,7 +88,7 @@ async def cancel_job(request: ApiRequest) -> Response:
     """Stop a queued or running job. The reply comes once it has stopped."""
     job = _find_job(request)
     if job.status in ("completed", "failed"):
-        raise ApiError(409, f"Job {job.id} has already {job.status}.")
+        raise HttpError(409, f"Job {job.id} has already {job.status}.")
     request.queue.cancel(job)
     return _job_response(request, await request.queue.wait(job, 30))
 
@@ -124,7 +124,7 @@ async def get_file(request: ApiRequest) -> Response:
     """One of those files, such as `records.jsonl`, as a download."""
     path = outputs.output_file(request.queue.store.out(_find_job(request).id), request.path["path"])
     if path is None:
-        raise ApiError(404, f"The job has no file {shown(request.path['path'])}.")
+        raise HttpError(404, f"The job has no file {shown(request.path['path'])}.")
     return FileResponse(path, media_type="application/octet-stream", filename=path.name)
 
 
@@ -158,13 +158,15 @@ def _step_file(request: ApiRequest, suffix: str) -> Path:
         request.queue.store.out(_find_job(request).id), request.path["name"] + suffix
     ):
         return path
-    raise ApiError(404, "The job has no such page. Pages are stored once its steps have ended by themselves.")
+    raise HttpError(
+        404, "The job has no such page. Pages are stored once its steps have ended by themselves."
+    )
 
 
 def _find_job(request: ApiRequest) -> Job:
     if job := request.queue.store.get(request.path["id"]):
         return job
-    raise ApiError(404, f"There is no job {shown(request.path['id'])}. Old jobs make room for new ones.")
+    raise HttpError(404, f"There is no job {shown(request.path['id'])}. Old jobs make room for new ones.")
 
 
 def _job_response(request: ApiRequest, job: Job) -> Response:

@@ -22,7 +22,7 @@ from ripper.schemacheck import Schema, schema_faults, shown
 from ripper.server.jobs.queue import JobQueue
 from ripper.server.jobs.shared_browser import SharedBrowser
 from ripper.server.options import ServerOptions
-from ripper.server.responses import API, ApiError, invalid_request
+from ripper.server.responses import API, HttpError, invalid_request
 from ripper.server.services.catalog import ServiceCatalog
 
 _READ_SECONDS = 30
@@ -130,7 +130,7 @@ async def _read_body(request: Request, max_bytes: int) -> Any:
 
     The Content-Type is ignored, because `curl -d` sends JSON as a form.
     """
-    too_large = ApiError(413, f"The body is larger than {max_bytes} bytes.")
+    too_large = HttpError(413, f"The body is larger than {max_bytes} bytes.")
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > max_bytes:
         raise too_large
@@ -142,7 +142,7 @@ async def _read_body(request: Request, max_bytes: int) -> Any:
                 if len(body) > max_bytes:
                     raise too_large
     except (TimeoutError, ClientDisconnect):
-        raise ApiError(408, f"The body did not arrive within {_READ_SECONDS} s.") from None
+        raise HttpError(408, f"The body did not arrive within {_READ_SECONDS} s.") from None
     return _parse_body(bytes(body)) if body else {}
 
 
@@ -151,7 +151,7 @@ def _parse_body(body: bytes) -> Any:
         value = parse_json(body)
         json.dumps(value, ensure_ascii=False).encode()  # fails on a lone surrogate
     except InputError as error:
-        raise ApiError(400, f"The body is not valid JSON: {error}") from None
+        raise HttpError(400, f"The body is not valid JSON: {error}") from None
     except UnicodeError:
-        raise ApiError(400, "The body is not valid JSON: it holds half of a surrogate pair.") from None
+        raise HttpError(400, "The body is not valid JSON: it holds half of a surrogate pair.") from None
     return value

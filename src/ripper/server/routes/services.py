@@ -12,7 +12,7 @@ from ripper.errors import Fault, InputError
 from ripper.graph.draw.svg import svg
 from ripper.graph.model import DAG
 from ripper.schemacheck import schema_faults, shown
-from ripper.server.responses import ApiError, faults_json, invalid_request, success
+from ripper.server.responses import HttpError, faults_json, invalid_request, success
 from ripper.server.routes.operations import ApiRequest, operation
 from ripper.server.routes.schemas import OBJECT, TEXT, TEXT_OR_NULL, many, record, ref
 from ripper.server.routes.service_docs import markdown_of
@@ -133,7 +133,7 @@ def _step_graph_with_step(request: ApiRequest) -> StepGraph:
     try:
         step_graph.step(request.path["id"])
     except InputError as error:
-        raise ApiError(404, str(error)) from None
+        raise HttpError(404, str(error)) from None
     return step_graph
 
 

@@ -15,7 +15,7 @@ from starlette.responses import Response
 from ripper.errors import Fault, InputError
 from ripper.http.urls import absolute
 from ripper.server.jobs.model import JobSpec
-from ripper.server.responses import ApiError, invalid_request, success
+from ripper.server.responses import HttpError, invalid_request, success
 from ripper.server.routes.jobs import INPUT, submit_job
 from ripper.server.routes.operations import ApiRequest, operation
 from ripper.server.routes.schemas import ACCEPTED, OBJECT, TEXT, TEXT_OR_NULL, closed, many, record, ref
@@ -53,7 +53,7 @@ async def draft(request: ApiRequest) -> Response:
     try:
         Endpoint.from_environment(os.environ)
     except InputError as error:
-        raise ApiError(409, f"The server has no model. {error}") from None
+        raise HttpError(409, f"The server has no model. {error}") from None
     return submit_job(request, JobSpec("untitled", "draft", request.body))
 
 

@@ -16,7 +16,7 @@ from ripper.errors import Fault, InputError, did_you_mean
 from ripper.jsonfile import read_json
 from ripper.project.model import load_project
 from ripper.schemacheck import shown
-from ripper.server.responses import ApiError, invalid_request
+from ripper.server.responses import HttpError, invalid_request
 from ripper.server.services.model import ScraperService, Service, StepGraphService
 from ripper.settings.model import Settings
 from ripper.stepgraph.files import as_text, edit_file, write_text
@@ -55,7 +55,7 @@ class _LoadedFile:
 
 
 class ServiceCatalog:
-    """The services of one folder, by name. Its methods raise ApiError with the status to respond with."""
+    """The services of one folder, by name. Its methods raise HttpError with the status to respond with."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         self.folder = folder
@@ -87,7 +87,7 @@ class ServiceCatalog:
         cure = did_you_mean(name[:MAX_NAME_LENGTH], services) or "GET /api/v1/services lists them."
         if broken:
             cure += f" It may be in a file that does not load: {', '.join(broken)}."
-        raise ApiError(404, f"There is no service {shown(name)}. {cure}")
+        raise HttpError(404, f"There is no service {shown(name)}. {cure}")
 
     def step_graph(self, name: str) -> StepGraphService:
         """Like `find`, but raises a 409 if the service is a scraper."""
@@ -101,7 +101,7 @@ class ServiceCatalog:
             edit_file(path, step_graph.name, lambda _: step_graph)
         elif path := self._broken_file_of(step_graph.name):
             # A second file would clash with this one as soon as it was fixed.
-            raise ApiError(409, f"{path.name} has this name, and does not load. Mend it or move it.")
+            raise HttpError(409, f"{path.name} has this name, and does not load. Mend it or move it.")
         else:
             path = self._new_path(step_graph.name)
             write_text(path, as_text(step_graph.as_json()))
@@ -138,13 +138,13 @@ class ServiceCatalog:
         for stem in stems:
             if (stem + STEPS).casefold() not in taken:
                 return self.folder / (stem + STEPS)
-        raise ApiError(409, f"{title_slug(name)}{STEPS} is in the way. Mend it or move it.")
+        raise HttpError(409, f"{title_slug(name)}{STEPS} is in the way. Mend it or move it.")
 
 
 def _editable(service: Service) -> StepGraphService:
     if isinstance(service, ScraperService):
         message = f"{shown(service.name)} is a scraper. Only step graphs can be changed here: edit its files."
-        raise ApiError(409, message)
+        raise HttpError(409, message)
     return service
 
 

@@ -51,7 +51,7 @@ class StepGraphService:
         return _summary(self, "steps", about, step_graph.target_url, step_graph.output_schema)
 
     def validate_input(self, given: Json) -> None:
-        """Raise ApiError or InputError if the service does not accept this input."""
+        """Raise HttpError or InputError if the service does not accept this input."""
         _raise_input_faults(schema_faults(defaults_of(self.input_schema) | dict(given), self.input_schema))
         _raise_input_faults(origins.step_graph_faults(self.step_graph, self.settings, given))
         check_input(self.step_graph, given, self.settings)
@@ -87,7 +87,7 @@ class ScraperService:
         return _summary(self, "scraper", about, target, self.project.settings.output_schema)
 
     def validate_input(self, given: Json) -> None:
-        """Raise ApiError if the service does not accept this input."""
+        """Raise HttpError if the service does not accept this input."""
         _raise_input_faults(schema_faults(given, self.input_schema))
         _raise_input_faults(origins.scraper_faults(self.project, given))
 
