@@ -44,14 +44,21 @@ def parse_json(text: str | bytes, file: str = "") -> Any:
         if _nests_too_deep(value):
             raise ValueError
     except json.JSONDecodeError as error:
-        # Some of the parser's messages end in "at", for a position to follow.
-        message = re.sub(" at$", " here", error.msg)
-        position, cause, cure = error.pos, f"not valid JSON: {message[0].lower()}{message[1:]}.", _SYNTAX_CURE
+        position, cause, cure = error.pos, _syntax_cause(error), _SYNTAX_CURE
     except (ValueError, RecursionError):
         position, cause, cure = _locate_refused(text)
     else:
         return value
     raise InputError(Fault(cause, cure, place_in(text, position), file))
+
+
+def _syntax_cause(error: json.JSONDecodeError) -> str:
+    """The parser's message as a sentence, with the character that it did not expect."""
+    message = re.sub(" at$", " here", error.msg)  # it leaves room for a position to follow
+    if message.startswith("Expecting"):
+        found = error.doc[error.pos : error.pos + 1]
+        message += f", but found {found!r}" if found else ", but the text ends"
+    return f"not valid JSON: {message[0].lower()}{message[1:]}."
 
 
 def _nests_too_deep(value: Any) -> bool:
