@@ -11,7 +11,7 @@ from ripper.errors import InputError
 from ripper.graph.model import DAG, DEFAULT_ITEM_KEY, ERROR, RETRY, SingleNode, TerminalNode
 from ripper.nodes import BUILTIN_PREFIXES
 from ripper.project.loader import PluginLoader, namespace_of
-from ripper.runner.dry_run import Trial, open_bench, page_with
+from ripper.runner.dry_run import Trial, open_dry_runner, page_with
 from ripper.runner.event_loop import run_blocking
 from ripper.settings.statefile import load_settings
 
@@ -82,7 +82,7 @@ def run_dag(
     }
 
     async def work() -> Trial:
-        async with open_bench(dispatcher, loaded, {**given, **(pages or {})}) as bench:
+        async with open_dry_runner(dispatcher, loaded, {**given, **(pages or {})}) as bench:
             return await bench.run(entry, values, item=values[DEFAULT_ITEM_KEY])
 
     return run_blocking(work)

@@ -9,7 +9,7 @@ from anyio.from_thread import start_blocking_portal
 from ripper.browser.attempt import Code
 from ripper.browser.visit import Navigation
 from ripper.fetch.scheduler import open_desk
-from ripper.runner.stepgraph_run import run_service
+from ripper.runner.stepgraph_run import execute_step_graph
 from ripper.settings.statefile import load_settings
 from ripper.stepgraph.parser import parse_step_graph
 from ripper.store.pages import PageStore
@@ -26,7 +26,7 @@ def service(url, *steps, **keys):
 
 def run_graph(graph, out, settings, given=None):
     loaded = load_settings({**QUICK, **settings})
-    return anyio.run(partial(run_service, parse_step_graph(graph), given or {}, loaded, out=out))
+    return anyio.run(partial(execute_step_graph, parse_step_graph(graph), given or {}, loaded, out=out))
 
 
 class ScriptRunner:

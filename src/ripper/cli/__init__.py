@@ -14,12 +14,12 @@ from typing import Annotated
 import typer
 
 import ripper
-from ripper.cli import authoring, export, heal, inspection, quickstart, run, serve, steps, trying
+from ripper.cli import authoring, export, heal, inspection, quickstart, run, serve, steps, try_url
 from ripper.cli.terminal import say, show_logs
 from ripper.errors import InputError, RipperError
 
 # In the order that `ripper --help` lists their commands.
-_COMMAND_GROUPS = (quickstart, run, trying, authoring, inspection, export, heal, serve, steps)
+_COMMAND_GROUPS = (quickstart, run, try_url, authoring, inspection, export, heal, serve, steps)
 
 
 def _print_version(requested: bool) -> None:

@@ -9,7 +9,7 @@ import typer
 
 from ripper.cli import flags
 from ripper.cli.run import State, Target, project_from
-from ripper.cli.running import run_and_exit
+from ripper.cli.run_console import run_and_exit
 from ripper.cli.terminal import result, say
 from ripper.errors import Fault, InputError
 

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from ripper.cli import flags
-from ripper.cli.running import run_and_exit
+from ripper.cli.run_console import run_and_exit
 from ripper.cli.terminal import result, say
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ripper.cli import flags
-from ripper.cli.running import run_and_exit
+from ripper.cli.run_console import run_and_exit
 from ripper.cli.terminal import counted, result, say
 from ripper.errors import Fault, InputError
 

@@ -14,9 +14,9 @@ from ripper.cli.terminal import counted, print_json, result, say
 from ripper.errors import Fault, InputError, RunError
 
 if TYPE_CHECKING:
-    from ripper.runner.stepgraph_run import StepReport
-    from ripper.runner.stepgraph_tests import StepGraphTest
+    from ripper.cli.stepgraph_tests import StepGraphTest
     from ripper.stepgraph.model import StepGraph
+    from ripper.stepgraph.report import StepReport
 
 
 def _option(name: str, metavar: str, help_text: str) -> Any:
@@ -55,13 +55,16 @@ def run(
 ) -> None:
     """Run a step graph, and print {status, result, error, steps, pages}."""
     from ripper.runner.event_loop import run_blocking
-    from ripper.runner.stepgraph_run import GraphReport, run_service
+    from ripper.runner.stepgraph_run import execute_step_graph
     from ripper.stepgraph.files import as_text, choose_step_graph, read_any
+    from ripper.stepgraph.report import GraphReport
 
     try:
         chosen, settings = choose_step_graph(read_any(file), name), flags.settings_from(state, overrides)
         values = flags.json_object(input_json, "--input")
-        report = run_blocking(lambda: run_service(chosen, values, settings, out=out, on_step=_print_step))
+        report = run_blocking(
+            lambda: execute_step_graph(chosen, values, settings, out=out, on_step=_print_step)
+        )
     except (InputError, RunError) as error:
         report = GraphReport("failed", error=str(error), exit_code=2 if isinstance(error, InputError) else 1)
     if report.error:
@@ -81,7 +84,7 @@ def run_tests(
     out: Annotated[Path | None, _option("--out", "DIR", "Where each graph's run folder goes.")] = None,
 ) -> None:
     """Run step graphs as web tests: a graph that fails is a test that fails."""
-    from ripper.runner import stepgraph_tests
+    from ripper.cli import stepgraph_tests
     from ripper.runner.event_loop import run_blocking
     from ripper.stepgraph.files import write_text
 
@@ -197,7 +200,7 @@ def login(
     overrides: flags.Set = None,
 ) -> None:
     """Open a window to log in, and keep the login in browser.profile."""
-    from ripper.runner.browser_login import log_in_by_hand
+    from ripper.cli.browser_login import log_in_by_hand
 
     if state is None and flags.DEFAULT_STATE.is_file():
         state = flags.DEFAULT_STATE

@@ -12,7 +12,7 @@ from ripper.llm.record_checks import as_records, blank_fields, scalars_in
 from ripper.llm.scripts import keys_in, origins_of, primitives_in
 from ripper.page import Page
 from ripper.project.model import project_of
-from ripper.runner.dry_run import Trial, open_bench
+from ripper.runner.dry_run import Trial, open_dry_runner
 from ripper.settings.model import Settings
 from ripper.stepgraph.conversion import to_dag
 from ripper.stepgraph.model import Step, StepGraph, place
@@ -100,7 +100,7 @@ class StepGraphRun:
 async def dry_run(step_graph: StepGraph, given: Any, settings: Settings) -> StepGraphRun:
     """Each has a browser and cookies of its own, so that none passes on what an earlier one left behind."""
     project = project_of(settings, to_dag(step_graph))
-    async with open_bench(project.dispatcher, settings) as bench:
+    async with open_dry_runner(project.dispatcher, settings) as bench:
         return StepGraphRun(step_graph, await bench.run(project.entry, {"input": given}))
 
 

@@ -103,7 +103,7 @@ class DryRunner:
 
 
 @asynccontextmanager
-async def open_bench(
+async def open_dry_runner(
     dispatcher: Dispatcher, settings: Settings, pages: Mapping[str, str] | None = None
 ) -> AsyncIterator[DryRunner]:
     """Given `pages`, bodies by URL, those are the whole web."""

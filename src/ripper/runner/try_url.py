@@ -22,14 +22,14 @@ from ripper.graph.model import (
 )
 from ripper.page import Page
 from ripper.project.model import Project, project_of
-from ripper.runner.dry_run import DryRunner, Trial, open_bench
+from ripper.runner.dry_run import DryRunner, Trial, open_dry_runner
 from ripper.settings.model import Settings
 
 
 async def try_item(project: Project, item: Any, dag_name: str | None = None) -> list[Trial]:
     """The login's trial, if the project has one, and then the item's. Loops and scatters take one turn."""
     dag = _page_dag(project, dag_name)
-    async with open_bench(project.dispatcher, project.settings) as bench:
+    async with open_dry_runner(project.dispatcher, project.settings) as bench:
         login = _login_of(project) if dag != project.entry else None
         trials = [await bench.run(login, {})] if login else []
         if trials and trials[0].outcome == "failed":
@@ -67,7 +67,7 @@ async def fetch_one(settings: Settings, url: str) -> Page:
     """A page as a run with these settings would get it."""
     fetch = SingleNode(name="fetch", node="html:fetch", outputs={SUCCESS: "done"})
     dag = DAG(name="try", entrypoint="fetch", nodes=(fetch, TerminalNode(name="done", outcome="completed")))
-    async with open_bench(project_of(settings, dag).dispatcher, settings) as bench:
+    async with open_dry_runner(project_of(settings, dag).dispatcher, settings) as bench:
         trial = await bench.run(dag, {"page.url": url})
     if trial.failures:
         raise NodeError(trial.failures[0].message)

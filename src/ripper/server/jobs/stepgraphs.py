@@ -8,11 +8,12 @@ from __future__ import annotations
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ripper.runner.stepgraph_run import PageReport, StepReport, run_service
+from ripper.runner.stepgraph_run import execute_step_graph
 from ripper.server.jobs.model import Job, JobReport
 from ripper.server.responses import api_path
 from ripper.settings.model import Settings
 from ripper.stepgraph.model import TERMINATE, StepGraph
+from ripper.stepgraph.report import PageReport, StepReport
 
 
 async def run_step_graph(
@@ -27,7 +28,7 @@ async def run_step_graph(
 
     report.steps, report.progress = steps, _progress_at(step_graph, step_graph.steps[0].id)
     try:
-        ended = await run_service(step_graph, job.spec.input, settings, out=out, on_step=on_step)
+        ended = await execute_step_graph(step_graph, job.spec.input, settings, out=out, on_step=on_step)
     except BaseException:
         # Snapshots are only written when a run ends, so the links to them would be dead.
         report.steps = [{**step, "snapshot": None, "screenshot": None} for step in steps]

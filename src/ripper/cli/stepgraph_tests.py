@@ -11,10 +11,11 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ripper.errors import InputError, printable
-from ripper.runner.stepgraph_run import GraphReport, run_service
+from ripper.runner.stepgraph_run import execute_step_graph
 from ripper.settings.model import Settings
 from ripper.stepgraph.files import file_stems, read_any
 from ripper.stepgraph.model import StepGraph
+from ripper.stepgraph.report import GraphReport
 from ripper.textfile import shown_path
 
 
@@ -53,7 +54,7 @@ async def run_tests(
             suffix, started = f"-{number}" * (len(inputs) > 1), time.monotonic()
             folder = (out or settings.output.base_path) / (stem + suffix)
             try:
-                report = await run_service(step_graph, each, settings, out=folder)
+                report = await execute_step_graph(step_graph, each, settings, out=folder)
             except InputError as error:
                 report = refused(error)
             cases.append(
