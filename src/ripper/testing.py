@@ -35,20 +35,20 @@ def run_node(
     name, nodes = (node, []) if isinstance(node, str) else (node.name, [node])
     nodes = [each for each in nodes if namespace_of(name) not in BUILTIN_PREFIXES]
 
-    def around(ports: Sequence[str]) -> DAG:
+    def dag_with_ports(ports: Sequence[str]) -> DAG:
         outputs = {port: "done" for port in ports if port not in (ERROR, RETRY)} or {ERROR: "done"}
         placement = SingleNode(name=name, node=name, config=config, outputs=outputs)
         return DAG(
             name="test", entrypoint=name, nodes=(placement, TerminalNode(name="done", outcome="completed"))
         )
 
-    dispatcher, _, faults = PluginLoader(folder, nodes=nodes).try_load(around(()))
+    dispatcher, _, faults = PluginLoader(folder, nodes=nodes).try_load(dag_with_ports(()))
     found = dispatcher.nodes.get(name)
     if found is None:
         raise InputError(*faults)
     if config_faults := found.config_faults(config or {}):
         raise InputError(*(fault.within(f"config of {name}") for fault in config_faults))
-    dag = around(found.ports_for(config or {}))
+    dag = dag_with_ports(found.ports_for(config or {}))
     return run_dag(
         dag, html, url=url, pages=pages, state=state, settings=settings, nodes=nodes, folder=folder
     )
@@ -82,7 +82,7 @@ def run_dag(
     }
 
     async def work() -> Trial:
-        async with open_dry_runner(dispatcher, loaded, {**given, **(pages or {})}) as bench:
-            return await bench.run(entry, values, item=values[DEFAULT_ITEM_KEY])
+        async with open_dry_runner(dispatcher, loaded, {**given, **(pages or {})}) as runner:
+            return await runner.run(entry, values, item=values[DEFAULT_ITEM_KEY])
 
     return run_blocking(work)

@@ -1,4 +1,4 @@
-"""`ripper steps login`."""
+"""The work of `ripper steps login`: a browser window in which a person logs in, kept as a profile."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ class Meter:
         self._samples: deque[tuple[float, Progress]] = deque()
 
     def line(self, progress: Progress, now: float) -> str:
-        from ripper.runner.resume import duration
+        from ripper.runner.durations import duration
 
         self._samples.append((now, progress))
         while len(self._samples) > 2 and now - self._samples[1][0] > RATE_SECONDS:

@@ -59,7 +59,7 @@ def _leave_now() -> None:
 
 
 def _print_summary(summary: Summary) -> None:
-    from ripper.runner.resume import duration
+    from ripper.runner.durations import duration
     from ripper.textfile import shown_path
 
     out = Path(shown_path(Path(summary.out)))

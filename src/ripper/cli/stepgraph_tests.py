@@ -1,4 +1,4 @@
-"""Step graphs as web tests: a graph that fails is a test that fails."""
+"""The work of `ripper steps test`: running step graphs as web tests, and reporting them as JUnit XML."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ from ripper.textfile import shown_path
 
 @dataclass(frozen=True)
 class StepGraphTest:
+    """One test case: a step graph that was run on one input."""
+
     file: str
     name: str
     report: GraphReport
@@ -28,6 +30,7 @@ class StepGraphTest:
 
 
 def refused(error: InputError) -> GraphReport:
+    """The report of a graph that bad input kept from running."""
     return GraphReport("failed", error=str(error), exit_code=2)
 
 
@@ -39,7 +42,7 @@ async def run_tests(
     out: Path | None = None,
     on_case: Callable[[StepGraphTest], None] = lambda _: None,
 ) -> list[StepGraphTest]:
-    """Run each service in each file or folder: with `given`, else once for each of its input's `examples`."""
+    """Run each step graph in these files and folders: with `given`, else with each of its `examples`."""
     cases: list[StepGraphTest] = []
     step_graphs: list[StepGraph] = []
     for path in (each for file in files for each in (sorted(file.rglob("*.steps.json")) or [file])):
@@ -51,7 +54,8 @@ async def run_tests(
     for step_graph, stem in zip(step_graphs, file_stems(step_graphs), strict=True):
         inputs = [given] if given is not None else (step_graph.input_schema or {}).get("examples") or [{}]
         for number, each in enumerate(inputs, 1):
-            suffix, started = f"-{number}" * (len(inputs) > 1), time.monotonic()
+            suffix = f"-{number}" if len(inputs) > 1 else ""
+            started = time.monotonic()
             folder = (out or settings.output.base_path) / (stem + suffix)
             try:
                 report = await execute_step_graph(step_graph, each, settings, out=folder)
@@ -76,7 +80,7 @@ def junit(cases: Sequence[StepGraphTest]) -> str:
             if error := _xml(case.report.error or ""):
                 tag = "error" if case.report.exit_code == 2 else "failure"
                 SubElement(test, tag, message=error.partition("\n")[0]).text = error
-            SubElement(test, "system-out").text = _xml(_story(case.report))
+            SubElement(test, "system-out").text = _xml(_system_out(case.report))
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -87,7 +91,7 @@ def _totals(cases: Sequence[StepGraphTest]) -> dict[str, str]:
     return {key: str(each) for key, each in counts.items()} | {"time": f"{sum(c.seconds for c in cases):.3f}"}
 
 
-def _story(report: GraphReport) -> str:
+def _system_out(report: GraphReport) -> str:
     lines = [f"{step.id}: {step.status}, {step.iterations} tries, {step.ms:.0f} ms" for step in report.steps]
     if report.out:  # the form in which Jenkins and GitLab find attachments
         lines += [
@@ -97,5 +101,5 @@ def _story(report: GraphReport) -> str:
 
 
 def _xml(text: str) -> str:
-    """Without the characters that XML 1.0 cannot hold in any form."""
+    """`text` without the characters that XML 1.0 cannot hold in any form."""
     return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))

@@ -11,7 +11,7 @@ from typing import Any
 
 from ripper.errors import Fault, InputError, missing_extra
 from ripper.export.table import Column, Table, as_text, kind_of
-from ripper.store.cells import csv_cell
+from ripper.store.recordfiles import csv_cell
 
 ROW_GROUP_ROWS = 50_000
 ROW_GROUP_CHARACTERS = 32_000_000

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from ripper.store.cells import as_row
+from ripper.store.recordfiles import as_row
 from ripper.values import decode, encode
 
 # "long" is an integer that a double would round, and "huge" one that 64 bits cannot hold.

@@ -13,8 +13,8 @@ from ripper.reports.divergence import Divergence, Paths
 from ripper.reports.excerpts import as_drift, as_item, as_pair, as_value, cut, plural
 from ripper.reports.item_trace import ItemTrace, LinkOrigin, Passage
 from ripper.reports.run_list import Overview
+from ripper.runner.durations import duration
 from ripper.runner.replay import UNREACHED
-from ripper.runner.resume import duration
 
 SHOWN = 10
 STEPS_SHOWN = 40

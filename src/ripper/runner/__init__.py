@@ -1,1 +1,17 @@
-"""A run from start to end, and what can be done with stored runs."""
+"""One run of a project: starting or resuming it, running it, judging it, and writing its results.
+
+- `run`: `execute`, the whole life of a run. Start reading here.
+- `options`: what a caller passes to `execute`, and what it gets back.
+- `resume`: whether to begin a new run, resume the last one, or retry its failures.
+- `replay`: a run over another run's stored pages.
+- `verdict`: whether a run failed, its exit code, and whether it is healthy.
+- `diagnosis`: why a run wrote no record.
+- `services` and `workers`: what nodes reach through `context`, and the worker pool that they may run in.
+- `dry_run` and `try_url`: one item with nothing kept, for `ripper.testing` and `ripper try`.
+- `stepgraph_run`: one step graph as a run.
+- `api` and `event_loop`: `ripper.run`, `ripper.arun`, and running async code from plain code.
+- `durations`: lengths of time in words.
+
+Nothing here writes a record. A writer node stages it, the engine commits it to the journal that `run` gave
+it, and `ripper.store` puts it on disk. That package's docstring follows a record all the way.
+"""

@@ -1,4 +1,6 @@
-"""`ripper.run` and `ripper.arun`."""
+"""`ripper.run` and `ripper.arun`: the public way to run a scraper from Python. They load it and call
+`execute`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Why a run wrote no record, where its failures do not say."""
+"""Explaining why a run wrote no record. The explanation is the `hint` of summary.json."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ripper.project.model import Project
 from ripper.store.effects import SeenLink
 from ripper.store.history import History
 
-SAMPLE = 2000
+SAMPLE_SIZE = 2000
 _SKIPS = {
     "robots": "is forbidden by robots.txt",
     "not-html": "is not HTML",
@@ -24,26 +24,28 @@ _FRUITLESS_PORTS = ("empty", "error", "invalid", "default", "skipped", "unmet")
 
 
 def why_no_records(history: History, project: Project) -> str | None:
+    """The likeliest cause, or None if the run's failures already explain it."""
     if unchanged := history.records_held_back():
         return f"none of the {unchanged:,} found differs from its last value (changedOnly)."
     if not history.has_scattered() and (links := list(history.links())):
-        return _of_the_crawl(links, project.settings.crawler.target)
+        return _why_crawl_was_empty(links, project.settings.crawler.target)
     if history.has_failures():
         return None
     return (
-        _of_the_routes(history, project)
+        _commonest_dead_end(history, project)
         or "no node wrote anything. Does a jsonl:append follow the extraction?"
     )
 
 
-def _of_the_crawl(links: list[SeenLink], target: str | None) -> str:
+def _why_crawl_was_empty(links: list[SeenLink], target: str | None) -> str:
+    """Why a crawl that saw these links collected none of them."""
     urls = [link.url for link in links]
     if len(links) == 1 and links[0].skipped is None:
         return 'the start page has no links. If scripts make them, set "crawler": {"render": true}.'
     matching = [link for link in links if not target or re.search(target, link.url)]
     if target and not matching:
         literal = re.sub(r"\\[a-zA-Z]|\[.*?\]|[\\^$*+?(){}|]", "", target).lower()
-        nearest = sorted(urls[:SAMPLE], key=lambda url: (-_likeness(literal, url.lower()), len(url)))[:3]
+        nearest = sorted(urls[:SAMPLE_SIZE], key=lambda url: (-_likeness(literal, url.lower()), len(url)))[:3]
         return (
             f"{len(urls):,} links found, none matched crawler.target; the nearest were {', '.join(nearest)}"
         )
@@ -53,14 +55,15 @@ def _of_the_crawl(links: list[SeenLink], target: str | None) -> str:
 
 
 def _likeness(literal: str, url: str) -> int:
+    """How much of `literal` is found in `url`. Long common stretches count for most."""
     blocks = difflib.SequenceMatcher(None, literal, url[:300], autojunk=False).get_matching_blocks()
     return sum(block.size**2 for block in blocks)
 
 
-def _of_the_routes(history: History, project: Project) -> str | None:
-    """The port at which most items' paths first went wrong."""
+def _commonest_dead_end(history: History, project: Project) -> str | None:
+    """Name the port at which most items' paths first went wrong."""
     counts: Counter[tuple[str, str, str]] = Counter()
-    for trace in history.trace_ends(history.item_keys(SAMPLE)):
+    for trace in history.trace_ends(history.item_keys(SAMPLE_SIZE)):
         if first := next((step for step in trace if step.port in _FRUITLESS_PORTS), None):
             counts[first.dag, first.placement, first.port] += 1
     if not counts:

@@ -1,4 +1,8 @@
-"""Running one DAG on one item, with nothing kept: for `ripper try` and `ripper.testing`."""
+"""Dry runs: one DAG on one item, with nothing written to `<out>`.
+
+`ripper try`, `ripper.testing` and the model's checks use it. The engine and the nodes are the real ones. The
+journal is in memory, and the page store in a temporary folder.
+"""
 
 from __future__ import annotations
 
@@ -50,7 +54,7 @@ class Trial:
 
 
 class _MemoryJournal:
-    """A journal that only takes notes."""
+    """A journal that collects steps, records, files and failures in the current `Trial`."""
 
     def __init__(self) -> None:
         self.trial = Trial(State())
@@ -80,20 +84,21 @@ class _MemoryJournal:
 
 
 class DryRunner:
-    """An engine whose pages and cookies last from one trial to the next."""
+    """Runs DAGs one after another. Pages and cookies are kept between them, so a login lasts."""
 
-    def __init__(self, engine: Engine, notebook: _MemoryJournal) -> None:
+    def __init__(self, engine: Engine, journal: _MemoryJournal) -> None:
         self._engine = engine
-        self._notebook = notebook
+        self._journal = journal
 
     async def run(
         self, dag: DAG, values: Mapping[str, Any], *, item: Any = None, limit: int | None = None
     ) -> Trial:
+        """Run `dag` with `values` set in its state, by path. `limit` is as for `--limit`."""
         engine = self._engine
         state = State({"crawler": engine.settings.crawler_json, "input": dict(engine.settings.input)})
         for path, value in values.items():
             state[path] = value
-        trial = self._notebook.trial = Trial(state)
+        trial = self._journal.trial = Trial(state)
         engine.dispatcher.dags[dag.name] = dag
         engine.limit = Limit(limit) if limit else None
         async with engine.running():
@@ -106,10 +111,10 @@ class DryRunner:
 async def open_dry_runner(
     dispatcher: Dispatcher, settings: Settings, pages: Mapping[str, str] | None = None
 ) -> AsyncIterator[DryRunner]:
-    """Given `pages`, bodies by URL, those are the whole web."""
+    """Open a `DryRunner`. Given `pages`, bodies by URL, it uses no network and any other request fails."""
     if settings.cache.mode != "read-only":
         settings = replace(settings, cache=replace(settings.cache, mode="off"))
-    log, notebook = RunLog(settings), _MemoryJournal()
+    log, journal = RunLog(settings), _MemoryJournal()
     with (
         tempfile.TemporaryDirectory(prefix="ripper-") as folder,
         closing(PageStore(Path(folder, "pages.sqlite"), settings.secrets)) as store,
@@ -124,18 +129,19 @@ async def open_dry_runner(
                 engine = Engine(
                     dispatcher=dispatcher,
                     settings=settings,
-                    journal=notebook,
+                    journal=journal,
                     services=services,
                     log=log,
-                    listeners=[notebook.listen],
+                    listeners=[journal.listen],
                     run_folder=".trial",
                 )
-                yield DryRunner(engine, notebook)
+                yield DryRunner(engine, journal)
         except ExceptionGroup as group:
             raise chief_of(group) from None
 
 
 def page_with(url: str, body: str) -> Page:
+    """A page as if `body` had been fetched from `url`."""
     return Page(url, status=200, headers=_headers_for(body), html=body)
 
 

@@ -1,4 +1,7 @@
-"""Running async work from plain code, with Ctrl-C as an orderly cancellation."""
+"""Running async work from plain code, with Ctrl-C as an orderly cancellation.
+
+Every command and blocking API function starts its event loop here.
+"""
 
 from __future__ import annotations
 
@@ -19,9 +22,13 @@ T = TypeVar("T")
 
 
 def run_blocking(work: Callable[[], Awaitable[T]], on_interrupt: Callable[[], None] | None = None) -> T:
-    """Run `work()` on a new event loop. SIGINT and SIGTERM cancel it, and then raise KeyboardInterrupt."""
+    """Run `work()` on a new event loop. SIGINT and SIGTERM cancel it, and then raise KeyboardInterrupt.
+
+    `on_interrupt` is called from the signal handler, so it runs even while the loop is blocked.
+    """
 
     async def main() -> list[T]:
+        """The result in a list, which is empty if the work was cancelled."""
         loop = asyncio.get_running_loop()
         scope = anyio.CancelScope()
 
@@ -29,7 +36,7 @@ def run_blocking(work: Callable[[], Awaitable[T]], on_interrupt: Callable[[], No
             loop.call_soon_threadsafe(scope.cancel)
             if on_interrupt:
                 on_interrupt()
-            if can_interrupt(frame):
+            if can_interrupt(frame):  # a node's own code is running, and may never yield to the loop
                 raise Interrupted
 
         with _handling(interrupt), scope:
@@ -44,6 +51,7 @@ def run_blocking(work: Callable[[], Awaitable[T]], on_interrupt: Callable[[], No
 
 @contextmanager
 def _handling(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    """Install `handler` for SIGINT and SIGTERM. Only the main thread can, so elsewhere it does nothing."""
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, handler) for number in numbers}
     try:

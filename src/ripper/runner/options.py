@@ -1,4 +1,4 @@
-"""What a caller can ask of one run, and what it gets back."""
+"""What a caller passes to `run.execute`, and what it gets back while the run goes on and at its end."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from ripper.engine.state import State
 
 @dataclass(frozen=True)
 class Progress:
+    """A run's counts so far, as `Options.on_progress` receives them a few times a second."""
+
     succeeded: int
     failed: int
     records: int
@@ -23,6 +25,8 @@ class Progress:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """How to carry out one run. The first four are the flags of `ripper run`."""
+
     limit: int | None = None
     fresh: bool = False
     retry_failed: bool = False

@@ -1,4 +1,8 @@
-"""What a replay takes over from the run that it replays."""
+"""Replays: runs that read another run's stored pages in place of the network.
+
+`plan_replay` turns `ripper replay` into options for `run.execute`. The rest handles a replay of a run that
+never finished, whose missing pages must count as skipped and not as failed.
+"""
 
 from __future__ import annotations
 
@@ -19,14 +23,26 @@ from ripper.values import encode
 
 UNREACHED = "not-reached"
 
-_CHOOSING_PAGES = ("baseUrl", "urls", "urlsFile", "itemsFile", "input", "crawler", "apiUrl", "categories")
+_SETTINGS_THAT_CHOOSE_PAGES = (
+    "baseUrl",
+    "urls",
+    "urlsFile",
+    "itemsFile",
+    "input",
+    "crawler",
+    "apiUrl",
+    "categories",
+)
 
 
-def plan_replay(project: Project, asked: int | None, options: Options) -> tuple[Options, list[str]]:
-    """The options that replay a run, by default the last that fetched pages, and what to tell first."""
+def plan_replay(project: Project, number: int | None, options: Options) -> tuple[Options, list[str]]:
+    """Return the options that replay a run, and notes to show the user before it starts.
+
+    With no `number` it takes the last run that was not itself a replay.
+    """
     out = OutFolder(project.out)
     with open_runs(out, "replay") as runs:
-        run = kept_run(runs, asked, live=True)
+        run = kept_run(runs, number, live=True)
         if not out.pages(run.pages).is_file():
             cause = f"is gone, and with it the pages of run {run.id}."
             raise InputError(Fault(cause, "Run the scraper again.", file=str(out.pages(run.pages))))
@@ -34,7 +50,7 @@ def plan_replay(project: Project, asked: int | None, options: Options) -> tuple[
         notes = [f"Replaying run {run.id}{f' with --limit {limit}' if limit else ''}, with no network."]
         if is_partial(runs, run.id):
             notes.append(f"It did not finish, so the pages that it lacks are skipped ({UNREACHED}).")
-        if changed := list(_changed(runs.recipe(run.id).settings, project.settings.stored)):
+        if changed := list(_changed_settings(runs.recipe(run.id).settings, project.settings.stored)):
             notes.append(
                 f"warning: it ran with other settings for {', '.join(changed)}."
                 " A page that it did not fetch will fail; --set gives a setting its old value."
@@ -42,8 +58,8 @@ def plan_replay(project: Project, asked: int | None, options: Options) -> tuple[
     return replace(options, replay_of=run.id, limit=limit), notes
 
 
-def _changed(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
-    for key in _CHOOSING_PAGES:
+def _changed_settings(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+    for key in _SETTINGS_THAT_CHOOSE_PAGES:
         was, today = then.get(key), now.get(key)
         if key in ("crawler", "input"):
             was, today = was or {}, today or {}
@@ -55,17 +71,17 @@ def _changed(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
 def is_partial(runs: Runs, run: int) -> bool:
     """Whether the pages that `run` read are those of a run that stopped before its end."""
     pages = runs.get(run).pages
-    fetcher = next((each for each in runs.all() if each.id == pages), None)
-    return fetcher.ended is None if fetcher else UNREACHED in (runs.summary(run) or {}).get("skipped", ())
+    original = next((each for each in runs.all() if each.id == pages), None)
+    return original.ended is None if original else UNREACHED in (runs.summary(run) or {}).get("skipped", ())
 
 
 def is_unreached(failure: Failure) -> bool:
-    """Whether it failed for want of a stored page. Whatever else is missing has been tried at least once."""
+    """Whether an item failed because its page is not stored. Any other `missing` has an attempt."""
     return failure.kind == "missing" and not failure.attempts
 
 
 class PartialJournal(RunJournal):
-    """The journal of a replay of an unfinished run. The items that it never came to are no failures."""
+    """The journal of a replay of an unfinished run. Items that the run never reached count as skipped."""
 
     async def commit(self, commit: Commit) -> None:
         outcome = commit.outcome

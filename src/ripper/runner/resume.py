@@ -1,4 +1,7 @@
-"""Whether a run starts afresh, resumes, or retries the last one's failures."""
+"""Deciding whether a run starts afresh, resumes the last one, or retries the last one's failures.
+
+`run.execute` calls `choose_run` once it holds the folder's lock. docs/runs.md gives the rules.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +12,7 @@ from typing import Any
 
 from ripper.errors import Fault, InputError
 from ripper.project.model import Project
+from ripper.runner.durations import duration
 from ripper.runner.options import Options
 from ripper.store.database import writing
 from ripper.store.journal import RunJournal
@@ -17,10 +21,10 @@ from ripper.store.runs import Recipe, Run, Runs
 
 
 def choose_run(runs: Runs, project: Project, options: Options, log: logging.LoggerAdapter[Any]) -> Run:
-    """The run to carry out, with `<out>` made ready for it."""
+    """Begin or reopen a run in the journal, and clear away what a killed run left half written."""
     out, secrets, last = runs.out, project.settings.secrets, runs.last_live()
     if last and not options.fresh and out.pages(last.pages).exists():
-        # One from a newer Ripper must be refused before anything is altered.
+        # Opening it refuses a page store from a newer Ripper, before anything is altered.
         PageStore(out.pages(last.pages), secrets, read_only=True).close()
     with writing(out.path):
         out.spool.clear()
@@ -39,14 +43,11 @@ def _begin_or_reopen(runs: Runs, project: Project, options: Options, log: loggin
     if options.retry_failed:
         if last is None:
             raise nothing_to_retry(project)
-        # Mending a plugin is the usual reason to retry, so finished items stay unless their keys change.
-        moved = _scatters(runs.recipe(last.id).documents) != _scatters(recipe.documents)
-        log.info(
-            "Retrying the failures of run %d.%s",
-            last.id,
-            " Its scatters changed, so every item runs again." * moved,
-        )
-        return runs.reopen(last.id, recipe, from_scratch=moved, retry_failed=True)
+        # Fixing a plugin is the usual reason to retry, so finished items stay unless their keys change.
+        rekeyed = _scatters(runs.recipe(last.id).documents) != _scatters(recipe.documents)
+        note = " Its scatters changed, so every item runs again." if rekeyed else ""
+        log.info("Retrying the failures of run %d.%s", last.id, note)
+        return runs.reopen(last.id, recipe, from_scratch=rekeyed, retry_failed=True)
     if last is None or last.ended is not None or options.fresh:
         return runs.begin(recipe, limit=options.limit)
     age, longest = time.time() - last.started, project.settings.resume_within_ms
@@ -74,17 +75,9 @@ def nothing_to_retry(project: Project) -> InputError:
 
 
 def _scatters(documents: Mapping[str, Any]) -> set[tuple[str, str]]:
-    """The placements that items' keys are made of."""
+    """The placements that items' keys are made of: scatters, and embeddings of DAGs that scatter."""
     found: set[tuple[str, str]] = set()
     for name, document in documents.items():  # leaves first
         scattering = {dag for dag, _ in found}
         found |= {(name, p["name"]) for p in document["nodes"] if "source" in p or p.get("dag") in scattering}
     return found
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
-    if seconds < 90 * 60:
-        return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:.1f} h" if seconds < 48 * 3600 else f"{seconds / 86400:.0f} days"

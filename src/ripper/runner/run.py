@@ -1,9 +1,20 @@
-"""One run, from taking the lock to writing the summary."""
+"""One run, from taking the folder's lock to writing the summary.
+
+`execute` is the entry point for the CLI, the server, repair and `ripper.run`. It goes through these steps:
+
+1. `resume.choose_run` begins a new run in the journal, or reopens the last one.
+2. `_ActiveRun._run_entry_dag` builds the engine and runs the graph. The engine commits each item, with its
+   records, to a `store.journal.RunJournal`.
+3. Meanwhile `_ActiveRun._flush` makes those commits durable four times a second, and the journal then appends
+   their records to the record files.
+4. `_ActiveRun._finish` checks for drift, takes a `Verdict`, writes summary.json and failures.json, and marks
+   the run as ended.
+"""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import asdict
 from importlib.util import find_spec
@@ -11,10 +22,10 @@ from importlib.util import find_spec
 import anyio
 import orjson
 
-from ripper.drift.detection import find_drift
+from ripper.drift.detection import Drift, find_drift
 from ripper.engine.engine import Engine, Limit
 from ripper.engine.events import Event, ItemEnded, ScatterStarted
-from ripper.engine.protocols import ROOT, Outcome
+from ripper.engine.protocols import ROOT, Failure, Outcome
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, RunError, chief_of, missing_extra
 from ripper.fetch.scheduler import open_desk
@@ -27,6 +38,7 @@ from ripper.runner.options import Options, Progress, Result, Summary
 from ripper.runner.replay import PartialJournal, is_partial, is_unreached
 from ripper.runner.resume import choose_run, nothing_to_retry
 from ripper.runner.services import RunLog, open_services
+from ripper.runner.verdict import Verdict
 from ripper.store.database import checkpoint, writing
 from ripper.store.folder import OutFolder, run_folder
 from ripper.store.history import failure_entry
@@ -41,8 +53,13 @@ LIST_BYTES_CHECKED_FIRST = 4_000_000  # a longer list file is checked as it is r
 
 
 async def execute(project: Project, options: Options) -> Result:
-    """Run or resume. A run that is cancelled, or that raises RunError, can be resumed."""
-    state = _first_state(project, options)
+    """Start or resume a run of `project`, and return how it ended.
+
+    Raises InputError before any request if it cannot start. A run that is cancelled, or that raises RunError,
+    can be resumed.
+    """
+    _check_can_start(project, options)
+    state = _initial_state(project, options)
     out, log = OutFolder(project.out), RunLog(project.settings)
     if options.retry_failed and not out.journal.exists():
         raise nothing_to_retry(project)
@@ -53,10 +70,11 @@ async def execute(project: Project, options: Options) -> Result:
         with writing(out.pages(run.pages)):
             pages = PageStore(out.pages(run.pages), project.settings.secrets, read_only=run.is_replay)
         with closing(pages):
-            return await _Running(project, options, runs, run, pages, log).to_its_end(state)
+            return await _ActiveRun(project, options, runs, run, pages, log).run(state)
 
 
-def _first_state(project: Project, options: Options) -> State:
+def _check_can_start(project: Project, options: Options) -> None:
+    """Raise InputError for a fault in the options or the input lists, before `<out>` is touched."""
     settings = project.settings
     if options.fresh and options.retry_failed:
         raise InputError(Fault("--fresh and --retry-failed contradict each other.", "Give one of them."))
@@ -67,7 +85,13 @@ def _first_state(project: Project, options: Options) -> State:
     size = sum(path.stat().st_size for path in (settings.urls_file, settings.items_file) if path)
     if size < LIST_BYTES_CHECKED_FIRST and (faults := list_faults(settings)):
         raise InputError(*faults)
+
+
+def _initial_state(project: Project, options: Options) -> State:
+    """The state that the entry DAG starts with."""
+    settings = project.settings
     crawler = settings.crawler_json
+    # With a single scatter each collected page is one item, so the crawl can stop at the limit too.
     if options.limit and sum(isinstance(p, ScatterNode) for dag in project.dags for p in dag.nodes) == 1:
         crawler["maxPages"] = min(options.limit, crawler.get("maxPages", options.limit))
     state = State({"crawler": crawler, "input": dict(settings.input)})
@@ -75,7 +99,9 @@ def _first_state(project: Project, options: Options) -> State:
     return state
 
 
-class _Running:
+class _ActiveRun:
+    """A run in progress, with its journal and page store open."""
+
     def __init__(
         self, project: Project, options: Options, runs: Runs, run: Run, pages: PageStore, log: RunLog
     ) -> None:
@@ -89,30 +115,32 @@ class _Running:
         limit = options.limit or (run.item_limit if options.retry_failed else None)
         self._limit = Limit(limit) if limit else None
         self._journal.is_limited = bool(limit)
-        # A trial with --limit must not pass for the end of the long run that it resumed.
+        # A --limit given on resuming a run that had none must not mark that run as finished.
         self._limit_ends_run = limit == run.item_limit
         self._started = time.monotonic()
-        self._requests: Callable[[], int] = int
-        self._expected: list[Callable[[], int | None]] = []
-        self._outer_done = 0
+        self._requests: Callable[[], int] = lambda: 0  # made by this process, once it can make any
+        self._outer = _OuterItems()
 
-    async def to_its_end(self, state: State) -> Result:
+    async def run(self, state: State) -> Result:
+        """Run to the end. On any error or cancellation, leave the run ready to be resumed."""
         try:
             try:
-                outcome = await self._drive(state)
+                outcome = await self._run_entry_dag(state)
             except BaseExceptionGroup as group:
                 raise chief_of(group) from None
-            return self._conclude(outcome, state)
+            return self._finish(outcome, state)
         except BaseException as error:
             self._leave_unfinished(error)
             raise
 
-    async def _drive(self, state: State) -> Outcome:
+    async def _run_entry_dag(self, state: State) -> Outcome:
         project, settings, out = self._project, self._project.settings, self._runs.out
         if self._options.retry_failed:
             self._pages.forget_failures()
         self._flush()
-        self._write_summary(self._summary("unfinished", None))  # which is what a kill leaves
+        self._write_summary(
+            self._summary("unfinished", None)
+        )  # this is what remains if the process is killed
         async with AsyncExitStack() as stack:
             desk = await stack.enter_async_context(
                 open_desk(settings, self._pages, replay=self._run.is_replay, log=self._log)
@@ -124,7 +152,7 @@ class _Running:
                 journal=self._journal,
                 services=await stack.enter_async_context(open_services(settings, desk, out.spool)),
                 log=self._log,
-                listeners=(self._count, *self._options.listeners),
+                listeners=(self._outer.on_event, *self._options.listeners),
                 tells_steps=bool(self._options.listeners),
                 limit=self._limit,
                 run_folder=run_folder(self._run.id),
@@ -134,7 +162,7 @@ class _Running:
                 from ripper.runner.workers import open_workers
 
                 self._journal.may_meet_again = True
-                # It gives None if the pool cannot start.
+                # None if the pool cannot start, and then every item runs in this process.
                 engine.workers = await stack.enter_async_context(
                     open_workers(project, engine, desk, out.spool)
                 )
@@ -152,7 +180,7 @@ class _Running:
             self._flush()
 
     async def _keep_checkpointing(self) -> None:
-        """Wait for the disk in a thread, so that little of that is left for the event loop."""
+        """Checkpoint the SQLite files in a thread, so that the event loop seldom waits for the disk."""
         paths = [*([] if self._run.is_replay else [self._pages.path]), self._runs.out.journal]
         while True:
             await anyio.sleep(CHECKPOINT_SECONDS)
@@ -160,69 +188,75 @@ class _Running:
                 await anyio.to_thread.run_sync(checkpoint, path)
 
     def _flush(self, *, last: bool = False, replace_files: bool = False) -> None:
+        """Make the pages and items so far durable, update the record files, and report progress."""
         journal = self._journal
         self._pages.flush()  # first, so that every finished item's pages are there for a replay
         journal.requests = self._run.requests + self._requests()
         journal.flush(last=last, replace_files=replace_files)
         if self._options.on_progress:
-            lengths = [expected() for expected in self._expected]
-            total = sum(filter(None, lengths)) if lengths and None not in lengths else None
             counts = (journal.succeeded, journal.failed, journal.records.written, journal.requests)
-            self._options.on_progress(Progress(*counts, self._outer_done, total))
+            self._options.on_progress(Progress(*counts, self._outer.done, self._outer.total()))
 
-    def _count(self, event: Event) -> None:
-        if isinstance(event, ItemEnded):
-            self._outer_done += event.parent == ROOT
-        elif isinstance(event, ScatterStarted) and event.parent == ROOT:
-            # The entry DAG is in one scatter at a time, so those before this one are done.
-            done = self._outer_done
-            self._expected = [lambda: done, event.expected]
-
-    def _conclude(self, outcome: Outcome, state: State) -> Result:
-        journal, strict = self._journal, self._options.strict
+    def _finish(self, outcome: Outcome, state: State) -> Result:
+        """Judge the run, write its result files, and record its end in the journal."""
+        journal = self._journal
         self._flush(last=True)
-        failure = outcome.failure
-        if failure and self._partial and (is_unreached(failure) or (failure.reported and not journal.failed)):
-            failure = None
-        error = f'placement "{failure.placement}": {failure.message}' if failure else None
-        if journal.failed and not journal.succeeded and (self._expected or not journal.records.written):
-            error = error or "nothing succeeded"
-        cut = bool(self._limit and self._limit.cut)
-        summary = self._summary("failed" if error else "completed", error)
-        judged = not self._partial and self._judge_drift(summary)
-        if not journal.records.written and not journal.files and not failure:
+        drift = None if self._partial else self._find_drift()
+        verdict = Verdict(
+            failure=self._entry_failure(outcome),
+            succeeded=journal.succeeded,
+            failed=journal.failed,
+            records=journal.records.written,
+            scattered=self._outer.has_started,
+            cut_short=bool(self._limit and self._limit.cut),
+            partial_replay=self._partial,
+            drifted=None if drift is None else bool(drift),
+        )
+        summary = self._summary("failed" if verdict.error else "completed", verdict.error)
+        summary["drift"] = [asdict(each) for each in drift or ()]
+        if not verdict.records and not journal.files and not verdict.failure:
             summary["hint"] = why_no_records(journal.history, self._project)
-        doubtful = journal.failed or not (judged or self._partial)
-        exit_code = 1 if error or (strict and doubtful) else 3 if strict and summary.drift else 0
+        exit_code = verdict.exit_code(strict=self._options.strict)
+        # A run that made no record replaces the last run's record files only if it went well.
         self._flush(last=True, replace_files=exit_code == 0)
-        finished = self._limit_ends_run or not cut
+        finished = self._limit_ends_run or not verdict.cut_short
         if not finished:
             self._log.info("--limit stopped it, so run %d is still unfinished.", self._run.id)
-        self._publish(summary)
-        healthy = judged and not (error or cut or summary.drift)
-        self._runs.end(self._run.id, summary, finished=finished, healthy=healthy)
+        self._write_failures()
+        self._write_summary(summary)
+        self._runs.end(self._run.id, summary, finished=finished, healthy=verdict.is_healthy)
         self._runs.prune(self._project.settings.keep_runs)
         return Result(summary, exit_code, state)
 
-    def _judge_drift(self, summary: Summary) -> bool:
-        """Whether it could be judged. A fault here must not keep a finished run from ever ending."""
+    def _entry_failure(self, outcome: Outcome) -> Failure | None:
+        """The entry DAG's failure, unless it is only that a replayed run had stopped early."""
+        failure = outcome.failure
+        if failure is None or not self._partial:
+            return failure
+        only_unreached_items = failure.reported and not self._journal.failed
+        return None if is_unreached(failure) or only_unreached_items else failure
+
+    def _find_drift(self) -> list[Drift] | None:
+        """The run's drift, or None if the check fails. A fault in it must not keep the run from ending."""
         try:
-            summary["drift"] = [
-                asdict(each) for each in find_drift(self._runs, self._run, self._project.dispatcher)
-            ]
+            return find_drift(self._runs, self._run, self._project.dispatcher)
         except Exception as error:
             self._log.warning("This run could not be checked for drift.", exc_info=error)
-            return False
-        return True
+            return None
 
     def _leave_unfinished(self, error: BaseException) -> None:
-        """Save what can be saved. On a full disk that may be nothing; the first error is the one to tell."""
+        """Save what can be saved. On a full disk that may be nothing, and the first error is the one to
+        raise.
+        """
         with suppress(RunError):
             self._flush(last=True)
-        stopped = isinstance(error, Exception)
-        summary = self._summary("failed" if stopped else "interrupted", str(error) if stopped else None)
+        if isinstance(error, Exception):
+            summary = self._summary("failed", str(error))
+        else:
+            summary = self._summary("interrupted", None)
         with suppress(RunError):
-            self._publish(summary)
+            self._write_failures()
+            self._write_summary(summary)
         with suppress(RunError):
             self._runs.roll_back()
             self._runs.end(self._run.id, summary, finished=False, healthy=False)
@@ -245,16 +279,38 @@ class _Running:
             out=str(self._project.out),
         )
 
-    def _publish(self, summary: Summary) -> None:
-        self._runs.out.write("failures.json", self._failure_list())
-        self._write_summary(summary)
-
     def _write_summary(self, summary: Summary) -> None:
         self._runs.out.write("summary.json", [encode(summary, orjson.OPT_INDENT_2), b"\n"])
 
-    def _failure_list(self) -> Iterator[bytes]:
-        separator = b"[\n  "
-        for failure in self._journal.history.failures():
-            yield separator + encode(failure_entry(failure))
-            separator = b",\n  "
-        yield b"[]\n" if separator.startswith(b"[") else b"\n]\n"
+    def _write_failures(self) -> None:
+        entries = map(failure_entry, self._journal.history.failures())
+        self._runs.out.write("failures.json", _json_array(entries))
+
+
+class _OuterItems:
+    """Counts the items of the entry DAG's own scatters, the only ones whose number is known ahead."""
+
+    def __init__(self) -> None:
+        self.done = 0
+        self.has_started = False
+        self._done_before = 0  # in the scatters before the current one; the entry DAG is in one at a time
+        self._expected: Callable[[], int | None] = lambda: None
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, ItemEnded):
+            self.done += event.parent == ROOT
+        elif isinstance(event, ScatterStarted) and event.parent == ROOT:
+            self.has_started, self._done_before, self._expected = True, self.done, event.expected
+
+    def total(self) -> int | None:
+        expected = self._expected()
+        return None if expected is None else self._done_before + expected
+
+
+def _json_array(values: Iterable[object]) -> Iterator[bytes]:
+    """A JSON array with one element on each line, in chunks, so that it need not fit in memory."""
+    is_empty = True
+    for value in values:
+        yield (b"[\n  " if is_empty else b",\n  ") + encode(value)
+        is_empty = False
+    yield b"[]\n" if is_empty else b"\n]\n"

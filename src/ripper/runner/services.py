@@ -1,4 +1,7 @@
-"""What nodes reach through `context`, in the coordinator and in workers alike."""
+"""What nodes reach through `context`: the fetcher, the download spool and the log.
+
+The coordinator, each worker and a dry run all build theirs here.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +24,8 @@ T = TypeVar("T")
 
 
 class RunServices:
+    """The engine's `Services`, by which it gives nodes what it knows nothing about itself."""
+
     def __init__(self, fetcher: Fetcher, spool: Spool) -> None:
         self._fetcher = fetcher
         self._by_kind: dict[type[Any], object] = {Fetcher: fetcher, Spool: spool}
@@ -48,7 +53,7 @@ async def open_services(settings: Settings, desk: Desk, spool: Spool) -> AsyncIt
 
 
 class RunLog(logging.LoggerAdapter[logging.Logger]):
-    """The `ripper` logger, less secrets and the control characters that scraped text may hold."""
+    """The `ripper` logger, with secrets redacted and the control characters of scraped text made harmless."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(logging.getLogger("ripper"))

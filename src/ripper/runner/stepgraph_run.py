@@ -1,4 +1,7 @@
-"""Runs one step graph as a run like any other, and tells what each step did."""
+"""Running one step graph as an ordinary run, for `ripper steps` and the server.
+
+The graph is converted to a DAG and given to `run.execute`. Its trace becomes a `stepgraph.report`.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +42,7 @@ async def execute_step_graph(
     out: Path | None = None,
     on_step: Callable[[StepReport], None] | None = None,
 ) -> GraphReport:
-    """Run a new run of `service`, with `given` laid over the settings' `input`.
+    """Start a new run of `step_graph`, with `given` laid over the settings' `input`.
 
     Raises InputError for a bad input or bad settings, and RunError if there is no browser.
     """

@@ -1,4 +1,7 @@
-"""`ripper try`: which of a project's DAGs takes a URL, and what must run before it."""
+"""`ripper try`: choosing which of a project's DAGs takes a URL, and dry-running it after any login.
+
+Nodes are recognised by their roles, "fetch" and "submit", so a plugin's count like the built-in ones.
+"""
 
 from __future__ import annotations
 
@@ -27,28 +30,33 @@ from ripper.settings.model import Settings
 
 
 async def try_item(project: Project, item: Any, dag_name: str | None = None) -> list[Trial]:
-    """The login's trial, if the project has one, and then the item's. Loops and scatters take one turn."""
+    """Dry-run the project's login, if it has one, and then the item. Return a trial for each DAG run.
+
+    Loops and scatters stop after one iteration or item.
+    """
     dag = _page_dag(project, dag_name)
-    async with open_dry_runner(project.dispatcher, project.settings) as bench:
+    async with open_dry_runner(project.dispatcher, project.settings) as runner:
         login = _login_of(project) if dag != project.entry else None
-        trials = [await bench.run(login, {})] if login else []
+        trials = [await runner.run(login, {})] if login else []
         if trials and trials[0].outcome == "failed":
             return trials
         before = trials[0].state if trials else State()
-        trials.append(await _run(bench, project, dag, item, before))
-        # A detail page gives nothing as a list page, so the DAG for the list's items has its turn.
+        trials.append(await _run_item(runner, project, dag, item, before))
+        # A detail page gives nothing as a list page, so the DAG for the list's items is tried next.
         while dag_name is None and _gave_nothing(trials[-1]) and (inner := _detail_dag(project, dag)):
-            trials.append(await _run(bench, project, dag := inner, item, before))
+            dag = inner
+            trials.append(await _run_item(runner, project, dag, item, before))
         return trials
 
 
-async def _run(bench: DryRunner, project: Project, dag: DAG, item: Any, before: State) -> Trial:
+async def _run_item(runner: DryRunner, project: Project, dag: DAG, item: Any, before: State) -> Trial:
+    """Run `dag` on `item` as its scatter would, with inputs mapped from `before`, the login's state."""
     scatter = next((s for s in _scatters(project) if s.body.dag == dag.name), None)
     if scatter is None:
         started = _starting_at(item, dag, project.dispatcher) if isinstance(item, str) else dag
-        return await bench.run(started, {"page.url": item}, item=item, limit=1)
+        return await runner.run(started, {"page.url": item}, item=item, limit=1)
     mapped = {there: before[here] for there, here in scatter.state_mapping.input.items() if here in before}
-    return await bench.run(dag, {scatter.item_key or DEFAULT_ITEM_KEY: item, **mapped}, item=item, limit=1)
+    return await runner.run(dag, {scatter.item_key or DEFAULT_ITEM_KEY: item, **mapped}, item=item, limit=1)
 
 
 def _gave_nothing(trial: Trial) -> bool:
@@ -64,11 +72,11 @@ def _detail_dag(project: Project, dag: DAG) -> DAG | None:
 
 
 async def fetch_one(settings: Settings, url: str) -> Page:
-    """A page as a run with these settings would get it."""
+    """Fetch one page as a run with these settings would. Raises NodeError if that fails."""
     fetch = SingleNode(name="fetch", node="html:fetch", outputs={SUCCESS: "done"})
     dag = DAG(name="try", entrypoint="fetch", nodes=(fetch, TerminalNode(name="done", outcome="completed")))
-    async with open_dry_runner(project_of(settings, dag).dispatcher, settings) as bench:
-        trial = await bench.run(dag, {"page.url": url})
+    async with open_dry_runner(project_of(settings, dag).dispatcher, settings) as runner:
+        trial = await runner.run(dag, {"page.url": url})
     if trial.failures:
         raise NodeError(trial.failures[0].message)
     return trial.state.page
@@ -92,7 +100,10 @@ def _scatters(project: Project) -> Iterator[ScatterNode]:
 
 
 def _page_dag(project: Project, name: str | None) -> DAG:
-    """The outermost DAG that fetches what it is given; else the first scatter's body; else the entry."""
+    """The DAG with that name, or else the best one to give a URL to.
+
+    That is the outermost DAG that fetches what it is given, else the first scatter's body, else the entry.
+    """
     dags = {dag.name: dag for dag in project.dags}
     if name is not None:
         if name not in dags:
@@ -121,7 +132,7 @@ def _with_role(role: Role, placements: Iterable[Placement], dispatcher: Dispatch
 
 
 def _login_of(project: Project) -> DAG | None:
-    """The entry DAG's first placements, as far as the last form that it submits before it scatters."""
+    """The entry DAG cut off after the last form that it submits before it scatters, or None if none."""
     entry = project.entry
     path: list[SingleNode | EmbeddedDAGNode] = []
     at = entry.placements.get(entry.entrypoint)

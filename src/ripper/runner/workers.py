@@ -1,4 +1,7 @@
-"""`parallelWorkers` and `cluster`: which container a run gets, and how its workers boot."""
+"""Starting the worker pool that `parallelWorkers` or `cluster` asks for, and setting up each worker.
+
+`run` imports this only when it needs a pool. The pool itself is in `ripper.workers` and `ripper.cluster`.
+"""
 
 from __future__ import annotations
 
@@ -54,7 +57,7 @@ async def open_workers(
         run_folder=engine.run_folder,
         log_level=log.getEffectiveLevel(),
     )
-    assignment = WorkerSetup(boot=boot, journal=engine.journal, services=partial(lend, desk, spool), log=log)
+    setup = WorkerSetup(boot=boot, journal=engine.journal, services=partial(lend, desk, spool), log=log)
     async with AsyncExitStack() as stack:
         pool = None
         if settings.cluster:
@@ -65,7 +68,7 @@ async def open_workers(
             boot = replace(boot, files=pack_plugins(settings.folder, project.out) if project.sources else {})
             launcher = await stack.enter_async_context(open_cluster(settings.cluster))
             try:
-                pool = await stack.enter_async_context(open_pool(launcher, replace(assignment, boot=boot)))
+                pool = await stack.enter_async_context(open_pool(launcher, replace(setup, boot=boot)))
             except CannotStart as error:
                 raise RunError(
                     f"on the cluster, {error}\n"
@@ -75,7 +78,7 @@ async def open_workers(
         else:
             count = usable_cores() if settings.parallel_workers is True else settings.parallel_workers
             try:
-                pool = await stack.enter_async_context(open_pool(LocalLauncher(count), assignment))
+                pool = await stack.enter_async_context(open_pool(LocalLauncher(count), setup))
             except CannotStart as error:
                 log.warning("%s\n  Running every item in this process instead.", error)
         yield pool
@@ -83,7 +86,7 @@ async def open_workers(
 
 @dataclass(frozen=True, kw_only=True)
 class _Boot:
-    """Pickled to each worker, and called there."""
+    """What a worker needs to build its own engine. It is pickled to each worker, and called there."""
 
     version: str
     settings: Settings
@@ -93,7 +96,7 @@ class _Boot:
     log_level: int
 
     @asynccontextmanager
-    async def __call__(self, link: RpcConnection, journal: Journal) -> AsyncIterator[WorkerEngine]:
+    async def __call__(self, connection: RpcConnection, journal: Journal) -> AsyncIterator[WorkerEngine]:
         if (here := version("ripper-dag")) != self.version:
             raise RunError(f"it has Ripper {here}, and the coordinator has {self.version}")
         settings = self.settings
@@ -104,9 +107,11 @@ class _Boot:
         logger.setLevel(self.log_level)
         dispatcher = self._load(settings.folder)
         add_to_import_path(settings.folder)
-        async with open_services(settings, await borrow_desk(link), borrow_spool(link)) as services:
+        async with open_services(
+            settings, await borrow_desk(connection), borrow_spool(connection)
+        ) as services:
             engine = WorkerEngine(
-                connection=link,
+                connection=connection,
                 dispatcher=dispatcher,
                 settings=settings,
                 journal=journal,

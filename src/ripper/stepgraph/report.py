@@ -50,12 +50,14 @@ class PageReport:
 
 @dataclass(frozen=True)
 class GraphReport:
+    """The whole run: its result or error, and its steps and pages in order."""
+
     status: Literal["completed", "failed"]
     result: Any = None
     error: str | None = None
     steps: tuple[StepReport, ...] = ()
     pages: tuple[PageReport, ...] = ()
-    exit_code: int = 0  # 2 if a script is refused, which only the browser can tell
+    exit_code: int = 0  # 2 if a script is refused, which only the browser can find out
     out: Path | None = None
 
     def as_json(self, folder: Path | None = None) -> dict[str, Any]:
@@ -70,6 +72,7 @@ class GraphReport:
 
 
 def step_report(step_graph: StepGraph, step: TraceEntry, detail: Mapping[str, Any]) -> StepReport:
+    """The report of one trace entry. `detail` is the entry's, with secrets redacted."""
     return StepReport(
         id=step.placement,
         name=step_graph.step(step.placement).name,
@@ -82,11 +85,13 @@ def step_report(step_graph: StepGraph, step: TraceEntry, detail: Mapping[str, An
 
 
 def in_terms_of_steps(error: str) -> str:
-    """A run's error speaks of placements and maxSteps, which a service file does not have."""
+    """Reword a run's error, which speaks of placements and maxSteps, for the author of a step graph."""
     placement, _, cause = error.partition('": ')
     if cause.startswith('step "') or not placement.startswith("placement "):
         return cause if cause.startswith('step "') else error
     cause = cause.replace("than maxSteps", "than config.maxStepIterations")
     if "was entered more than maxIterations" in cause:
-        cause += ", which bounds its entries as well as its tries. Raise it to the loop's number of turns."
+        cause += (
+            ", which bounds its entries as well as its tries. Raise it to the loop's number of iterations."
+        )
     return f'{placement.replace("placement", "step", 1)}": {cause}'

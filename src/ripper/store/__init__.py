@@ -1,1 +1,22 @@
-"""What a run keeps on disk: the journal, pages, the cache and output files."""
+"""Everything that a run keeps on disk: the journal, stored pages, the cache and the output files.
+
+The journal is one SQLite file for each `<out>`, and all of its SQL is in this package. A record reaches the
+disk in these steps:
+
+1. A writer node stages an `effects.Records`, and the engine passes it to `journal.RunJournal.commit` together
+   with its item's outcome.
+2. `records.RecordLog.add` inserts it into the journal, unless its key is a repeat.
+3. `RunJournal.flush`, which the runner calls four times a second, commits the transaction.
+4. Only then does `RecordLog.write_files` append it to records.jsonl or records.csv, through `recordfiles`.
+
+Other files (`effects.File`) are written by `folder.OutFolder` as soon as their item is committed. The
+remaining modules:
+
+- `schema`: the journal's tables.
+- `runs`: opening the journal, and beginning, ending and pruning runs.
+- `history`: reading a run back.
+- `pages`, `cache` and `replytable`: stored responses, for one run and across runs.
+- `spool`: downloads that are not yet complete.
+- `slugs`: file names for pages.
+- `database`: opening versioned SQLite files, and reporting disk faults.
+"""

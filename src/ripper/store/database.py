@@ -1,4 +1,7 @@
-"""Opening the versioned SQLite files that Ripper keeps, and naming what goes wrong with a disk."""
+"""Opening the versioned SQLite files that Ripper keeps, and turning disk faults into clear errors.
+
+The journal, the page stores, the cache and the server's job store all open their files here.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ def open_database(path: Path, migrations: Sequence[str], *, read_only: bool = Fa
     Writes begin a transaction by themselves, and last once the caller commits.
     """
     if not read_only and path.exists() and not os.access(path, os.W_OK):
-        # SQLite would leave side files of the same mode, and go on failing after this one is mended.
+        # SQLite would leave side files of the same mode, and go on failing once this one is made writable.
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
     try:
@@ -29,7 +32,7 @@ def open_database(path: Path, migrations: Sequence[str], *, read_only: bool = Fa
         if not read_only:
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA synchronous = NORMAL")
-            # Its own checkpoints hold the writer up, so they are rare: a run calls `checkpoint` in a thread.
+            # Automatic checkpoints block the writer, so they are kept rare. A run calls `checkpoint` instead.
             connection.execute(f"PRAGMA wal_autocheckpoint = {_WAL_BYTES // _page_size(connection)}")
         for number, script in enumerate(migrations[version:], start=version + 1):
             connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
@@ -41,9 +44,9 @@ def open_database(path: Path, migrations: Sequence[str], *, read_only: bool = Fa
 
 
 def checkpoint(path: Path) -> None:
-    """Copy what is committed from the log into the file, holding up no writer. Any thread may call it.
+    """Copy committed changes from the write-ahead log into the file, without blocking its writer.
 
-    A fault is left for the writer, whose own checkpoint meets it too.
+    Any thread may call it. An error is ignored here, because the writer's own checkpoint will meet it too.
     """
     with (
         suppress(sqlite3.Error),
@@ -59,6 +62,7 @@ def _page_size(connection: sqlite3.Connection) -> int:
 
 
 def _version(connection: sqlite3.Connection, path: Path, newest: int) -> int:
+    """The file's format version. Raises InputError if it is damaged, or newer than `newest`."""
     try:
         version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     except sqlite3.OperationalError:
@@ -73,6 +77,7 @@ def _version(connection: sqlite3.Connection, path: Path, newest: int) -> int:
 
 
 def cannot_write(path: Path, error: OSError | sqlite3.Error) -> RunError:
+    """The error that ends a run when `path` cannot be written."""
     cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
     cure = "Free some space or make the folder writable, then run again to resume."
     return RunError(f"{path}: cannot write: {cause}.\n  {cure}")
@@ -80,7 +85,7 @@ def cannot_write(path: Path, error: OSError | sqlite3.Error) -> RunError:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Turn a disk fault into the error that ends the run."""
+    """Turn a disk fault inside the block into `cannot_write`."""
     try:
         yield
     except (OSError, sqlite3.Error) as error:

@@ -1,4 +1,8 @@
-"""What a node can ask the run to write. Nothing reaches the disk until the journal commits it."""
+"""The writes that a node can stage with `context.stage`, and the links that a crawl reports.
+
+These are plain values that pickle, so a worker can send them. Nothing reaches the disk until
+`journal.RunJournal` commits them.
+"""
 
 from __future__ import annotations
 
@@ -41,6 +45,7 @@ class Records(Effect):
         key: Sequence[str] = (),
         changed_only: bool = False,
     ) -> Records:
+        """Encode records. `key` names the fields that identify one, so that repeats are dropped."""
         identities = tuple(_identity(record, key) for record in records) if key else None
         try:
             return cls(tuple(map(encode, records)), format, name, identities, changed_only)
@@ -90,7 +95,10 @@ def _check_inside(path: str) -> None:
 
 
 class SeenLink(NamedTuple):
-    """Who linked to a URL, and why the crawl left it out, if it did. A later one replaces `skipped`."""
+    """A URL that a crawl saw, the page that linked to it, and why it was skipped, if it was.
+
+    If a URL is reported again, the journal keeps the first referrer and the last `skipped`.
+    """
 
     url: str
     referrer: str | None

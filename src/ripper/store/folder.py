@@ -1,4 +1,4 @@
-"""`<out>`: where things are in it, who may use it, and how a file appears there whole."""
+"""The output folder, `<out>`: where its files are, its lock, and writing a file into it atomically."""
 
 from __future__ import annotations
 
@@ -19,12 +19,15 @@ def run_folder(run: int) -> str:
 
 
 class OutFolder:
+    """The paths under one `<out>`. Making one does not touch the disk."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.journal = path / RUNS / "journal.sqlite"
         self.spool = Spool(path / RUNS / "spool")
 
     def pages(self, run: int) -> Path:
+        """The file of that run's page store."""
         return self.path / RUNS / f"pages-{run}.sqlite"
 
     @contextmanager
@@ -48,7 +51,7 @@ class OutFolder:
             lock.release()
 
     def write(self, name: str, chunks: Iterable[bytes]) -> None:
-        """Write a file that no reader sees half of."""
+        """Write the file `name` under `<out>` atomically, so that no reader sees half of it."""
         spooled = self.spool.path(new_spool_name())
         with writing(self.path / name):
             try:
@@ -60,6 +63,7 @@ class OutFolder:
                 raise
 
     def move_in(self, spooled: Path, name: str) -> None:
+        """Rename a file from the spool to `name` under `<out>`, making its folders if need be."""
         target = self.path / PurePosixPath(name)
         with writing(target):
             try:

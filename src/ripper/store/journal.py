@@ -1,4 +1,8 @@
-"""One run's journal: items' outcomes and their effects, committed together."""
+"""Writing one run to the journal: each item's outcome and its effects, committed together.
+
+The engine calls `finished`, `commit` and `observe`, which make up its `Journal` protocol. The runner calls
+`flush`. Records are passed on to `records.RecordLog`, and files to `folder.OutFolder`.
+"""
 
 from __future__ import annotations
 
@@ -20,13 +24,15 @@ from ripper.store.records import Output, RecordLog
 from ripper.store.runs import Run, Runs
 from ripper.values import decode, encode
 
-BATCH = 128  # SQLite is much quicker while its code is still in the processor's cache
+# Commits are inserted this many at a time: SQLite is much quicker while its code is in the CPU's cache.
+BATCH = 128
 
 
 class RunJournal:
-    """Commits gather in one transaction, which `flush` makes lasting. A crash loses whole commits only.
+    """The journal of the run in progress.
 
-    Counts and queries are up to date after a `flush`.
+    Commits gather in one SQLite transaction, which `flush` makes durable, so a crash loses whole commits
+    only. The counts, and queries through `history`, are up to date after a `flush`.
     """
 
     def __init__(
@@ -37,25 +43,27 @@ class RunJournal:
         self._run = run
         self._secrets = secrets
         self._has_secrets = bool(secrets)
-        self.is_limited = False  # under a limit, what is not written again may just not have been reached
-        self._broken: RunError | None = None
-        self._waiting: dict[bytes, Commit] = {}  # by item, in order
-        self._sightings: list[SeenLink] = []
+        # Set under --limit, where an effect that a retry does not repeat may just not have been reached.
+        self.is_limited = False
+        self._error: RunError | None = None  # once set, every write raises it
+        self._pending: dict[bytes, Commit] = {}  # by item, in order
+        self._links: list[SeenLink] = []
         self._saved = (run.requests, run.files)
         self.history = History(runs, run)
         self.records = RecordLog(runs._db, runs.out, run.id, outputs, append=append)
         self.requests, self.files = self._saved
         self.succeeded, self.failed = self.history.item_counts()
-        # Until one of these is true, there is nothing for a look-up to find.
-        self.may_meet_again = self._has_rows("items")  # set it if a worker's death may repeat an item
+        # While these are false, the look-ups of finished items and of effects can be left out.
+        self.may_meet_again = self._has_rows("items")  # also set if a worker's death may repeat an item
         self._has_effects = self._has_rows("effects")
 
     async def finished(self, key: bytes) -> Outcome | None:
+        """The outcome of an item that this run has already finished, so that a resume can skip it."""
         if not self.may_meet_again:
             return None
         query = "SELECT failure, collected, is_outer FROM items WHERE run = ? AND key = ?"
-        if self._broken or key in self._waiting:
-            self._write_waiting()
+        if self._error or key in self._pending:
+            self._write_pending()
         if (row := self._db.execute(query, (self._run.id, key)).fetchone()) is None:
             return None
         failure, collected, outer = row
@@ -66,22 +74,25 @@ class RunJournal:
         )
 
     async def commit(self, commit: Commit) -> None:
-        if self._broken or commit.key in self._waiting:
-            self._write_waiting()
-        self._waiting[commit.key] = commit
+        """Queue an item's outcome, effects and trace to be written together."""
+        if self._error or commit.key in self._pending:
+            self._write_pending()
+        self._pending[commit.key] = commit
         # Files are put in place at once, since a later placement may read them.
-        if len(self._waiting) >= BATCH or any(type(each.effect) is not Records for each in commit.effects):
-            self._write_waiting()
+        if len(self._pending) >= BATCH or any(type(each.effect) is not Records for each in commit.effects):
+            self._write_pending()
 
     async def observe(self, facts: Sequence[object]) -> None:
-        self._sightings += [fact for fact in facts if isinstance(fact, SeenLink)]
-        if self._broken or len(self._sightings) >= BATCH:
-            self._write_waiting()
+        """Queue the links among `facts` to be written."""
+        self._links += [fact for fact in facts if isinstance(fact, SeenLink)]
+        if self._error or len(self._links) >= BATCH:
+            self._write_pending()
 
-    def _write_waiting(self) -> None:
-        if self._broken:
-            raise self._broken
-        commits, sightings, self._waiting, self._sightings = self._waiting, self._sightings, {}, []
+    def _write_pending(self) -> None:
+        """Insert the queued links and commits into the open transaction."""
+        if self._error:
+            raise self._error
+        commits, links, self._pending, self._links = self._pending, self._links, {}, []
         run, redact = self._run.id, self._secrets.redact
         try:
             self._db.executemany(
@@ -89,18 +100,18 @@ class RunJournal:
                 SET skipped = excluded.skipped, counted = excluded.counted""",
                 [
                     (run, redact(url), referrer and redact(referrer), skipped, int(counted))
-                    for url, referrer, skipped, counted in sightings
+                    for url, referrer, skipped, counted in links
                 ],
             )
             for commit in commits.values():
                 self._write(commit)
         except Exception as error:
-            raise self._break(error) from error
+            raise self._abort(error) from error
 
     def _write(self, commit: Commit) -> None:
         outcome = commit.outcome
         if outcome is not None and not self._add_item(commit, outcome):
-            return
+            return  # it has been committed before
         if outcome is None and commit.trace:
             row = (self._run.id, commit.key, self._trace(commit.trace))
             self._db.execute("INSERT INTO traces VALUES (?, ?, ?)", row)
@@ -111,8 +122,12 @@ class RunJournal:
             self._apply(commit.key, staged, remember=may_run_again)
 
     def flush(self, *, last: bool = False, replace_files: bool = False) -> None:
-        """Make the commits so far last, then show their records. `replace_files` does so even with none."""
-        self._write_waiting()
+        """Make the commits so far durable, and then copy their records to the record files.
+
+        `last` also rewrites a file from which a retry has removed records. `replace_files` replaces the last
+        run's record files even if this run has no record.
+        """
+        self._write_pending()
         try:
             self.records.take_over_files(even_without_records=replace_files)
             if self._saved != (self.requests, self.files):
@@ -123,28 +138,32 @@ class RunJournal:
             self._db.commit()
             self.records.write_files(rebuild=last)
         except Exception as error:
-            raise self._break(error) from error
+            raise self._abort(error) from error
 
     def _has_rows(self, table: str) -> bool:
         return bool(self._db.execute(f"SELECT 1 FROM {table} WHERE run = ?", (self._run.id,)).fetchone())
 
-    def _break(self, error: Exception) -> Exception:
-        """Drop the open transaction, which may hold half a commit, and take no more."""
+    def _abort(self, error: Exception) -> Exception:
+        """Roll back what may be half a commit, and return the error that every later write raises."""
         self._db.rollback()
         self.succeeded, self.failed = self.history.item_counts()
         self.records.recount()
         if isinstance(error, sqlite3.Error | OSError):
             error = cannot_write(self._out.journal, error)
-        self._broken = error if isinstance(error, RunError) else RunError(f"the journal failed: {error!r}")
-        return self._broken
+        self._error = error if isinstance(error, RunError) else RunError(f"the journal failed: {error!r}")
+        return self._error
 
     def _add_item(self, commit: Commit, outcome: Outcome) -> bool:
+        """Insert a finished item and count it. Returns False if it was there already."""
         value = self._json(commit.value)
         failure = outcome.failure and self._json(
             {name: getattr(outcome.failure, name) for name in Failure.__slots__}
         )
         collected = outcome.collected and self._secrets.redact(outcome.collected.decode())
         row = (
+            self._run.id,
+            commit.key,
+            commit.parent,
             value,
             time.time(),
             int(outcome.outer),
@@ -154,7 +173,7 @@ class RunJournal:
             self._trace(commit.trace),
         )
         query = "INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        if not self._db.execute(query, (self._run.id, commit.key, commit.parent, *row)).rowcount:
+        if not self._db.execute(query, row).rowcount:
             return False
         if outcome.counted:
             self.failed += failure is not None
@@ -162,6 +181,10 @@ class RunJournal:
         return True
 
     def _apply(self, item: bytes, staged: Staged, *, remember: bool) -> None:
+        """Carry out one effect, unless it has been already.
+
+        `remember` notes it in the `effects` table, which is needed only if its item may run again.
+        """
         effect, key = staged.effect, (self._run.id, item, staged.slot)
         query = "SELECT round, first_record, last_record FROM effects WHERE run = ? AND item = ? AND slot = ?"
         known = self._has_effects and self._db.execute(query, key).fetchone()
@@ -177,16 +200,16 @@ class RunJournal:
         if isinstance(effect, Records):
             rows = self.records.add(item, staged, effect, staged.url and self._secrets.redact(staged.url))
         elif isinstance(effect, File):
-            self._out.write(self._claim(item, effect), [effect.content])
+            self._out.write(self._register_file(item, effect), [effect.content])
         elif isinstance(effect, Spooled):
-            self._out.move_in(self._out.spool.path(effect.name), self._claim(item, effect))
+            self._out.move_in(self._out.spool.path(effect.name), self._register_file(item, effect))
         if remember or known:
             self._has_effects = True
             row = (*key, self._run.round, *rows)
             self._db.execute("INSERT OR REPLACE INTO effects VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def _claim(self, item: bytes, effect: File | Spooled) -> str:
-        """Count a file, and give the path to write it at."""
+    def _register_file(self, item: bytes, effect: File | Spooled) -> str:
+        """Count a file, and return the path to write it at, which differs if another item holds its own."""
         path, distinct = effect.path, isinstance(effect, File) and effect.distinct
         digest = blake2b(effect.content, digest_size=16).digest() if isinstance(effect, File) else None
         query = "SELECT 1 FROM files WHERE run = ? AND path = ? AND item != ? AND digest != ?"
@@ -198,21 +221,21 @@ class RunJournal:
         return path
 
     def _drop_abandoned(self, commit: Commit) -> None:
-        """An item that succeeds when retried may take another route. What it wrote on the old one goes."""
-        key, staged = (self._run.id, commit.key, self._run.round), {each.slot for each in commit.effects}
+        """Remove what a retried item wrote in an earlier round, on a route that it no longer takes."""
+        item = (self._run.id, commit.key)
+        staged = {each.slot for each in commit.effects}
         query = "SELECT slot, first_record, last_record FROM effects WHERE run = ? AND item = ? AND round < ?"
-        for slot, first, last in self._db.execute(query, key).fetchall():
+        for slot, first, last in self._db.execute(query, (*item, self._run.round)).fetchall():
             if slot not in staged:
-                self._db.execute(
-                    "DELETE FROM effects WHERE run = ? AND item = ? AND slot = ?", (*key[:2], slot)
-                )
+                self._db.execute("DELETE FROM effects WHERE run = ? AND item = ? AND slot = ?", (*item, slot))
                 if first is not None:
                     self.records.remove(first, last)
 
     def _supersedes(self, effect: object, round: int, first: int | None, last: int | None) -> bool:
-        """A committed key is skipped, unless failures have been retried since and the effect now differs.
+        """Whether `effect` replaces the one already committed in its slot, whose records are then removed.
 
-        What is written after a scatter, from its gathered list, grows in that way.
+        It does only if failures have been retried since, and the effect now differs. For example, a list that
+        is gathered from a scatter grows when failed items succeed.
         """
         if round == self._run.round:
             return False
@@ -226,7 +249,7 @@ class RunJournal:
         return self._json(list(map(tuple, steps)))
 
     def _json(self, value: Any) -> str:
-        """Readable JSON with no secret in it, for what is kept only to be shown."""
+        """Encode a value that is kept only to be shown: leniently, and with secrets redacted."""
         text = encode(value, lenient=True).decode()
         if not self._has_secrets or self._secrets.redact(text) == text:
             return text

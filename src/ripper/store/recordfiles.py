@@ -1,39 +1,66 @@
-"""`records.jsonl` and `records.csv`: views of the journal, which can be made again from it."""
+"""The record files, `<name>.jsonl` and `<name>.csv`: their formats, and appending to them safely.
+
+`records.RecordLog` decides what goes into them and when. The journal holds every record too, so a file that a
+crash has torn is rebuilt from it. `ripper export` shares the rules for CSV cells.
+"""
 
 from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
+from typing import Any
 
 from ripper.errors import RunError
-from ripper.store.cells import as_row, csv_cell
 from ripper.store.database import writing
 from ripper.store.folder import OutFolder
 from ripper.textfile import decode_text
-from ripper.values import decode
+from ripper.values import decode, encode
 
-Lines = Callable[[], Iterable[bytes]]
+Lines = Callable[[], Iterable[bytes]]  # gives the records as JSON lines, as often as it is called
+
+# The full-width forms start a formula in East Asian editions of Excel.
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_NEGATIVE_NUMBER = re.compile(r"-\d+(?:[.,]\d+)*(?:[eE][+-]?\d+)?")
+
+
+def as_row(record: Any) -> Mapping[str, Any]:
+    """A record as columns. One that is not an object gets the single column `value`."""
+    return record if isinstance(record, Mapping) else {"value": record}
+
+
+def csv_cell(value: Any) -> str:
+    """A value as the text of a cell. What a spreadsheet would run as a formula gets a leading apostrophe."""
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        return encode(value).decode()
+    return f"'{value}" if _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value) else value
 
 
 class JsonLinesFile:
+    """A file under `<out>` with one record on each line. `CsvFile` builds on it."""
+
     def __init__(self, out: OutFolder, name: str, format: str) -> None:
         self._out = out
         self._path = out.path / f"{name}.{format}"
         self._previous = out.path / f"{name}.previous.{format}"
 
     def set_aside(self) -> None:
+        """Rename the file, if there is one, to `<name>.previous.<format>`."""
         with writing(self._path):
             if self._path.exists():
                 self._path.replace(self._previous)
 
     def count(self) -> int:
+        """The number of records in the file."""
         with writing(self._path):
             return sum(1 for _ in self._rows())
 
     def rebuild(self, kept: int, lines: Lines) -> None:
-        """Make the file its first `kept` rows, then `lines`."""
+        """Replace the file by its first `kept` records, which earlier runs wrote, and then `lines`."""
         self._out.write(
             self._path.name, chain(islice(self._rows(), kept), (line + b"\n" for line in lines()))
         )
@@ -59,18 +86,18 @@ class JsonLinesFile:
 
 
 class CsvFile(JsonLinesFile):
-    """Values go by key. A column that is first seen late widens the rows before it."""
+    """A CSV file with a column for each key. A key that appears late adds a column to earlier rows too."""
 
     def __init__(self, out: OutFolder, name: str, format: str) -> None:
         super().__init__(out, name, format)
-        self._columns: dict[str, None] = {}
+        self._columns: dict[str, None] = {}  # an ordered set
 
     def count(self) -> int:
-        """Raises RunError for a file that a spreadsheet has saved in a form that new rows would not match."""
+        """The number of records. Raises RunError if the file is in a form that new rows would not match."""
         number = 0
         with writing(self._path):
             for number, row in enumerate(self._rows()):
-                if fault := _foreign(row, is_header=not number):
+                if fault := _why_not_appendable(row, is_header=not number):
                     cure = "Save it as UTF-8 CSV with commas, or move it away, then run again to resume."
                     raise RunError(f"{self._path}: output.append cannot add to it: {fault}.\n  {cure}")
         return number
@@ -79,17 +106,18 @@ class CsvFile(JsonLinesFile):
         with writing(self._path):
             header = decode_text(next(self._rows(), b""), str(self._path)) if kept else ""
         self._columns = dict.fromkeys(next(csv.reader([header]), []))
-        added = sum(self._widen(self._cells(line)) for line in lines())
+        added = sum(self._add_columns(self._cells(line)) for line in lines())
         self._rewrite(kept, added, (self._format(self._cells(line)) for line in lines()))
 
     def append(self, lines: Sequence[bytes]) -> None:
         rows = [self._cells(line) for line in lines]
-        if added := sum(map(self._widen, rows)):
+        if added := sum(map(self._add_columns, rows)):
             self._rewrite(None, added, map(self._format, rows))
         else:
             self._append(b"".join(map(self._format, rows)))
 
     def _rewrite(self, kept: int | None, added: int, rows: Iterable[bytes]) -> None:
+        """Write the header, the first `kept` old rows (None: all) with `added` more cells, and `rows`."""
         header = [_header(self._columns)] if self._columns else []
         earlier = islice(self._rows(), 1, None if kept is None else kept + 1)
         widened = (row.rstrip(b"\r\n") + b"," * added + b"\r\n" for row in earlier)
@@ -99,13 +127,14 @@ class CsvFile(JsonLinesFile):
         row = as_row(decode(line)) or {"value": None}
         return {csv_cell(key): csv_cell(value) for key, value in row.items()}
 
-    def _widen(self, cells: dict[str, str]) -> int:
+    def _add_columns(self, cells: dict[str, str]) -> int:
+        """Add the columns that are new, and return how many there were."""
         before = len(self._columns)
         self._columns.update(dict.fromkeys(cells))
         return len(self._columns) - before
 
     def _format(self, cells: dict[str, str]) -> bytes:
-        return _line(cells.get(column, "") for column in self._columns)
+        return _csv_line(cells.get(column, "") for column in self._columns)
 
     def _rows(self) -> Iterator[bytes]:
         """Rows as they are stored. A line break belongs to a cell while a quote is open."""
@@ -121,7 +150,7 @@ class CsvFile(JsonLinesFile):
             yield b"".join(parts)
 
 
-def _foreign(row: bytes, *, is_header: bool) -> str | None:
+def _why_not_appendable(row: bytes, *, is_header: bool) -> str | None:
     try:
         text = row.decode()
     except UnicodeDecodeError:
@@ -133,12 +162,12 @@ def _foreign(row: bytes, *, is_header: bool) -> str | None:
 
 
 def _header(columns: Iterable[str]) -> bytes:
-    """Names are quoted if they could pass for another program's separators."""
-    line = _line(columns)
-    return _line(columns, quote_all=True) if _foreign(line, is_header=True) else line
+    """The header line. Names are quoted if they could pass for another program's separators."""
+    line = _csv_line(columns)
+    return _csv_line(columns, quote_all=True) if _why_not_appendable(line, is_header=True) else line
 
 
-def _line(cells: Iterable[str], *, quote_all: bool = False) -> bytes:
+def _csv_line(cells: Iterable[str], *, quote_all: bool = False) -> bytes:
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL).writerow(cells)
     return text.getvalue().encode()

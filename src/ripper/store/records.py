@@ -1,4 +1,8 @@
-"""A run's records: held by the journal, and copied to their files once they are safe there."""
+"""A run's records: inserted into the journal, and copied to their files once that is committed.
+
+`journal.RunJournal` owns the `RecordLog`, and the transaction that it writes in. This module applies a
+writer's `key` and `changedOnly`, and decides when a record file is set aside, appended to or rebuilt.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +24,10 @@ Output = tuple[str, str]  # a name and a format
 
 
 class RecordLog:
-    """`declared` are the outputs that the run's documents name; `append` is `output.append`."""
+    """The records of the run in progress, and the files that they go to.
+
+    `declared` are the files that the run's documents name, and `append` is the setting `output.append`.
+    """
 
     def __init__(
         self, db: sqlite3.Connection, out: OutFolder, run: int, declared: Iterable[Output], *, append: bool
@@ -31,8 +38,8 @@ class RecordLog:
         self._declared = tuple(declared)
         self._append = append
         self._files: dict[Output, JsonLinesFile] = {}
-        self._kept: dict[Output, int] = {}
-        self._unwritten: defaultdict[Output, list[bytes]] = defaultdict(list)
+        self._kept: dict[Output, int] = {}  # how many of a file's rows came from earlier runs
+        self._unwritten: defaultdict[Output, list[bytes]] = defaultdict(list)  # not yet in their files
         self._new: set[Output] = set()  # files that this process has not written yet
         self._stale: set[Output] = set()  # files that hold rows which the journal has dropped
         self._counts: Counter[Output] = Counter()
@@ -43,7 +50,7 @@ class RecordLog:
 
     @property
     def written(self) -> int:
-        """A record that goes out in several formats counts once."""
+        """How many records have been written. One that goes out in several formats counts once."""
         most: Counter[str] = Counter()
         for (name, _), count in self._counts.items():
             most[name] = max(most[name], count)
@@ -52,7 +59,7 @@ class RecordLog:
     def add(
         self, item: bytes, staged: Staged, records: Records, url: str | None
     ) -> tuple[int | None, int | None]:
-        """Add to the open transaction, and give the first and last of the new rows."""
+        """Insert records in the open transaction, and return the ids of the first and last new rows."""
         output = (records.name, records.format)
         first = last = None
         for number, line in enumerate(records.lines):
@@ -72,12 +79,14 @@ class RecordLog:
         return first, last
 
     def holds(self, first: int, last: int, records: Records) -> bool:
+        """Whether the rows with ids from `first` to `last` are exactly these records."""
         rows = self._db.execute(
             "SELECT line FROM records WHERE id BETWEEN ? AND ? ORDER BY id", (first, last)
         )
         return tuple(line for (line,) in rows) == records.lines
 
     def remove(self, first: int, last: int) -> None:
+        """Delete the rows with ids from `first` to `last`. Their files keep them until they are rebuilt."""
         query = "DELETE FROM records WHERE id BETWEEN ? AND ? RETURNING name, format, written"
         for name, format, written in self._db.execute(query, (first, last)).fetchall():
             self._counts[name, format] -= written
@@ -85,7 +94,11 @@ class RecordLog:
                 self._stale.add((name, format))
 
     def take_over_files(self, *, even_without_records: bool = False) -> None:
-        """Set the last run's files aside. It comes before the commit, so no crash can have it done twice."""
+        """Make the record files this run's, by setting the last run's aside or counting the rows to keep.
+
+        Call it before the transaction is committed. Until then this run has written nothing to the files, so
+        repeating it after a crash loses nothing.
+        """
         if not self._unwritten and not even_without_records:
             return
         for output in (*self._declared, *self._unwritten):
@@ -99,7 +112,10 @@ class RecordLog:
             self._track(output, kept)
 
     def write_files(self, *, rebuild: bool) -> None:
-        """Bring the files up to the last commit. One that has lost rows is mended only with `rebuild`."""
+        """Bring the files up to the last commit. One that has lost rows is rewritten only with `rebuild`.
+
+        A process always rebuilds a file the first time, since a crash may have torn it or left it behind.
+        """
         for output, file in self._files.items():
             lines = self._unwritten.pop(output, None)
             if output in self._new or (rebuild and output in self._stale):
@@ -115,6 +131,7 @@ class RecordLog:
         self._new.add(output)
 
     def recount(self) -> None:
+        """Take the counts from the journal again, as after a rollback."""
         query = "SELECT name, format, count(*) FROM records WHERE run = ? AND written GROUP BY 1, 2"
         self._counts = Counter(
             {(name, format): n for name, format, n in self._db.execute(query, (self._run,))}

@@ -1,4 +1,8 @@
-"""The runs of one task: starting, reopening, ending and pruning them."""
+"""Opening the journal, and the life cycle of the runs in it: beginning, reopening, ending and pruning.
+
+`journal.RunJournal` writes what happens within a run, and `history.History` reads it. They share the
+connection that `Runs` opens, which no code outside this package touches.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +23,7 @@ from ripper.values import decode, encode
 
 @dataclass(frozen=True)
 class Recipe:
-    """What a run was made with."""
+    """The documents and settings that a run was made with, and their fingerprint."""
 
     fingerprint: str
     documents: Mapping[str, Any]
@@ -31,6 +35,8 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Run:
+    """A row of the journal's `runs` table, which schema.py describes."""
+
     id: int
     started: float
     ended: float | None
@@ -74,7 +80,7 @@ class Runs:
         self._db.execute("BEGIN")
 
     def all(self) -> list[Run]:
-        """Oldest first."""
+        """Every run that is kept, oldest first."""
         return [Run(*row) for row in self._db.execute(f"{_SELECT} ORDER BY id")]
 
     def get(self, run: int) -> Run:
@@ -95,6 +101,7 @@ class Runs:
         return Recipe(fingerprint, decode(documents), decode(settings))
 
     def summary(self, run: int) -> dict[str, Any] | None:
+        """The run's summary as of its last end or interruption, or None if it has had neither."""
         (text,) = self._db.execute("SELECT summary FROM runs WHERE id = ?", (run,)).fetchone()
         return decode(text) if text else None
 
@@ -106,6 +113,7 @@ class Runs:
         return self._db.execute(_WRITTEN_RECORDS, {"after": after, "limit": limit, "name": name})
 
     def begin(self, recipe: Recipe, *, limit: int | None = None, pages: int | None = None) -> Run:
+        """Add a new run. For a replay, `pages` is the run whose page store it reads."""
         with self._transaction() as db:
             (run,) = db.execute(
                 "INSERT INTO runs (started, fingerprint, documents, settings, pages, item_limit)"
@@ -116,7 +124,11 @@ class Runs:
         return self.get(run)
 
     def reopen(self, run: int, recipe: Recipe, *, from_scratch: bool, retry_failed: bool) -> Run:
-        """Make a run ready to go on. `from_scratch` forgets its results but not its pages."""
+        """Make a run ready to go on, by forgetting the outcome of its entry DAG.
+
+        `retry_failed` also forgets the failed items and their ancestors, so that they run again.
+        `from_scratch` forgets all of its results, though not its pages.
+        """
         with self._transaction() as db:
             db.execute(
                 "UPDATE runs SET fingerprint = ?, documents = ?, settings = ?, ended = NULL, healthy = 0,"
@@ -145,6 +157,7 @@ class Runs:
             db.execute("UPDATE runs SET item_limit = NULL WHERE id = ?", (run,))
 
     def end(self, run: int, summary: Mapping[str, Any], *, finished: bool, healthy: bool) -> None:
+        """Store a run's summary. Unless it is `finished`, the next run resumes it."""
         with self._transaction() as db:
             db.execute(
                 "UPDATE runs SET summary = ?, ended = ?, healthy = ? WHERE id = ?",
@@ -161,7 +174,10 @@ class Runs:
         self._db.rollback()
 
     def prune(self, keep: int) -> None:
-        """Keep the newest runs, the last healthy one and the last live one, and the pages that they read."""
+        """Delete all runs but the `keep` newest, the last healthy one and the last that was no replay.
+
+        A page store is deleted once no kept run reads it.
+        """
         runs = self.all()
         healthy = [run for run in runs if run.healthy]
         live = [run for run in runs if not run.is_replay]

@@ -91,6 +91,7 @@ MIGRATIONS = (
         PRIMARY KEY (run, path)
     ) WITHOUT ROWID;
 
+    -- The links that a crawl saw.
     CREATE TABLE sightings (
         run INTEGER NOT NULL,
         url TEXT NOT NULL,

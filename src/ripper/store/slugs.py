@@ -1,4 +1,7 @@
-"""File names for pages: readable, safe on any file system, and different for different pages."""
+"""File names for pages: readable, safe on any file system, and different for different pages.
+
+The nodes that write a file for each page name it here.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +34,7 @@ def title_slug(title: str) -> str:
 
 
 def page_slug(page: Page, secrets: Secrets) -> str:
-    """A wiki page goes by its title, any other by its URL."""
+    """The file name for a page, without an extension: by its title for a wiki page, else by its URL."""
     if page.url and page.wikitext is None:
         return url_slug(secrets.redact(page.url))
     if page.title:
@@ -40,7 +43,7 @@ def page_slug(page: Page, secrets: Secrets) -> str:
 
 
 def _slug(words: str, identity: str) -> str:
-    # The hash is always there: whether two names clash cannot be told from one URL alone. It also keeps
+    # The hash is always there: whether two names clash cannot be known from one URL alone. It also keeps
     # a name from ever being one that Windows reserves.
     folded = unicodedata.normalize("NFKC", words[:1000]).lower()
     kept = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in folded)

@@ -1,4 +1,8 @@
-"""Where a download grows until its item commits it."""
+"""The spool: a folder where a file grows until it is complete and can be renamed into `<out>`.
+
+A download is appended here chunk by chunk, and then staged as an `effects.Spooled`. The methods that nodes
+call are async because a worker reaches them by RPC.
+"""
 
 from __future__ import annotations
 

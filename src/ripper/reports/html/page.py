@@ -22,7 +22,7 @@ from ripper.reports.html.survey import (
 )
 from ripper.reports.html.timeline import timeline
 from ripper.reports.run_list import Overview, overview
-from ripper.runner.resume import duration
+from ripper.runner.durations import duration
 from ripper.stepgraph.conversion import STEP_NODE
 from ripper.store.history import History
 
