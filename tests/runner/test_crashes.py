@@ -1,8 +1,13 @@
 import json
 import random
 import resource
+import shutil
 import signal
+import sqlite3
+import threading
 import time
+from contextlib import closing
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -31,12 +36,19 @@ DISCOVER = ended(
 )
 
 
-def tree(size, delay=0.0):
+def tree(size, delay=0.0, last_page_waits_for=None):
     def route(hit):
         n = int(hit.path[1:])
+        if last_page_waits_for and n == size - 1:
+            last_page_waits_for.wait()
         return page(n, *(f"/{child}" for child in range(10 * n + 1, min(10 * n + 11, size))), delay=delay)
 
     return Site({"*": route})
+
+
+def stored_paths(page_store):
+    with closing(sqlite3.connect(page_store)) as db:
+        return {urlsplit(url).path for (url,) in db.execute("SELECT url FROM replies")}
 
 
 def assert_each_record_once(out, size):
@@ -51,22 +63,35 @@ def assert_each_record_once(out, size):
     ids=["stream", "discover"],
 )
 def test_a_run_that_is_killed_again_and_again_writes_each_record_once(tmp_path, entry, size, kills):
-    chance, killed_at = random.Random(1), []
-    with tree(size, delay=0.02) as site:
+    chance, last_page_may_load = random.Random(1), threading.Event()
+    store = tmp_path / "output/t/.runs/pages-1.sqlite"
+    at_each_kill = []  # the paths that had been stored, and how many requests the site had had
+    with tree(size, delay=0.02, last_page_waits_for=last_page_may_load) as site:
         write_project(tmp_path, entry, PAGE, crawler={"startUrls": [site.url("/0")]})
-        for moment in sorted(chance.sample(range(5, size - 150), kills)):
-            goal = max(moment, len(site.counts) + 1)
-            with start_ripper(tmp_path, "run") as process:
-                assert wait_until(lambda goal=goal: len(site.counts) >= goal, process)
-                time.sleep(chance.random() / 50)
-                process.kill()
-            killed_at.append(time.monotonic())
+        moments = sorted(chance.sample(range(5, size - 150), kills))
+        try:
+            for moment in moments:
+                goal = min(max(moment, len(site.counts) + 1), size - 1)
+                with start_ripper(tmp_path, "run") as process:
+                    try:
+                        assert wait_until(lambda goal=goal: len(site.counts) >= goal, process)
+                        if moment == moments[-1]:  # pages are stored while the run goes on, not at its end
+                            assert wait_until(lambda: len(stored_paths(store)) >= moments[-1], process)
+                        time.sleep(chance.random() / 50)  # only to vary what the kill interrupts
+                    finally:
+                        process.kill()
+                # Opening the store would recover its log, which is the next run's job. So read a copy.
+                copy = shutil.copytree(store.parent, tmp_path / f"killed-{moment}")
+                at_each_kill.append((stored_paths(copy / store.name), len(site.hits)))
+        finally:
+            last_page_may_load.set()
         with start_ripper(tmp_path, "run") as process:
             assert process.wait() == 0
     assert_each_record_once(tmp_path / "output/t", size)
-    last = {hit.path: hit for hit in site.hits}
-    repeated = [hit for hit in site.hits if hit is not last[hit.path]]
-    assert all(any(abs(at - hit.at) < 1.5 for at in killed_at) for hit in repeated)
+    for stored, requests in at_each_kill:
+        assert stored.isdisjoint(hit.path for hit in site.hits[requests:])
+    for path, count in site.counts.items():
+        assert count <= 1 + sum(path not in stored for stored, _ in at_each_kill)
 
 
 BLOCKERS = """

@@ -11,10 +11,8 @@ from tests.support.running import chain, over, read_records, run_graph
 
 
 @node("t:echo", ports=("success",))
-async def echo(state, context):
-    if context.item == "pause":
-        await anyio.sleep(0.6)  # so that what came before is already in its file
-    state.output = None if context.item == "pause" else context.item
+def echo(state, context):
+    state.output = context.item
     return "success"
 
 
@@ -55,11 +53,24 @@ def test_any_value_is_one_line_of_json(tmp_path):
 
 
 def test_csv_goes_by_key_and_keeps_a_late_column(tmp_path):
-    write(
-        tmp_path,
-        [{"a": 'x\n"y"', "b": 1}, "pause", {"b": None, "a": True}, "pause", {"c": {"d": ["é"]}}],
-        "csv:append",
+    records = [{"a": 'x\n"y"', "b": 1}, {"b": None, "a": True}, {"c": {"d": ["é"]}}]
+    headers_seen = []
+
+    @node("t:wait", ports=("success",))
+    async def wait_for_the_earlier_rows(state, context):
+        if earlier := records.index(context.item):
+            with anyio.fail_after(60):
+                while not (tmp_path / "out" / "records.csv").exists() or len(rows(tmp_path)) <= earlier:
+                    await anyio.sleep(0.01)
+            headers_seen.append(rows(tmp_path)[0])
+        return "success"
+
+    body = chain("t:write", wait_for_the_earlier_rows, echo, "csv:append")
+    entry = over("input.all", {"dag": "t:write"}, concurrency=1)
+    run_graph(
+        tmp_path, entry, body, nodes=[wait_for_the_earlier_rows, echo], settings={"input": {"all": records}}
     )
+    assert headers_seen == [["a", "b"], ["a", "b"]]
     assert rows(tmp_path) == [["a", "b", "c"], ['x\n"y"', "1", ""], ["true", "", ""], ["", "", '{"d":["é"]}']]
 
 
