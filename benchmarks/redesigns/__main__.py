@@ -31,6 +31,7 @@ def scores_of(name: str, seed: int, only: str) -> Iterator[tuple[str, Score]]:
 
 
 def report(name: str, scores: Iterable[tuple[str, Score]], *, verbose: bool) -> bool:
+    """Prints a set's table. True if all breakage was noticed, 90% was mended and no repair was wrong."""
     print(f"\n{name:52} broken noticed on-page mended wrong")
     totals, count = [0] * 5, 0
     for title, each in scores:

@@ -1,4 +1,4 @@
-"""One state of a site: its items, the pages that show them, and so the records that a right scraper gives."""
+"""One state of a generated site: its items, the pages that show them, and the true records."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ ROWS_A_PAGE, LIST_ITEMS, DETAIL_ITEMS = 10, 28, 12
 
 
 class Edition:
-    """Change `items`, then `draw`, then edit `pages`. An edit that changes a value changes `items` too."""
+    """To alter a site, change `items` and call `draw`, and only then edit `pages`.
+
+    An edit to a page that changes a value must change `items` too, since the true records come from there.
+    """
 
     def __init__(self, kind: Kind, seed: int) -> None:
         self.kind, self.rng = kind, Random(seed)
@@ -63,20 +66,22 @@ class Edition:
         )
 
     def rows(self) -> Iterable[tuple[Tag, Tag, Item]]:
-        """Each page, row and item."""
+        """Each row with its page and its item, as (page, row, item)."""
         for path, page in self.pages.items():
             yield from (
                 (page, row, item) for row, item in zip(page.find("row"), self.shown[path], strict=True)
             )
 
     def change_values(self, share: float) -> None:
+        """Gives about `share` of the items new values in the fields that change from day to day."""
         for number, item in self.items.items():
             if self.rng.random() < share:
                 fresh = self.kind.item(self.rng, number)
                 item.update({name: fresh[name] for name in self.kind.volatile})
         self.draw()
 
-    def turn_over(self, gone: int, new: int) -> None:
+    def replace_items(self, gone: int, new: int) -> None:
+        """Removes `gone` random items and, on a site with a list, adds `new` ones at the top."""
         for number in self.rng.sample(sorted(self.items), gone):
             del self.items[number]
         if self.kind.listing:
@@ -90,7 +95,7 @@ class Edition:
         return {path: f"<!doctype html>{page}" for path, page in self.pages.items()}
 
     def truth(self, origin: str) -> dict[str, list[Item]]:
-        """The right records, by page."""
+        """The records that a correct scraper gives, by URL."""
 
         def record(item: Item) -> Item:
             linked = {name: origin + item[name] for name in ("link", "image") if name in item}

@@ -99,9 +99,9 @@ def new_values(edition: Edition) -> None:
     edition.change_values(1)
 
 
-def some_news(edition: Edition) -> None:
+def some_changes(edition: Edition) -> None:
     edition.change_values(0.25)
-    edition.turn_over(2, 2)
+    edition.replace_items(2, 2)
 
 
 def remove(field: str, edition: Edition) -> None:
@@ -120,11 +120,11 @@ def without(field: str) -> Change:
 
 REDESIGNS: list[Redesign] = [
     *(("classes renamed", kind, (renamed,)) for kind in KINDS),
-    *(("classes hashed", kind, (some_news, hashed)) for kind in KINDS),
+    *(("classes hashed", kind, (some_changes, hashed)) for kind in KINDS),
     *(("wrappers added", kind, (wrapped,)) for kind in (SHOP, PRODUCT, NEWS, RECIPE)),
     ("table to cards", JOBS, (cards,)),
     ("table to cards, new values", JOBS, (new_values, cards)),
-    ("table to cards, hashed", JOBS, (some_news, cards, hashed)),
+    ("table to cards, hashed", JOBS, (some_changes, cards, hashed)),
     *(("fields reordered", kind, (reordered,)) for kind in (JOBS, PRODUCT, RECIPE)),
     *(("fields reordered, new values", kind, (new_values, reordered)) for kind in (JOBS, RECIPE)),
     *(("old price as a decoy", kind, (decoy,)) for kind in (SHOP, PRODUCT)),

@@ -1,4 +1,4 @@
-"""One redesign through the real commands: run, change the site, run, repair, run."""
+"""Scores one redesign through the real commands: run, change the site, run, `repair --apply`, run."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ NEXT_LINK = ".pager > a.next"
 
 
 class Redesigned(NamedTuple):
+    """The true records after a redesign, the fields that it removed, and whether it broke pagination."""
+
     truth: Truth
     gone: set[str]
     link_broke: bool = False
@@ -35,7 +37,7 @@ class Redesigned(NamedTuple):
 
 @dataclass(frozen=True)
 class Score:
-    """Each is a set of fields."""
+    """The outcome of one redesign. The sets hold names of fields, and `NEXT` for the next-page link."""
 
     broken: set[str]
     gone: set[str]  # broken, and no longer on the page
@@ -47,6 +49,8 @@ class Score:
 
 
 class Scraper:
+    """A project in `folder` whose records also have their page's URL."""
+
     def __init__(self, folder: Path, urls: list[str], config: Mapping[str, Any], *, paged: bool) -> None:
         self._folder, self._urls, self._config, self.paged = folder, urls, config, paged
         fields = {**config["fields"], "page": {"from": "page.url"}}
@@ -65,7 +69,7 @@ class Scraper:
         return summary.drift, pages
 
     def unwritten(self) -> Truth:
-        """The records that a required field keeps from being written, which show the other fields' state."""
+        """The records with no field required. They show which fields still work when none is written."""
         fields = {
             name: {**field, "required": False} if isinstance(field, dict) else field
             for name, field in self._config["fields"].items()
@@ -88,7 +92,7 @@ def try_redesign(redesign: Redesign, seed: int) -> Score:
     edition = Edition(kind, seed)
     with (
         Site(edition.html()) as site,
-        scraper([*map(site.url, edition.start)], kind.config, paged=bool(kind.listing)) as ours,
+        scraper([*map(site.url, edition.start)], kind.config, paged=bool(kind.listing)) as project,
     ):
         before = edition.truth(site.origin)
 
@@ -96,18 +100,19 @@ def try_redesign(redesign: Redesign, seed: int) -> Score:
             for change in changes:
                 change(edition)
             site.routes = edition.html()
-            link_broke = ours.paged and not LexborHTMLParser(site.routes["/"]).css(NEXT_LINK)
+            link_broke = project.paged and not LexborHTMLParser(site.routes["/"]).css(NEXT_LINK)
             return Redesigned(edition.truth(site.origin), edition.removed, link_broke)
 
-        return score(ours, before, redesigned)
+        return score(project, before, redesigned)
 
 
-def score(ours: Scraper, before: Truth, redesign: Callable[[], Redesigned]) -> Score:
-    if (first := ours.run()) != ([], before):
+def score(project: Scraper, before: Truth, redesign: Callable[[], Redesigned]) -> Score:
+    """Runs the scraper before and after calling `redesign`, repairs it, and runs it again."""
+    if (first := project.run()) != ([], before):
         raise AssertionError(f"the scraper is wrong before any redesign: {first}")
     truth, gone, link_broke = redesign()
-    drift, records = ours.run()
-    records = records or ({} if ours.paged else ours.unwritten())
+    drift, records = project.run()
+    records = records or ({} if project.paged else project.unwritten())
     first_page = dict([next(iter(truth.items()))])
     fields = [*next(iter(truth.values()))[0]]
     # Where pagination broke, fields are judged on the first page.
@@ -117,18 +122,20 @@ def score(ours: Scraper, before: Truth, redesign: Callable[[], Redesigned]) -> S
     noticed = {
         NEXT if each["placement"] == "follow" else (each["field"] or "").partition(".")[0] for each in drift
     }
-    exit_code, printed = ours.repair()
-    _, after = ours.run()
-    goes_on = after.keys() >= truth.keys()
+    exit_code, printed = project.repair()
+    _, after = project.run()
+    reaches_all_pages = after.keys() >= truth.keys()
     right = {
-        name for name in fields if _is_right(after, truth if goes_on or not ours.paged else first_page, name)
+        name
+        for name in fields
+        if _is_right(after, truth if reaches_all_pages or not project.paged else first_page, name)
     }
     changed = {
         line.split(":")[0].strip().partition(".")[0] for line in printed.splitlines() if ": mended (" in line
     }
     wrong = {name for name in fields if {name, "each"} & changed and _has_wrong_value(after, truth, name)}
     broken |= {NEXT} if link_broke else set()
-    right |= {NEXT} if goes_on else set()
+    right |= {NEXT} if reaches_all_pages else set()
     return Score(broken, gone, broken & noticed, (broken & right) - gone, wrong, exit_code, printed)
 
 
@@ -156,13 +163,13 @@ def ordinary_alarms(kind: Kind, seed: int, runs: int) -> list[list[dict[str, Any
     edition = Edition(kind, seed)
     with (
         Site(edition.html()) as site,
-        scraper([*map(site.url, edition.start)], kind.config, paged=bool(kind.listing)) as ours,
+        scraper([*map(site.url, edition.start)], kind.config, paged=bool(kind.listing)) as project,
     ):
-        ours.run()
+        project.run()
         alarms = []
         for run in range(runs):
             edition.change_values(edition.rng.choice([0.1, 0.5, 1]))
-            edition.turn_over(
+            edition.replace_items(
                 *(
                     (edition.rng.randint(0, 3), edition.rng.randint(0, 3))
                     if kind.listing
@@ -170,5 +177,5 @@ def ordinary_alarms(kind: Kind, seed: int, runs: int) -> list[list[dict[str, Any
                 )
             )
             site.routes = edition.html()
-            alarms.append(ours.run()[0])
+            alarms.append(project.run()[0])
         return alarms

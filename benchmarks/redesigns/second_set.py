@@ -1,4 +1,4 @@
-"""A second set of redesigns, written after repair had met the first and before it was run on any of these."""
+"""A second set of redesigns, of kinds that `first_set` does not have. Each edits an edition in place."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from benchmarks.redesigns.first_set import (
     new_values,
     reclass,
     renamed,
-    some_news,
+    some_changes,
     without,
     wrapped,
 )
@@ -187,7 +187,7 @@ def ingredients_to_table(edition: Edition) -> None:
 
 
 def all_new_items(edition: Edition) -> None:
-    edition.turn_over(len(edition.items), len(edition.items))
+    edition.replace_items(len(edition.items), len(edition.items))
 
 
 def arrow_pager(edition: Edition) -> None:
@@ -211,7 +211,7 @@ def lazy_images(edition: Edition) -> None:
 
 
 REDESIGNS: list[Redesign] = [
-    *(("utility classes", kind, (some_news, utility_classes)) for kind in (SHOP, PRODUCT, NEWS)),
+    *(("utility classes", kind, (some_changes, utility_classes)) for kind in (SHOP, PRODUCT, NEWS)),
     *(("CSS modules, new values", kind, (new_values, css_modules)) for kind in (SHOP, PRODUCT, RECIPE)),
     *(("minified, all divs", kind, (all_divs, minified)) for kind in (SHOP, PRODUCT, NEWS, RECIPE)),
     *(("no classes, reversed", kind, (reversed_parts, no_classes)) for kind in (SHOP, PRODUCT, NEWS)),
@@ -232,7 +232,7 @@ REDESIGNS: list[Redesign] = [
     ("adverts among rows, renamed", NEWS, (adverts_among_rows, renamed)),
     ("editor for author, hashed", NEWS, (editor_in_place_of_author, hashed)),
     ("seller for maker", PRODUCT, (seller_in_place_of_maker,)),
-    ("column inserted", JOBS, (some_news, column_inserted)),
+    ("column inserted", JOBS, (some_changes, column_inserted)),
     *(("facts to text", kind, (facts_to_text,)) for kind in (PRODUCT, RECIPE)),
     ("ingredients to table", RECIPE, (ingredients_to_table,)),
     ("all items new, renamed", NEWS, (all_new_items, renamed)),

@@ -36,7 +36,6 @@ class Kind:
     item: Callable[[Random, int], Item]
     draw: Callable[[Item], Tag]
     volatile: tuple[str, ...]  # the fields that change from day to day
-    figure: str | None = None  # its price, or the like
     listing: Callable[[list[Tag]], Tag] | None = None  # None for a page about one item
 
 
@@ -131,7 +130,7 @@ def _job_table(rows: list[Tag]) -> Tag:
     return Tag("table.jobs", Tag("thead", Tag("tr", *headings)), Tag("tbody", *rows))
 
 
-def _story(rng: Random, number: int) -> Item:
+def _article(rng: Random, number: int) -> Item:
     return {
         "headline": _sentence(rng, 5),
         "link": f"/news/story-{number}",
@@ -204,7 +203,6 @@ SHOP = Kind(
     _product,
     _card,
     ("price", "stock"),
-    "price",
     lambda rows: Tag("div.products", *rows),
 )
 PRODUCT = Kind(
@@ -223,7 +221,6 @@ PRODUCT = Kind(
     _detail,
     _product_page,
     ("price",),
-    "price",
 )
 JOBS = Kind(
     "jobs",
@@ -240,7 +237,6 @@ JOBS = Kind(
     _job,
     _job_row,
     ("salary", "posted"),
-    "salary",
     _job_table,
 )
 NEWS = Kind(
@@ -255,10 +251,9 @@ NEWS = Kind(
             "comments": {"css": ".comments", "as": "integer"},
         },
     },
-    _story,
+    _article,
     _teaser,
     ("comments",),
-    None,
     lambda rows: Tag("ul.stories", *rows),
 )
 RECIPE = Kind(

@@ -47,7 +47,7 @@ def _truth(wiki: Wiki, articles: int, *, categories: bool = True) -> Truth:
 def try_skins(wiki: Wiki, before: str, after: str, articles: int = len(_TITLES)) -> Score:
     hides_categories = after == "MinervaNeue"
     with ExitStack() as stack:
-        ours = stack.enter_context(scraper([*_truth(wiki, articles)], {"fields": CONFIGS[before]}))
+        project = stack.enter_context(scraper([*_truth(wiki, articles)], {"fields": CONFIGS[before]}))
         stack.enter_context(wiki.skin(before))
 
         def reskinned() -> Redesigned:
@@ -55,7 +55,7 @@ def try_skins(wiki: Wiki, before: str, after: str, articles: int = len(_TITLES))
             gone = {"categories"} if hides_categories else set()
             return Redesigned(_truth(wiki, articles, categories=not hides_categories), gone)
 
-        return score(ours, _truth(wiki, articles), reskinned)
+        return score(project, _truth(wiki, articles), reskinned)
 
 
 def all_moves(wiki: Wiki) -> Iterator[tuple[str, Score]]:

@@ -2,9 +2,9 @@ import pytest
 
 from ripper.llm import time_limit
 from ripper.llm.allowlist import record_faults, with_paths_spelled_out
-from ripper.llm.dry_run import dropped_work, hollow_fields, reads_data, result_faults
+from ripper.llm.record_checks import blank_result_fields
 from ripper.llm.regexes import may_hang
-from ripper.llm.scripts import step_faults
+from ripper.llm.scripts import dropped_work, reads_data, result_faults, step_faults
 from ripper.page import Page
 
 HOME = {"http://shop.test"}
@@ -116,7 +116,11 @@ def test_a_step_holds_only_a_script_and_edges(keys, said):
 )
 def test_a_script_that_hides_the_fault_is_seen_through(script, result, said):
     old = "$click('.more'); return $extract('h1')"
-    faults = [*result_faults(result, "it", script, old), *hollow_fields(result), *dropped_work(old, script)]
+    faults = [
+        *result_faults(result, "it", script, old),
+        *blank_result_fields(result),
+        *dropped_work(old, script),
+    ]
     assert said in " ".join(faults)
 
 

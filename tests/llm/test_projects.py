@@ -176,7 +176,7 @@ def test_a_link_must_stay_a_link_to_the_same_site(model, site, repair):
     assert "leads to another site" in model.prompts[2]
 
 
-def test_rows_and_the_next_link_are_mended_in_turn(model, site, repair, tmp_path):
+def test_rows_and_the_next_link_are_mended_one_after_the_other(model, site, repair, tmp_path):
     healthy, site.routes = scraped(tmp_path), shop(row="card", more="on")
     model.say({"each": "li.card"}, {"css": "a.about"}, {"css": "a.on"})
     assert repair("--apply") == 0

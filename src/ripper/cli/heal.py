@@ -1,4 +1,8 @@
-"""`ripper learn`, `generate` and `repair`: the commands that write or mend a scraper."""
+"""`ripper learn`, `generate` and `repair`: the commands that write or repair a scraper.
+
+The work is done by `ripper.heal` and, with a model, by `ripper.llm`. Both are imported inside the commands,
+so that `ripper --help` stays fast. The commands' docstrings are their help texts.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ from ripper.cli.terminal import counted, result, say
 from ripper.errors import Fault, InputError
 
 if TYPE_CHECKING:
-    from ripper.heal.repair.plan import PlacementPatch
+    from ripper.heal.patch import PlacementPatch
     from ripper.llm.endpoint import Endpoint
     from ripper.llm.steps import StepRepair
     from ripper.project.model import Project
@@ -81,15 +85,13 @@ def generate(
     overrides: flags.Set = None,
 ) -> None:
     """Have a model write a scraper. It needs OPENAI_BASE_URL and RIPPER_MODEL."""
-    from ripper.llm.endpoint import Endpoint
-
-    endpoint = Endpoint.from_environment(os.environ)
+    endpoint = _endpoint()
     if not description.strip():
         raise InputError(
             Fault("say what you want from the page.", 'For example "each book\'s title and price".')
         )
     if steps:
-        _generate_steps(url, description, endpoint, out, _input_in(given), overrides or ())
+        _generate_steps(url, description, endpoint, out, flags.json_object(given, "--input"), overrides or ())
     elif given is not None:
         raise InputError(Fault("only a step graph has an input.", "Add --steps.", "--input"))
     else:
@@ -107,34 +109,23 @@ def _generate_project(
     settings, written = project_settings(url, overrides, out)
     draft = run_blocking(lambda: generate_project(url, description, endpoint, settings, log=say))
     state = write_project(out, url, draft.extract, draft.follow, written)
-    say(
-        json.dumps(
-            {**draft.extract, **({"next": draft.follow["css"]} if draft.follow else {})}, ensure_ascii=False
-        )
-    )
-    _show(draft.records, settings)
+    next_link = {"next": draft.follow["css"]} if draft.follow else {}
+    say(json.dumps({**draft.extract, **next_link}, ensure_ascii=False))
+    _print_records(draft.records, settings)
     say(f"Wrote the project. Check the records above, then: ripper run {state}")
 
 
 def _generate_steps(
     url: str, description: str, endpoint: Endpoint, out: Path, given: dict[str, Any], overrides: Sequence[str]
 ) -> None:
-    from ripper.llm.steps import generate_steps
-    from ripper.project.scaffold.one_page import project_settings, task_name
-    from ripper.runner.event_loop import run_blocking
-    from ripper.stepgraph.files import as_text, write_text
+    from ripper.llm.step_files import generate_step_file
+    from ripper.project.scaffold.one_page import project_settings
 
     settings, _ = project_settings(url, overrides, Path())
-    path = out if out.suffix == ".json" else out / (task_name(settings.urls[0]) + STEPS_SUFFIX)
-    if path.exists():
-        raise InputError(Fault("exists already.", "Remove it, or name another with --out.", file=str(path)))
-    name = path.name.removesuffix(".json").removesuffix(".steps")
-    draft = run_blocking(
-        lambda: generate_steps(url, description, endpoint, settings, name=name, input=given, log=say)
-    )
-    write_text(path, as_text(draft.step_graph.as_json()))
-    _show(draft.result, settings)
-    say(f"Wrote the step graph. Read its scripts, then: ripper steps run {path}{' --input …' * bool(given)}")
+    path, found = generate_step_file(url, description, endpoint, settings, out, given, say)
+    _print_records(found, settings)
+    command = f"ripper steps run {path}" + (" --input …" if given else "")
+    say(f"Wrote the step graph. Read its scripts, then: {command}")
 
 
 def repair(
@@ -150,39 +141,46 @@ def repair(
     overrides: flags.Set = None,
 ) -> None:
     """Mend the selectors that a change to the site broke."""
-    if llm:
-        raise typer.Exit(
-            _repair_with_model(state, apply=apply, out=out, overrides=overrides or (), given=given)
-        )
-    if given is not None or state.name.endswith(".steps.json"):
-        raise InputError(Fault("a step graph's scripts can be repaired only by a model.", "Add --llm."))
+    is_step_graph = state.name.endswith(STEPS_SUFFIX)
+    if not llm:
+        if given is not None or is_step_graph:
+            raise InputError(Fault("a step graph's scripts can be repaired only by a model.", "Add --llm."))
+        raise typer.Exit(_repair_project(state, overrides or (), out, apply=apply))
+    endpoint = _endpoint()
+    if is_step_graph:
+        _repair_steps(state, endpoint, flags.json_object(given, "--input"), overrides or (), out, apply=apply)
+    elif given is not None:
+        raise InputError(Fault("only a step graph has an input.", "Use --set input.NAME=VALUE.", "--input"))
+    else:
+        raise typer.Exit(_repair_project_with_model(state, endpoint, overrides or (), out, apply=apply))
+
+
+def _repair_project(state: Path, overrides: Sequence[str], out: Path | None, *, apply: bool) -> int:
+    """Returns the exit code."""
     from ripper.heal.repair.plan import plan_repair
     from ripper.heal.repair.report import repair_lines
     from ripper.project.model import load_project
 
-    project = load_project(state, overrides=overrides or (), out=out)
+    project = load_project(state, overrides=overrides, out=out)
     plan = plan_repair(project)
     latest = f"run {plan.latest}" if plan.latest else "the site as it is now"
     say(f"Compared {latest} with run {plan.healthy}, the last healthy one.")
-    for line in repair_lines(plan):
+    for line in repair_lines(plan.patches, plan.other_drift, plan.unreached):
         result(project.settings.secrets.redact(line))
-    patches = [patch for patch in plan.patches if patch.config_patch.changes]
-    if patches:
-        _conclude_patches(project, patches, apply=apply)
+    if patches := [patch for patch in plan.patches if patch.config_patch.changes]:
+        _finish_patches(project, patches, apply=apply)
     elif plan.is_complete:
         result("Nothing is broken.")
-    raise typer.Exit(0 if plan.is_complete else 1)
+    return 0 if plan.is_complete else 1
 
 
-def _conclude_patches(project: Project, patches: list[PlacementPatch], *, apply: bool) -> None:
-    """Write the patches if asked to, and say what was done."""
-    from ripper.heal.repair.documents import apply_configs, builders_of
+def _finish_patches(project: Project, patches: list[PlacementPatch], *, apply: bool) -> None:
+    """Applies the patches if `--apply` was given, and says what was done."""
+    from ripper.heal.repair.documents import apply_patches, builders_of
 
     changes = counted(sum(len(patch.config_patch.changes) for patch in patches), "change")
     if apply:
-        saved = apply_configs(
-            project, [(each.dag, each.placement.name, each.config_patch.config) for each in patches]
-        )
+        saved = apply_patches(project, patches)
         result(f"Wrote {changes} to {', '.join(dag.file for dag in saved)}. Run the scraper again.")
     else:
         result(f"Nothing was written. Add --apply to make {changes}.")
@@ -191,24 +189,10 @@ def _conclude_patches(project: Project, patches: list[PlacementPatch], *, apply:
             result(f"{source} builds {dag.file}: make the same change there, or `ripper build` will undo it.")
 
 
-def _repair_with_model(
-    state: Path, *, apply: bool, out: Path | None, overrides: Sequence[str], given: str | None
-) -> int:
-    """The exit code."""
-    from ripper.llm.endpoint import Endpoint
-
-    endpoint = Endpoint.from_environment(os.environ)
-    if state.name.endswith(STEPS_SUFFIX):
-        return _repair_steps(state, endpoint, _input_in(given), overrides, out, apply=apply)
-    if given is not None:
-        raise InputError(Fault("only a step graph has an input.", "Use --set input.NAME=VALUE.", "--input"))
-    return _repair_project(state, endpoint, overrides, out, apply=apply)
-
-
-def _repair_project(
+def _repair_project_with_model(
     state: Path, endpoint: Endpoint, overrides: Sequence[str], out: Path | None, *, apply: bool
 ) -> int:
-    from ripper.heal.repair.plan import RepairPlan
+    """Returns the exit code."""
     from ripper.heal.repair.report import repair_lines
     from ripper.llm.project_repair import repair_project
     from ripper.project.model import load_project
@@ -216,51 +200,39 @@ def _repair_project(
     project = load_project(state, overrides=overrides, out=out)
     repair = repair_project(project, endpoint, lambda line: say(project.settings.secrets.redact(line)))
     patches = list(repair.patches.values())
-    for line in repair_lines(RepairPlan(0, None, tuple(patches), repair.other_drift)):
+    for line in repair_lines(patches, repair.other_drift):
         result(project.settings.secrets.redact(line))
     if patches:
-        _conclude_patches(project, patches, apply=apply)
+        _finish_patches(project, patches, apply=apply)
     for step in repair.steps.values():
-        _conclude_step(step, project.settings, apply=apply)
+        _finish_step(step, project.settings, apply=apply)
     if not (patches or repair.steps or repair.other_drift):
         result("Nothing is broken.")
     return int(bool(repair.other_drift))
 
 
 def _repair_steps(
-    path: Path,
-    endpoint: Endpoint,
-    given: dict[str, Any],
-    overrides: Sequence[str],
-    out: Path | None,
-    *,
-    apply: bool,
-) -> int:
-    from functools import partial
-
-    from ripper.llm.baseline import last_result
-    from ripper.llm.steps import NothingToRepair, repair_step
-    from ripper.runner.event_loop import run_blocking
+    path: Path, endpoint: Endpoint, given: Any, overrides: Sequence[str], out: Path | None, *, apply: bool
+) -> None:
+    from ripper.llm.step_files import repair_saved_graph
+    from ripper.llm.steps import NothingToRepair
     from ripper.settings.statefile import load_settings
     from ripper.stepgraph.parser import read_step_graphs
 
     settings = load_settings({}, overrides=overrides)
     for step_graph in read_step_graphs(path):
-        healthy = last_result(step_graph, settings, out)
         try:
-            repair = run_blocking(
-                partial(repair_step, step_graph, given, endpoint, settings, healthy=healthy, log=say)
-            )
+            repair = repair_saved_graph(step_graph, given, endpoint, settings, out, say)
         except NothingToRepair as passed:
             result(passed)
             continue
-        _show(repair.result, settings)
-        _conclude_step(repair, settings, apply=apply)
-    return 0
+        _print_records(repair.result, settings)
+        _finish_step(repair, settings, apply=apply)
 
 
-def _conclude_step(repair: StepRepair, settings: Settings, *, apply: bool) -> None:
-    from ripper.stepgraph.files import edit_file
+def _finish_step(repair: StepRepair, settings: Settings, *, apply: bool) -> None:
+    """Prints a rewritten step, saves it if `--apply` was given, and says what was done."""
+    from ripper.llm.step_files import save_repair
 
     step_graph = repair.step_graph
     result(
@@ -272,16 +244,18 @@ def _conclude_step(repair: StepRepair, settings: Settings, *, apply: bool) -> No
     if not step_graph.file:
         result("Nothing was written: Python code makes this graph. Make the change there.")
     elif apply:
-        edit_file(Path(step_graph.file), step_graph.name, lambda _: step_graph)
+        save_repair(repair)
         result(f"Wrote the step to {step_graph.file}.")
     else:
         result("Nothing was written. Add --apply to keep it.")
 
 
-def _input_in(given: str | None) -> dict[str, Any]:
-    return flags.json_object(given, "--input")
+def _endpoint() -> Endpoint:
+    from ripper.llm.endpoint import Endpoint
+
+    return Endpoint.from_environment(os.environ)
 
 
-def _show(found: Any, settings: Settings) -> None:
+def _print_records(found: Any, settings: Settings) -> None:
     for record in found[:RECORDS_SHOWN] if isinstance(found, list) else [found]:
         result(settings.secrets.redact(json.dumps(record, ensure_ascii=False)))

@@ -1,4 +1,7 @@
-"""Fetching a few pages outside any run, with a run's politeness."""
+"""Fetches a few pages outside any run, for `ripper learn` and `ripper generate`.
+
+The requests go through the ordinary fetch layer, so robots.txt, throttling and the address policy all apply.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""What a model may write in an extraction config. Anything that is not listed here is refused."""
+"""What a model may write in an extraction config. Anything that is not listed here is refused.
+
+Each function yields faults in words, which go back to the model. The rules keep an answer from reading a
+run's state, from making up values, and from hanging the process (see also `regexes` and `time_limit`).
+Whether the config is valid at all is left to the extraction compiler.
+"""
 
 from __future__ import annotations
 
@@ -20,21 +25,23 @@ _NAME = re.compile(r"\w[\w -]{0,63}")
 _LONGEST = 300
 _MOST_FIELDS = 60
 _DEEPEST = 3
-_PATH_PARTS = frozenset(
+# The kinds of node in a JMESPath syntax tree that only select data, and so cannot make up a value.
+_PATH_SYNTAX = frozenset(
     {"field", "subexpression", "index", "index_expression", "slice", "identity", "current", "flatten", "pipe"}
     | {"projection", "value_projection", "filter_projection"}
 )
-_TEST_PARTS = _PATH_PARTS | {"comparator", "literal", "and_expression", "or_expression", "not_expression"}
+_FILTER_SYNTAX = _PATH_SYNTAX | {"comparator", "literal", "and_expression", "or_expression", "not_expression"}
 
 
 def unknown_keys(given: Mapping[str, Any], allowed: Collection[str], place: str) -> Iterator[str]:
+    """A fault for each key that is not allowed. `place` names the object in the message."""
     for key in given:
         if key not in allowed:
             yield f"{place}: {shown(key)} is not allowed. The keys are: {', '.join(allowed)}."
 
 
 def record_faults(config: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    """In the `each` and `fields` of a config, or of a nested field."""
+    """The faults in the `each` and `fields` of a config, or of the nested field at the path `prefix`."""
     if "each" in config:
         yield from leaf_faults(config["each"], LOCATING, f'"{prefix}each"')
     fields = config.get("fields")
@@ -50,7 +57,7 @@ def record_faults(config: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 def leaf_faults(leaf: Any, allowed: Collection[str], place: str) -> Iterator[str]:
-    """In one selector, written as a string or as an object."""
+    """The faults in one selector, written as a string or as an object with the `allowed` keys."""
     if isinstance(leaf, str):
         if len(leaf) > _LONGEST:
             yield f"{place}: it is longer than {_LONGEST} characters."
@@ -75,7 +82,7 @@ def _fault_in(key: str, source: str) -> str | None:
             return (
                 "could take very long to match. Use no repeat inside or beside a like one, and no look-around"
             )
-        if key == "jmespath" and not _is_path(JsonQuery.compile(source).syntax, _PATH_PARTS):
+        if key == "jmespath" and not _is_path(JsonQuery.compile(source).syntax, _PATH_SYNTAX):
             return "must be a plain path, with no function, literal or fallback"
     except (re.error, OverflowError, RecursionError, InputError):
         return "is not valid"
@@ -83,23 +90,27 @@ def _fault_in(key: str, source: str) -> str | None:
 
 
 def _is_path(syntax: Any, allowed: frozenset[str]) -> bool:
+    """Whether a JMESPath only selects data. The test of a filter, its third child, may also compare."""
     children = [each for each in syntax["children"] if isinstance(each, dict)]
     is_filter = syntax["type"] == "filter_projection"
     return syntax["type"] in allowed and all(
-        _is_path(child, _TEST_PARTS if is_filter and at == 2 else allowed)
+        _is_path(child, _FILTER_SYNTAX if is_filter and at == 2 else allowed)
         for at, child in enumerate(children)
     )
 
 
 def spelled_out(field: Any, each: Any) -> Any:
-    """A field as an object. A bare string is JMESPath in rows that are JSON, and must be checked as that."""
+    """`field` as {"jmespath": ...} if it is a bare string in rows that `each` takes from JSON.
+
+    Such a string is run as JMESPath, so it must be checked as that and not as CSS.
+    """
     if not isinstance(field, str) or not isinstance(each, Mapping):
         return field
     return {"jmespath": field} if each.keys() & {"jmespath", "jsonld", "from"} else field
 
 
 def with_paths_spelled_out(config: Mapping[str, Any], within: Any = None) -> dict[str, Any]:
-    """`config` with `spelled_out` applied all the way down."""
+    """`config` with `spelled_out` applied at every level. `within` is the selector of the enclosing rows."""
     written = dict(config)
     if "each" in written:
         written["each"] = within = spelled_out(written["each"], within)

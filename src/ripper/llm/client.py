@@ -1,4 +1,8 @@
-"""The chat-completions protocol, with a deadline, retries, a cap on calls and a bound on the answer."""
+"""A client for OpenAI's chat-completions protocol, which `rounds` sends its prompts through.
+
+It adds a deadline for each reply, retries, a cap on the number of calls and a limit on the size of a reply.
+The API key is removed from all that the endpoint sends back, since that may be printed.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +23,7 @@ from ripper.http.replies import Reply
 from ripper.http.urls import hostname_of
 from ripper.llm.endpoint import Endpoint, ModelError
 
-Log = Callable[[str], None]
+Log = Callable[[str], None]  # shows the user a line of progress
 
 TRIES = 4
 MOST_BYTES = 1024 * 1024
@@ -44,6 +48,8 @@ class Completion(NamedTuple):
 
 
 class Chat:
+    """The connection to a model for one command or job. It counts calls, and keeps no conversation."""
+
     def __init__(self, endpoint: Endpoint, client: httpx.AsyncClient, log: Log | None) -> None:
         self.endpoint = endpoint
         self.calls = 0
@@ -52,10 +58,11 @@ class Chat:
 
     @property
     def is_spent(self) -> bool:
+        """Whether the cap on calls has been reached."""
         return self.calls >= self.endpoint.max_calls
 
     async def complete(self, messages: Sequence[Message]) -> Completion:
-        """Raises ModelError."""
+        """The model's reply, after up to `TRIES` requests. Raises ModelError."""
         # Nothing but these two keys, since every other is refused by some endpoint or model.
         request = {"model": self.endpoint.model, "messages": [each._asdict() for each in messages]}
         tries, cause = 0, "was not asked"
@@ -69,9 +76,8 @@ class Chat:
             cause = self._cause_of(reply)
             if tries == TRIES or not (reply.failure or reply.status == 200 or is_transient(reply.status)):
                 raise self._error(cause + (f" ({tries} tries)" if tries > 1 else ""), _cure_for(reply, cause))
-            pause = retry_after(reply) or self.endpoint.retry_ms / 1000 * 2 ** (tries - 1) * random.uniform(
-                1, 1.25
-            )
+            backoff = self.endpoint.retry_ms / 1000 * 2 ** (tries - 1) * random.uniform(1, 1.25)
+            pause = retry_after(reply) or backoff
             if pause > LONGEST_PAUSE_SECONDS:
                 raise self._error(f"{cause}, and asks for a pause of {pause:.0f} s", "Try again later.")
             if not self.is_spent:
@@ -99,16 +105,17 @@ class Chat:
         return Reply(url, response.status_code, tuple(response.headers.multi_items()), bytes(body))
 
     def _cause_of(self, reply: Reply) -> str:
+        """What went wrong, as the rest of a sentence that starts "The endpoint"."""
         if reply.failure:
             return self._without_key(reply.message or "").rstrip(".")
         # A refusal often quotes part of the key, in a form that could not be recognised.
-        said = "" if reply.status in (401, 403) else self._without_key(_complaint_in(reply.body))
+        detail = "" if reply.status in (401, 403) else self._without_key(_error_message_in(reply.body))
         what = (
             "sent something that is not a chat completion"
             if reply.status == 200
             else f"answered {reply.status}"
         )
-        return f"{what}: {printable(' '.join(said.split())[:300]).rstrip('.')}" if said else what
+        return f"{what}: {printable(' '.join(detail.split())[:300]).rstrip('.')}" if detail else what
 
     def _without_key(self, text: str) -> str:
         in_url = [value for _, value in parse_qsl(self.endpoint.base_url.partition("?")[2])]
@@ -158,13 +165,13 @@ def _completion_in(body: bytes | None) -> Completion | None:
     return None
 
 
-def _complaint_in(body: bytes | None) -> str:
+def _error_message_in(body: bytes | None) -> str:
     match _json_in(body):
         case (
-            {"error": {"message": str(said)}}
-            | {"error": str(said)}
-            | {"message": str(said)}
-            | {"detail": str(said)}
+            {"error": {"message": str(detail)}}
+            | {"error": str(detail)}
+            | {"message": str(detail)}
+            | {"detail": str(detail)}
         ):
-            return said
+            return detail
     return ""

@@ -1,4 +1,9 @@
-"""Swapping a model's selectors into a config. A field keeps its `as`, `all`, `required` and `default`."""
+"""Merges a model's new selectors into an existing config, for `placement_repair`.
+
+The model may change only where and how a broken field is read. The field keeps its `as`, `all`, `required`
+and `default`, since loosening those would hide the fault, and what the answer says about sound fields is
+ignored.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +17,10 @@ from ripper.llm.rounds import Answer, Rejected, reject_if
 
 
 def merged(old: Config, answer: Answer, broken: Collection[str]) -> Config:
-    """Only the `broken` paths change, and the fields of rows that have a new selector. Raises Rejected."""
+    """`old` with the answer's selectors for the `broken` paths. Raises Rejected.
+
+    If the answer has a new `each`, all the fields of those rows count as broken.
+    """
     merge = _Merge(broken)
     new_keys = {key: each for key, each in answer.items() if each != old.get(key)}
     config = merge.record(old, answer, "", None)
@@ -23,6 +31,11 @@ def merged(old: Config, answer: Answer, broken: Collection[str]) -> Config:
 
 
 class _Merge:
+    """Walks a config and an answer together, and collects the answer's faults.
+
+    `within` is the selector of the enclosing rows, which decides whether a bare string is CSS or JMESPath.
+    """
+
     def __init__(self, broken: Collection[str]) -> None:
         self.faults: list[str] = []
         self._broken = set(broken)
@@ -55,7 +68,8 @@ class _Merge:
             rest = {key: each for key, each in given.items() if key not in ("each", "fields")}
             return self.record(self._leaf(old, rest, path) if rest else old, given, f"{path}.", within)
         options = self._leaf(spelled_out(old, within), spelled_out(given, within), path)
-        return shortest(options) if isinstance(spelled_out("", within), str) else options
+        is_in_html = isinstance(spelled_out("", within), str)
+        return shortest(options) if is_in_html else options
 
     def _leaf(self, old: Any, given: Any, path: str) -> Config:
         was = options_of(old)

@@ -1,4 +1,4 @@
-"""Which model to ask, and the limits on asking."""
+"""The model's endpoint and the limits on its use, read from the variables that docs/models.md lists."""
 
 from __future__ import annotations
 
@@ -26,13 +26,15 @@ class ModelError(RipperError):
 
 @dataclass(frozen=True)
 class Endpoint:
+    """An OpenAI-compatible server, and the model to use on it."""
+
     base_url: str = field(repr=False)  # some gateways take their key in the URL
     model: str
     key: str = field(default="", repr=False)
     timeout_ms: int = 120_000
     max_calls: int = 12  # requests for one command or job, retries included
-    page_chars: int = 24_000
-    retry_ms: int = 500
+    page_chars: int = 24_000  # the size of a page's snapshot
+    retry_ms: int = 500  # the first pause before a retry, which then doubles
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Endpoint:

@@ -1,14 +1,18 @@
-"""The configs of a new project, from a page and plain words."""
+"""Has a model write the configs of a new project from a page and a description: `ripper generate`.
+
+An answer passes if every field has a value on the page and its next-page link, if it gives one, leads to
+further records. The command writes the result as a project.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from ripper.errors import NodeError, RipperError
 from ripper.extract.compiler import compile_spec
 from ripper.extract.reader import extract
-from ripper.heal.learn.site import Learned
+from ripper.heal.learn.site import ScraperConfigs
 from ripper.heal.live_pages import Fetch, open_fetch
 from ripper.heal.patch import Config
 from ripper.llm import prompts
@@ -20,7 +24,7 @@ from ripper.llm.record_checks import blank_fields
 from ripper.llm.redactor import Redactor
 from ripper.llm.rounds import Answer, Rejected, prompt_until_accepted, reject_if
 from ripper.llm.snapshot import snapshot
-from ripper.llm.time_limit import is_quick
+from ripper.llm.time_limit import TOO_SLOW, is_quick
 from ripper.page import Page
 from ripper.settings.model import Settings
 
@@ -29,10 +33,10 @@ Record = dict[str, Any]
 
 async def generate_project(
     url: str, description: str, endpoint: Endpoint, settings: Settings, *, log: Log | None = None
-) -> Learned:
-    """Configs that have read the page, and the one after it. It writes nothing. Raises RipperError."""
+) -> ScraperConfigs:
+    """Configs that have been tried on the page and on the next one. Raises RipperError."""
     redactor = Redactor(settings)
-    # An error is carried out of the block, where task groups would wrap it.
+    # An error is raised after the block, because task groups would wrap it in an ExceptionGroup.
     async with open_fetch(settings) as fetch, open_chat(endpoint, log) as chat:
         try:
             page = await fetch(url, None)
@@ -42,7 +46,7 @@ async def generate_project(
                 chat,
                 prompts.PROJECT,
                 task,
-                lambda answer: _tried(answer, page, fetch, settings.locale),
+                lambda answer: _checked(answer, page, fetch, settings.locale),
                 redactor,
             )
         except NodeError as error:
@@ -52,38 +56,38 @@ async def generate_project(
     raise failure
 
 
-async def _tried(answer: Answer, page: Page, fetch: Fetch, locale: str | None) -> Learned:
+async def _checked(answer: Answer, page: Page, fetch: Fetch, locale: str | None) -> ScraperConfigs:
     config = with_paths_spelled_out({key: answer[key] for key in ("each", "fields") if answer.get(key)})
     reject_if([*unknown_keys(answer, ("each", "fields", "next"), "the answer"), *record_faults(config)])
-    records = await records_of(config, [page], locale)
+    records = await _records_of(config, page, locale)
     reject_if(_faults_in(config, records))
     if not answer.get("next"):
-        return Learned(config, None, records)
+        return ScraperConfigs(config, None, records)
     follow = await follow_config(answer["next"], [page], '"next"')
     url = leads_to(follow, page)
     if url is None:
         raise Rejected('"next" matches no link to another page of this site. Leave it out if there is none.')
     try:
-        later = await records_of(config, [await fetch(url, page.url)], locale)
+        later = await _records_of(config, await fetch(url, page.url), locale)
     except NodeError as error:
         raise Rejected(f'"next" leads to a page that cannot be fetched: {error}') from None
     except Rejected as rejected:
         raise Rejected(*(f'on the page that "next" leads to: {each}' for each in rejected.faults)) from None
     if later == records or not any(value for record in later for value in record.values()):
         raise Rejected(f'"next" leads to {url}, which has no further records.')
-    return Learned(config, follow, records)
+    return ScraperConfigs(config, follow, records)
 
 
-async def records_of(config: Config, pages: Sequence[Page], locale: str | None) -> list[Record]:
-    """Raises Rejected or InputError."""
+async def _records_of(config: Config, page: Page, locale: str | None) -> list[Record]:
+    """What the config extracts from `page`. Raises Rejected or InputError."""
     spec = compile_spec(config)
-    if not await is_quick(config, pages):
-        raise Rejected("the selectors or regexes take too long on this page. Make them simpler.")
+    if not await is_quick(config, [page]):
+        raise Rejected(TOO_SLOW)
     try:
-        found = [extract(spec, page, locale=locale) for page in pages]
+        found = extract(spec, page, locale=locale)
     except NodeError as error:
         raise Rejected(str(error)) from None
-    return [record for each in found for record in (each if isinstance(each, list) else [each])]
+    return found if isinstance(found, list) else [found]
 
 
 def _faults_in(config: Config, records: list[Record]) -> Iterator[str]:

@@ -1,4 +1,7 @@
-"""Mending one `html:extract` or `html:follow` placement with a model, judged on stored pages."""
+"""Has a model repair one `html:extract` or `html:follow` placement, for `project_repair`.
+
+Each answer is tried on stored pages and compared with what the healthy run read, so nothing is fetched here.
+"""
 
 from __future__ import annotations
 
@@ -28,77 +31,77 @@ from ripper.llm.redactor import SENSITIVE_NAME, Redactor
 from ripper.llm.rounds import Answer, Rejected, prompt_until_accepted, reject_if
 from ripper.llm.scripts import origins_of
 from ripper.llm.snapshot import snapshot
-from ripper.llm.time_limit import is_quick
+from ripper.llm.time_limit import TOO_SLOW, is_quick
 from ripper.page import Page
 from ripper.settings.model import Settings
 
-EVIDENCE = "a model wrote it, and the run passes with it"
+_EVIDENCE = "a model wrote it, and the run passes with it"
+_MOST_ROW_GROWTH = 3  # the factor by which the number of rows on a page may change
 
 
 @dataclass(frozen=True)
 class BrokenPlacement:
+    """A placement's config, what is wrong with it, and pages that show that."""
+
     config: Config
     problems: Mapping[str, str]  # by a field's path, or "each"
     pages: Sequence[PagePair]  # the page that shows the problem best comes first
 
     @property
-    def now(self) -> list[Page]:
+    def new_pages(self) -> list[Page]:
         return [page for _, page in self.pages if page]
 
 
 async def repair_fields(chat: Chat, broken: BrokenPlacement, settings: Settings) -> ConfigPatch:
-    """Raises ModelError."""
+    """New selectors for the broken fields of an extraction config. Raises ModelError."""
     redactor, locale = Redactor(settings), settings.locale
     old_rows = _rows(broken.config, [page for page, _ in broken.pages if page], locale)
     healthy = _records(broken.config, old_rows)
 
-    async def judge(answer: Answer) -> ConfigPatch:
+    async def check(answer: Answer) -> ConfigPatch:
         config = merged(broken.config, answer, broken.problems)
         compile_spec(config)
-        if not await is_quick(config, broken.now):
-            raise Rejected("the selectors or regexes take too long on this page. Make them simpler.")
-        rows = _rows(config, broken.now, locale)
+        if not await is_quick(config, broken.new_pages):
+            raise Rejected(TOO_SLOW)
+        rows = _rows(config, broken.new_pages, locale)
         reject_if(_faults(config, rows, broken, old_rows, healthy))
-        before = _records(broken.config, _rows(broken.config, broken.now, locale))
+        before = _records(broken.config, _rows(broken.config, broken.new_pages, locale))
         return ConfigPatch(
-            config, tuple(_changes(broken.config, config, (healthy, before, _records(config, rows))))
+            config, tuple(_changes(broken.config, config, healthy, before, _records(config, rows)))
         )
 
-    page = snapshot(broken.now[0], redactor, chat.endpoint.page_chars)
-    own = _records(
-        broken.config,
-        _rows(broken.config, [old for old, new in broken.pages if old and new is broken.now[0]], locale),
-    )
-    shown = {key: broken.config[key] for key in ("each", "fields") if key in broken.config}
-    lines = [
-        page,
+    page = broken.new_pages[0]
+    same_page = [old for old, new in broken.pages if old and new is page]
+    examples = _records(broken.config, _rows(broken.config, same_page, locale)) or healthy
+    task = [
+        snapshot(page, redactor, chat.endpoint.page_chars),
         "",
-        f"The selectors: {redactor.code(json.dumps(shown, ensure_ascii=False))}",
-        "What is broken:",
+        *_describe(broken, examples[:2], redactor),
     ]
-    lines += [redactor.text(f"- {name}: {problem}") for name, problem in broken.problems.items()]
-    for record in (own or healthy)[:2]:
-        # What a field read from a form or from state is no part of what the page shows.
-        public = {
-            name: str(value)[:2000]
+    return await prompt_until_accepted(chat, prompts.FIELD_REPAIR, "\n".join(task), check, redactor)
+
+
+def _describe(broken: BrokenPlacement, examples: Records, redactor: Redactor) -> Iterator[str]:
+    """The lines of the prompt that follow the page."""
+    shown = {key: broken.config[key] for key in ("each", "fields") if key in broken.config}
+    yield f"The selectors: {redactor.code(json.dumps(shown, ensure_ascii=False))}"
+    yield "What is broken:"
+    for name, problem in broken.problems.items():
+        yield redactor.text(f"- {name}: {problem}")
+    for record in examples:
+        values = (
+            f"{name} = {redactor.text(str(value)[:2000])[:100]}"
             for name, value in record.items()
             if _is_public(name, broken.config["fields"][name])
-        }
-        lines.append(
-            "A record from when it worked: "
-            + "; ".join(f"{name} = {redactor.text(value)[:100]}" for name, value in public.items())
         )
-    return await prompt_until_accepted(chat, prompts.FIELD_REPAIR, "\n".join(lines), judge, redactor)
+        yield "A record from when it worked: " + "; ".join(values)
 
 
 def _is_public(name: str, field: Any) -> bool:
+    """False if a field may read what a snapshot leaves out: state, form values, scripts or raw markup."""
     written = json.dumps(field)
-    return not (
-        SENSITIVE_NAME.search(f"{name} {written}")
-        or any(
-            word in written for word in ('"from"', '"value"', "script", "textarea", '"html"', "data-", "meta")
-        )
-    )
+    private = ('"from"', '"value"', "script", "textarea", '"html"', "data-", "meta")
+    return not SENSITIVE_NAME.search(f"{name} {written}") and not any(word in written for word in private)
 
 
 def _rows(config: Config, pages: Sequence[Page], locale: str | None) -> list[Row]:
@@ -107,12 +110,12 @@ def _rows(config: Config, pages: Sequence[Page], locale: str | None) -> list[Row
 
 
 def _fields(config: Config) -> list[Field]:
-    """Less those that come from a run's state, which a stored page does not have."""
+    """The config's fields, except those that read a run's state, which a stored page does not have."""
     return [each for each in compile_spec(config).fields if each.selection.state_path in (None, "page.url")]
 
 
 def _records(config: Config, rows: list[Row]) -> list[dict[str, Any]]:
-    """With no `default` filled in, so that none can pass for a value."""
+    """The rows' records with no `default` filled in, so that a default cannot pass for a value."""
     fields = _fields(config)
     return [row.record(fields) for row in rows]
 
@@ -120,18 +123,17 @@ def _records(config: Config, rows: list[Row]) -> list[dict[str, Any]]:
 def _faults(
     config: Config, rows: list[Row], broken: BrokenPlacement, old_rows: list[Row], healthy: Records
 ) -> Iterator[str]:
+    """What is wrong with the `rows` that a model's config finds, and with their records."""
     old_pages = sum(bool(page) for page, _ in broken.pages)
-    usual = len(old_rows) / old_pages * len(broken.now) if old_rows else len(rows)
-    if not rows or not usual / 3 <= len(rows) <= usual * 3:
-        yield f'"each" matches {len(rows)} rows on {len(broken.now)} pages' + (
-            f", and about {usual:.0f} are expected." if usual else "."
-        )
+    usual = len(old_rows) / old_pages * len(broken.new_pages) if old_rows else len(rows)
+    if not rows or not usual / _MOST_ROW_GROWTH <= len(rows) <= usual * _MOST_ROW_GROWTH:
+        expected = f", and about {usual:.0f} are expected" if usual else ""
+        yield f'"each" matches {len(rows)} rows on {len(broken.new_pages)} pages{expected}.'
         return
     records, fields = _records(config, rows), _fields(config)
-    found = dict(
-        unlike_healthy(healthy, records, origins_of(page.url for page in broken.now), is_same_pages=True)
-    )
-    found = Comparison(columns_of(healthy), columns_of(records), []).changes() | found
+    found = Comparison(columns_of(healthy), columns_of(records), []).changes()
+    origins = origins_of(page.url for page in broken.new_pages)
+    found.update(unlike_healthy(healthy, records, origins, is_same_pages=True))
     was = {each.name: each for each in _fields(broken.config)}
     for field in fields:
         if field.required and (missing := sum(is_blank(record[field.name]) for record in records)):
@@ -142,27 +144,21 @@ def _faults(
             found.setdefault(field.name, "it reads a value that the page marks as a former one")
     yield from (f'field "{name}": {fault}.' for name, fault in found.items())
     if not healthy:
-        yield from blank_fields(
-            [
-                {
-                    k: v
-                    for k, v in each.items()
-                    if config["fields"][k] != broken.config["fields"][k] or k in broken.problems
-                }
-                for each in records
-            ]
-        )
+        # With no healthy run to compare with, the broken and changed fields must at least have values.
+        changed = {name for name, field in config["fields"].items() if field != broken.config["fields"][name]}
+        names = [field.name for field in fields if field.name in changed or field.name in broken.problems]
+        yield from blank_fields([{name: record[name] for name in names} for record in records])
 
 
 def _is_struck(rows: list[Row], field: Field) -> bool:
     return any(FORMER in pick.qualifiers for pick in picks(rows, field))
 
 
-def _changes(old: Config, new: Config, records: tuple[Records, Records, Records]) -> Iterator[Change]:
-    healthy, before, after = records
+def _changes(old: Config, new: Config, healthy: Records, before: Records, after: Records) -> Iterator[Change]:
+    """The differences for the report. `before` and `after` are what each config reads in the new pages."""
     if old.get("each") != new.get("each"):
-        counts = Example(*(f"{len(each)} rows" for each in records))
-        yield Change("each", old["each"], new["each"], False, EVIDENCE, (counts,))
+        counts = Example.of_row_counts(len(healthy), len(before), len(after))
+        yield Change("each", old["each"], new["each"], False, _EVIDENCE, (counts,))
     earlier = {later: healthy[at] for at, later in pair_up(healthy, after)}
     for name, field in new["fields"].items():
         if field != old["fields"][name]:
@@ -171,33 +167,36 @@ def _changes(old: Config, new: Config, records: tuple[Records, Records, Records]
                 Example(earlier.get(at, {}).get(name), one.get(name), other.get(name))
                 for at, (one, other) in rows
             )
-            yield Change(name, old["fields"][name], field, False, EVIDENCE, tuple(islice(examples, 3)))
+            yield Change(name, old["fields"][name], field, False, _EVIDENCE, tuple(islice(examples, 3)))
 
 
 async def repair_link(chat: Chat, broken: BrokenPlacement, settings: Settings) -> ConfigPatch:
-    """The new selector must lead on wherever the old one did. Raises ModelError."""
-    steps = [
+    """A new next-page selector, which must lead wherever the old one did. Raises ModelError."""
+    targets = [
         (page, url) for old, page in broken.pages if old and page and (url := next_url(broken.config, old))
     ]
-    if not steps or Document(steps[0][0]).is_json:
+    if not targets or Document(targets[0][0]).is_json:
         raise ModelError(
             "a model can mend only a link to a next page of HTML, and this placement follows none."
         )
+    first_page, first_target = targets[0]
 
-    async def judge(answer: Answer) -> ConfigPatch:
-        config = await follow_config(answer, broken.now, "the answer")
-        for page, target in steps:
+    async def check(answer: Answer) -> ConfigPatch:
+        config = await follow_config(answer, broken.new_pages, "the answer")
+        for page, target in targets:
             # The last pages of a list that has shrunk have no next one.
             url, is_linked = leads_to(config, page), bool(links_to(page, target))
-            if (url != target and is_linked) or (url is None and page is steps[0][0]):
+            if (url != target and is_linked) or (url is None and page is first_page):
                 raise Rejected(
                     f"on {page.url} it leads to {url or 'no page of this site'}, and not to the next one."
                 )
-        example = Example(steps[0][1], next_url(broken.config, steps[0][0]), leads_to(config, steps[0][0]))
-        return ConfigPatch(config, (Change("css", dict(broken.config), config, False, EVIDENCE, (example,)),))
+        example = Example(first_target, next_url(broken.config, first_page), leads_to(config, first_page))
+        return ConfigPatch(
+            config, (Change("css", dict(broken.config), config, False, _EVIDENCE, (example,)),)
+        )
 
     redactor = Redactor(settings)
-    page = snapshot(steps[0][0], redactor, chat.endpoint.page_chars)
+    page = snapshot(first_page, redactor, chat.endpoint.page_chars)
     selector = redactor.code(json.dumps(broken.config))
-    task = f"{page}\n\nThe selector: {selector}\nIt used to lead to {redactor.text(steps[0][1])}"
-    return await prompt_until_accepted(chat, prompts.LINK_REPAIR, task, judge, redactor)
+    task = f"{page}\n\nThe selector: {selector}\nIt used to lead to {redactor.text(first_target)}"
+    return await prompt_until_accepted(chat, prompts.LINK_REPAIR, task, check, redactor)

@@ -1,4 +1,11 @@
-"""Repairing a project with a model: one placement at a time, and only if the whole then runs."""
+"""Repairs a whole project with a model: `ripper repair --llm`.
+
+1. `heal.repair.plan` says which placements broke since the last healthy run, if there is one.
+2. The model repairs each of them (`placement_repair`) in a copy of the project that is only in memory.
+3. That copy runs on a few items. Placements and step graphs that fail there go back to step 2.
+
+A repair is returned only once such a run passes. Nothing is written here.
+"""
 
 from __future__ import annotations
 
@@ -15,9 +22,9 @@ from ripper.drift.sample import Place, Steps, sample_steps
 from ripper.drift.stored_pages import StoredPages
 from ripper.errors import InputError
 from ripper.graph.model import DAG, ERROR, SUCCESS, SingleNode
-from ripper.heal.patch import PagePair, Unrepaired
+from ripper.heal.patch import PagePair, PlacementPatch
 from ripper.heal.repair.documents import with_config
-from ripper.heal.repair.plan import MOST_PAGES, TRIAL_ITEMS, PlacementPatch, plan_repair
+from ripper.heal.repair.plan import MOST_PAGES, TRIAL_ITEMS, OtherDrift, plan_repair
 from ripper.jsonfile import read_json
 from ripper.llm.client import Chat, Log, open_chat
 from ripper.llm.endpoint import Endpoint, ModelError
@@ -32,20 +39,22 @@ from ripper.store.folder import OutFolder
 from ripper.store.history import History
 from ripper.store.runs import Runs
 
-MOST_RUNS = 4  # a mended node may uncover another, which the run had not reached
-_OF_THE_SCRAPER = ("missing", "invalid", "node")
+MOST_RUNS = 4  # repairing one placement may uncover a broken one that the run had not reached
+_SCRAPER_FAILURES = ("missing", "invalid", "node")  # the kinds of failure that are not the site's fault
 
 
 @dataclass
 class ModelRepair:
+    """The changes with which the project passed a run."""
+
     patches: dict[Place, PlacementPatch] = field(default_factory=dict)
-    steps: dict[str, StepRepair] = field(default_factory=dict)  # by service
-    other_drift: tuple[tuple[str, Unrepaired], ...] = ()  # drift that no selector can mend
+    steps: dict[str, StepRepair] = field(default_factory=dict)  # by the step graph's name
+    other_drift: OtherDrift = ()
 
 
 @dataclass(frozen=True)
-class _Verdict:
-    """What a short run came to."""
+class _TrialOutcome:
+    """The first error of a trial run, or None if it passed, and what a model could repair."""
 
     error: str | None
     broken: dict[Place, BrokenPlacement]
@@ -53,7 +62,7 @@ class _Verdict:
 
 
 def repair_project(project: Project, endpoint: Endpoint, log: Log) -> ModelRepair:
-    """Raises ModelError unless the project passes a run with all that is returned."""
+    """The model's repair, which is empty if nothing is broken. Raises ModelError if no run passes."""
     try:
         plan = plan_repair(project)
     except InputError:
@@ -82,7 +91,7 @@ async def _until_it_runs(
     inputs: dict[str, Any] = {}
     for _ in range(MOST_RUNS):
         for place in broken:
-            patch = repair.patches[place] = await _patch(chat, original, place, known[place])
+            patch = repair.patches[place] = await _repair_placement(chat, original, place, known[place])
             dag = project.dispatcher.dags[place[0]]
             project = _with_dag(project, with_config(project, dag, place[1], patch.config_patch.config))
         for name, given in inputs.items():
@@ -90,10 +99,13 @@ async def _until_it_runs(
             repair.steps[name] = await repair_step_in(chat, step_graph, given, project.settings, None)
             project = _with_dag(project, to_dag(repair.steps[name].step_graph))
         chat.log(f"Running the scraper on up to {TRIAL_ITEMS} items.")
-        verdict = await _run(project)
-        if verdict.error is None:
+        outcome = await _trial_run(project)
+        if outcome.error is None:
             return repair
-        broken, inputs = verdict.broken, {k: v for k, v in verdict.inputs.items() if k not in repair.steps}
+        # A step graph is repaired only once. A placement may be repaired again, from its original config
+        # and with all the problems that have been seen so far.
+        inputs = {name: given for name, given in outcome.inputs.items() if name not in repair.steps}
+        broken = outcome.broken
         for place, found in broken.items():
             earlier = known.get(place, replace(found, problems={}, pages=()))
             known[place] = BrokenPlacement(
@@ -101,39 +113,42 @@ async def _until_it_runs(
             )
         if not broken and not inputs:
             break
-    asked = (
+    context = (
         " with the model's answer"
         if repair.patches or repair.steps
         else ", and no selector or step is to blame"
     )
-    raise ModelError(f"the run does not pass{asked}, so nothing was changed: {verdict.error}")
+    raise ModelError(f"the run does not pass{context}, so nothing was changed: {outcome.error}")
 
 
-async def _patch(chat: Chat, project: Project, place: Place, broken: BrokenPlacement) -> PlacementPatch:
+async def _repair_placement(
+    chat: Chat, project: Project, place: Place, broken: BrokenPlacement
+) -> PlacementPatch:
     dag = project.dispatcher.dags[place[0]]
     placement = dag.placements[place[1]]
     assert isinstance(placement, SingleNode)
     chat.log(f'{dag.file or dag.name}: placement "{placement.name}": {", ".join(broken.problems)} broke.')
-    repair_extract = repair_link if project.dispatcher.role_of(placement.node) == "follow" else repair_fields
-    return PlacementPatch(dag, placement, await repair_extract(chat, broken, project.settings), broken.pages)
+    repair = repair_link if project.dispatcher.role_of(placement.node) == "follow" else repair_fields
+    return PlacementPatch(dag, placement, await repair(chat, broken, project.settings), broken.pages)
 
 
 def _with_dag(project: Project, dag: DAG) -> Project:
+    """A copy of the project in which `dag` replaces the DAG of that name."""
     dispatcher = copy.copy(project.dispatcher)
     dispatcher.dags = {**dispatcher.dags, dag.name: dag}
     return replace(project, dispatcher=dispatcher, entry=dispatcher.dags[project.entry.name])
 
 
 @contextmanager
-def _apart(project: Project) -> Iterator[Project]:
-    """The project with a folder of its own, so that its records and its baseline stay as they are."""
+def _scratch_copy(project: Project) -> Iterator[Project]:
+    """The project in one process and a temporary folder, so that its records and baseline stay untouched."""
     settings = replace(project.settings, parallel_workers=False, cluster=None)
     with tempfile.TemporaryDirectory(prefix="ripper-repair-") as folder:
         yield replace(project, settings=settings, out=Path(folder))
 
 
-async def _run(project: Project) -> _Verdict:
-    with _apart(project) as trial:
+async def _trial_run(project: Project) -> _TrialOutcome:
+    with _scratch_copy(project) as trial:
         ended, out = await execute(trial, Options(limit=TRIAL_ITEMS)), OutFolder(trial.out)
         failures = read_json(trial.out / "failures.json")
         with closing(Runs(out, read_only=True)) as runs:
@@ -143,31 +158,35 @@ async def _run(project: Project) -> _Verdict:
             broken = dict(_failing_extracts(project, steps, pages))
     inputs = dict(_failing_graphs(project, steps, failures))
     # A dead link is the site's fault, and does not count against a repair.
-    errors = [each["message"] for each in failures if each["kind"] in _OF_THE_SCRAPER or inputs]
+    errors = [each["message"] for each in failures if each["kind"] in _SCRAPER_FAILURES or inputs]
     errors += [problem for each in broken.values() for problem in each.problems.values()]
     if ended.exit_code:
         errors.append(ended.summary.error or "every item failed")
-    return _Verdict(next(iter(errors), None), broken, inputs)
+    return _TrialOutcome(next(iter(errors), None), broken, inputs)
 
 
-def _placed(project: Project, steps: Mapping[Place, Steps]) -> Iterator[tuple[Place, SingleNode, Steps]]:
-    for (dag, name), did in steps.items():
+def _placements_run(
+    project: Project, steps: Mapping[Place, Steps]
+) -> Iterator[tuple[Place, SingleNode, Steps]]:
+    for (dag, name), trace in steps.items():
         placement = project.dispatcher.dags[dag].placements[name]
         if isinstance(placement, SingleNode):
-            yield (dag, name), placement, did
+            yield (dag, name), placement, trace
 
 
 def _failing_extracts(
     project: Project, steps: Mapping[Place, Steps], stored: StoredPages
 ) -> Iterator[tuple[Place, BrokenPlacement]]:
-    for place, placement, did in _placed(project, steps):
+    for place, placement, trace in _placements_run(project, steps):
         if usable_role(project.dispatcher, placement.node, placement.config) != "extract":
             continue
         config = placement.config or {}
-        problems = {name: message for name, message in did.errors.items() if name}
-        if "each" in config and did.ports["empty"] and not did.ports[SUCCESS]:
+        problems = {name: message for name, message in trace.errors.items() if name}
+        if "each" in config and trace.ports["empty"] and not trace.ports[SUCCESS]:
             problems["each"] = f'"each" of "{place[1]}" matches nothing'
-        urls = sorted(did.pages, key=lambda url: did.pages[url] == SUCCESS)[:MOST_PAGES] if problems else []
+        urls = (
+            sorted(trace.pages, key=lambda url: trace.pages[url] == SUCCESS)[:MOST_PAGES] if problems else []
+        )
         pages: list[PagePair] = [(None, page) for url in urls if (page := stored.get(url))]
         if pages:
             yield place, BrokenPlacement(config, problems, pages)
@@ -176,9 +195,10 @@ def _failing_extracts(
 def _failing_graphs(
     project: Project, steps: Mapping[Place, Steps], failures: Sequence[Any]
 ) -> Iterator[tuple[str, Any]]:
-    for (dag, name), placement, did in _placed(project, steps):
+    """The name of each step graph that failed, with an input that it failed on."""
+    for (dag, name), placement, trace in _placements_run(project, steps):
         if placement.node != STEP_NODE:
             continue
         items = [each["item"] for each in failures if each["placement"].rpartition("/")[2] == name]
-        if items and (did.ports[ERROR] or did.errors):
+        if items and (trace.ports[ERROR] or trace.errors):
             yield dag, {} if items[0] is None else items[0]

@@ -1,4 +1,15 @@
-"""Whether a regex could take more than quadratic time, since Python's matcher backtracks."""
+"""Decides whether a model's regex could take more than quadratic time in Python's backtracking matcher.
+
+Matching gets slow when a text can be divided among repeats in many ways. The check walks the parsed pattern
+from left to right and keeps the *open* repeats: those that could still give characters back to a later term.
+Each is represented by the set of characters that it takes, out of a small alphabet of ASCII, the pattern's
+own characters and one of each Unicode class. A pattern is refused if:
+
+- a repeat can take a character that an open repeat takes too, as in `\\w+\\d+x`;
+- a repeat's body can match in more than one way, as in `(a+)+` or `(a|ab)*`;
+- its alternatives and optional parts multiply to more than `_MOST_CHOICES` ways;
+- it has a back-reference or look-around, which the walk does not model.
+"""
 
 from __future__ import annotations
 
@@ -22,34 +33,36 @@ _CATEGORIES = {
 _SINGLE = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
 
 
-class _Risky(Exception):
-    pass
+class _MayHang(Exception):
+    """Ends the walk at the first construct that is refused."""
 
 
 def may_hang(source: str) -> bool:
-    """Errs towards yes. Raises re.error if it is no regex."""
+    """Whether matching could be very slow. It errs towards yes. Raises re.error for an invalid regex."""
     # The parser is not public, but a second one could read a pattern differently from the matcher.
     terms = importlib.import_module("re._parser").parse(source)
     try:
-        _Walk(source).through(list(terms), [], is_last=True)
-    except _Risky:
+        _RepeatTracker(source).through(list(terms), [], is_last=True)
+    except _MayHang:
         return True
     return False
 
 
-class _Walk:
-    """Follows which repeats could still give characters back to one that comes after them."""
+class _RepeatTracker:
+    """Walks a parsed pattern, and raises `_MayHang` where it breaks a rule."""
 
     def __init__(self, source: str) -> None:
         self._alphabet = {*range(128), *map(ord, source + "é٣\u00a0\u2003€")}
         self._choices = 1
 
     def through(self, terms: Terms, open_repeats: list[Chars], *, is_last: bool) -> list[Chars]:
+        """The repeats that are open after `terms`. `is_last` says that nothing follows them."""
         for at, (kind, value) in enumerate(terms):
             open_repeats = self._past(str(kind), value, open_repeats, is_last and at == len(terms) - 1)
         return open_repeats
 
     def _past(self, kind: str, value: Any, before: list[Chars], is_last: bool) -> list[Chars]:
+        """The repeats that are open after one term."""
         if kind in _SINGLE:
             chars = self._chars(kind, value)
             return [each for each in before if each & chars]
@@ -61,22 +74,22 @@ class _Walk:
             self._choose(len(value[1]))
             return [each for way in value[1] for each in self.through(way, before, is_last=is_last)]
         if kind not in ("MAX_REPEAT", "MIN_REPEAT"):
-            raise _Risky  # back-references and look-arounds
+            raise _MayHang  # back-references and look-arounds
         least, most, body = value
         if most == 1:
             self._choose(2)
             return [*before, *self.through(body, before, is_last=is_last)]
         steps = self._fixed(body)
-        rivals = [each for each in before if each & steps[0]]
+        overlapping = [each for each in before if each & steps[0]]
         if least == most:
-            return rivals if least else before
+            return overlapping if least else before
         # Nothing can fail after the last term, so a repeat there is never tried twice.
-        if rivals and not (is_last and least <= 1):
-            raise _Risky
-        return [*(rivals if least else before), frozenset().union(*steps)]
+        if overlapping and not (is_last and least <= 1):
+            raise _MayHang
+        return [*(overlapping if least else before), frozenset().union(*steps)]
 
     def _fixed(self, terms: Terms) -> list[Chars]:
-        """What each term of a repeat's body takes. The body may match in one way only."""
+        """The characters of each term in a repeat's body, which must match in only one way."""
         steps: list[Chars] = []
         for kind, value in terms:
             if str(kind) in _SINGLE:
@@ -86,18 +99,18 @@ class _Walk:
             elif str(kind) == "MAX_REPEAT" and 0 < value[0] == value[1]:
                 steps += self._fixed(value[2])
             else:
-                raise _Risky
+                raise _MayHang
         if not steps:
-            raise _Risky
+            raise _MayHang
         return steps
 
     def _choose(self, ways: int) -> None:
         self._choices *= ways
         if self._choices > _MOST_CHOICES:
-            raise _Risky
+            raise _MayHang
 
     def _chars(self, kind: str, value: Any) -> Chars:
-        """Case is folded, whatever the flags."""
+        """The characters that a one-character term matches, in lower case whatever the flags."""
         if kind == "IN":
             parts = [(str(part), each) for part, each in value]
             inside = frozenset().union(*(self._members(*part) for part in parts if part[0] != "NEGATE"))
@@ -113,5 +126,5 @@ class _Walk:
             return frozenset(each for each in self._alphabet if re.match(pattern, chr(each)))
         low, high = (value, value) if kind == "LITERAL" else value
         if not {low, high} <= self._alphabet:
-            raise _Risky  # written as an escape, so nothing in the alphabet stands for it
+            raise _MayHang  # written as an escape, so nothing in the alphabet stands for it
         return frozenset(each for each in self._alphabet if low <= each <= high)

@@ -1,4 +1,7 @@
-"""Asking until an answer passes: each answer's faults go back to the model, a bounded number of times."""
+"""The loop that every task shares: prompt the model, check its answer, and send the faults back.
+
+A task supplies the prompt and a `check` function, which returns the task's result or raises `Rejected`.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +29,7 @@ _OBJECT = re.compile(r'\{\s*["}]')
 
 
 class Rejected(Exception):
-    """Why an answer does not pass. `page` is a snapshot of where it went wrong."""
+    """An answer did not pass. `page` is a snapshot of where it went wrong, to show to the model."""
 
     def __init__(self, *faults: str, page: str = "") -> None:
         super().__init__(*faults)
@@ -35,30 +38,34 @@ class Rejected(Exception):
 
 
 def reject_if(faults: Iterable[str], page: str = "") -> None:
+    """Raises Rejected if there are any faults."""
     if found := list(dict.fromkeys(faults)):
         raise Rejected(*found, page=page)
 
 
-def in_a_line(fault: Fault) -> str:
+def _one_line(fault: Fault) -> str:
     return " ".join(str(Fault(fault.cause, fault.cure, fault.place)).split())
 
 
 async def prompt_until_accepted(
-    chat: Chat, rules: str, task: str, judge: Callable[[Answer], Awaitable[T]], redactor: Redactor
+    chat: Chat, rules: str, task: str, check: Callable[[Answer], Awaitable[T]], redactor: Redactor
 ) -> T:
-    """What `judge` makes of the first answer for which it raises neither Rejected nor InputError."""
+    """What `check` returns for the first answer for which it raises neither Rejected nor InputError.
+
+    `rules` is the system prompt and `task` the user's. Raises ModelError when the rounds or calls run out.
+    """
     opening = [Message("system", rules), Message("user", task)]
-    sequel: list[Message] = []
+    follow_up: list[Message] = []
     faults: list[str] = []
     rounds = 0
     while rounds < ROUNDS and not (rounds and chat.is_spent):
         rounds += 1
         chat.log(f"Asking {chat.endpoint.model} (round {rounds} of at most {ROUNDS}).")
-        completion = await chat.complete([*opening, *sequel])
+        completion = await chat.complete([*opening, *follow_up])
         try:
-            return await judge(answer_in(completion))
+            return await check(answer_in(completion))
         except InputError as error:
-            found, page = tuple(map(in_a_line, error.faults)), ""
+            found, page = tuple(map(_one_line, error.faults)), ""
         except Rejected as rejected:
             found, page = rejected.faults, rejected.page
         known = "\n".join((rules, task, page, completion.text))
@@ -67,7 +74,7 @@ async def prompt_until_accepted(
             chat.log(f"  {fault}")
         listed = "".join(f"- {fault}\n" for fault in faults)
         # Only the latest answer is kept, so that the rounds do not outgrow the model's context.
-        sequel = [
+        follow_up = [
             Message("assistant", completion.text[:LONGEST_ANSWER].strip() or "(nothing)"),
             Message(
                 "user",
@@ -83,7 +90,7 @@ async def prompt_until_accepted(
 
 
 def answer_in(completion: Completion) -> Answer:
-    """The JSON object in an answer, which may be fenced or have talk around it. Raises Rejected."""
+    """The JSON object in a reply, which may be fenced or have prose around it. Raises Rejected."""
     text = completion.text.strip()
     if not text.startswith("{"):
         text = _THOUGHTS.sub("", text)
@@ -98,6 +105,7 @@ def answer_in(completion: Completion) -> Answer:
         raise Rejected("the answer holds no JSON object.")
     try:
         value, _ = json.JSONDecoder(strict=False).raw_decode(text, start.start())
+        # Encoding it refuses lone surrogates, and the strict parser refuses NaN and deep nesting.
         answer: Answer = parse_json(json.dumps(value, ensure_ascii=False).encode())
     except json.JSONDecodeError as error:
         raise Rejected(f"the answer is not valid JSON: {error}.") from None

@@ -1,4 +1,10 @@
-"""A page as a model gets it: the structure that selectors need, within a size, and nothing private."""
+"""Shortens a page for a prompt: the structure that selectors need, within a size, and nothing private.
+
+The HTML is first copied into a tree without scripts, styles, form values and most attributes. The tree is
+then written at lower and lower levels of detail until it fits. At each level, only the first few siblings of
+one shape are shown and long texts are cut. If the lowest level is still too long, its middle is left out.
+JSON is shortened in the same way. Every text and attribute value goes through the `Redactor`.
+"""
 
 from __future__ import annotations
 
@@ -17,13 +23,15 @@ from ripper.extract.document import Document
 from ripper.llm.redactor import HIDDEN, SENSITIVE_NAME, Redactor
 from ripper.page import Page
 
+# Elements that are left out altogether, and elements that are shown without their content.
 _DROPPED = frozenset({"script", "style", "noscript", "template", "base", "param", "source", "track"})
 _EMPTIED = frozenset({"textarea", "svg", "math", "canvas", "iframe", "object", "noembed", "noframes", "xmp"})
 _VOID = frozenset({"area", "br", "col", "embed", "hr", "img", "input", "link", "meta", "wbr"})
-_CHROME = frozenset({"nav", "header", "footer", "aside"})
-_CELLS = frozenset({"td", "th", "dt", "dd"})  # alike to look at, but each has a meaning of its own
+_NAVIGATION = frozenset({"nav", "header", "footer", "aside"})
+_CELLS = frozenset({"td", "th", "dt", "dd"})  # more are shown: they look alike, but differ in meaning
+# Attributes that selectors use, and attributes whose values may be wanted. `data-` ones are a case apart.
 _NAMING = re.compile(r"id|class|name|type|role|rel|for|itemprop|property|data-(?:test-?id|test|qa|cy)")
-_TELLING = re.compile(
+_DESCRIPTIVE = re.compile(
     r"href|src|alt|title|datetime|content|placeholder|lang|hidden|disabled|itemtype|aria-(?:label|current|expanded)"
 )
 _DATA = re.compile(r"data-[\w-]{1,40}")
@@ -31,6 +39,7 @@ _PLAIN_DATA = re.compile(r"[\d.,:/ -]{0,10}|[a-z]{1,12}")
 _PUBLIC_META = re.compile(
     r"description|keywords|author|(?:og|article|product|book|twitter):[\w:]+", re.IGNORECASE
 )
+# These bound the work on a hostile page.
 _DEEPEST = 120
 _MOST_ELEMENTS = 60_000
 _MOST_REMEMBERED = 300
@@ -39,7 +48,7 @@ _MOST_REMEMBERED = 300
 class _Detail(NamedTuple):
     repeats: int  # how many siblings of one shape are shown
     chars: int  # of one text or attribute
-    chrome: bool = True  # whether all of the menus and footers is shown
+    navigation: bool = True  # whether menus, headers and footers are shown
 
 
 _DETAILS = (_Detail(5, 200), _Detail(3, 100), _Detail(2, 60), _Detail(2, 40, False), _Detail(1, 24, False))
@@ -51,16 +60,20 @@ class _Element:
     attributes: dict[str, str]
     children: list[_Element | str] = field(default_factory=list)
     shape: int = 0  # the same for siblings that one selector would read alike
-    leads_on: bool = False  # it is or holds a link to a next page
+    has_next_link: bool = False  # such an element is shown even where its siblings are folded
 
 
 def snapshot(page: Page, redactor: Redactor, most_chars: int) -> str:
-    """For a prompt. `redactor` learns the page's hidden values, so that no later text shows them."""
+    """The page in `<page>` tags, in about `most_chars` characters.
+
+    The redactor learns the page's cookies and hidden values, so call this before redacting other text.
+    """
     for name, value in page.headers.items():
         if name.lower() == "set-cookie":
             redactor.hide_credential(value.partition(";")[0])
+    drafts: Iterator[str]
     if Document(page).is_json:
-        drafts = _json_drafts(page.html or "", redactor)
+        drafts = (_json_text(page.html or "", redactor, detail) for detail in _DETAILS)
     else:
         drafts = _html_drafts(page.html or "", redactor)
     for text in drafts:
@@ -76,24 +89,25 @@ def snapshot(page: Page, redactor: Redactor, most_chars: int) -> str:
 
 
 def _html_drafts(html: str, redactor: Redactor) -> Iterator[str]:
+    """The page at each level of detail, longest first."""
     tree = LexborHTMLParser(html)
     for value in list(dict.fromkeys(_private_values(tree)))[:_MOST_REMEMBERED]:
         redactor.hide(value)
     for node in tree.css("input[value], textarea")[:_MOST_REMEMBERED]:
         redactor.withhold(node.attributes.get("value") or node.text())
     assert tree.root is not None
-    root = _Reader().element(tree.root, 0)
+    root = _TreeBuilder().element(tree.root, 0)
     linked = [script.text() for script in tree.css('script[type*="ld+json" i]')[:3]]
     for detail in _DETAILS:
         data = [
             _json_text(each, redactor, detail._replace(repeats=1))[: detail.chars * 10] for each in linked
         ]
         notes = "".join(f"\nEmbedded JSON-LD: {each}" for each in data if each)
-        yield "".join(_written(root, redactor, detail)) + notes if root else ""
+        yield "".join(_markup(root, redactor, detail)) + notes if root else ""
 
 
 def _private_values(tree: LexborHTMLParser) -> Iterator[str]:
-    """Values that are left out where they stand, and that the page may repeat elsewhere."""
+    """The values of secret form fields and meta tags, which the page may repeat elsewhere."""
     for node in tree.css("input[type=hidden i], input[type=password i], meta[content]"):
         attributes = node.attributes
         value = attributes.get("value") or attributes.get("content") or ""
@@ -103,17 +117,19 @@ def _private_values(tree: LexborHTMLParser) -> Iterator[str]:
             yield value
 
 
-class _Reader:
+class _TreeBuilder:
+    """Copies the parts of a parsed page that may be shown."""
+
     def __init__(self) -> None:
-        self._left = _MOST_ELEMENTS
+        self._remaining = _MOST_ELEMENTS
 
     def element(self, node: LexborNode, depth: int) -> _Element | None:
-        tag, written = node.tag or "", {name: value or "" for name, value in node.attributes.items()}
-        self._left -= 1
-        if self._left < 0 or not re.fullmatch(r"[\w:-]{1,40}", tag) or _is_dropped(tag, written):
+        tag, raw = node.tag or "", {name: value or "" for name, value in node.attributes.items()}
+        self._remaining -= 1
+        if self._remaining < 0 or not re.fullmatch(r"[\w:-]{1,40}", tag) or _is_dropped(tag, raw):
             return None
-        element = _Element(tag, dict(_attributes(tag, written)))
-        if depth < _DEEPEST and not _is_emptied(node, written):
+        element = _Element(tag, dict(_attributes(tag, raw)))
+        if depth < _DEEPEST and not _is_emptied(node, raw):
             for child in node.iter(include_text=True):
                 if child.is_text_node:
                     element.children.append(re.sub(r"\s+", " ", child.text_content or ""))
@@ -121,42 +137,38 @@ class _Reader:
                     element.children.append(inner)
         inside = [each for each in element.children if isinstance(each, _Element)]
         label = _label_of(element)
-        classes = re.sub(r"\d+", "", written.get("class", ""))
-        names = (written.get(name) for name in ("name", "property", "itemprop", "rel"))
+        classes = re.sub(r"\d+", "", raw.get("class", ""))
+        names = (raw.get(name) for name in ("name", "property", "itemprop", "rel"))
         element.shape = hash((tag, classes, label, *names, frozenset(each.shape for each in inside)))
-        said = " ".join(
+        own_text = " ".join(
             [*element.attributes.values(), *(each for each in element.children if isinstance(each, str))]
         )
-        element.leads_on = any(each.leads_on for each in inside) or bool(
-            tag in ("a", "button", "li") and re.search(r"\bnext\b|[›»→]", said[:200], re.IGNORECASE)
+        element.has_next_link = any(each.has_next_link for each in inside) or bool(
+            tag in ("a", "button", "li") and re.search(r"\bnext\b|[›»→]", own_text[:200], re.IGNORECASE)
         )
         return element
 
 
 def _label_of(element: _Element) -> str:
-    """The rows of a table of properties differ by their labels, and all are worth showing."""
+    """The label of a name-and-value row. It counts in the row's shape, so that no such row is folded."""
     cells = [each for each in element.children if isinstance(each, _Element)]
     if [each.tag for each in cells] in (["th", "td"], ["dt", "dd"]):
         return "".join(each for each in cells[0].children if isinstance(each, str))
     return ""
 
 
-def _is_dropped(tag: str, written: dict[str, str]) -> bool:
+def _is_dropped(tag: str, raw: dict[str, str]) -> bool:
     if tag == "meta":
-        name = written.get("name") or written.get("property") or written.get("itemprop") or ""
-        return bool(SENSITIVE_NAME.search(name)) or not (
-            "itemprop" in written or _PUBLIC_META.fullmatch(name)
-        )
+        name = raw.get("name") or raw.get("property") or raw.get("itemprop") or ""
+        return bool(SENSITIVE_NAME.search(name)) or not ("itemprop" in raw or _PUBLIC_META.fullmatch(name))
     if tag == "link":
-        return "itemprop" not in written and written.get("rel", "").lower() not in ("next", "canonical")
-    return tag in _DROPPED or (tag == "input" and written.get("type", "").strip().lower() == "hidden")
+        return "itemprop" not in raw and raw.get("rel", "").lower() not in ("next", "canonical")
+    return tag in _DROPPED or (tag == "input" and raw.get("type", "").strip().lower() == "hidden")
 
 
-def _is_emptied(node: LexborNode, written: dict[str, str]) -> bool:
-    is_typed_in = (
-        written.get("contenteditable", "false").lower() != "false" or written.get("role") == "textbox"
-    )
-    names = f"{written.get('id', '')} {written.get('class', '')}"
+def _is_emptied(node: LexborNode, raw: dict[str, str]) -> bool:
+    is_typed_in = raw.get("contenteditable", "false").lower() != "false" or raw.get("role") == "textbox"
+    names = f"{raw.get('id', '')} {raw.get('class', '')}"
     holds_a_token = re.search(
         r"csrf|xsrf|nonce|api.?key|(?:auth|access|session).?(?:token|id\b)|(?:^|\s)(?:token|secret)\s*$",
         names,
@@ -165,11 +177,11 @@ def _is_emptied(node: LexborNode, written: dict[str, str]) -> bool:
     return node.tag in _EMPTIED or is_typed_in or bool(holds_a_token and len(node.css("*")) <= 2)
 
 
-def _attributes(tag: str, written: dict[str, str]) -> Iterator[tuple[str, str]]:
-    for name, value in written.items():
+def _attributes(tag: str, raw: dict[str, str]) -> Iterator[tuple[str, str]]:
+    for name, value in raw.items():
         if name in ("href", "src") and re.match(r"\s*(?:javascript|data|blob):", value, re.IGNORECASE):
             yield name, "…"
-        elif _NAMING.fullmatch(name) or _TELLING.fullmatch(name):
+        elif _NAMING.fullmatch(name) or _DESCRIPTIVE.fullmatch(name):
             yield name, value
         elif _DATA.fullmatch(name) and not SENSITIVE_NAME.search(name):
             # Pages keep all manner of state here. A selector needs the name, and seldom the value.
@@ -177,7 +189,8 @@ def _attributes(tag: str, written: dict[str, str]) -> Iterator[tuple[str, str]]:
             yield name, value if is_plain else "…"
 
 
-def _written(element: _Element, redactor: Redactor, detail: _Detail) -> Iterator[str]:
+def _markup(element: _Element, redactor: Redactor, detail: _Detail) -> Iterator[str]:
+    """An element as HTML, with the surplus siblings of each shape folded into "[+N more x]"."""
     yield f"<{element.tag}"
     for name, value in list(element.attributes.items())[:12]:
         if _NAMING.fullmatch(name):
@@ -196,14 +209,14 @@ def _written(element: _Element, redactor: Redactor, detail: _Detail) -> Iterator
                 yield escape(_short(child, redactor, detail.chars), quote=False)
             continue
         seen[child.shape] += 1
-        is_chrome = not detail.chrome and child.tag in _CHROME and element.tag in ("body", "div")
-        most = 0 if is_chrome else _most_shown(child, detail)
-        if seen[child.shape] > most and not (child.leads_on and seen[child.shape] < 50):
+        is_navigation = not detail.navigation and child.tag in _NAVIGATION and element.tag in ("body", "div")
+        most = 0 if is_navigation else _most_shown(child, detail)
+        if seen[child.shape] > most and not (child.has_next_link and seen[child.shape] < 50):
             folded[child.tag] += 1
             continue
-        yield from _folds(folded)
-        yield from _written(child, redactor, detail)
-    yield from _folds(folded)
+        yield from _flush_folded(folded)
+        yield from _markup(child, redactor, detail)
+    yield from _flush_folded(folded)
     yield f"</{element.tag}>"
 
 
@@ -212,19 +225,15 @@ def _most_shown(element: _Element, detail: _Detail) -> int:
     return detail.repeats * (8 if element.tag in _CELLS else 2 if is_leaf else 1)
 
 
-def _folds(folded: Counter[str]) -> Iterator[str]:
+def _flush_folded(folded: Counter[str]) -> Iterator[str]:
     yield from (f"[+{count} more {tag}]" for tag, count in folded.items())
     folded.clear()
 
 
 def _short(text: str, redactor: Redactor, most: int) -> str:
-    # Veiled first, because half of a secret would not be recognised.
+    # It is redacted before it is cut, because half of a secret would not be recognised.
     redacted = redactor.text(text[:20_000])
     return redacted if len(redacted) <= most else redacted[:most] + "…"
-
-
-def _json_drafts(text: str, redactor: Redactor) -> Iterator[str]:
-    return (_json_text(text, redactor, detail) for detail in _DETAILS)
 
 
 def _json_text(text: str, redactor: Redactor, detail: _Detail) -> str:

@@ -1,4 +1,8 @@
-"""Writing a step graph from plain words, and mending one step of one. Neither writes a file."""
+"""Has a model write a step graph from a description, or rewrite the failing step of one.
+
+The server and `step_files` call `generate_steps` and `repair_step`; neither writes a file. An answer must
+follow the rules of `scripts`, and must then pass a dry run on the real site.
+"""
 
 from __future__ import annotations
 
@@ -12,16 +16,16 @@ from ripper.errors import RipperError
 from ripper.llm import prompts
 from ripper.llm.allowlist import unknown_keys
 from ripper.llm.client import Chat, Log, open_chat
-from ripper.llm.dry_run import (
-    StepGraphRun,
-    dropped_work,
-    dry_run,
-    hollow_fields,
-    reads_data,
-    result_faults,
-)
+from ripper.llm.dry_run import StepGraphRun, dry_run
 from ripper.llm.endpoint import Endpoint, ModelError
-from ripper.llm.record_checks import as_records, outline, scalars_in, unlike_healthy
+from ripper.llm.record_checks import (
+    JSON_TYPES,
+    as_records,
+    blank_result_fields,
+    has_data,
+    outline,
+    unlike_healthy,
+)
 from ripper.llm.redactor import Redactor
 from ripper.llm.rounds import Answer, Rejected, prompt_until_accepted, reject_if
 from ripper.llm.scripts import (
@@ -29,9 +33,12 @@ from ripper.llm.scripts import (
     MOST_STEPS,
     TypedTexts,
     confined,
+    dropped_work,
     origins_in,
     origins_of,
     primitives_in,
+    reads_data,
+    result_faults,
     step_faults,
 )
 from ripper.llm.snapshot import snapshot
@@ -41,10 +48,9 @@ from ripper.settings.model import Settings
 from ripper.stepgraph.model import Step, StepGraph, place
 from ripper.stepgraph.parser import parse_step_graph
 
-_LOOK = Step(
+_WAIT_FOR_PAGE = Step(
     id="open", script="await $waitForStable('body', {interval: 200, stableChecks: 2, timeoutMs: 4000})"
 )
-_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 
 
 class NothingToRepair(RipperError):
@@ -52,16 +58,18 @@ class NothingToRepair(RipperError):
 
 
 @dataclass(frozen=True)
-class DraftedSteps:
+class GeneratedSteps:
     step_graph: StepGraph
     result: Any  # of the run that it passed
 
 
 @dataclass(frozen=True)
 class StepRepair:
+    """A step graph with one step rewritten. `before` and `after` are that step's scripts."""
+
     step_graph: StepGraph
-    step: str
-    cause: str
+    step: str  # its id
+    cause: str  # the error that it gave
     before: str
     after: str
     result: Any  # of the run that it passed
@@ -76,15 +84,15 @@ async def generate_steps(
     name: str | None = None,
     input: Mapping[str, Any] | None = None,
     log: Log | None = None,
-) -> DraftedSteps:
-    """A service that has run to a result. `url` may hold `{{name}}`s of `input`. Raises RipperError."""
+) -> GeneratedSteps:
+    """A step graph that has run to a result. `url` may hold `{{name}}`s of `input`. Raises RipperError."""
     given = {**settings.input, **(input or {})}
-    blank = StepGraph(name="draft", target_url=url, steps=(_LOOK,))
+    blank = StepGraph(name="draft", target_url=url, steps=(_WAIT_FOR_PAGE,))
     name = name or task_name(target_of(blank, given, settings.base_url))
-    redactor, first = Redactor(settings, given), await _first_look(blank, given, settings)
+    redactor, first = Redactor(settings, given), await _open_page(blank, given, settings)
     assert first.page is not None
 
-    async def judge(answer: Answer) -> DraftedSteps:
+    async def check(answer: Answer) -> GeneratedSteps:
         reject_if(_draft_faults(answer, url, first.origins))
         examples = {key: each for key, each in (answer.get("input") or {}).items() if key not in given}
         header = {"name": name, "targetUrl": url, **_input_schema(input or {}, examples)}
@@ -94,27 +102,28 @@ async def generate_steps(
         faults = (
             [run.error]
             if run.error
-            else [*result_faults(run.result, "the graph", code), *hollow_fields(run.result)]
+            else [*result_faults(run.result, "the graph", code), *blank_result_fields(run.result)]
         )
-        reject_if(faults or _false_start(run, code), _pages_of(run, redactor, endpoint))
-        return DraftedSteps(step_graph, run.result)
+        reject_if(faults or _idle_steps(run, code), _snapshots(run, redactor, endpoint))
+        return GeneratedSteps(step_graph, run.result)
 
     known = f"\n__input__ has: {outline(given)}" if given else ""
-    task = f"{_pages_of(first, redactor, endpoint)}\n{known}\nWanted: {settings.secrets.redact(description)}"
+    task = f"{_snapshots(first, redactor, endpoint)}\n{known}\nWanted: {settings.secrets.redact(description)}"
     async with open_chat(endpoint, log) as chat:
-        return await prompt_until_accepted(chat, prompts.STEPS, task, judge, redactor)
+        return await prompt_until_accepted(chat, prompts.STEPS, task, check, redactor)
 
 
-async def _first_look(step_graph: StepGraph, given: Any, settings: Settings) -> StepGraphRun:
-    run = await dry_run(replace(step_graph, steps=(_LOOK,), output_schema=None), given, settings)
+async def _open_page(step_graph: StepGraph, given: Any, settings: Settings) -> StepGraphRun:
+    """A run that only opens the graph's page, to get a snapshot of it. Raises RipperError."""
+    run = await dry_run(replace(step_graph, steps=(_WAIT_FOR_PAGE,), output_schema=None), given, settings)
     if run.error or run.page is None:
-        cause = (run.error or "it shows nothing").removeprefix(f"{place(_LOOK.id)}: ")
+        cause = (run.error or "it shows nothing").removeprefix(f"{place(_WAIT_FOR_PAGE.id)}: ")
         raise RipperError(f"the page cannot be opened: {settings.secrets.redact(cause)}")
     return run
 
 
 def _draft_faults(answer: Answer, url: str, origins: Collection[str]) -> Iterator[str]:
-    # A model often gives a whole service. Its name is ours to choose, and its URL must be the user's.
+    # A model often gives a whole step graph. Its name is ignored, and its URL must be the user's.
     rest = {key: each for key, each in answer.items() if key != "name" and (key, each) != ("targetUrl", url)}
     yield from unknown_keys(rest, ("steps", "input"), "the answer")
     steps, examples = answer.get("steps"), answer.get("input") or {}
@@ -131,16 +140,17 @@ def _draft_faults(answer: Answer, url: str, origins: Collection[str]) -> Iterato
 
 
 def _input_schema(given: Mapping[str, Any], examples: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's own values are never written into the service, and the model's are its defaults."""
+    """The graph's `inputSchema`. The model's examples become defaults, and the user's values never do."""
     properties: dict[str, Any] = {
-        key: {"type": _TYPES.get(type(each), "null")} for key, each in given.items()
+        key: {"type": JSON_TYPES.get(type(each), "null")} for key, each in given.items()
     }
-    properties |= {key: {"type": _TYPES[type(each)], "default": each} for key, each in examples.items()}
+    properties |= {key: {"type": JSON_TYPES[type(each)], "default": each} for key, each in examples.items()}
     required = {"required": list(given)} if given else {}
     return {"inputSchema": {"type": "object", "properties": properties, **required}} if properties else {}
 
 
-def _false_start(run: StepGraphRun, code: str) -> Iterator[str]:
+def _idle_steps(run: StepGraphRun, code: str) -> Iterator[str]:
+    """Faults for a graph that passed without really doing its work."""
     if not primitives_in(code):
         yield "no step looks at the page."
     for step in run.step_graph.steps:
@@ -149,7 +159,7 @@ def _false_start(run: StepGraphRun, code: str) -> Iterator[str]:
             yield from run.errors_of(step.id)[:1]
 
 
-def _pages_of(run: StepGraphRun, redactor: Redactor, endpoint: Endpoint) -> str:
+def _snapshots(run: StepGraphRun, redactor: Redactor, endpoint: Endpoint) -> str:
     pages = [page for page in (run.page, run.opened_page) if page]
     return "\n".join(snapshot(page, redactor, endpoint.page_chars // len(pages)) for page in pages)
 
@@ -163,9 +173,10 @@ async def repair_step(
     healthy: Any = None,
     log: Log | None = None,
 ) -> StepRepair:
-    """Run `service`, and give it with its failing step rewritten, if it then passes. Raises RipperError.
+    """Runs the graph, and has its failing step rewritten until it passes.
 
-    `healthy` is the result of a run that went well, to whose shape the new result is held.
+    `healthy` is the result of a run that went well, which the new result must resemble. Raises
+    NothingToRepair if the graph passes as it is, and otherwise RipperError.
     """
     async with open_chat(endpoint, log) as chat:
         return await repair_step_in(chat, step_graph, input, settings, healthy)
@@ -174,6 +185,7 @@ async def repair_step(
 async def repair_step_in(
     chat: Chat, step_graph: StepGraph, input: Any, settings: Settings, healthy: Any
 ) -> StepRepair:
+    """`repair_step` in a chat that is open already, so that a whole project shares one cap on calls."""
     given = checked_input(step_graph, {**settings.input, **input} if isinstance(input, Mapping) else input)
     target = target_of(step_graph, given, settings.base_url)
     broken = await dry_run(step_graph, given, settings)
@@ -183,13 +195,13 @@ async def repair_step_in(
     if step is None:
         raise ModelError(f"no new script could mend this: {cause}")
     chat.log(cause)
-    seen = broken if broken.page else await _first_look(step_graph, given, settings)
+    seen = broken if broken.page else await _open_page(step_graph, given, settings)
     redactor = Redactor(settings, given)
     typed, old = TypedTexts(step_graph, redactor), step.as_json()
     written = (origin for each in step_graph.steps for origin in origins_in(each.script))
     origins = {*origins_of([target]), *seen.origins, *written}
 
-    async def judge(answer: Answer) -> StepRepair:
+    async def check(answer: Answer) -> StepRepair:
         sent = {
             key: typed.hidden(each) for key, each in old.items() if key in ("script", "condition") and each
         }
@@ -208,19 +220,20 @@ async def repair_step_in(
         reject_if(dropped_work(step.script, script))
         run = await dry_run(repaired, given, settings)
         reject_if(
-            _repair_faults(run, step, healthy), _pages_of(run, redactor, chat.endpoint) if run.error else ""
+            _repair_faults(run, step, healthy), _snapshots(run, redactor, chat.endpoint) if run.error else ""
         )
         return StepRepair(repaired, step.id, cause, step.script, script, run.result)
 
-    # The page comes first, because the veil learns from it what to keep out of the rest.
-    pages = _pages_of(seen, redactor, chat.endpoint)
+    # The page comes first, because the redactor learns from it what to keep out of the rest.
+    pages = _snapshots(seen, redactor, chat.endpoint)
     task = (
-        f"{pages}\n\n{_account(step_graph, step, given, healthy, typed)}\nIts error: {redactor.text(cause)}"
+        f"{pages}\n\n{_describe(step_graph, step, given, healthy, typed)}\nIts error: {redactor.text(cause)}"
     )
-    return await prompt_until_accepted(chat, prompts.STEP_REPAIR, task, judge, redactor)
+    return await prompt_until_accepted(chat, prompts.STEP_REPAIR, task, check, redactor)
 
 
-def _account(step_graph: StepGraph, step: Step, given: Any, healthy: Any, typed: TypedTexts) -> str:
+def _describe(step_graph: StepGraph, step: Step, given: Any, healthy: Any, typed: TypedTexts) -> str:
+    """The lines of the prompt about the failing step. Inputs and results are shown only by their shape."""
     shown = {key: each for key, each in step.as_json().items() if key in ("id", "name", *CODE_KEYS)}
     shown |= {key: typed.hidden(each) for key, each in shown.items() if isinstance(each, str)}
     lines = [
@@ -233,6 +246,7 @@ def _account(step_graph: StepGraph, step: Step, given: Any, healthy: Any, typed:
 
 
 def _repair_faults(run: StepGraphRun, old: Step, healthy: Any) -> Iterator[str]:
+    """What is wrong with a run in which the step `old` has been rewritten."""
     if run.error:
         yield run.error
         return
@@ -241,7 +255,7 @@ def _repair_faults(run: StepGraphRun, old: Step, healthy: Any) -> Iterator[str]:
         yield from run.errors_of(old.id)[:1] or [f"{place(old.id)} is now skipped, which is no repair."]
         return
     script = run.step_graph.step(old.id).script
-    gave_data = healthy is None or any(True for _ in scalars_in(healthy))
+    gave_data = healthy is None or has_data(healthy)
     if reads_data(old.script) and gave_data and (old.max_iterations or 1) == 1:
         yield from result_faults(results[0], place(old.id), script, old.script)
     if healthy is not None:
@@ -251,4 +265,4 @@ def _repair_faults(run: StepGraphRun, old: Step, healthy: Any) -> Iterator[str]:
         yield from (f'in the result, "{name}": {fault}.' for name, fault in differences)
     elif isinstance(run.result, list) or reads_data(run.last_step.script):
         yield from result_faults(run.result, "the graph", "")
-        yield from hollow_fields(run.result)
+        yield from blank_result_fields(run.result)

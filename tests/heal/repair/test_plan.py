@@ -31,14 +31,14 @@ REDESIGNS = {f"{each[1].name}: {each[0]}": each for each in (*first_set.REDESIGN
 def test_a_redesign_is_noticed_and_mended_with_no_wrong_value(title):
     score = try_redesign(REDESIGNS[title], seed=1)
     assert score.noticed == score.broken != set()
-    assert score.repaired == score.broken - score.gone
+    assert score.mended == score.broken - score.gone
     assert not score.wrong
     assert score.exit_code == (1 if score.gone else 0)
 
 
 def test_a_real_wiki_is_mended_after_a_change_of_skin(wiki):  # noqa: F811
     score = try_skins(wiki, "Vector", "Timeless", articles=3)
-    assert score.repaired == score.noticed == score.broken == {"level", "lead", "categories"}
+    assert score.mended == score.noticed == score.broken == {"level", "lead", "categories"}
     assert not score.wrong
 
 

@@ -1,20 +1,34 @@
-"""Deriving an `html:extract` config from examples of what one page shows. It does no I/O."""
+"""Derives an `html:extract` config from examples of what one page shows. It does no I/O.
+
+1. Find every occurrence of every example (`examples.occurrences_of`).
+2. Unless the first value of an example is in the page's only `<h1>`, try to read the page as a list. Each
+   element that encloses an occurrence of every example is a possible row. It is accepted if the page has
+   other elements like it (its peers) in which the fields have values too, and a selector finds those. The row
+   whose fields score best wins.
+3. If there is no list, the page is one record. Where an example occurs in several places, the one nearest to
+   the least ambiguous example is preferred.
+
+For a field, each candidate selector is read in all rows and scored for how much its values there resemble the
+example (`_score`). That score counts a hundred times as much as the selector's cost, so the cost mostly
+breaks ties.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ripper.drift.landmarks import FORMER, ancestors, children, shares_a_class, signature
-from ripper.drift.pages import Pick
-from ripper.drift.rows import Row, Sheet
+from ripper.drift.pages import Pick, picks
+from ripper.drift.rows import MOST_ROWS, Row, Sheet
 from ripper.drift.values import commonest, hashable, is_blank, kind_of
 from ripper.errors import Fault, InputError, NodeError
 from ripper.extract.spec import Field
 from ripper.extract.text import visible_text
-from ripper.heal.learn.examples import FieldExample, not_found, places_of
+from ripper.heal.learn.examples import FieldExample, not_found, occurrences_of
 from ripper.heal.patch import Config
 from ripper.heal.selectors.candidates import row_selectors
 from ripper.heal.selectors.fields import Options, field_of, options_for, read_at, shortest
@@ -25,84 +39,98 @@ from ripper.page import Page
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
-_PLACES_TRIED = 12
+# These bound the work on a large page.
+_OCCURRENCES_TRIED = 12
 _SELECTORS_TRIED = 80
 _ROWS_TRIED = 100
 
 
 @dataclass(frozen=True)
-class _Found:
-    wanted: FieldExample
-    places: list[list[Occurrence]]  # for each of its values
+class _Located:
+    """A field's example, with where each of its values occurs."""
+
+    name: str
+    first: list[Occurrence]  # of its first value
+    later: list[list[Occurrence]]  # of each further value
+
+
+class _Scored(NamedTuple):
+    score: float
+    config: Config
 
 
 def learn_config(page: Page, examples: Sequence[FieldExample], others: Sequence[Page] = ()) -> Config:
-    """`others` are more pages of the list, to check on. Raises InputError for examples that are not there."""
+    """The config that reads the examples from `page`. Raises InputError if one is not there.
+
+    `others` are further pages of the list, on which the selectors should work too.
+    """
     whole, texts = Sheet(page).whole, TextIndex()
     if whole.sheet.document.is_json:
         cure = 'Write its fields by hand, as {"jmespath": "name"}: they are the keys that you see.'
         raise InputError(Fault(f"{page.url} is JSON, and learning needs HTML.", cure))
-    found = [_Found(each, [places_of(value, whole, texts) for value in each.values]) for each in examples]
-    faults = [
-        not_found(each.wanted.name, value, whole, texts)
-        for each in found
-        for value, places in zip(each.wanted.values, each.places, strict=True)
-        if not places
-    ]
+    located, faults = [], []
+    for example in examples:
+        found = [occurrences_of(value, whole, texts) for value in example.values]
+        missing = (value for value, each in zip(example.values, found, strict=True) if not each)
+        faults += [not_found(example.name, value, whole, texts) for value in missing]
+        located.append(_Located(example.name, found[0], found[1:]))
     if faults:
         raise InputError(*faults)
     more = [Sheet(other).whole for other in others]
-    lists = [] if _is_about_one_thing(whole, found) else list(_lists(whole, more, found))
-    if lists:
-        return max(lists, key=lambda each: each[0])[1]
-    return {"fields": _detail(whole, found)}
+    if not _is_about_one_thing(whole, located) and (lists := list(_lists(whole, more, located))):
+        return max(lists, key=lambda each: each.score).config
+    return {"fields": _single_record_fields(whole, located)}
 
 
-def _is_about_one_thing(page: Row, found: Sequence[_Found]) -> bool:
-    headings = [each.mem_id for each in page.node.css("h1")]
-    inside = (
-        each.mem_id
-        for one in found
-        for place in one.places[0]
-        for each in (place.node, *ancestors(place.node))
-    )
-    return len(headings) == 1 and headings[0] in inside
+def _is_about_one_thing(page: Row, located: Sequence[_Located]) -> bool:
+    """Whether an example is in the page's only main heading."""
+    headings = page.node.css("h1")
+    nodes = (occurrence.node for example in located for occurrence in example.first)
+    return len(headings) == 1 and any(_distance(headings[0], node) == 0 for node in nodes)
 
 
-def _detail(page: Row, found: Sequence[_Found]) -> dict[str, Any]:
-    anchor = min(found, key=lambda each: len(each.places[0])).places[0][0].node
+def _least_ambiguous(located: Sequence[_Located]) -> list[Occurrence]:
+    """The occurrences of the example that has the fewest."""
+    return min((example.first for example in located), key=len)
+
+
+def _single_record_fields(page: Row, located: Sequence[_Located]) -> dict[str, Any]:
+    anchor = _least_ambiguous(located)[0].node
     fields = {}
-    for each in found:
-        nearest = min(_distance(anchor, place.node) for place in each.places[0])
-        places = [
-            place._replace(cost=place.cost + (_distance(anchor, place.node) - nearest) / 2)
-            for place in each.places[0]
+    for example in located:
+        nearest = min(_distance(anchor, each.node) for each in example.first)
+        occurrences = [
+            each._replace(cost=each.cost + (_distance(anchor, each.node) - nearest) / 2)
+            for each in example.first
         ]
-        best = _field(page, [page], each, places)
+        best = _best_field(page, [page], example, occurrences)
         if best is None:
             cause = "its values are on the page, but no one selector finds them all."
-            raise InputError(
-                Fault(cause, "Give values of one list, or one value.", f'example "{each.wanted.name}"')
-            )
-        fields[each.wanted.name] = shortest(best[1])
+            cure = "Give values of one list, or one value."
+            raise InputError(Fault(cause, cure, f'example "{example.name}"'))
+        fields[example.name] = shortest(best.config)
     return fields
 
 
 def _distance(one: LexborNode, other: LexborNode) -> int:
-    """How many steps up from `one` the two meet."""
+    """How many levels above `one` is the nearest element that holds both. 0 if `one` holds `other`."""
     around = {each.mem_id for each in (other, *ancestors(other))}
     return next(at for at, each in enumerate((one, *ancestors(one))) if each.mem_id in around)
 
 
-def _inside(box: LexborNode, places: Sequence[Occurrence]) -> list[Occurrence]:
-    """The places in `box` or, failing that, in the element that completes it, as a <dd> does a <dt>."""
-    for each in filter(None, (box, _sequel(box))):
-        if found := [place for place in places if _distance(each, place.node) == 0]:
+def _inside(box: LexborNode, occurrences: Sequence[Occurrence]) -> list[Occurrence]:
+    """The occurrences in `box` or, if there are none, in its continuation."""
+    for each in filter(None, (box, _continuation(box))):
+        if found := [occurrence for occurrence in occurrences if _distance(each, occurrence.node) == 0]:
             return found
     return []
 
 
-def _sequel(box: LexborNode) -> LexborNode | None:
+def _continuation(box: LexborNode) -> LexborNode | None:
+    """The next sibling, if it is the second half of the record that `box` starts, as a <dd> is of a <dt>.
+
+    It is if it differs from `box`, and the two alternate in their parent.
+    """
     after = box.next
     while after is not None and not after.is_element_node:
         after = after.next
@@ -113,97 +141,109 @@ def _sequel(box: LexborNode) -> LexborNode | None:
     return after if pairs > 1 else None
 
 
-def _options(own: Row, place: Occurrence, *, many: bool) -> list[tuple[float, Options]]:
-    if own.scope is None or _distance(own.node, place.node) == 0 or (sequel := _sequel(own.node)) is None:
-        return sorted(options_for(own, place.node, place.reading, many=many), key=lambda each: each[0])
-    inner = _options(own.at(sequel), place, many=many)
+def _options(own: Row, occurrence: Occurrence, *, many: bool) -> list[tuple[float, Options]]:
+    """The field configs that read `occurrence` from the row `own` or its continuation, cheapest first."""
+    if (
+        own.scope is None
+        or _distance(own.node, occurrence.node) == 0
+        or (continuation := _continuation(own.node)) is None
+    ):
+        return sorted(
+            options_for(own, occurrence.node, occurrence.reading, many=many), key=lambda each: each[0]
+        )
+    inner = _options(own.at(continuation), occurrence, many=many)
     return [
-        (cost + 2, {**each, "css": f"+ {sequel.tag} {each.get('css', '')}".strip()}) for cost, each in inner
+        (cost + 2, {**each, "css": f"+ {continuation.tag} {each.get('css', '')}".strip()})
+        for cost, each in inner
     ]
 
 
-def _lists(page: Row, more: Sequence[Row], found: Sequence[_Found]) -> Iterator[tuple[float, Config]]:
-    """Each reading of the examples as one row of a list, with how much speaks for it."""
+def _lists(page: Row, more: Sequence[Row], located: Sequence[_Located]) -> Iterator[_Scored]:
+    """A config for each way of taking the examples as one row of a list."""
     seen: set[int] = set()
-    for place in min(found, key=lambda each: len(each.places[0])).places[0][:_PLACES_TRIED]:
+    for occurrence in _least_ambiguous(located)[:_OCCURRENCES_TRIED]:
         boxes = [
-            each for each in (place.node, *ancestors(place.node)) if each.tag not in ("html", "body", "head")
+            box
+            for box in (occurrence.node, *ancestors(occurrence.node))
+            if box.tag not in ("html", "body", "head") and all(_inside(box, each.first) for each in located)
         ]
-        boxes = [box for box in boxes if all(_inside(box, each.places[0]) for each in found)]
         for height, box in enumerate(boxes[:6]):
             if box.mem_id in seen:
                 break
             seen.add(box.mem_id)
-            if learned := _list_at(page, more, box, found):
-                yield learned[0] - height / 100 - place.cost, learned[1]
+            if found := _list_at(page, more, box, located):
+                # Of two rows that do equally well, the inner one wins.
+                yield _Scored(found.score - height / 100 - occurrence.cost, found.config)
 
 
-def _list_at(
-    page: Row, more: Sequence[Row], box: LexborNode, found: Sequence[_Found]
-) -> tuple[float, Config] | None:
+def _list_at(page: Row, more: Sequence[Row], box: LexborNode, located: Sequence[_Located]) -> _Scored | None:
+    """The config in which `box` is one row, or None if it is not part of a list."""
+
+    def fields_for(rows: Sequence[Row]) -> list[_Scored]:
+        """The best field for each example, or none at all if one of them has none."""
+        own = page.at(box)
+        best = [_best_field(own, rows, each, _inside(box, each.first)) for each in located]
+        return [] if None in best else list(filter(None, best))
+
     peers = _peers(page, box)
     if len(peers) < 2:
         return None
-    own, rows = page.at(box), [page.at(each) for each in peers[:_ROWS_TRIED]]
-    first = [_field(own, rows, each, _inside(box, each.places[0])) for each in found]
-    fields = [field_of(each[1]) for each in first if each]
-    if None in first or None in fields:
+
+    # A first draft of the fields shows which peers are rows: those in which half of them have a value.
+    rows = [page.at(each) for each in peers[:_ROWS_TRIED]]
+    draft = [field for each in fields_for(rows) if (field := field_of(each.config))]
+    if not draft:
         return None
-    filled = [sum(not is_blank(page.at(each).value(field)) for field in fields if field) for each in peers]
-    peers = [each for each, count in zip(peers, filled, strict=True) if 2 * count >= len(fields)]
+    filled = [sum(not is_blank(page.at(each).value(field)) for field in draft) for each in peers]
+    peers = [each for each, count in zip(peers, filled, strict=True) if 2 * count >= len(draft)]
     css = _rows_selector(page, box, peers) if len(peers) > 1 else None
-    if css is None or _is_table_of_facts(rows, fields):
+    if css is None or _is_table_of_facts(rows, draft):
         return None
-    rows = [
-        *rows_by(page, css)[:_ROWS_TRIED],
-        *(row for other in more for row in rows_by(other, css)[:_ROWS_TRIED]),
-    ]
-    best = [_field(own, rows, each, _inside(box, each.places[0])) for each in found]
-    config = {
-        each.wanted.name: shortest(_forgiving(one[1], rows))
-        for each, one in zip(found, best, strict=True)
-        if one
+
+    # The fields are then chosen again, on the rows that the selector finds in all the pages.
+    rows = [row for each in (page, *more) for row in rows_by(each, css)[:_ROWS_TRIED]]
+    best = fields_for(rows)
+    if not best:
+        return None
+    fields = {
+        example.name: shortest(_tolerant(field.config, rows))
+        for example, field in zip(located, best, strict=True)
     }
-    score = sum(one[0] for one in best if one) / len(found) - len(css) / 200
-    return (
-        (score + min(len(peers), 50) / 100 * score, {"each": css, "fields": config})
-        if None not in best
-        else None
-    )
+    score = sum(field.score for field in best) / len(best) - len(css) / 200
+    length_bonus = min(len(peers), 50) / 100 * score
+    return _Scored(score + length_bonus, {"each": css, "fields": fields})
 
 
 def _peers(page: Row, box: LexborNode) -> list[LexborNode]:
-    """The elements that stand where `box` does and are built like it: its siblings, and cousins in a grid."""
+    """`box` and the elements that are placed and built like it: its siblings, and its cousins in a grid."""
 
-    def path(node: LexborNode) -> list[tuple[str | None, set[str]]]:
-        return [(each.tag, set(signature(each)[1].split())) for each in ancestors(node)]
+    def classes(node: LexborNode) -> set[str]:
+        return set(signature(node)[1].split())
 
-    home = path(box)
+    home = list(ancestors(box))
 
-    def is_near(node: LexborNode) -> bool:
-        other = path(node)
-        return len(other) == len(home) and all(
-            a[0] == b[0] and (a[1] & b[1] or a[1] == b[1] or a[0] == "tr")
-            for a, b in zip(home, other, strict=True)
+    def is_placed_alike(node: LexborNode) -> bool:
+        path = list(ancestors(node))
+        return len(path) == len(home) and all(
+            shares_a_class(one, other) or one.tag == other.tag == "tr"
+            for one, other in zip(home, path, strict=True)
         )
 
-    own = set(signature(box)[1].split())
-    nodes = [each for each in page.node.css("*") if each.tag == box.tag and is_near(each)]
-    nodes = [
-        each
-        for each in nodes
-        if (own & set(signature(each)[1].split()) and (children(each) or not children(box)))
-        or is_alike(box, each)
-    ]
+    def is_built_alike(node: LexborNode) -> bool:
+        if classes(box) & classes(node) and (children(node) or not children(box)):
+            return True
+        return is_alike(box, node)
+
     return [
-        each
-        for each in nodes
-        if each.mem_id == box.mem_id or (not is_advert(each) and _is_same_cell(box, each))
+        node
+        for node in page.node.css("*")
+        if node.tag == box.tag and is_placed_alike(node) and is_built_alike(node)
+        if node.mem_id == box.mem_id or (not is_advert(node) and _could_be_rows(box, node))
     ]
 
 
-def _is_same_cell(box: LexborNode, other: LexborNode) -> bool:
-    """Cells of a table, or parts of a card, are no list of like things: their rows may be."""
+def _could_be_rows(box: LexborNode, other: LexborNode) -> bool:
+    """False for the plain cells of a table and the bare parts of a card, which are fields and not rows."""
     if box.tag in ("td", "th", "dd") and box.parent is not None and other.parent is not None:
         return bool(children(box)) and len(box.css("*")) > 3
     return len(box.css("*")) > 1 or (
@@ -212,103 +252,111 @@ def _is_same_cell(box: LexborNode, other: LexborNode) -> bool:
     )
 
 
-def _is_table_of_facts(rows: Sequence[Row], fields: Sequence[Any]) -> bool:
-    """Rows such as "Weight: 2 kg" and "Colour: blue" describe one thing."""
-    for field in fields:
-        nodes = [(row, node) for row in rows[:10] if (node := row.source(field)) is not None]
-        labels = {row.sheet.label(node) for row, node in nodes}
-        captioned = all(
-            row.node.css_first("th, dt, label") or ":" in visible_text(row.node) for row, _ in nodes
-        )
-        if len(fields) == 1 and None not in labels and len(labels) == len(nodes) and captioned:
-            return True
-    return False
+def _is_table_of_facts(rows: Sequence[Row], fields: Sequence[Field]) -> bool:
+    """Whether each row has a label of its own, as in "Weight: 2 kg" and "Colour: blue".
+
+    Such rows describe one thing. They can be mistaken for a list only if there is a single example.
+    """
+    if len(fields) != 1:
+        return False
+    found = picks(rows[:10], fields[0])
+    labels = {pick.label for pick in found}
+    captioned = all(
+        pick.row.node.css_first("th, dt, label") or ":" in visible_text(pick.row.node) for pick in found
+    )
+    return None not in labels and len(labels) == len(found) and captioned
 
 
 def _rows_selector(page: Row, box: LexborNode, peers: Sequence[LexborNode]) -> str | None:
+    """The selector that comes closest to finding just `peers`, if it is off by at most a quarter."""
     wanted = {each.mem_id for each in peers}
-    best: tuple[int, str] | None = None
+    best_css, fewest_wrong = None, math.inf
     for _, css in row_selectors(box, None):
         got = {row.node.mem_id for row in rows_by(page, css)}
-        wrong = len(got ^ wanted) if len(got) < 300 else len(got - wanted)
-        if box.mem_id in got and (best is None or wrong < best[0]):
-            best = wrong, css
-        if best and not best[0]:
+        # At the limit on rows, the peers that are missing may only have been cut off.
+        wrong = len(got ^ wanted) if len(got) < MOST_ROWS else len(got - wanted)
+        if box.mem_id in got and wrong < fewest_wrong:
+            best_css, fewest_wrong = css, wrong
+        if not fewest_wrong:
             break
-    return best[1] if best and best[0] <= len(wanted) / 4 else None
+    return best_css if fewest_wrong <= len(wanted) / 4 else None
 
 
-def _field(
-    own: Row, rows: Sequence[Row], found: _Found, places: Sequence[Occurrence]
-) -> tuple[float, Options] | None:
-    """The field that reads the example in `own` and the most like it in other rows, with its score."""
-    later = [_inside(own.node, each) for each in found.places[1:]]
-    many = bool(later) and all(later)
-    best: tuple[float, Options] | None = None
-    for place in sorted(places, key=lambda each: each.cost)[:_PLACES_TRIED]:
-        for cost, options in _options(own, place, many=many)[:_SELECTORS_TRIED]:
-            price = (cost + place.cost) / 10
-            if best and 10 - price <= best[0]:
-                break
+def _best_field(
+    own: Row, rows: Sequence[Row], example: _Located, occurrences: Sequence[Occurrence]
+) -> _Scored | None:
+    """The field that reads one of `occurrences` in the row `own`, and the most like it in the other rows."""
+    many = bool(example.later) and all(_inside(own.node, each) for each in example.later)
+    best: _Scored | None = None
+    for occurrence in sorted(occurrences, key=lambda each: each.cost)[:_OCCURRENCES_TRIED]:
+        for cost, options in _options(own, occurrence, many=many)[:_SELECTORS_TRIED]:
+            penalty = (cost + occurrence.cost) / 10
+            if best and 10 - penalty <= best.score:
+                break  # the rest cost more, so not even a perfect score could win
             options = {**options, "all": True} if many else options
-            score = _score(own, rows, found, place, options)
-            if score is not None and (best is None or 10 * score - price > best[0]):
-                best = 10 * score - price, options
+            score = _score(own, rows, example, occurrence, options)
+            if score is not None and (best is None or 10 * score - penalty > best.score):
+                best = _Scored(10 * score - penalty, options)
     return best
 
 
-def _score(own: Row, rows: Sequence[Row], found: _Found, place: Occurrence, options: Options) -> float | None:
-    """Up to 1, for a field that reads the same kind of thing in every row."""
+def _score(
+    own: Row, rows: Sequence[Row], example: _Located, occurrence: Occurrence, options: Options
+) -> float | None:
+    """Up to 1, for a field that reads the same kind of thing in every row.
+
+    None if the field is invalid, or misses one of the example's further values.
+    """
     field = field_of(options)
     if field is None:
         return None
     values = [row.value(field) for row in rows]
     pool = own.value(field) if field.many else values
-    if not all(
-        any(read_at(own, each.node, each.reading) in pool for each in places) for places in found.places[1:]
-    ):
-        return None
-    example, model = read_at(own, place.node, place.reading), Pick(own, place.node)
+    for occurrences in example.later:
+        if not any(read_at(own, each.node, each.reading) in pool for each in occurrences):
+            return None
     if field.many:
-        sections = {_section(each.node) for places in found.places for each in places}
-        strays = [
-            node
-            for node in own.matches(field)
-            if _distance(place.node, node) > 2
-            or not shares_a_class(node, place.node)
-            or _section(node) not in sections
-        ]
-        return sum(map(bool, values)) / len(rows) - len(strays)
-    picks = [
+        return sum(map(bool, values)) / len(rows) - _count_strays(own.matches(field), example, occurrence)
+
+    model, model_value = Pick(own, occurrence.node), read_at(own, occurrence.node, occurrence.reading)
+    found = [
         (value, Pick(row, node))
         for row, value in zip(rows, values, strict=True)
         if not is_blank(value) and (node := row.source(field)) is not None
     ]
-    label, share = commonest(pick.label for _, pick in picks)
-    labelled = model.label is not None and label == model.label and share.hits > 1
+    label, share = commonest(pick.label for _, pick in found)
+    needs_label = model.label is not None and label == model.label and share.hits > 1
     score = 0.0
-    for value, pick in picks:
-        wrong = (FORMER in pick.qualifiers) != (FORMER in model.qualifiers) or (
-            labelled and pick.label != label
-        )
-        unlike = kind_of(value) != kind_of(example) and signature(pick.node) != signature(model.node)
-        stranger = bool(signature(model.node)[1]) and not shares_a_class(pick.node, model.node)
-        cut_short = is_cut_short(value)
-        score += (
-            -2
-            if wrong
-            else -0.5
-            if unlike or stranger
-            else 0.3
-            if cut_short or kind_of(value) != kind_of(example)
-            else 1
-        )
-    constant = len(picks) > 2 and len({hashable(value) for value, _ in picks}) == 1
-    return score / len(rows) - 0.02 * constant
+    for value, pick in found:
+        is_other_kind = kind_of(value) != kind_of(model_value)
+        is_other_class = bool(signature(model.node)[1]) and not shares_a_class(pick.node, model.node)
+        if (FORMER in pick.qualifiers) != (FORMER in model.qualifiers) or (
+            needs_label and pick.label != label
+        ):
+            score -= 2  # a wrong value, which is worse than none
+        elif is_other_class or (is_other_kind and signature(pick.node) != signature(model.node)):
+            score -= 0.5  # probably another element
+        elif is_other_kind or is_cut_short(value):
+            score += 0.3  # the right element with a poor value, such as "Sold out"
+        else:
+            score += 1
+    is_constant = len(found) > 2 and len({hashable(value) for value, _ in found}) == 1
+    return score / len(rows) - 0.02 * is_constant
+
+
+def _count_strays(matches: Sequence[LexborNode], example: _Located, occurrence: Occurrence) -> int:
+    """How many matches of an `all` field do not belong to the list that the examples are in."""
+    sections = {_section(each.node) for found in (example.first, *example.later) for each in found}
+    return sum(
+        _distance(occurrence.node, node) > 2
+        or not shares_a_class(node, occurrence.node)
+        or _section(node) not in sections
+        for node in matches
+    )
 
 
 def _section(node: LexborNode) -> int | None:
-    """The nearest <h2> before an element. Lists under two, as ingredients and method, are two lists."""
+    """The id of the nearest <h2> before an element. Lists under different headings are different lists."""
     for each in (node, *islice(ancestors(node), 2)):
         before = each.prev
         while before is not None and before.tag != "h2":
@@ -318,8 +366,8 @@ def _section(node: LexborNode) -> int | None:
     return None
 
 
-def _forgiving(options: Options, rows: Sequence[Row]) -> Options:
-    """A price that says "Sold out" in one row must be null there, and not fail the page."""
+def _tolerant(options: Options, rows: Sequence[Row]) -> Options:
+    """Adds a regex if a conversion fails in some row, so that a price of "Sold out" is null and no error."""
     if "as" not in options or "regex" in options:
         return options
     for each in (options, {**options, "regex": r".*\d.*"}, {**options, "regex": r"\d+(?:[.,]\d+)*"}):

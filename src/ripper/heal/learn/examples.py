@@ -1,4 +1,9 @@
-"""An example as a person types it, and the elements that show it."""
+"""Parses the examples of `ripper learn`, and finds the elements that show each one.
+
+What a person types may stand for several things: a number, a date, a URL, a text in other letter case, or the
+start of a long text. `occurrences_of` searches for each interpretation, and ranks what it finds by how likely
+it is that the user meant that place. `derivation` then chooses among them.
+"""
 
 from __future__ import annotations
 
@@ -19,18 +24,22 @@ from ripper.heal.selectors.fields import Options
 from ripper.heal.selectors.value_search import Occurrence, TextIndex
 
 _LONGEST_NUMBER = 9  # a longer run of digits is a code, such as an ISBN
-_LIKE = str.maketrans("‘’“”–—", "''\"\"--")
+_COST_RANGE = 3.5  # occurrences that cost this much more than the best one are dropped
+_UNLIKELY_PLACE_COST = 3.4  # just inside that range, so that such a place stays as a last resort
+_SHORTEST_PREFIX = 20  # characters, for an example that is only the start of a text
+_ASCII_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 
 
 @dataclass(frozen=True)
 class FieldExample:
-    """A field, and what the user says it holds. Several values are several rows, or one row's list."""
+    """A field and its example values. Several values are either from several rows, or one row's list."""
 
     name: str
     values: tuple[str, ...]
 
 
 def parse_examples(arguments: Sequence[str]) -> list[FieldExample]:
+    """Groups `NAME=VALUE` arguments by name. Raises InputError."""
     values: dict[str, list[str]] = {}
     cure = 'Write it as --example name="Blue kettle".'
     for argument in arguments:
@@ -43,29 +52,33 @@ def parse_examples(arguments: Sequence[str]) -> list[FieldExample]:
     return [FieldExample(name, tuple(each)) for name, each in values.items()]
 
 
-def places_of(typed: str, page: Row, texts: TextIndex) -> list[Occurrence]:
-    """The elements that show an example, with the way to read each. The cost is lower for a likelier one."""
+def occurrences_of(typed: str, page: Row, texts: TextIndex) -> list[Occurrence]:
+    """The elements that show an example, likeliest first."""
     found: dict[tuple[int, str | None], Occurrence] = {}
-    for value, reading, extra in _meanings(typed, page, texts):
+    for value, reading, extra in _interpretations(typed, page, texts):
         for each in texts.occurrences(page, value, reading):
-            cost = each.cost + extra + _remoteness(page, each)
+            cost = each.cost + extra + _location_cost(page, each)
             found.setdefault(
                 (each.node.mem_id, each.reading.get("attr")), Occurrence(each.node, each.reading, cost)
             )
     best = min((each.cost for each in found.values()), default=0)
-    return sorted((each for each in found.values() if each.cost < best + 3.5), key=lambda each: each.cost)
+    return sorted(
+        (each for each in found.values() if each.cost < best + _COST_RANGE), key=lambda each: each.cost
+    )
 
 
-def _remoteness(page: Row, occurrence: Occurrence) -> float:
-    """How unlikely it is that this is where the user read the value."""
+def _location_cost(page: Row, occurrence: Occurrence) -> float:
+    """The cost of being in a menu or footer, hidden, inside a paragraph of prose, or struck out."""
     node, qualifiers = occurrence.node, page.sheet.qualifiers(occurrence.node)
     around = list(ancestors(node))
     in_prose = any(each.tag == "p" and len(each.text()) > len(node.text()) + 80 for each in around[:3])
     unseen = "hidden" in qualifiers or any(each.tag == "head" for each in around)
-    return 3.4 * is_aside(node) + 2 * unseen + 3.4 * in_prose + (FORMER in qualifiers)
+    is_former = FORMER in qualifiers
+    return _UNLIKELY_PLACE_COST * is_aside(node) + 2 * unseen + _UNLIKELY_PLACE_COST * in_prose + is_former
 
 
-def _meanings(typed: str, page: Row, texts: TextIndex) -> Iterator[tuple[Any, Options, float]]:
+def _interpretations(typed: str, page: Row, texts: TextIndex) -> Iterator[tuple[Any, Options, float]]:
+    """What `typed` may stand for: each a value, the reading that would give it, and a cost."""
     if (number := _number(typed)) is not None:
         yield number, {"as": "number"}, 0
         # "1,299" on a page that names no language has two readings, and the example says which is meant.
@@ -83,7 +96,7 @@ def _meanings(typed: str, page: Row, texts: TextIndex) -> Iterator[tuple[Any, Op
         (text, {}, 0.5)
         for text in {text for _, text in texts.of(page) if text != typed and _plain(text) == plain}
     )
-    if len(typed) >= 20 and all(_plain(text) != plain for _, text in texts.of(page)):
+    if len(typed) >= _SHORTEST_PREFIX and all(_plain(text) != plain for _, text in texts.of(page)):
         start = plain.rstrip(".…")
         longer = [
             text for _, text in texts.of(page) if _plain(text).startswith(start) and len(text) > len(typed)
@@ -92,10 +105,11 @@ def _meanings(typed: str, page: Row, texts: TextIndex) -> Iterator[tuple[Any, Op
 
 
 def _plain(text: str) -> str:
-    return text.translate(_LIKE).casefold()
+    return text.translate(_ASCII_PUNCTUATION).casefold()
 
 
 def _number(typed: str) -> int | float | None:
+    """The number that `typed` is, unless it looks like a code: with a leading zero, or very long."""
     if (
         not re.fullmatch(r"-?\d[\d.,]*", typed)
         or re.match(r"0\d", typed)
@@ -109,6 +123,7 @@ def _number(typed: str) -> int | float | None:
 
 
 def not_found(name: str, typed: str, page: Row, texts: TextIndex) -> Fault:
+    """The fault for an example that is not on the page, with the most useful hint."""
     shown = {text for _, text in texts.of(page) if 0 < len(text) < 3 * len(typed) + 10}
     near = difflib.get_close_matches(typed, shown, n=1, cutoff=0.6)
     if near:

@@ -1,16 +1,21 @@
-"""Mending a field whose values changed with the layout, by its label, its names and its look."""
+"""Repairs a field whose values changed along with the layout. Its verdicts are only `likely`.
+
+1. In a few new rows, weigh every element by its label, names and look (see `cues`).
+2. For each element with some weight, take the cheapest selector for which the same evidence holds in all
+   rows, and whose values resemble the old ones. The weaker the evidence, the closer the resemblance must be.
+3. Keep the selectors with the strongest evidence. If two of them read different values, give up, unless the
+   page marks just one as the current value ("Now £20").
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from statistics import StatisticsError, correlation, median
-from typing import TYPE_CHECKING
 
 from ripper.drift.landmarks import signature
 from ripper.drift.pages import Pick, is_current
-from ripper.drift.rows import Row
 from ripper.drift.values import (
     DATES,
     TEXT,
@@ -22,184 +27,182 @@ from ripper.drift.values import (
     share_of,
 )
 from ripper.extract.text import visible_text
-from ripper.heal.repair.cues import LABEL, LOOK, Cues
+from ripper.heal.repair.cues import LABEL, LOOK, USUAL_PATTERN, Cues, ElementsRead, Support
 from ripper.heal.repair.field_history import Candidate, Cell, FieldHistory, RowPair, Verdict, elements_of
 from ripper.heal.selectors.candidates import is_positional
 from ripper.heal.selectors.fields import field_of
 
-if TYPE_CHECKING:
-    from selectolax.lexbor import LexborNode
-
-_ROWS_SEARCHED = 6
+_ROWS_SEARCHED = 6  # four times as many for a field that was often empty
 _SELECTORS_TRIED = 60
 
 
 @dataclass(frozen=True)
-class _Lead:
-    weight: int
-    reason: str
+class _Proposal:
+    support: Support
     candidate: Candidate
 
 
-class ByStructure:
-    """`taken` are the elements that the record's other fields read."""
+class StructureFinder:
+    """Finds a field's new selector. If `verdict` gives none, `objection` may say what spoke against one.
 
-    def __init__(self, history: FieldHistory, taken: Collection[tuple[int, str | None]]) -> None:
+    `taken` is what the record's other fields read.
+    """
+
+    def __init__(self, history: FieldHistory, taken: ElementsRead) -> None:
         self._history, self._cues = history, Cues(history, taken)
-        self.doubt: str | None = None
+        self.objection: str | None = None
 
     def verdict(self) -> Verdict | None:
-        leads = list(self._leads())
-        top = max((lead.weight for lead in leads), default=0)
+        proposals = list(self._proposals())
+        top = max((each.support.weight for each in proposals), default=0)
         best = sorted(
-            (lead for lead in leads if lead.weight == top), key=lambda lead: -len(lead.candidate.filled)
+            (each for each in proposals if each.support.weight == top),
+            key=lambda each: -len(each.candidate.filled),
         )
         if not best:
             return None
-        marked = [lead for lead in best if any(map(is_current, lead.candidate.picks))]
+        marked = [each for each in best if any(map(is_current, each.candidate.picks))]
         if len(marked) == 1 and len(marked[0].candidate.filled) == len(best[0].candidate.filled):
             best = marked
-        rivals = [lead for lead in best[1:] if _disagree(best[0].candidate, lead.candidate)]
+        rivals = [each for each in best[1:] if _disagree(best[0].candidate, each.candidate)]
         if rivals:
-            shown = [str(lead.candidate.options.get("css")) for lead in (best[0], rivals[0])]
-            self.doubt = f"its values changed too, and {shown[0]} and {shown[1]} fit it equally"
+            shown = [str(each.candidate.options.get("css")) for each in (best[0], rivals[0])]
+            self.objection = f"its values changed too, and {shown[0]} and {shown[1]} fit it equally"
             return None
         count = len(best[0].candidate.filled)
-        evidence = f"its values changed too, but {best[0].reason} in {count} record{'s' * (count != 1)}"
+        evidence = (
+            f"its values changed too, but {best[0].support.reason} in {count} record{'s' * (count != 1)}"
+        )
         return Verdict(best[0].candidate.options, False, evidence)
 
-    def _leads(self) -> Iterator[_Lead]:
-        history = self._history
-        covered: set[int] = set()
-        searched = _ROWS_SEARCHED if history.fill > 0.9 else 4 * _ROWS_SEARCHED
-        # A selector that steps round a former price can only be learned where there is one.
-        for sample in (
-            *islice(filter(self._has_decoy, history.samples[:60]), 2),
-            *history.samples[:searched],
-        ):
-            for node, _ in history.texts.of(sample.now):
-                pick = Pick(sample.now, node)
-                reading = None if node.mem_id in covered else self._cues.reading(pick)
-                if (
-                    reading is None
-                    or not self._cues.weight(pick)
-                    or not (support := self._cues.support(pick))
-                ):
+    def _proposals(self) -> Iterator[_Proposal]:
+        history, cues = self._history, self._cues
+        covered: set[int] = set()  # elements that were tried, or that a proposal reads already
+        searched = _ROWS_SEARCHED if history.was_always_filled else 4 * _ROWS_SEARCHED
+        # A selector that avoids a former price can only be derived from a row that has one.
+        on_sale = islice(filter(self._shows_former_value, history.pairs[:60]), 2)
+        for pair in (*on_sale, *history.pairs[:searched]):
+            for node, _ in history.texts.of(pair.now):
+                pick = Pick(pair.now, node)
+                if node.mem_id in covered or (reading := cues.reading(pick)) is None:
                     continue
-                found = sorted(history.options_for(sample.now, node, reading), key=lambda each: each[0])
-                read = filter(None, (history.read(options) for _, options in found[:_SELECTORS_TRIED]))
-                candidate = next((each for each in read if self._holds(each, support[0])), None)
+                if not cues.weight(pick) or not (support := cues.support(pick)):
+                    continue
                 covered.add(node.mem_id)
-                if candidate:
-                    covered |= {
-                        node.mem_id
-                        for cell in candidate.filled
-                        for node in self._all(cell.sample.now, candidate)
-                    }
-                    yield _Lead(*support, candidate)
+                found = sorted(history.options_for(pair.now, node, reading), key=lambda each: each[0])
+                for _, options in found[:_SELECTORS_TRIED]:
+                    candidate = history.read(options)
+                    if candidate and self._holds_in_all_rows(candidate, support.weight):
+                        covered |= self._elements_of(candidate)
+                        yield _Proposal(support, candidate)
+                        break
 
-    def _has_decoy(self, sample: RowPair) -> bool:
-        history, old = self._history, self._history.old(sample)
+    def _shows_former_value(self, pair: RowPair) -> bool:
+        history, old = self._history, self._history.old(pair)
         if not magnitude(old):
             return False
-        if sample.now.node.css_first("del, s") is not None:
+        if pair.now.node.css_first("del, s") is not None:
             return True
-        found = history.texts.occurrences(sample.now, old, history.reading)
-        return any(history.is_decoy(Pick(sample.now, each.node)) for each in found)
+        found = history.texts.occurrences(pair.now, old, history.reading)
+        return any(history.is_former(Pick(pair.now, each.node)) for each in found)
 
-    def _all(self, row: Row, candidate: Candidate) -> list[LexborNode]:
-        field = field_of(candidate.options)
-        return row.matches(field)[: None if self._history.was.many else 1] if field else []
+    def _elements_of(self, candidate: Candidate) -> set[int]:
+        field, most = field_of(candidate.options), None if self._history.was.many else 1
+        assert field is not None
+        return {node.mem_id for cell in candidate.filled for node in cell.pair.now.matches(field)[:most]}
 
-    def _holds(self, candidate: Candidate, weight: int) -> bool:
-        """Whether what speaks for one element speaks for all that its selector finds."""
-        history, filled = self._history, candidate.filled
-        rate = len(filled) / len(candidate.cells)
-        if (
-            not filled
-            or rate < history.fill * (0.85 if history.fill > 0.9 else 0.4)
-            or rate > history.fill + 0.45
-        ):
+    def _holds_in_all_rows(self, candidate: Candidate, weight: int) -> bool:
+        """Whether the evidence for one element is as strong for all that its selector finds."""
+        history, some = self._history, candidate.picks[:40]
+        if not self._has_like_values(candidate, weight):
             return False
-        values = [each for cell in filled for each in elements_of(cell.value)]
-        if share_of(map(self._cues.fits, values)).rate < (0.8 if weight > LOOK else 1):
-            return False
-        if len(values) >= 4 and len(set(map(hashable, values))) == 1 < len(
-            set(map(hashable, history.values))
-        ):
-            return False
-        some = candidate.picks[:40]
-        if not all(self._cues.weight(pick) >= weight for pick in some) or any(
-            map(history.is_decoy, candidate.picks)
+        if any(self._cues.weight(pick) < weight for pick in some) or any(
+            map(history.is_former, candidate.picks)
         ):
             return False
         if any(self._misses(cell) for cell in candidate.cells if is_blank(cell.value)):
             return False
         if weight == LABEL:
             return True
-        if (
-            is_positional(candidate.options.get("css", ""))
-            and len({signature(pick.node) for pick in some}) > 3
-        ):
+        # A position that lands on many kinds of element is not a field.
+        kinds_of_element = len({signature(pick.node) for pick in some})
+        if is_positional(candidate.options.get("css", "")) and kinds_of_element > 3:
             return False
         return not self._was_something_else(candidate) and self._has_like_sizes(candidate, weight)
 
+    def _has_like_values(self, candidate: Candidate, weight: int) -> bool:
+        """Whether a candidate is filled about as often as the field was, with values of the same kind."""
+        history = self._history
+        rate = len(candidate.filled) / len(candidate.cells)
+        # How often a sparse field is filled varies much from day to day.
+        lowest = history.fill_rate * (0.85 if history.was_always_filled else 0.4)
+        if not candidate.filled or not lowest <= rate <= history.fill_rate + 0.45:
+            return False
+        values = [each for cell in candidate.filled for each in elements_of(cell.value)]
+        if share_of(map(self._cues.fits, values)).rate < (0.8 if weight > LOOK else 1):
+            return False
+        is_constant = len(values) >= 4 and len(set(map(hashable, values))) == 1
+        return not (is_constant and len(set(map(hashable, history.values))) > 1)
+
     def _misses(self, cell: Cell) -> bool:
         """Whether a row in which the candidate finds nothing still shows its old value."""
-        row, old = cell.sample.now, elements_of(self._history.old(cell.sample))
+        row, old = cell.pair.now, elements_of(self._history.old(cell.pair))
         found = (
             self._history.texts.occurrences(row, old[0], self._history.reading)
             if old and len(str(old[0])) > 2
             else []
         )
-        return any(each.cost < 3 and self._cues.weight(Pick(row, each.node)) for each in found)
+        return any(each.is_direct and self._cues.weight(Pick(row, each.node)) for each in found)
 
     def _was_something_else(self, candidate: Candidate) -> bool:
-        """Whether the old rows had the same text too, in a place that was not the field's."""
-        history, seen = self._history, []
+        """Whether half of the candidate's values were already in the old rows, but not as the field's."""
+        history, was_there = self._history, []
         for cell in candidate.filled[:12]:
-            if cell.sample.before and cell.value != history.old(cell.sample):
+            before, old = cell.pair.before, history.old(cell.pair)
+            if before and cell.value != old:
                 value = elements_of(cell.value)[0]
-                seen.append(
-                    value not in elements_of(history.old(cell.sample))
-                    and any(
-                        each.cost < 3
-                        for each in history.texts.occurrences(cell.sample.before, value, history.reading)
-                    )
+                found = (
+                    []
+                    if value in elements_of(old)
+                    else history.texts.occurrences(before, value, history.reading)
                 )
-        return bool(seen) and share_of(seen).rate >= 0.5
+                was_there.append(any(each.is_direct for each in found))
+        return share_of(was_there).rate >= 0.5
 
     def _has_like_sizes(self, candidate: Candidate, weight: int) -> bool:
+        """Whether the new figures are of the size of the old ones.
+
+        With a name, the medians may differ by a factor of 4. With only a look, by a factor of 2, and the
+        figures must also follow the old ones from row to row, or have a unit and lie in the same range.
+        """
         history = self._history
         old = [size for value in history.values if (size := magnitude(value))]
         new = [size for cell in candidate.filled if (size := magnitude(cell.value))]
-        worded = commonest(map(pattern_of, history.values))[1].rate < 0.8 and TEXT in history.kinds
-        if (
-            not old
-            or not new
-            or worded
-            or history.kinds <= {DATES, "URLs"}
-            or len(old) < 0.8 * len(history.values)
-        ):
-            return weight > LOOK or not self._cues.had_a_twin()
+        is_prose = (
+            TEXT in history.kinds and commonest(map(pattern_of, history.values))[1].rate < USUAL_PATTERN
+        )
+        are_figures = len(old) >= 0.8 * len(history.values) and not history.kinds <= {DATES, "URLs"}
+        if not old or not new or is_prose or not are_figures:
+            return weight > LOOK or not self._cues.had_a_lookalike()
         ratio = median(new) / median(old)
         if weight > LOOK:
             return 0.25 <= ratio <= 4
-        pairs = [(magnitude(history.old(cell.sample)), magnitude(cell.value)) for cell in candidate.filled]
-        in_step = _in_step([(one, other) for one, other in pairs if one and other])
-        bare = pattern_of(visible_text(candidate.picks[0].node)) == "#"
-        alike = not bare and min(old) <= median(new) <= max(old) and min(new) <= median(old) <= max(new)
-        return not self._cues.had_a_twin() and 0.5 <= ratio <= 2 and (in_step or alike)
+        sizes = [(magnitude(history.old(cell.pair)), magnitude(cell.value)) for cell in candidate.filled]
+        follows = _are_correlated([(one, other) for one, other in sizes if one and other])
+        has_unit = pattern_of(visible_text(candidate.picks[0].node)) != "#"
+        overlaps = min(old) <= median(new) <= max(old) and min(new) <= median(old) <= max(new)
+        return not self._cues.had_a_lookalike() and 0.5 <= ratio <= 2 and (follows or (has_unit and overlaps))
 
 
-def _in_step(pairs: list[tuple[float, float]]) -> bool:
+def _are_correlated(sizes: list[tuple[float, float]]) -> bool:
     try:
-        return len(pairs) >= 5 and correlation(*zip(*pairs, strict=True)) >= 0.85
+        return len(sizes) >= 5 and correlation(*zip(*sizes, strict=True)) >= 0.85
     except StatisticsError:
         return False
 
 
 def _disagree(one: Candidate, other: Candidate) -> bool:
+    """Whether `other` reads a value in some row that `one` does not read there."""
     return any(
         a.value != b.value and not is_blank(b.value) for a, b in zip(one.cells, other.cells, strict=True)
     )

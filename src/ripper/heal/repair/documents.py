@@ -1,4 +1,4 @@
-"""Writing new configs into a project's documents."""
+"""Writes a repair's new configs into the project's documents, for `ripper repair --apply`."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ripper.errors import Fault, InputError
 from ripper.graph import edit
 from ripper.graph.files import save
 from ripper.graph.model import DAG, SingleNode
-from ripper.heal.patch import Config
+from ripper.heal.patch import Config, PlacementPatch
 from ripper.project.model import Project
 
 
@@ -23,36 +23,35 @@ def with_config(project: Project, dag: DAG, placement: str, config: Config) -> D
     return replace(edited, file=dag.file)
 
 
-def apply_configs(project: Project, configs: Iterable[tuple[DAG, str, Config]]) -> list[DAG]:
-    """Give each placement its config, and return the DAGs as saved. All are checked before any is written."""
+def apply_patches(project: Project, patches: Iterable[PlacementPatch]) -> list[DAG]:
+    """Saves the patched DAGs, and returns them. If one is invalid or has no document, none is written."""
     edited: dict[str, DAG] = {}
-    for dag, placement, config in configs:
+    for patch in patches:
+        dag = edited.get(patch.dag.name, patch.dag)
         if not dag.file or "site-packages" in Path(dag.file).absolute().parts:
             cause = f'DAG "{dag.name}" is {"in an installed package" if dag.file else "made by Python code"}.'
             raise InputError(Fault(cause, "Nothing was written. Make the change shown above in its source."))
-        edited[dag.name] = with_config(project, edited.get(dag.name, dag), placement, config)
+        edited[dag.name] = with_config(project, dag, patch.placement.name, patch.config_patch.config)
     for dag in edited.values():
         save(dag, dag.file, catalog=project.dispatcher)
     return list(edited.values())
 
 
 def builders_of(dag: DAG) -> list[Path]:
-    """The Python files that build a DAG's document. They are read, never run."""
+    """The Python files beside a DAG's document that build it, and so would undo a patch.
+
+    They are searched as text, and never run. The DAG's name may be a literal, a constant, or an f-string
+    that fills in the namespace.
+    """
     if not dag.file:
         return []
-    quoted = rf"""["']{re.escape(dag.name)}["']"""
-    # A name that is not written out in the call may be in a constant.
-    by_constant = re.compile(rf"(\w+)\s*=\s*{quoted}")
+    literal = rf"""["']{re.escape(dag.name)}["']"""
+    f_string = rf"""f["'][^"']*:{re.escape(dag.name.rpartition(":")[2])}["']"""
     found = []
     for path in sorted(Path(dag.file).parent.glob("*.py")):
         source = path.read_text(encoding="utf-8", errors="replace")
-        names = "|".join(
-            [
-                quoted,
-                *by_constant.findall(source),
-                rf"""f["'][^"']*:{re.escape(dag.name.rpartition(":")[2])}["']""",
-            ]
-        )
+        constants = re.findall(rf"(\w+)\s*=\s*{literal}", source)
+        names = "|".join([literal, *constants, f_string])
         if re.search(rf"DAGBuilder\(\s*(?:name\s*=\s*)?(?:{names})", source):
             found.append(path)
     return found

@@ -1,4 +1,8 @@
-"""What is known about one broken field, and what a candidate for it reads."""
+"""What is known about one field from the old pages, and what a candidate selector reads in the new ones.
+
+`extraction` makes a `FieldHistory` for each field of a record. The finders (`by_value`, `by_path`,
+`by_structure`) try candidates against it, and return a `Verdict`.
+"""
 
 from __future__ import annotations
 
@@ -21,20 +25,24 @@ if TYPE_CHECKING:
 
 
 class RowPair(NamedTuple):
+    """A row of a new page, and the old row that was about the same thing, if there was one."""
+
     now: Row
-    before: Row | None  # the row that was about the same thing, if there was one
+    before: Row | None
 
 
 class Cell(NamedTuple):
-    """What a candidate reads in one sample."""
+    """The value that a candidate reads in one new row, and the element that it comes from."""
 
-    sample: RowPair
+    pair: RowPair
     value: Any
     pick: Pick | None
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A possible new config for a field, with what it reads in each new row."""
+
     options: Options
     cells: Sequence[Cell]
 
@@ -53,27 +61,37 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Verdict:
+    """The config that a finder chose for a field, and the evidence for it in words for the report."""
+
     options: Options
-    sure: bool  # the old values were found again; otherwise it goes by labels and structure
+    sure: bool  # it reads old values in rows that it was not derived from
     evidence: str
 
 
 @dataclass(frozen=True)
 class FieldHistory:
+    """One field as it was in the old rows, and the new rows in which to find it again."""
+
     name: str
-    was: Field
+    was: Field  # as the healthy run had it
     reading: Options  # the field's `attr`, `regex`, `as` and `locale`
     old_rows: Sequence[Row]
-    samples: Sequence[RowPair]
+    pairs: Sequence[RowPair]
     others: Sequence[Field]  # the record's other fields, as they were
     texts: TextIndex
 
-    def old(self, sample: RowPair) -> Any:
-        return self._old.get(sample.before) if sample.before else None
+    def old(self, pair: RowPair) -> Any:
+        """The value that the field had in the pair's old row."""
+        return self._old.get(pair.before) if pair.before else None
 
     @cached_property
     def _old(self) -> dict[Row, Any]:
         return {row: row.value(self.was) for row in self.old_rows}
+
+    @cached_property
+    def known(self) -> list[RowPair]:
+        """The pairs that have an old value."""
+        return [pair for pair in self.pairs if not is_blank(self.old(pair))]
 
     @cached_property
     def values(self) -> list[Any]:
@@ -81,8 +99,12 @@ class FieldHistory:
         return [each for value in self._old.values() for each in elements_of(value)]
 
     @cached_property
-    def fill(self) -> float:
+    def fill_rate(self) -> float:
         return sum(not is_blank(value) for value in self._old.values()) / max(len(self._old), 1)
+
+    @property
+    def was_always_filled(self) -> bool:
+        return self.fill_rate > 0.9
 
     @cached_property
     def kinds(self) -> set[str]:
@@ -90,6 +112,7 @@ class FieldHistory:
 
     @cached_property
     def picks(self) -> list[Pick]:
+        """The elements that gave the old values."""
         return picks([row for row, value in self._old.items() if not is_blank(value)], self.was)
 
     @cached_property
@@ -101,43 +124,42 @@ class FieldHistory:
         return frozenset().union(*(pick.qualifiers for pick in self.picks))
 
     @cached_property
-    def foreign(self) -> set[Hashable]:
-        """Text that other fields had and this one never did."""
-        theirs = (
-            each for row in self.old_rows for field in self.others for each in elements_of(row.value(field))
-        )
-        words: set[Hashable] = {
-            each for each in theirs if isinstance(each, str) and kind_of(each) in ("text", "URLs")
+    def other_fields_texts(self) -> set[Hashable]:
+        """The texts and URLs that other fields had and this one never did."""
+        theirs = (row.value(field) for row in self.old_rows for field in self.others)
+        texts: set[Hashable] = {
+            each for value in theirs for each in elements_of(value) if kind_of(each) in ("text", "URLs")
         }
-        return words - set(map(hashable, self.values))
+        return texts - set(map(hashable, self.values))
 
     def is_elsewhere(self, pick: Pick) -> bool:
-        return is_in_other_list(pick) and not any(map(is_in_other_list, self.picks[:3]))
+        """Whether an element is among tiles for other things, and the field's old elements were not."""
+        return _is_in_tile(pick) and not any(map(_is_in_tile, self.picks[:3]))
 
-    def is_decoy(self, pick: Pick) -> bool:
+    def is_former(self, pick: Pick) -> bool:
+        """Whether an element is marked as a former value, and the field's old elements were not."""
         return FORMER in pick.qualifiers and FORMER not in self.qualifiers
 
     def read(self, options: Options) -> Candidate | None:
+        """Reads a config in every new row. None if it is invalid."""
         field = field_of(options)
         if field is None:
             return None
         cells = []
-        for sample in self.samples:
-            value = sample.now.value(field)
-            node = None if is_blank(value) else sample.now.source(field)
-            cells.append(Cell(sample, value, None if node is None else Pick(sample.now, node)))
+        for pair in self.pairs:
+            value = pair.now.value(field)
+            node = None if is_blank(value) else pair.now.source(field)
+            cells.append(Cell(pair, value, None if node is None else Pick(pair.now, node)))
         return Candidate(options, cells)
 
     def options_for(self, row: Row, node: LexborNode, reading: Options) -> Iterator[tuple[float, Options]]:
-        """Fields that read `node` in `row`, each with its cost."""
-        many = {"all": True} if self.was.many else {}
-        yield from (
-            (cost, {**each, **many}) for cost, each in options_for(row, node, reading, many=self.was.many)
-        )
+        """The configs for this field that read `node` in `row`, each with its cost."""
+        for cost, options in options_for(row, node, reading, many=self.was.many):
+            yield cost, {**options, "all": True} if self.was.many else options
 
 
-def is_in_other_list(pick: Pick) -> bool:
-    """Whether, on a page about one thing, an element is in a run of linked tiles: related products, say."""
+def _is_in_tile(pick: Pick) -> bool:
+    """Whether an element of a detail page is in one of several linked tiles, such as related products."""
     if pick.row.scope is not None:
         return False
     for box in islice(ancestors(pick.node), 4):
@@ -149,4 +171,5 @@ def is_in_other_list(pick: Pick) -> bool:
 
 
 def elements_of(value: Any) -> list[Any]:
+    """A value or list of values as a list, without the blank ones."""
     return [each for each in (value if isinstance(value, list) else [value]) if not is_blank(each)]

@@ -1,4 +1,9 @@
-"""Repairs an `html:follow` config that no longer finds the next page."""
+"""Repairs an `html:follow` config that no longer finds the next page. It does no I/O.
+
+Each new page should lead where the old one did, if it still links there. If it does not, the URLs or the
+number of pages may have changed, and the link that is marked as the next is taken instead.
+`selectors.next_link` then finds a selector that leads to those targets.
+"""
 
 from __future__ import annotations
 
@@ -12,41 +17,37 @@ from ripper.page import Page
 
 
 def repair_follow(was: Config, config: Config, pages: Sequence[PagePair]) -> ConfigPatch:
-    """Mend `html:follow` if it no longer leads where it did, on pages that still link there."""
-    steps: list[tuple[Page, str | None]] = []
+    """The patch for `config`. `was` is the config with which the healthy run followed the old pages."""
+    targets: list[tuple[Page, str | None]] = []
     sure = True
     for old, page in pages:
-        target = old and next_url(was, old)
         if page is None or old is None or Document(page).is_json:
             continue
+        target = next_url(was, old)
         if not (target and links_to(page, target)):
-            # The addresses of the pages may have changed too, or there may be more or fewer pages.
-            sure, target = sure and not target, next_link(page)
-        steps.append((page, target))
-    wrong = [(page, target) for page, target in steps if target and next_url(config, page) != target]
-    lost = any(old and page and next_url(was, old) and not next_url(config, page) for old, page in pages[:1])
+            sure = sure and not target
+            target = next_link(page)
+        targets.append((page, target))
+
+    wrong = [(page, target) for page, target in targets if target and next_url(config, page) != target]
     if not wrong:
-        problem = Unrepaired(None, "it finds no next page", "the page has no link to a next one")
-        return ConfigPatch(config, (), (problem,) if lost and len(pages) > 2 else ())
-    css = follow_selector(steps)
+        # A list of two pages may well shrink to one, but a longer one has probably lost its link.
+        old, page = pages[0] if len(pages) > 2 else (None, None)
+        if old and page and next_url(was, old) and not next_url(config, page):
+            return _left_alone(config, "it finds no next page", "the page has no link to a next one")
+        return ConfigPatch(config)
+    css = follow_selector(targets)
     if css is None:
-        return ConfigPatch(
-            config,
-            (),
-            (Unrepaired(None, "it misses the next page", "no link is plainly marked as the next"),),
-        )
+        return _left_alone(config, "it misses the next page", "no link is plainly marked as the next")
+
     page, target = wrong[0]
-    evidence = f"it leads on from {sum(bool(url) for _, url in steps)} of {len(steps)} pages"
-    evidence += (
-        ", each time to the page that followed before" if sure else ", by the link that is marked as the next"
-    )
+    how = "each time to the page that followed before" if sure else "by the link that is marked as the next"
+    evidence = f"it leads on from {sum(bool(url) for _, url in targets)} of {len(targets)} pages, {how}"
     healthy = next((next_url(was, old) for old, new in pages if old and new is page), None)
-    change = Change(
-        "css",
-        config.get("css", dict(config)),
-        css,
-        sure,
-        evidence,
-        (Example(healthy, next_url(config, page), target),),
-    )
+    example = Example(healthy, next_url(config, page), target)
+    change = Change("css", config.get("css", dict(config)), css, sure, evidence, (example,))
     return ConfigPatch({"css": css}, (change,))
+
+
+def _left_alone(config: Config, problem: str, why_not: str) -> ConfigPatch:
+    return ConfigPatch(config, (), (Unrepaired(None, problem, why_not),))

@@ -1,4 +1,9 @@
-"""Repairing a project: the healthy run's pages beside the latest, for each placement that reads pages."""
+"""Works out the repair of a whole project. `plan_repair` is what `ripper repair` calls.
+
+For each placement that extracts fields or follows links, it pairs the pages that the last healthy run stored
+with those of the latest run, and hands them to `extraction` or `follow`. It then adds the run's drift that no
+patch accounts for. Nothing in the project is changed here; `documents` does that.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +21,7 @@ from ripper.drift.stored_pages import StoredPages
 from ripper.engine.node import Role
 from ripper.errors import Fault, InputError
 from ripper.graph.model import DAG, SingleNode
-from ripper.heal.patch import Config, ConfigPatch, PagePair, Unrepaired
+from ripper.heal.patch import PagePair, PlacementPatch, Unrepaired
 from ripper.heal.repair.extraction import repair_extract
 from ripper.heal.repair.follow import repair_follow
 from ripper.project.model import Project
@@ -27,40 +32,35 @@ from ripper.store.folder import OutFolder
 from ripper.store.history import History
 from ripper.store.runs import Run, Runs
 
-MOST_PAGES = 40
-TRIAL_ITEMS = 20
-_ITEMS_SEARCHED = 5000
+MOST_PAGES = 40  # compared for one placement
+TRIAL_ITEMS = 20  # in a run that is made only to look at the site
+_ITEMS_SEARCHED = 5000  # of each run, for the pages that each placement read
 
-
-@dataclass(frozen=True)
-class PlacementPatch:
-    """What is proposed for one placement. `pages` are those that it was judged on."""
-
-    dag: DAG
-    placement: SingleNode
-    config_patch: ConfigPatch
-    pages: Sequence[PagePair] = ()
+OtherDrift = tuple[tuple[str, Unrepaired], ...]  # by placement name: drift that no new selector can cure
 
 
 @dataclass(frozen=True)
 class RepairPlan:
-    healthy: int
-    latest: int | None  # None: the site was visited for this repair
-    patches: tuple[PlacementPatch, ...]
-    other_drift: tuple[
-        tuple[str, Unrepaired], ...
-    ] = ()  # by placement: drift that no selector in a document can mend
+    """What `ripper repair` proposes, after comparing the runs with the ids `healthy` and `latest`."""
 
-    unreached: tuple[str, ...] = ()  # placements for which the broken run stored no page
+    healthy: int
+    latest: int | None  # None if a trial run was made for this repair
+    patches: tuple[PlacementPatch, ...]
+    other_drift: OtherDrift
+    unreached: tuple[str, ...]  # placements for which the broken run stored no page
 
     @property
     def is_complete(self) -> bool:
+        """Whether everything was checked, and everything broken has a change."""
         left = any(patch.config_patch.unrepaired for patch in self.patches)
         return not (left or self.other_drift or self.unreached)
 
 
 def plan_repair(project: Project) -> RepairPlan:
-    """Work out the patches, changing nothing. With no run since the healthy one, it makes a short trial."""
+    """Compares the latest run with the last healthy one. Raises InputError if no run was healthy.
+
+    If the site has not been visited since the healthy run, a short trial is run in a temporary folder.
+    """
     out = OutFolder(project.out)
     with ExitStack() as stack:
         runs = stack.enter_context(closing(Runs(out, read_only=True))) if out.journal.exists() else None
@@ -69,6 +69,7 @@ def plan_repair(project: Project) -> RepairPlan:
         if runs is None or healthy is None:
             cure = "Repair starts from a run that went well. To write new selectors, use `ripper learn`."
             raise InputError(Fault("there is no healthy run to compare with.", cure, file=str(project.out)))
+        # `pages` is the id of the run that fetched a run's pages, which for a replay is an earlier one.
         latest = max(known, key=lambda run: (run.pages, run.id))
         if latest.pages > healthy.pages or (latest.id > healthy.id and not latest.is_replay):
             return _compare(project, (runs, healthy), (runs, latest))
@@ -80,56 +81,63 @@ def plan_repair(project: Project) -> RepairPlan:
 
 
 def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) -> RepairPlan:
+    (_, healthy), (runs, latest) = before, now
+    patches, checked, unread = [], set(), []
+    for name, patch in _patches(project, before, now):
+        if patch is None:
+            unread.append(name)
+            continue
+        checked.add(name)
+        if patch.config_patch.changes or patch.config_patch.unrepaired:
+            patches.append(patch)
+
+    summary = runs.summary(latest.id) or {}
+    drift, error = summary.get("drift") or (), summary.get("error")
+    edited_since = project.fingerprint != latest.fingerprint
+    other_drift = tuple(_other_drift(drift, checked, patches, edited_since=edited_since))
+    if unread and not patches and not other_drift and (error or not checked):
+        # The site may be down, which must not be reported as "nothing is broken".
+        unchecked = Unrepaired(None, "it could not be checked", error or "the run stored no page for it")
+        return RepairPlan(healthy.id, latest.id, (), tuple((name, unchecked) for name in unread), ())
+    # In a run that is otherwise sound, a branch that was not taken is no fault.
+    unreached = tuple(unread) if patches or drift else ()
+    return RepairPlan(healthy.id, latest.id, tuple(patches), other_drift, unreached)
+
+
+def _patches(
+    project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]
+) -> Iterator[tuple[str, PlacementPatch | None]]:
+    """The name and patch of each placement that worked in the healthy run. None if it has no new page."""
     was = placements_in(before[0].recipe(before[1].id).documents)
     old_steps, steps = (sample_steps(History(runs, run), _ITEMS_SEARCHED) for runs, run in (before, now))
-    patches, checked, unread = [], set(), []
     with (
         closing(StoredPages(before[0].out, before[1], project.settings.secrets)) as old,
         closing(StoredPages(now[0].out, now[1], project.settings.secrets)) as new,
     ):
-        for dag, placement in _readers(project):
+        for dag, placement in _repairable_placements(project):
             place: Place = (dag.name, placement.name)
             if was.get(place, {}).get("node") != placement.node or place not in old_steps:
                 continue
-            old_config = was[place].get("config") or {}
-            role = usable_role(project.dispatcher, placement.node, old_config, placement.config)
-            if role is None:
+            old_config, config = was[place].get("config") or {}, placement.config or {}
+            role = usable_role(project.dispatcher, placement.node, old_config, config)
+            never_worked = old_steps[place].ports.keys() <= {"empty", "error"}
+            if role is None or never_worked:
                 continue
-            if old_steps[place].ports.keys() <= {"empty", "error"}:
-                continue  # it never read anything
             # A placement that the run did not get to may still have had its pages fetched.
             stored = (url for url in old_steps[place].pages if new.get(url))
             reached = steps.get(place) or Steps(pages=dict.fromkeys(islice(stored, MOST_PAGES), ""))
-            pages = _pages(old_steps[place], reached, old, new, role)
+            pages = _page_pairs(old_steps[place], reached, old, new, role)
             if not any(page for _, page in pages):
-                unread.append(placement.name)
+                yield placement.name, None
                 continue
-            checked.add(placement.name)
-            config_patch = _repair_config(placement, role, old_config, pages, project.settings.locale)
-            if config_patch.changes or config_patch.unrepaired:
-                patches.append(PlacementPatch(dag, placement, config_patch, pages))
-    summary = now[0].summary(now[1].id) or {}
-    stale = project.fingerprint != now[1].fingerprint
-    other_drift = list(_other_drift(summary.get("drift") or (), checked, patches, stale=stale))
-    if unread and not patches and not other_drift and (summary.get("error") or not checked):
-        why = summary.get("error") or "the run stored no page for it"
-        other_drift = [(name, Unrepaired(None, "it could not be checked", why)) for name in unread]
-        unread = []
-    # A sound run may pass a branch by, and that is no fault.
-    unreached = unread if patches or summary.get("drift") else ()
-    return RepairPlan(before[1].id, now[1].id, tuple(patches), tuple(other_drift), tuple(unreached))
+            if role == "follow":
+                config_patch = repair_follow(old_config, config, pages)
+            else:
+                config_patch = repair_extract(old_config, config, pages, project.settings.locale)
+            yield placement.name, PlacementPatch(dag, placement, config_patch, pages)
 
 
-def _repair_config(
-    placement: SingleNode, role: Role, was: Config, pages: Sequence[PagePair], locale: str | None
-) -> ConfigPatch:
-    config = placement.config or {}
-    return (
-        repair_follow(was, config, pages) if role == "follow" else repair_extract(was, config, pages, locale)
-    )
-
-
-def _readers(project: Project) -> Iterator[tuple[DAG, SingleNode]]:
+def _repairable_placements(project: Project) -> Iterator[tuple[DAG, SingleNode]]:
     for dag in reversed(project.dags):
         yield from (
             (dag, each)
@@ -138,8 +146,11 @@ def _readers(project: Project) -> Iterator[tuple[DAG, SingleNode]]:
         )
 
 
-def _pages(before: Steps, now: Steps, old: StoredPages, new: StoredPages, role: Role) -> list[PagePair]:
-    """Pages that both runs read, those that went wrong first, and then others of each run."""
+def _page_pairs(before: Steps, now: Steps, old: StoredPages, new: StoredPages, role: Role) -> list[PagePair]:
+    """The pages that both runs read, failing ones first, and then pages that only one run read.
+
+    Pages of the healthy run alone are added only if too few are shared to show what the values were like.
+    """
     good = [url for url, port in before.pages.items() if port in ("success", "next", "end")]
     both = [url for url in good if url in now.pages]
     if role == "extract":
@@ -157,23 +168,33 @@ def _pages(before: Steps, now: Steps, old: StoredPages, new: StoredPages, role: 
 
 
 def _other_drift(
-    drift: Sequence[dict[str, str]], checked: set[str], patches: list[PlacementPatch], *, stale: bool
+    drift: Sequence[dict[str, str]], checked: set[str], patches: list[PlacementPatch], *, edited_since: bool
 ) -> Iterator[tuple[str, Unrepaired]]:
-    """The run's drift that the patches do not speak of. `stale`: the documents have changed since."""
-    for each in drift:
-        name, field = each["placement"], each["field"]
-        own = [patch.config_patch for patch in patches if patch.placement.name == name]
-        spoken = {change.field for config_patch in own for change in config_patch.changes}
-        spoken |= {left.field or "each" for config_patch in own for left in config_patch.unrepaired}
-        roots = {path.partition(".")[0] for path in spoken}
-        if name not in checked:
-            if field is not None or not (patches or stale):
-                yield (
-                    name,
-                    Unrepaired(
-                        field, each["reason"], "it has no selector in a document that could be mended"
-                    ),
-                )
-        elif not stale and (not patches if field is None else not roots & {field.partition(".")[0], "each"}):
+    """The entries of a run's drift that no patch accounts for.
+
+    If the documents were edited since that run, the edit may have cured them already. Drift of a whole
+    placement is put down to any patch, since a broken list also starves the placements after it.
+    """
+    for entry in drift:
+        name, field = entry["placement"], entry["field"]
+        if field is None:
+            is_explained = bool(patches) or edited_since
+        elif name in checked:
+            patched = {root for patch in patches if patch.placement.name == name for root in _roots(patch)}
+            is_explained = edited_since or bool(patched & {field.partition(".")[0], "each"})
+        else:
+            is_explained = False
+        if is_explained:
+            continue
+        if name in checked:
             why = "its selector still seems right; if the site really changed so, `ripper runs --accept`"
-            yield name, Unrepaired(field, each["reason"], why)
+        else:
+            why = "it has no selector in a document that could be mended"
+        yield name, Unrepaired(field, entry["reason"], why)
+
+
+def _roots(patch: PlacementPatch) -> set[str]:
+    """The top-level fields that a patch changes or reports as broken."""
+    paths = [change.field for change in patch.config_patch.changes]
+    paths += [left.field or "each" for left in patch.config_patch.unrepaired]
+    return {path.partition(".")[0] for path in paths}

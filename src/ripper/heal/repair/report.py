@@ -1,32 +1,35 @@
-"""A repair in words."""
+"""Writes a repair as the lines that `ripper repair` prints. docs/healing.md shows an example."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ripper.heal.patch import Change, Unrepaired
-from ripper.heal.repair.plan import RepairPlan
+from ripper.heal.patch import Change, PlacementPatch, Unrepaired
+from ripper.heal.repair.plan import OtherDrift
 
 _LONGEST_VALUE = 60
 
 
-def repair_lines(repair: RepairPlan) -> Iterator[str]:
-    for patch in repair.patches:
+def repair_lines(
+    patches: Iterable[PlacementPatch], other_drift: OtherDrift, unreached: Iterable[str] = ()
+) -> Iterator[str]:
+    """The lines may quote values from pages, so the caller redacts secrets."""
+    for patch in patches:
         yield f'{patch.dag.file or patch.dag.name}: placement "{patch.placement.name}"'
         for change in patch.config_patch.changes:
-            yield from change_lines(change)
+            yield from _change_lines(change)
         yield from map(_left_alone, patch.config_patch.unrepaired)
-    for placement, unrepaired in repair.other_drift:
+    for placement, unrepaired in other_drift:
         yield f'placement "{placement}"'
         yield _left_alone(unrepaired)
-    for placement in repair.unreached:
+    for placement in unreached:
         yield f'placement "{placement}"'
         yield "  NOT checked: the run did not get to its pages. Run the mended scraper, then repair again."
 
 
-def change_lines(change: Change) -> Iterator[str]:
+def _change_lines(change: Change) -> Iterator[str]:
     yield f"  {change.field}: mended ({'sure' if change.sure else 'likely'}): {change.evidence}."
     yield f"    - {_json(change.before)}"
     yield f"    + {_json(change.after)}"

@@ -1,4 +1,8 @@
-"""Choosing new selectors for a record's fields: by their old values first, then by structure."""
+"""Decides which fields of a record get a new selector, by running the finders in order.
+
+Every field is first looked for by its old values (`by_value`, or `by_path` in JSON). Only then are the
+remaining ones looked for by structure, so that they cannot take an element that another field reads.
+"""
 
 from __future__ import annotations
 
@@ -6,41 +10,50 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from ripper.drift.rows import Row
-from ripper.drift.values import Share, is_blank
+from ripper.drift.values import Share, share_of
 from ripper.extract.document import Element
 from ripper.extract.spec import Field
 from ripper.heal.repair.by_path import PathFinder
-from ripper.heal.repair.by_structure import ByStructure
-from ripper.heal.repair.by_value import ByValue
+from ripper.heal.repair.by_structure import StructureFinder
+from ripper.heal.repair.by_value import ValueFinder
+from ripper.heal.repair.cues import ElementsRead
 from ripper.heal.repair.field_history import FieldHistory, RowPair, Verdict
 from ripper.heal.selectors.fields import field_of
 from ripper.heal.selectors.value_search import is_same
 
-MARKUP = ("html", "markdown", "table")
+MARKUP_CONVERSIONS = ("html", "markdown", "table")
 
 
-def judge(
+def as_plain_text(field: Field) -> Field:
+    """A field that returns markup, changed to return its text, which a redesign is likelier to keep."""
+    return replace(field, conversion=None, regex=None) if field.conversion in MARKUP_CONVERSIONS else field
+
+
+def choose_selectors(
     histories: Mapping[str, FieldHistory],
     present: Mapping[str, Field],
     broken: Collection[str],
     *,
     redesigned: bool,
 ) -> tuple[dict[str, Verdict], dict[str, str | None]]:
-    """The fields that can be mended and, for others, what stood in the way.
+    """The verdicts by field name and, for fields that have none, the finders' objections.
 
-    After a redesign, a field that does not look broken is mended too if it has plainly lost its old values.
+    `present` has the fields as the document has them now. After a redesign, a field that does not look broken
+    is repaired too if a new selector reads clearly more of its old values than the present one.
     """
     verdicts: dict[str, Verdict] = {}
-    doubts: dict[str, str | None] = {}
+    objections: dict[str, str | None] = {}
     for name, history in histories.items():
         kept = _agreement(history, present[name])
-        if not history.values or (name not in broken and (not redesigned or kept.hits == kept.total)):
+        is_suspect = name in broken or (redesigned and kept.hits < kept.total)
+        if not history.values or not is_suspect:
             continue
-        finder = PathFinder(history) if _is_json(history.samples[0].now) else ByValue(history)
-        verdict, doubts[name] = finder.verdict(), finder.doubt
+        finder = PathFinder(history) if _is_json(history.pairs[0].now) else ValueFinder(history)
+        verdict, objections[name] = finder.verdict(), finder.objection
         regained = _agreement(history, field_of(verdict.options)).hits if verdict else 0
         if verdict and (name in broken or regained > max(kept.hits + 1, 0.8 * kept.total)):
             verdicts[name] = verdict
+
     pending = [name for name in histories if name in broken and name not in verdicts]
     settled = [
         field_of(verdicts[name].options) if name in verdicts else present[name]
@@ -50,36 +63,33 @@ def judge(
     guesses: dict[str, Verdict] = {}
     for name in pending:
         history = histories[name]
-        if history.values and not _is_json(history.samples[0].now):
-            search = ByStructure(history, _elements_read(list(filter(None, settled)), history.samples))
+        if history.values and not _is_json(history.pairs[0].now):
+            search = StructureFinder(history, _elements_read(list(filter(None, settled)), history.pairs))
             if verdict := search.verdict():
                 guesses[name] = verdict
-            doubts[name] = search.doubt or doubts.get(name)
+            objections[name] = search.objection or objections.get(name)
+    # If two fields have guessed the same selector, one is wrong, and nothing says which.
     chosen = [verdict.options for verdict in guesses.values()]
-    return verdicts | {
-        name: each for name, each in guesses.items() if chosen.count(each.options) == 1
-    }, doubts
+    unique = {name: verdict for name, verdict in guesses.items() if chosen.count(verdict.options) == 1}
+    return verdicts | unique, objections
 
 
 def _agreement(history: FieldHistory, field: Field | None) -> Share:
-    if field is not None and field.conversion in MARKUP:
-        field = replace(field, conversion=None, regex=None)
-    known = [sample for sample in history.samples if not is_blank(history.old(sample))]
-    return Share(
-        sum(bool(field and is_same(each.now.value(field), history.old(each))) for each in known), len(known)
-    )
+    """In how many of the rows that had a value `field` reads that value."""
+    plain = field and as_plain_text(field)
+    return share_of(plain and is_same(pair.now.value(plain), history.old(pair)) for pair in history.known)
 
 
 def _is_json(row: Row) -> bool:
     return row.sheet.document.is_json if row.scope is None else not isinstance(row.scope, Element)
 
 
-def _elements_read(fields: Sequence[Field], samples: Sequence[RowPair]) -> set[tuple[int, str | None]]:
+def _elements_read(fields: Sequence[Field], pairs: Sequence[RowPair]) -> ElementsRead:
     return {
         (node.mem_id, field.selection.attr)
         for field in fields
-        if field.conversion not in MARKUP and (field.selection.css or field.selection.xpath)
-        for sample in samples
-        for node in (sample.now.matches(field) if field.many else [sample.now.source(field)])
+        if field.conversion not in MARKUP_CONVERSIONS and (field.selection.css or field.selection.xpath)
+        for pair in pairs
+        for node in (pair.now.matches(field) if field.many else [pair.now.source(field)])
         if node is not None
     }

@@ -1,4 +1,14 @@
-"""The link to the next page: recognising one, and finding a selector for it that holds on every page."""
+"""Recognises the link to the next page, and finds a selector for it that works on every page.
+
+`learn` uses it to write an `html:follow` config, and `repair.follow` to repair one. Each link on the same
+origin gets a score for how plainly it is marked as the next, and the highest wins:
+
+- 5: `rel="next"`.
+- 4: its text or label is "Next", "Next page" or the like, in one of several languages.
+- 3: "next" is in its class or id, or in those of its parent or content.
+- 2: it is an arrow, or the page number after the current one.
+- 1: it is "»", which often leads to the last page, or "More" with a number in its URL.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +20,7 @@ from ripper.drift.landmarks import ancestors, names_of, vocabulary, words_in
 from ripper.drift.reextraction import links_to, next_url
 from ripper.extract.document import Document, absolute_url
 from ripper.extract.text import visible_text
-from ripper.heal.selectors.candidates import is_positional, selectors_for
+from ripper.heal.selectors.candidates import element_before, is_positional, selectors_for
 from ripper.heal.selectors.simple import CostedSelector, quoted, simple_selectors
 from ripper.http.urls import origin_of
 from ripper.page import Page
@@ -23,35 +33,30 @@ _NEXT_WORDS = vocabulary(
     "successivo avanti volgende nästa neste næste seuraava następna dalej další далее следующая 次へ "
     "次のページ 下一页 下一頁 다음"
 )
+_PAGE_WORDS = vocabulary("page go to the posts entries results items seite página pagina strona страница")
 _ARROWS = ("›", ">", "→", "»", "❯", "⟩", "▶")
 _MORE = re.compile(r"(?:(?:load|show|view|see) )?more(?: results)?\W*", re.IGNORECASE)
-_CURRENT = (
-    "[aria-current]",
-    ".current",
-    ".active",
-    ".is-active",
-    ".is-current",
-    ".selected",
-    "span",
-    "strong",
-    "b",
-)
+# The ways in which a pager marks the number of the current page, best first.
+_CURRENT_CLASSES = (".current", ".active", ".is-active", ".is-current", ".selected")
+_CURRENT = ("[aria-current]", *_CURRENT_CLASSES, "span", "strong", "b")
+_CURRENT_ITEM = (*_CURRENT, "li:has([aria-current])", "li:has(.current)", "li:not(:has(a))")
 
 
 def next_link(page: Page) -> str | None:
-    """Where the page's own pagination leads on to, if it has any."""
-    document = Document(page)
-    best: tuple[int, str | None] = (0, None)
+    """The URL that the page's pagination leads to next, if there is one."""
+    document, here = Document(page), (page.url or "").partition("#")[0]
+    best_score, best_url = 0, None
     for link in document.root.css("a[href], link[href]"):
         url = absolute_url(document.base, link.attrs.get("href") or "").partition("#")[0]
-        here = (page.url or "").partition("#")[0]
         if url != here and url.startswith("http") and origin_of(url) == origin_of(here):
-            best = max(best, (_says_next(link) or _is_next_number(link), url), key=lambda each: each[0])
-    return best[1]
+            score = _next_score(link) or (2 if _is_next_number(link) else 0)
+            if score > best_score:
+                best_score, best_url = score, url
+    return best_url
 
 
-def _says_next(link: LexborNode) -> int:
-    """How plainly, from 0."""
+def _next_score(link: LexborNode) -> int:
+    """The score of a link by its words and names, or 0 if they do not say "next"."""
     attributes, text = link.attributes, visible_text(link)
     if "next" in (attributes.get("rel") or "").lower().split():
         return 5
@@ -67,46 +72,43 @@ def _says_next(link: LexborNode) -> int:
     return 1 if _MORE.fullmatch(text) and re.search(r"\d", attributes.get("href") or "") else 0
 
 
-_PAGE_WORDS = vocabulary("page go to the posts entries results items seite página pagina strona страница")
-
-
-def _is_next_number(link: LexborNode) -> int:
-    """2 for the link "3" just after the "2" that marks the present page."""
+def _is_next_number(link: LexborNode) -> bool:
+    """Whether the link is, say, the "3" just after a "2" that is marked as current or is not a link."""
     text = visible_text(link)
-    step = link.parent if link.parent is not None and link.parent.tag == "li" else link
-    before = step.prev
-    while before is not None and not before.is_element_node:
-        before = before.prev
+    before = element_before(link.parent if link.parent is not None and link.parent.tag == "li" else link)
     if not text.isdecimal() or before is None or visible_text(before) != str(int(text) - 1):
-        return 0
+        return False
     marked = {"current", "active", "selected"} & set(names_of(before)) or before.css_first("[aria-current]")
-    return 2 if marked or before.css_first("a[href]") is None else 0
+    return bool(marked) or before.css_first("a[href]") is None
 
 
-def follow_selector(steps: Sequence[tuple[Page, str | None]]) -> str | None:
-    """The best selector that leads from each page to its next one, and nowhere from a last page."""
-    page, url = next(((page, url) for page, url in steps if url), (None, None))
+def follow_selector(targets: Sequence[tuple[Page, str | None]]) -> str | None:
+    """The cheapest selector that leads from each page to its target URL, and nowhere if that is None."""
+    page, url = next(((page, url) for page, url in targets if url), (None, None))
     if page is None or url is None:
         return None
     costed = [each for link in links_to(page, url)[:6] for each in _selectors(link)]
     for _, css in sorted(costed):
-        if all(next_url({"css": css}, each) == target for each, target in steps):
+        if all(next_url({"css": css}, each) == target for each, target in targets):
             return css
     return None
 
 
 def _selectors(link: LexborNode) -> list[CostedSelector]:
-    """Only those that say "next": `.pager a` finds the link on a first page, and leads back on others."""
+    """The selectors for `link` that rely on what marks it as the next.
+
+    Others are of no use: `.pager a` may find the link on the first page, but leads back on the rest.
+    """
     text = visible_text(link)
     found: list[CostedSelector] = []
-    if _says_next(link):
+    if _next_score(link):
         own = selectors_for(link, None)
-        found += [(cost, css) for cost, css in own if _names_next(css) and not is_positional(css)]
+        found += [(cost, css) for cost, css in own if _mentions_next(css) and not is_positional(css)]
         found += [
             (2.0, f"a:has({css})")
             for each in link.css("*")[1:]
             for _, css in simple_selectors(each)
-            if _names_next(css)
+            if _mentions_next(css)
         ]
         if words := re.search(r"[^\W\d]+(?: [^\W\d]+)*|[^\s\w]", text):
             contains = f"a:contains({quoted(words[0])})"
@@ -114,21 +116,17 @@ def _selectors(link: LexborNode) -> list[CostedSelector]:
             found += [(4.5, contains), *((2 + cost, f"{css} {contains}") for cost, css in boxes)]
     if _is_next_number(link):
         in_list = link.parent is not None and link.parent.tag == "li"
-        marks = [
-            f"{mark} + li a"
-            for mark in (*_CURRENT, "li:has([aria-current])", "li:has(.current)", "li:not(:has(a))")
-        ]
+        marks, sibling = (_CURRENT_ITEM, "li a") if in_list else (_CURRENT, "a")
         boxes = [
             each for parent in list(ancestors(link))[in_list:][:2] for each in simple_selectors(parent)[:2]
         ]
-        for at, css in enumerate(marks if in_list else [f"{mark} + a" for mark in _CURRENT]):
-            found += [(5 + cost + at / 10, f"{box} {css}") for cost, box in boxes]
+        for at, mark in enumerate(marks):
+            found += [(5 + cost + at / 10, f"{box} {mark} + {sibling}") for cost, box in boxes]
     return found
 
 
-def _names_next(css: str) -> bool:
-    return (
-        ":contains" not in css
-        and ":not" not in css
-        and not (_NEXT_WORDS | {"more"}).isdisjoint(words_in(css))
-    )
+def _mentions_next(css: str) -> bool:
+    """Whether a class, id or attribute in the selector says "next" or "more"."""
+    if ":contains" in css or ":not" in css:
+        return False
+    return not (_NEXT_WORDS | {"more"}).isdisjoint(words_in(css))

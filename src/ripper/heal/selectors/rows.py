@@ -15,7 +15,7 @@ _ADVERT_WORDS = vocabulary("ad ads advert advertisement sponsored promo promoted
 
 
 def is_alike(one: LexborNode, other: LexborNode) -> bool:
-    """Whether two elements are built of much the same parts."""
+    """Whether two elements share at least half of their kinds of part, going by tag and first class."""
     parts = [
         {(each.tag, signature(each)[1].partition(" ")[0]) for each in node.css("*")} for node in (one, other)
     ]
@@ -23,9 +23,11 @@ def is_alike(one: LexborNode, other: LexborNode) -> bool:
 
 
 def is_advert(node: LexborNode) -> bool:
+    """Whether an element's names mark it as an advert or the like, and so not as a row."""
     return not _ADVERT_WORDS.isdisjoint(names_of(node))
 
 
 def rows_by(scope: Row, css: str) -> list[Row]:
+    """The rows that a CSS selector finds in `scope`. An invalid selector finds none."""
     field = field_of({"css": css})
     return scope.rows(field.selection) if field else []
