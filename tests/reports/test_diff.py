@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ripper import DAGBuilder
-from ripper.reports.changes import field_changes
+from ripper.reports.diff import field_changes
 from ripper.reports.excerpts import as_pair
 from ripper.reports.pairing import Pairing
 from ripper.store.history import StoredRecord

@@ -1,4 +1,4 @@
-"""`ripper export`."""
+"""The command `ripper export`. `ripper.export` does the work."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`ripper runs`, `show`, `replay`, `diff` and `report`."""
+"""The commands that look into stored runs: `ripper runs`, `show`, `replay`, `diff` and `report`."""
 
 from __future__ import annotations
 
@@ -59,28 +59,25 @@ def show(
 ) -> None:
     """Tell what happened to a URL: its path and records, or why it was skipped."""
     from ripper.reports import json_view, text_view
-    from ripper.reports.item_trace import story_of
+    from ripper.reports.item_trace import trace_item
     from ripper.reports.run_lookup import locate
     from ripper.store.history import History, kept_run, open_runs
 
-    *states, asked = words
-    if (
-        len(states) > 1
-        or not asked.strip()
-        or (not states and asked.endswith("state.json") and "://" not in asked)
-    ):
+    *states, query = words
+    url_is_missing = not query.strip() or (not states and query.endswith("state.json") and "://" not in query)
+    if len(states) > 1 or url_is_missing:
         raise InputError(
             Fault("ripper show takes a state file and one URL.", "Quote a title that has spaces.")
         )
     folder, secrets = locate(Path(states[0]) if states else flags.DEFAULT_STATE, overrides or (), out)
     with open_runs(folder, "show") as kept:
         chosen = kept_run(kept, run)
-        story = story_of(History(kept, chosen), asked, secrets)
+        trace = trace_item(History(kept, chosen), query, secrets)
     if chosen.ended is None:
         say(f"note: run {chosen.id} is unfinished, and an item is known only once it has ended.")
-    for line in (json_view if json else text_view).story(story):
-        (result if story.found or json else say)(line)
-    raise typer.Exit(0 if story.found else 1)
+    for line in (json_view if json else text_view).item_trace(trace):
+        (result if trace.found or json else say)(line)
+    raise typer.Exit(0 if trace.found else 1)
 
 
 def replay(

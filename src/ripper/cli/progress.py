@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ripper.cli.terminal import counted, say
+from ripper.runner.durations import duration
 
 if TYPE_CHECKING:
     from ripper.runner.options import Progress
@@ -19,31 +20,24 @@ PLAIN_LINE_SECONDS = 5
 
 
 class Meter:
-    """Rates over the last few seconds, so that what a resume skips through is soon forgotten."""
+    """Words the progress line. Rates cover only the last few seconds, so a resume does not inflate them."""
 
     def __init__(self) -> None:
         self._samples: deque[tuple[float, Progress]] = deque()
 
     def line(self, progress: Progress, now: float) -> str:
-        from ripper.runner.durations import duration
-
         self._samples.append((now, progress))
         while len(self._samples) > 2 and now - self._samples[1][0] > RATE_SECONDS:
             self._samples.popleft()
         then, before = self._samples[0]
         seconds = max(now - then, 1e-3)
         done = progress.succeeded + progress.failed - before.succeeded - before.failed
-        rate = (
-            f"{done / seconds:,.1f} items/s"
-            if done
-            else f"{(progress.requests - before.requests) / seconds:,.1f} requests/s"
-        )
+        count, unit = (done, "items") if done else (progress.requests - before.requests, "requests")
+        rate = f"{count / seconds:,.1f} {unit}/s"
         parts = [f"{progress.succeeded:,} done", f"{progress.failed:,} failed"]
         parts += [counted(progress.records, "record"), counted(progress.requests, "request"), rate]
-        left, moved = (
-            (progress.outer_total or 0) - progress.outer_done,
-            progress.outer_done - before.outer_done,
-        )
+        left = (progress.outer_total or 0) - progress.outer_done
+        moved = progress.outer_done - before.outer_done
         if left > 0 and moved:
             parts.append(f"about {duration(left * seconds / moved)} left")
         return ", ".join(parts)
@@ -51,6 +45,7 @@ class Meter:
 
 @contextmanager
 def showing_progress() -> Iterator[Callable[[Progress], None]]:
+    """Give the callback for `Options.on_progress`, which shows progress on standard error."""
     with _live() if sys.stderr.isatty() else _plain() as show:
         yield show
 

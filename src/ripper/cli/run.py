@@ -1,4 +1,4 @@
-"""`ripper run` and `ripper validate`."""
+"""The commands `ripper run` and `ripper validate`, and loading the project that their arguments name."""
 
 from __future__ import annotations
 

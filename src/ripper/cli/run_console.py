@@ -1,4 +1,7 @@
-"""Running a project in front of a person: progress, Ctrl-C, and how it ended."""
+"""Running a project from the command line: its progress, Ctrl-C, and the summary at the end.
+
+`ripper run`, `replay` and the quick-start commands all end in `run_and_exit`.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +18,7 @@ import typer
 
 from ripper.cli.progress import showing_progress
 from ripper.cli.terminal import counted, result, say
+from ripper.runner.durations import duration
 
 if TYPE_CHECKING:
     from ripper.project.model import Project
@@ -53,13 +57,13 @@ def run_and_exit(project: Project, options: Options) -> NoReturn:
 
 
 def _leave_now() -> None:
+    """End the process at once, from a timer's thread, while a plugin blocks the event loop."""
     show_cursor = "\x1b[?25h\n" if sys.stderr.isatty() else ""
     os.write(2, f"{show_cursor}{INTERRUPTED}\n".encode())
     os._exit(130)
 
 
 def _print_summary(summary: Summary) -> None:
-    from ripper.runner.durations import duration
     from ripper.textfile import shown_path
 
     out = Path(shown_path(Path(summary.out)))
@@ -78,7 +82,9 @@ def _print_summary(summary: Summary) -> None:
         f"{summary.failed:,} failed",
         counted(summary.records, "record"),
     ]
-    counts += [counted(summary.files, "file")] * bool(summary.files) + [counted(summary.requests, "request")]
+    if summary.files:
+        counts.append(counted(summary.files, "file"))
+    counts.append(counted(summary.requests, "request"))
     counts += [f"{count:,} skipped ({reason})" for reason, count in summary.skipped.items()]
     result(f"Run {summary.run} {summary.outcome} in {duration(summary.seconds)}: {', '.join(counts)}.")
     result(f"Output: {out}")

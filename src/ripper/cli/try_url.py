@@ -1,4 +1,4 @@
-"""`ripper try`."""
+"""The command `ripper try`: printing a dry run from `runner.try_url`, or what a selector matches."""
 
 from __future__ import annotations
 
@@ -44,9 +44,8 @@ def try_(
     from ripper.settings.statefile import load_settings
 
     *states, item = words
-    if len(states) > 1 or (
-        not states and (Path(item).is_file() or not (css or flags.DEFAULT_STATE.is_file()))
-    ):
+    argument_is_missing = not states and (Path(item).is_file() or not (css or flags.DEFAULT_STATE.is_file()))
+    if len(states) > 1 or argument_is_missing:
         raise InputError(Fault("ripper try takes a state file and a URL, or a URL and --css SELECTOR."))
     if css is not None:
         _show_matches(load_settings(states[0] if states else {}, overrides=overrides or ()), item, css)

@@ -1,1 +1,13 @@
-"""Noticing that a run differs from the last healthy one in ways that ordinary change does not explain."""
+"""Drift detection: noticing that a run differs from the last healthy one by more than ordinary change.
+
+The runner calls `detection.find_drift` at the end of each run. It draws a `sample` of both runs, and
+compares:
+
+- `fields`: the records' values, with the statistics in `values`.
+- `ports`: the ports that placements took.
+- `reextraction`: the elements that selectors pick on a few `stored_pages`. `rows` runs the selectors,
+  `landmarks` describes an element, and `picks` looks for signs that it is the wrong one.
+- `initial_rates`: today's rates with the first ones recorded, to catch a slow decay.
+
+`roles` says which placements have selectors. `ripper.heal` builds its repairs on the same modules.
+"""

@@ -1,4 +1,8 @@
-"""Noticing that a site has changed, by comparing a run with the task's last healthy one."""
+"""Comparing a run with the last healthy one, and accepting a run as the new baseline.
+
+`find_drift` is what the runner calls. It applies the checks of the other modules to each placement, and
+leaves out the changes that an edit to the scraper explains.
+"""
 
 from __future__ import annotations
 
@@ -32,14 +36,16 @@ from ripper.store.database import writing
 from ripper.store.history import History
 from ripper.store.runs import Run, Runs
 
-Pages = Mapping[str | None, list[dict[str, Any]]]
-Finding = tuple[Place, str | None, str]
+Pages = Mapping[str | None, list[dict[str, Any]]]  # records by the URL of their page
+Finding = tuple[Place, str | None, str]  # where, the field if it is about one, and the reason
 
 _SOURCES_OF_ITEMS = ("urls", "crawler", "input", "categories", "baseUrl", "wiki")
 
 
 @dataclass(frozen=True)
 class Drift:
+    """One finding. Its fields are the keys of an entry of `drift` in summary.json."""
+
     placement: str
     field: str | None  # a path such as "specs.key"; None when it is about the whole placement
     reason: str
@@ -68,10 +74,13 @@ def accept(runs: Runs, run_id: int) -> None:
 
 
 def placements_in(documents: Mapping[str, Any]) -> dict[Place, Mapping[str, Any]]:
+    """The placements of a stored run's documents, as JSON."""
     return {(dag, each["name"]): each for dag, document in documents.items() for each in document["nodes"]}
 
 
 class _Detector:
+    """One comparison of a run with its baseline."""
+
     def __init__(self, runs: Runs, baseline: Run, run: Run, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
         self._runs, self._baseline, self._run = runs, baseline, run
@@ -81,27 +90,28 @@ class _Detector:
             place: usable_role(dispatcher, self._node(place), *self._configs(place)) for place in self._is
         }
         self._limited = run.item_limit is not None
-        self._counted = (runs.summary(baseline.id) or {}).get("succeeded", 0)
-        size = sample_size(self._counted)
+        size = sample_size((runs.summary(baseline.id) or {}).get("succeeded", 0))
         before, now = History(runs, baseline), History(runs, run)
         keys = now.item_keys(size)
         self._steps = steps_of(now, keys)
         self._old_steps = sample_steps(before, size)
+        # The first few items of a run with --limit are no fair sample, so they are compared with themselves.
         self._same_items = steps_of(before, keys) if self._limited else {}
         self._old_records, self._records = sample_records(before, now)
         self._rates: dict[str, tuple[Place, str | None, Share, Share]] = {}
 
     def findings(self) -> list[Finding]:
-        found = [each for source in self._old_records.by_source for each in self._of_records(source)]
+        """Everything that drifted. Decay and a fall in the total are reported only if nothing else is."""
+        found = [each for source in self._old_records.by_source for each in self._record_findings(source)]
         places = [place for place in self._steps if place in self._old_steps and self._is_comparable(place)]
-        found += [each for place in places for each in self._of_ports(place)]
+        found += [each for place in places for each in self._port_findings(place)]
         unreached = [
             place for place in self._old_steps.keys() - self._steps.keys() if self._is_comparable(place)
         ]
-        found += self._of_pages([*places, *(sorted(unreached) if found else ())])
-        # A failing node fails the DAGs around it too, which is no news.
+        found += self._page_findings([*places, *(sorted(unreached) if found else ())])
+        # A failing node fails the DAGs around it too, which need not be reported as well.
         found = [each for each in found if self._node(each[0])] or found
-        return found or [*self._of_decay(), *self._of_total()]
+        return found or [*self._decay_findings(), *self._total_findings()]
 
     def _node(self, place: Place) -> str:
         """A placement's node, or "" for a scatter, an embedded DAG or a scatter's one-node body."""
@@ -120,14 +130,15 @@ class _Detector:
     def _is_built_in_extractor(self, place: Place) -> bool:
         return self._roles.get(place) == "extract" and self._dispatcher.nodes[self._node(place)].is_built_in
 
-    def _of_records(self, source: Source) -> Iterator[Finding]:
+    def _record_findings(self, source: Source) -> Iterator[Finding]:
+        """Changes in the fields of one kind of record, and in how many of them a page gives."""
         place = source[:2]
         before, now = self._old_records.by_source[source], self._records.by_source.get(source, {})
         if not self._is_comparable(place) or not now:
             return
         common = [url for url in now if url in before]
         pairs = [pair for url in common for pair in _pairs(before[url], now[url])]
-        whole = Comparison(columns_of(_all(before)), columns_of(_all(now)), pairs)
+        whole = Comparison(columns_of(_all_records(before)), columns_of(_all_records(now)), pairs)
         ignored = edited_fields(*self._configs(place))
         if self._baseline.fingerprint != self._run.fingerprint and not self._is_built_in_extractor(place):
             ignored |= whole.before.keys() - whole.now.keys()  # its code may have been edited to drop them
@@ -135,7 +146,7 @@ class _Detector:
         if changes and self._limited and common:
             # The first few items are no fair sample, so the same pages must show the change too.
             same = Comparison(
-                columns_of(_all({url: before[url] for url in common})), whole.now, pairs
+                columns_of(_all_records({url: before[url] for url in common})), whole.now, pairs
             ).changes(ignored)
             changes = {name: same[name] for name in changes if name in same}
         if changes:
@@ -146,14 +157,15 @@ class _Detector:
         for name in whole.before.keys() & whole.now.keys() - ignored:
             self._note_rate(place, name, whole.before[name].filled, whole.now[name].filled)
 
-    def _of_ports(self, place: Place) -> Iterator[Finding]:
+    def _port_findings(self, place: Place) -> Iterator[Finding]:
+        """Changes in the ports that a placement took."""
         before, now = self._old_steps[place], self._steps[place]
         same = self._same_items.get(place, before)
         if self._roles.get(place) == "follow":
             if paging_change(before.ports, now.ports) and (reason := paging_change(same.ports, now.ports)):
                 yield place, None, reason
             return
-        self._note_rate(place, None, _fine(before), _fine(now))
+        self._note_rate(place, None, _success_share(before), _success_share(now))
         change = port_change(before.ports, now.ports)
         if change is None or port_change(same.ports, now.ports) is None:
             return
@@ -162,8 +174,8 @@ class _Detector:
             error = now.errors.get(name) if change[0] == "error" else None
             yield place, name or None, f"{change[1]}: {error:.200}" if error else change[1]
 
-    def _of_pages(self, places: list[Place]) -> Iterator[Finding]:
-        """A few pages are read again, to see which elements the selectors find in them."""
+    def _page_findings(self, places: list[Place]) -> Iterator[Finding]:
+        """Changes in the elements that selectors pick, found by reading a few stored pages again."""
         places = [place for place in places if self._roles.get(place) in ("extract", "follow")]
         locale = self._recipes[1].settings.get("locale")
         with (
@@ -184,6 +196,7 @@ class _Detector:
                 yield from ((place, name, reason) for name, reason in changes.items())
 
     def _note_rate(self, place: Place, field: str | None, before: Share, now: Share) -> None:
+        """Keep a fill or success rate for the decay check, under a name that changes with its selector."""
         config = self._configs(place)[0]
         if before.total >= 10 and before.rate >= 0.6:
             fields = config.get("fields")
@@ -191,15 +204,16 @@ class _Detector:
             name = blake2b(canonical([place, field, made]), digest_size=8).hexdigest()
             self._rates[name] = place, field, before, now
 
-    def _of_decay(self) -> Iterator[Finding]:
+    def _decay_findings(self) -> Iterator[Finding]:
+        """Rates that have fallen far since they were first recorded."""
         first = first_rates(self._runs.out, {name: rate[2] for name, rate in self._rates.items()})
         for name, (place, field, _, now) in self._rates.items():
             if not self._limited and first[name].rate - now.rate >= 0.25 and has_fallen(first[name], now):
                 what = f"filled in {now} records" if field else f"went well {now} times"
                 yield place, field, f"has decayed over several runs: {what}, at first {first[name]}"
 
-    def _of_total(self) -> Iterator[Finding]:
-        """The same request for items that gives far fewer, as when a crawl loses its way."""
+    def _total_findings(self) -> Iterator[Finding]:
+        """Far fewer records from the same documents and input, as when a crawl loses its way."""
         was, now = (recipe.settings for recipe in self._recipes)
         same = self._baseline.fingerprint == self._run.fingerprint and not self._limited
         if not same or now.get("urlsFile") or now.get("itemsFile"):
@@ -210,7 +224,7 @@ class _Detector:
             yield source[:2], None, f"made {total:,} records in all, was {before:,}"
 
 
-def _all(pages: Pages) -> list[Record]:
+def _all_records(pages: Pages) -> list[Record]:
     return [record for records in pages.values() for record in records]
 
 
@@ -218,17 +232,18 @@ def _pairs(before: list[dict[str, Any]], now: list[dict[str, Any]]) -> Iterator[
     return ((before[one], now[other]) for one, other in pair_up(before, now))
 
 
-def _fine(steps: Steps) -> Share:
+def _success_share(steps: Steps) -> Share:
     ports = steps.ports
     return Share(ports["error"] + ports["empty"] + ports["invalid"], ports.total()).rest
 
 
 def _has_shrunk(before: float, now: float) -> bool:
-    # Three standard deviations of the difference of two counts.
+    """Whether a count fell to 40% or less, and by over three standard deviations of the difference."""
     return now <= 0.4 * before and (before - now) ** 2 > 9 * (before + now)
 
 
 def _page_size_change(before: Pages, now: Pages, common: list[str | None], limited: bool) -> str | None:
+    """The reason to give if the number of records for each page has changed greatly."""
     urls = [url for url in common if url is not None]
     if not urls and (limited or None in now):
         return None

@@ -1,4 +1,8 @@
-"""Comparing two sets of records, field by field, for large changes that chance cannot explain."""
+"""Comparing two sets of records, field by field, for large changes that chance cannot explain.
+
+Drift detection compares two runs with it, and repair checks a proposed selector with it. Each check returns
+the reason to show the user, or None.
+"""
 
 from __future__ import annotations
 
@@ -25,12 +29,12 @@ from ripper.drift.values import (
 Record = Mapping[str, Any]
 Pair = tuple[Record, Record]
 
-_READ_CLOSELY = 60  # values of a field whose text is looked into
+_SAMPLE_SIZE = 60  # values of a field whose text is looked into
 _MOST_FIELDS = 200
 
 
 class FieldStats:
-    """One field's values. A list gives each of its elements."""
+    """One field's values across some records. `cells` are those that are not blank."""
 
     def __init__(self, cells: Sequence[Any]) -> None:
         self.cells = [cell for cell in cells if cell or not is_blank(cell)]
@@ -38,9 +42,10 @@ class FieldStats:
 
     @cached_property
     def some(self) -> list[Any]:
-        cells = _spread_out(self.cells)
+        """An even sample of the values, in which a list gives each of its elements."""
+        cells = _even_sample(self.cells)
         values = [each for cell in cells for each in (cell if isinstance(cell, list) else [cell])]
-        return _spread_out([value for value in values if not is_blank(value)])
+        return _even_sample([value for value in values if not is_blank(value)])
 
     @cached_property
     def counts(self) -> Counter[Hashable]:
@@ -52,17 +57,17 @@ class FieldStats:
 
     @cached_property
     def sizes(self) -> list[float]:
-        """Sorted, if nearly all the values are figures."""
+        """The sample's magnitudes in order, or nothing unless nearly all of its values are figures."""
         sizes = sorted(size for value in self.some if (size := magnitude(value)) is not None)
         return sizes if len(sizes) >= 0.9 * len(self.some) else []
 
 
-def _spread_out(values: list[Any]) -> list[Any]:
-    return values[:: len(values) // _READ_CLOSELY + 1]
+def _even_sample(values: list[Any]) -> list[Any]:
+    return values[:: len(values) // _SAMPLE_SIZE + 1]
 
 
 def columns_of(records: Sequence[Record], prefix: str = "") -> dict[str, FieldStats]:
-    """By path: the fields of nested records are `specs.key`."""
+    """The statistics of each field, by path: the fields of nested records are named like `specs.key`."""
     columns: dict[str, FieldStats] = {}
     for name, _ in Counter(name for record in records for name in record).most_common(_MOST_FIELDS):
         column = columns[prefix + name] = FieldStats([record.get(name) for record in records])
@@ -75,7 +80,7 @@ def columns_of(records: Sequence[Record], prefix: str = "") -> dict[str, FieldSt
 
 
 def pair_up(before: Sequence[Record], now: Sequence[Record]) -> list[tuple[int, int]]:
-    """The positions of the records that are about one thing, by the field that tells most apart."""
+    """The positions of records that describe the same thing, matched by the text field that pairs most."""
     if len(before) == len(now) == 1:
         return [(0, 0)]
     best: list[tuple[int, int]] = []
@@ -108,7 +113,7 @@ def fill_change(before: Share, now: Share) -> str | None:
 
 
 def has_fallen(before: Share, now: Share) -> bool:
-    """What nearly always held may not fall far. What held now and then goes up and down by itself."""
+    """Whether a rate has fallen by more than chance. One that was near 100% needs a smaller fall."""
     if before.rate >= 0.95:
         fall = before.rate - now.rate
         return fall >= 0.1 and chance_of_fall(before, now) < (0.01 if fall >= 0.25 else 0.001)
@@ -119,6 +124,8 @@ def has_fallen(before: Share, now: Share) -> bool:
 
 @dataclass(frozen=True)
 class Comparison:
+    """The fields of two sets of records. `pairs` are the records that describe the same thing in both."""
+
     before: Mapping[str, FieldStats]
     now: Mapping[str, FieldStats]
     pairs: Sequence[Pair]
@@ -132,7 +139,7 @@ class Comparison:
         return {
             name: why
             for name, why in found.items()
-            if not _is_under(name.rpartition(".")[0], self._lost(found))
+            if not _is_under(name.rpartition(".")[0], self._without_values(found))
         }
 
     def emptied(self, ignored: Collection[str] = ()) -> dict[str, str]:
@@ -144,10 +151,11 @@ class Comparison:
             if not _is_under(name, ignored)
         }
 
-    def _lost(self, names: Collection[str]) -> list[str]:
+    def _without_values(self, names: Collection[str]) -> list[str]:
         return [name for name in names if name not in self.now or not self.now[name].cells]
 
     def _reasons(self, name: str) -> Iterator[str | None]:
+        """The result of each check on one field, in the order in which they are reported."""
         before, now = self.before[name], self.now.get(name)
         if now is None:
             parent = self.now.get(name.rpartition(".")[0])
@@ -169,6 +177,7 @@ class Comparison:
         yield self._paired_change(name)
 
     def _took_values(self, name: str, before: FieldStats, now: FieldStats) -> str | None:
+        """Whether a field now holds the values that another field had."""
         own = share_of(hashable(cell) in before.counts for cell in now.cells)
         for other, column in self.before.items():
             if other == name or own.rate > 0.2 or not column.cells:
@@ -181,20 +190,13 @@ class Comparison:
                 and now.kinds[0] != DATES
             ):
                 return f'holds values that "{other}" had'
-            if (
-                (
-                    len(now.sizes) >= 5
-                    and _apart(now, before)
-                    and _overlap(now, column)
-                    and _apart(before, column)
-                )
-                and other in self.now
-                and _overlap(self.now[other], before)
-            ):
+            moved = len(now.sizes) >= 5 and _apart(now, before) and _overlap(now, column)
+            if moved and _apart(before, column) and other in self.now and _overlap(self.now[other], before):
                 return f'holds figures of the size that "{other}" had'
         return None
 
     def _paired_change(self, name: str) -> str | None:
+        """Whether, record by record, a field has swapped with another or gained text around its value."""
         changed = [
             (a, b) for a, b in self.pairs if a.get(name) != b.get(name) and a.get(name) and b.get(name)
         ]
@@ -213,6 +215,7 @@ class Comparison:
 
 
 def _is_under(path: str, names: Collection[str]) -> bool:
+    """Whether `path` is one of `names`, or a field nested in one."""
     return any(path == name or path.startswith(f"{name}.") for name in names)
 
 
@@ -227,7 +230,7 @@ def _quoted(value: Any) -> str:
     return f'"{text if len(text) <= 40 else text[:39] + "…"}"'
 
 
-def _lost_its_hold(before: Sequence[Hashable], now: Sequence[Hashable]) -> bool:
+def _majority_changed(before: Sequence[Hashable], now: Sequence[Hashable]) -> bool:
     """Whether what nearly all values had in common is now gone from most of them, or surely from many."""
     usual, was = commonest(before)
     still = share_of(each == usual for each in now)
@@ -238,25 +241,26 @@ def _lost_its_hold(before: Sequence[Hashable], now: Sequence[Hashable]) -> bool:
 
 def _type_change(before: FieldStats, now: FieldStats) -> str | None:
     was, types = (
-        ["text" if isinstance(cell, str) else kind_of(cell) for cell in _spread_out(column.cells)]
+        ["text" if isinstance(cell, str) else kind_of(cell) for cell in _even_sample(column.cells)]
         for column in (before, now)
     )
-    if not _lost_its_hold(was, types):
+    if not _majority_changed(was, types):
         return None
     usual = commonest(was)[0]
     return f"holds {commonest(each for each in types if each != usual)[0]}, was {usual}"
 
 
 def _kind_change(before: FieldStats, now: FieldStats) -> str | None:
+    """Whether text now reads as another kind of thing, or is worded differently around its figures."""
     usual = commonest(before.kinds)[0]
-    if _lost_its_hold(before.kinds, now.kinds):
+    if _majority_changed(before.kinds, now.kinds):
         kind, example = next(each for each in zip(now.kinds, now.some, strict=True) if each[0] != usual)
         return f"holds {kind} such as {_quoted(example)}, was {usual} such as {_quoted(before.some[0])}"
     if usual in (DATES, "URLs") or min(len(before.counts), len(now.some)) < 3:
         return None
     was, patterns = ([pattern_of(value) for value in column.some] for column in (before, now))
     # A title such as "Issue 12" may give way to any other, so wording counts only around the same figures.
-    if _lost_its_hold(was, patterns) and (usual != "text" or commonest(patterns)[1].rate >= 0.9):
+    if _majority_changed(was, patterns) and (usual != "text" or commonest(patterns)[1].rate >= 0.9):
         example = next(value for value in now.some if pattern_of(value) != commonest(was)[0])
         return f"is written as {_quoted(example)}, was as {_quoted(before.some[0])}"
     return None
@@ -268,7 +272,7 @@ def _turned_constant(before: FieldStats, now: FieldStats) -> str | None:
     if share.rate < 0.9 or count < 3 or before.counts.most_common(1)[0][1] > 0.75 * was.total:
         return None
     if now.kinds[0] == DATES and len(before.counts) < 0.5 * was.total:
-        return None  # a day's news
+        return None  # a list of the latest items may well be all of one day
     all_differed = len(before.counts) == was.total >= 3 and not was.hits
     if all_differed or (was.rate <= 0.5 and chance_of_fall(was.rest, share.rest) < 0.002):
         return (

@@ -1,4 +1,8 @@
-"""The rates that a task started with. Runs are pruned, and a slow decay hides between any two neighbours."""
+"""The fill and success rates that a scraper started with, kept in `.runs/drift.json`.
+
+A slow decay is too small to see between one run and the next, and old runs are pruned, so `detection`
+compares with these too.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ VERSION = 1
 
 
 def first_rates(out: OutFolder, latest: Mapping[str, Share]) -> dict[str, Share]:
-    """The earliest known value of each of a healthy run's rates. Those that are new are remembered."""
+    """The earliest recorded value of each rate. Those in `latest` that are new are recorded."""
     known: dict[str, Share] = {}
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         stored = json.loads((out.path / FILE).read_bytes())
@@ -30,4 +34,5 @@ def first_rates(out: OutFolder, latest: Mapping[str, Share]) -> dict[str, Share]
 
 
 def forget_rates(out: OutFolder) -> None:
+    """Start again from the next baseline, as when the user accepts a run."""
     (out.path / FILE).unlink(missing_ok=True)

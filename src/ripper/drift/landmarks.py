@@ -1,4 +1,8 @@
-"""What a page says about one of its elements: its label, its names, and what sets its value apart."""
+"""What a page says about one of its elements: its label, its names, and what sets its value apart.
+
+Drift detection uses these to notice that a selector picks another thing than it did, and repair and learning
+use them to choose between elements.
+"""
 
 from __future__ import annotations
 
@@ -69,6 +73,7 @@ def names_of(node: LexborNode) -> list[str]:
 
 
 def signature(node: LexborNode) -> tuple[str, str]:
+    """An element's tag and its sorted classes."""
     return node.tag or "", " ".join(sorted((node.attributes.get("class") or "").split()))
 
 
@@ -79,7 +84,7 @@ def shares_a_class(one: LexborNode, other: LexborNode) -> bool:
 
 
 def is_aside(node: LexborNode) -> bool:
-    """Whether an element is in the page's furniture, which often repeats what the content says."""
+    """Whether an element is in the head, navigation, footer or a sidebar, which often repeat the content."""
     return any(
         each.tag in ("head", "nav", "footer", "aside")
         or each.attributes.get("role") == "navigation"
@@ -136,6 +141,7 @@ def _column_heading(cell: LexborNode) -> str | None:
 
 
 def _text_before(node: LexborNode) -> str | None:
+    """The text just before an element, if the markup suggests that it is the element's caption."""
     before = node.prev
     while before is not None and (text := _text(before)) in ("", ":"):
         before = before.prev

@@ -1,4 +1,8 @@
-"""Signs that a selector now picks up the wrong thing, which the values alone would not give away."""
+"""Signs that a selector now picks the wrong element, which its values alone would not give away.
+
+`wrong_pick` tries each sign in order. Each compares the elements picked in the baseline (`old`) with those
+picked now (`new`), and returns the reason to show the user, or None.
+"""
 
 from __future__ import annotations
 
@@ -47,21 +51,24 @@ class Pick(NamedTuple):
 
     @property
     def look(self) -> tuple[object, ...]:
-        """What tells it from other elements without reading it."""
+        """The tags and classes of the element and its parent."""
         parent = self.node.parent
         return signature(self.node), parent and signature(parent)
 
 
 def picks(rows: Sequence[Row], field: Field) -> list[Pick]:
+    """The element that `field` reads in each row that has one."""
     return [Pick(row, node) for row in rows if (node := row.source(field)) is not None]
 
 
 def usual_label(found: Sequence[Pick]) -> str | None:
+    """The label that at least 70% of the picks have, if there is one."""
     label, share = commonest(pick.label for pick in found)
     return label if share.rate >= 0.7 else None
 
 
 def paired_rows(before: Sequence[Row], now: Sequence[Row], fields: Sequence[Field]) -> list[tuple[Row, Row]]:
+    """The rows of two versions of a page that describe the same thing."""
     pairs = pair_up([row.record(fields) for row in before], [row.record(fields) for row in now])
     return [(before[one], now[other]) for one, other in pairs]
 
@@ -72,8 +79,8 @@ def wrong_pick(
     """Why `field` seems to read another thing in the rows `now` than `was` did in the rows `before`."""
     if field.many or field.fields is not None:
         return None
-    if _settings(now, field) <= _settings(before, was):
-        return _traded(was, field, now, pairs)
+    if _surroundings(now, field) <= _surroundings(before, was):
+        return _swapped(was, field, now, pairs)
     old, new = picks(before, was), picks(now, field)
     if not old or not new:
         return None
@@ -87,8 +94,8 @@ def wrong_pick(
     )
 
 
-def _settings(rows: Sequence[Row], field: Field) -> set[object]:
-    """Quick marks of where a field's elements stand. With no new one, nothing needs a closer look."""
+def _surroundings(rows: Sequence[Row], field: Field) -> set[object]:
+    """Cheap fingerprints of the markup around a field's elements. With no new one, little has changed."""
     marks: set[object] = set()
     for row in rows:
         found = row.matches(field)
@@ -96,48 +103,41 @@ def _settings(rows: Sequence[Row], field: Field) -> set[object]:
             continue
         if not marks:
             marks.add(row.sheet.label(found[0]))
-        place, attributes = (_place(found[0]), len(children(parent))), found[0].attributes
+        place, attributes = (_sibling_index(found[0]), len(children(parent))), found[0].attributes
         marks.add(pattern_of(found[0].text()))
         before = found[0].prev
         caption = before.text() if before is not None and before.tag in ("th", "dt") else None
         classes = attributes.get("class"), attributes.get("style"), parent.attributes.get("class")
-        marks.add(
-            (
-                len(found),
-                found[0].tag,
-                parent.tag,
-                classes,
-                place,
-                caption,
-                found[0].css_first("del, s") is None,
-            )
-        )
+        is_plain = found[0].css_first("del, s") is None
+        marks.add((len(found), found[0].tag, parent.tag, classes, place, caption, is_plain))
     return marks
 
 
-def _traded(was: Field, field: Field, now: Sequence[Row], pairs: Pairs) -> str | None:
+def _swapped(was: Field, field: Field, now: Sequence[Row], pairs: Pairs) -> str | None:
     """Two neighbours that look the same have changed places, and each still has its value."""
     first = next(iter(picks(now[:1], field)), None)
-    if first is None or first.label or not _twins(first.node):
+    if first is None or first.label or not _lookalikes(first.node):
         return None
-    reading, traded = in_place(field), []
+    reading, swapped = in_place(field), []
     for old, new in pairs():
         one, other = old.source(was), new.source(field)
         value, now_value = old.value(was), new.value(field)
         if one is not None and other is not None and value != now_value:
-            twins = zip(_twins(one), _twins(other), strict=False)
-            traded.append(
+            lookalikes = zip(_lookalikes(one), _lookalikes(other), strict=False)
+            swapped.append(
                 any(
                     (old.at(a).value(reading), new.at(b).value(reading)) == (now_value, value)
-                    for a, b in twins
+                    for a, b in lookalikes
                 )
             )
     return (
-        "has changed places with its neighbour" if len(traded) >= 3 and share_of(traded).rate >= 0.7 else None
+        "has changed places with its neighbour"
+        if len(swapped) >= 3 and share_of(swapped).rate >= 0.7
+        else None
     )
 
 
-def _twins(node: LexborNode) -> list[LexborNode]:
+def _lookalikes(node: LexborNode) -> list[LexborNode]:
     siblings = children(node.parent)[:12] if node.parent is not None else []
     return [each for each in siblings if each.mem_id != node.mem_id and signature(each) == signature(node)]
 
@@ -156,7 +156,7 @@ def _reworded(old: Sequence[Pick], new: Sequence[Pick]) -> str | None:
 def _undercut(old: Sequence[Pick], new: Sequence[Pick]) -> str | None:
     """The selector has stayed with the former price, and the one that counts has been put beside it."""
 
-    def offers(pick: Pick) -> Iterator[str]:
+    def lower_prices(pick: Pick) -> Iterator[str]:
         size = magnitude(visible_text(pick.node))
         for node in _near(pick) if size and not is_current(pick) else ():
             text = visible_text(node)
@@ -164,10 +164,10 @@ def _undercut(old: Sequence[Pick], new: Sequence[Pick]) -> str | None:
             if is_lower and is_current(other := Pick(pick.row, node)) and not other.qualifiers:
                 yield text
 
-    offer = next((text for pick in new for text in offers(pick)), None)
-    if offer is None or any(any(offers(pick)) for pick in old):
+    lower_price = next((text for pick in new for text in lower_prices(pick)), None)
+    if lower_price is None or any(any(lower_prices(pick)) for pick in old):
         return None
-    return f'reads a price that a new one, such as "{offer}", has replaced'
+    return f'reads a price that a new one, such as "{lower_price}", has replaced'
 
 
 def is_current(pick: Pick) -> bool:
@@ -176,11 +176,13 @@ def is_current(pick: Pick) -> bool:
 
 
 def _near(pick: Pick) -> list[LexborNode]:
+    """The elements of the pick's row or, with no `each`, those within two levels of it."""
     box = [pick.node, *islice(ancestors(pick.node, pick.row.node), 2)][-1]
     return (pick.row.node if pick.row.scope is not None else box).css("*")[:80]
 
 
 def _struck(old: Sequence[Pick], new: Sequence[Pick]) -> str | None:
+    """The selector now picks a value that is struck out, or marked as a former one."""
     former = [pick for pick in new if FORMER in pick.qualifiers and len(visible_text(pick.node)) < 60]
     if former and not any(FORMER in pick.qualifiers for pick in old):
         return f'reads a former or struck-out value, such as "{visible_text(former[0].node)}"'
@@ -188,6 +190,7 @@ def _struck(old: Sequence[Pick], new: Sequence[Pick]) -> str | None:
 
 
 def _relabelled(old: Sequence[Pick], new: Sequence[Pick]) -> str | None:
+    """The selector now picks an element whose label belonged to, or names, something else."""
     label = usual_label(old)
     strays = [pick for pick in new if pick.label != label]
     if label is None or 2 * len(strays) < len(new):
@@ -266,12 +269,12 @@ def _is_displaced(
 
     if crowded and holders(new, found):
         return True
-    unchanged = pick.look in looks and _place(node) == _place(before)
+    unchanged = pick.look in looks and _sibling_index(node) == _sibling_index(before)
     by_position = field.selection.css is None or ":" in field.selection.css.source
     return (by_position or not unchanged) and bool(holders(new, _elements(new)))
 
 
-def _place(node: LexborNode) -> int:
+def _sibling_index(node: LexborNode) -> int:
     count, before = 0, node.prev
     while before is not None:
         count, before = count + before.is_element_node, before.prev

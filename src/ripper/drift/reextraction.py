@@ -1,17 +1,22 @@
-"""Reading two runs' stored pages again, to see what a placement's selectors find in each."""
+"""Running a placement's selectors again on two runs' stored pages, to compare what they find.
+
+This catches what the records alone do not show, such as a selector that now picks the old price. The configs
+must be of the forms that the roles "extract" and "follow" promise.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ripper.drift.fields import Comparison, columns_of
 from ripper.drift.pages import Pairs, paired_rows, wrong_pick
 from ripper.drift.rows import Row, Sheet
 from ripper.drift.sample import Steps
 from ripper.drift.stored_pages import StoredPages
+from ripper.engine.node import Config
 from ripper.engine.state import State
 from ripper.errors import InputError, NodeError
 from ripper.extract.compiler import compile_spec
@@ -23,7 +28,6 @@ from ripper.page import Page
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
-Config = Mapping[str, Any]
 
 _MOST_ROWS = 24
 _FEWEST_PAGES, _MOST_PAGES = 3, 12
@@ -54,7 +58,7 @@ def page_changes(
     stores: tuple[StoredPages, StoredPages],
     locale: str | None,
 ) -> dict[str, str]:
-    """A reason for each field that is broken on a few pages that both runs read."""
+    """A reason for each field that is broken on a few pages. Each pair is the baseline's, then the run's."""
     both = [url for url in steps[1].pages if steps[0].pages.get(url) == "success"]
     # With no page in common, as on a site of news, others of the same kind still show labels and markup.
     urls = zip(both, both, strict=True) if both else zip(steps[0].pages, steps[1].pages, strict=False)
@@ -78,13 +82,14 @@ def page_changes(
     changes = dict(_wrong_picks(was.fields, spec.fields, before, now, pairs))
     ports = steps[1].ports
     if not ports["success"] or (ports["error"] + ports["empty"] >= 0.5 * ports.total() and read > 2):
-        changes |= _unwritten(was.fields, spec.fields, before, now, ignored)
+        changes |= _hidden_changes(was.fields, spec.fields, before, now, ignored)
     return {name: reason for name, reason in changes.items() if name not in ignored}
 
 
 def _page_pairs(
     urls: Iterable[tuple[str, str]], stores: tuple[StoredPages, StoredPages]
 ) -> Iterator[tuple[Page, Page]]:
+    """The stored pages at these URLs that differ between the runs, up to a budget."""
     size = 0
     for count, (one, other) in enumerate(islice(urls, _MOST_PAGES)):
         if count >= _FEWEST_PAGES and size > _MOST_CHARACTERS:
@@ -123,10 +128,10 @@ def _selector(field: Field) -> tuple[str | None, ...]:
     return css.source if css else None, xpath.source if xpath else None, field.selection.attr
 
 
-def _unwritten(
+def _hidden_changes(
     was: Sequence[Field], fields: Sequence[Field], before: list[Row], now: list[Row], ignored: set[str]
 ) -> dict[str, str]:
-    """When a placement fails or finds nothing it writes no records, which hides its other broken fields."""
+    """The broken fields of a placement that failed or found nothing, and so wrote no record to compare."""
     old = columns_of([row.record(was) for row in before])
     if not now:
         names = [each.name for each in was if each.name in old and old[each.name].cells]
@@ -149,7 +154,7 @@ def link_change(
 
 
 def next_url(config: Config, page: Page) -> str | None:
-    """Where an `html:follow` leads from `page`, unless it follows a cursor."""
+    """The URL that a "follow" config leads to from `page`, or None if none or if it follows a cursor."""
     try:
         follow = compile_follow(config)
         return None if follow.into else next_value(follow, page, State({"page": page}).get)
@@ -158,6 +163,7 @@ def next_url(config: Config, page: Page) -> str | None:
 
 
 def links_to(page: Page, url: str) -> list[LexborNode]:
+    """The links on `page` that lead to `url`."""
     document = Document(page)
     links = [] if document.is_json else document.root.css("a[href], link[href]")
     return [

@@ -1,4 +1,8 @@
-"""A page read again with a spec, keeping the element behind each value. No field raises an error."""
+"""Running an extraction spec on a page while keeping the element behind each value.
+
+Unlike `html:extract`, nothing here raises for a field that is missing or invalid. Drift detection and repair
+use it to try selectors on pages where they may well fail.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +27,7 @@ MOST_ROWS = 300  # of one page
 
 
 class Sheet:
-    """One page. What is worked out about its elements is kept, since many candidates ask about the same."""
+    """A parsed page. Its elements' labels and qualifiers are cached, as many selectors find the same ones."""
 
     def __init__(self, page: Page, locale: str | None = None) -> None:
         self.page = page
@@ -34,6 +38,7 @@ class Sheet:
 
     @cached_property
     def whole(self) -> Row:
+        """The whole page as a single row."""
         return Row(self, None)
 
     @cached_property
@@ -63,6 +68,7 @@ class Row:
         return self.scope.node if isinstance(self.scope, Element) else self.sheet.document.root
 
     def rows(self, each: Selection | None) -> list[Row]:
+        """The rows that `each` matches within this one, or with None this row itself."""
         if each is None:
             return [self]
         try:
@@ -107,6 +113,7 @@ class Row:
         return next(iter(found), None)
 
     def at(self, node: LexborNode) -> Row:
+        """A row that is just `node`, to read with an `in_place` field."""
         return Row(self.sheet, Element(node, self.sheet.document))
 
 

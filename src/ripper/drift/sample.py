@@ -1,4 +1,7 @@
-"""A bounded sample of what a run did: its records, its ports, and the pages that each placement read."""
+"""A bounded sample of what a run did: its records, its ports, and the pages that each placement read.
+
+Sampling keeps drift detection quick however large the run. Repair finds its pages the same way.
+"""
 
 from __future__ import annotations
 
@@ -16,8 +19,8 @@ from ripper.store.history import History
 
 Place = tuple[str, str]  # a DAG and one of its placements
 
-FEWEST, MOST = 100, 2000  # the size of a sample, which between these is a share of the run
-SHARE = 20
+FEWEST, MOST = 100, 2000  # bounds on the size of a sample
+_ONE_IN = 20
 _LONG_TRACES = 3
 _FAILED_FIELD = re.compile(r'(?:record \d+: )?field "(.+?)"(?: is required|: )')
 
@@ -42,12 +45,15 @@ class Steps:
 
 @dataclass(frozen=True)
 class RecordSample:
+    """Sampled records, by their source and then by their page's URL."""
+
     by_source: dict[Source, dict[str | None, list[dict[str, Any]]]]  # and by page
     total: int  # in the whole run
 
 
 def sample_size(count: int) -> int:
-    return min(MOST, max(FEWEST, count // SHARE))
+    """How many of `count` items or records to sample."""
+    return min(MOST, max(FEWEST, count // _ONE_IN))
 
 
 def sample_steps(history: History, size: int) -> dict[Place, Steps]:

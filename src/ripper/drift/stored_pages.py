@@ -1,4 +1,4 @@
-"""The pages that a run stored, found by URL."""
+"""Reading a run's stored responses back as pages, for drift detection and repair."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ripper.store.runs import Run
 
 
 class StoredPages:
-    """Secrets stay as `${NAME}` unless it is told them. The store is opened on first use."""
+    """One run's pages by URL. Without `secrets`, they stay as `${NAME}`. The store opens on first use."""
 
     def __init__(self, out: OutFolder, run: Run, secrets: Secrets | None = None) -> None:
         self._path = out.pages(run.pages)

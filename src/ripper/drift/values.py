@@ -1,4 +1,7 @@
-"""What kind of thing a value is, and whether two shares differ by more than chance."""
+"""What kind of thing a scraped value is, and whether two shares differ by more than chance.
+
+These are the small measures that drift detection and repair compare values with.
+"""
 
 from __future__ import annotations
 
@@ -27,6 +30,8 @@ AMOUNTS, DATES, TEXT = "figures", "dates", "text"
 
 
 class Share(NamedTuple):
+    """So many out of so many."""
+
     hits: int
     total: int
 
@@ -36,6 +41,7 @@ class Share(NamedTuple):
 
     @property
     def rest(self) -> Share:
+        """The share of those that were not hits."""
         return Share(self.total - self.hits, self.total)
 
     def __str__(self) -> str:
@@ -43,6 +49,7 @@ class Share(NamedTuple):
 
 
 def share_of(facts: Iterable[object]) -> Share:
+    """The share of `facts` that are true."""
     truths = list(map(bool, facts))
     return Share(sum(truths), len(truths))
 
@@ -62,6 +69,7 @@ def _log_choose(n: int, k: int) -> float:
 
 
 def commonest(values: Iterable[H]) -> tuple[H | None, Share]:
+    """The commonest value and its share, or None if there are no values."""
     counts = Counter(values)
     value, count = counts.most_common(1)[0] if counts else (None, 0)
     return value, Share(count, counts.total())
@@ -113,6 +121,7 @@ def magnitude(value: Any) -> float | None:
 
 
 def is_money(text: str) -> bool:
+    """Whether a short text reads as one price."""
     return (
         len(text) < 30 and bool(re.search(r"[$£€¥₹]|\d[.,]\d\d(?!\d)", text)) and magnitude(text) is not None
     )

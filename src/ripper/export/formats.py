@@ -1,4 +1,4 @@
-"""A table as JSON, CSV, SQLite or Parquet."""
+"""Writing a `Table` as JSON, CSV, SQLite or Parquet. `records.WRITERS` lists these by format."""
 
 from __future__ import annotations
 
@@ -53,12 +53,13 @@ def write_sqlite(table: Table, path: Path) -> None:
 
 
 def too_wide(format: str, columns: int, most: int) -> InputError:
+    """The error for records that have more fields than a format has columns."""
     cause = f"the records need {columns:,} columns, and {format} allows {most:,}."
     return InputError(Fault(cause, "Export them as json, csv or parquet."))
 
 
 def _sqlite_names(fields: Sequence[str]) -> list[str]:
-    """SQLite ignores the case of ASCII letters in a name, and ends it at a NUL."""
+    """A distinct column name for each field. SQLite ignores ASCII case in a name, and ends it at a NUL."""
     reserved = {name.encode().lower() for name in fields}
     taken: set[bytes] = set()
     names = []
@@ -123,6 +124,7 @@ def _parquet_type(column: Column) -> str:
 
 
 def _row_groups(table: Table, textual: Sequence[bool]) -> Iterator[list[list[Any]]]:
+    """The rows in batches of bounded size. `textual` says which columns are written as text."""
     group: list[list[Any]] = []
     size = 0
     for row in table.rows():

@@ -1,4 +1,4 @@
-"""A run's records, from the journal to one file of another format."""
+"""Exporting a run's records to one file: choosing its format and path, and writing it atomically."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ DEFAULT_NAME = "records"
 
 @dataclass(frozen=True)
 class Exported:
+    """What was exported, and notes for the user, such as what the format could not keep."""
+
     path: Path
     run: int
     records: int
@@ -43,17 +45,17 @@ def export_records(
     to: Path | None = None,
 ) -> Exported:
     """Write the records called `name` of a run in `out`. It takes no lock: a run may be going on."""
-    format = _format(format, to)
+    format = _choose_format(format, to)
     folder = OutFolder(out)
     with open_runs(folder, "export") as runs:
         chosen = kept_run(runs, run)
         history = History(runs, chosen)
         names = history.record_names()
-        name = _name(name, names, chosen.id)
+        name = _choose_name(name, names, chosen.id)
         path = to or out / "exports" / f"{name}.{format}"
         _check_target(path, folder, names)
         table = Table(name, partial(_lines, history, name))
-        _write_whole(WRITERS[format], table, path)
+        _write_atomically(WRITERS[format], table, path)
         count = sum(1 for _ in table.lines())
     if chosen.ended is None:
         table.notes.append(f"run {chosen.id} is unfinished: these are its records so far")
@@ -62,7 +64,7 @@ def export_records(
     return Exported(path, chosen.id, count, tuple(table.notes))
 
 
-def _format(format: str | None, to: Path | None) -> str:
+def _choose_format(format: str | None, to: Path | None) -> str:
     known = f"The formats are {', '.join(WRITERS)}."
     if format is None:
         suffix = to.suffix[1:].lower() if to else "json"
@@ -76,10 +78,10 @@ def _format(format: str | None, to: Path | None) -> str:
     return format
 
 
-def _name(asked: str | None, names: list[str], run: int) -> str:
-    if asked is None and len(names) == 1:
+def _choose_name(given: str | None, names: list[str], run: int) -> str:
+    if given is None and len(names) == 1:
         return names[0]
-    name = asked or DEFAULT_NAME
+    name = given or DEFAULT_NAME
     if name in names or (name == DEFAULT_NAME and not names):
         return name
     cure = f"Give --name one of: {', '.join(names)}." if names else "It made no records at all."
@@ -87,6 +89,7 @@ def _name(asked: str | None, names: list[str], run: int) -> str:
 
 
 def _check_target(path: Path, folder: OutFolder, names: list[str]) -> None:
+    """Refuse a path that is not a file, or that would overwrite one of the run's own."""
     if path.exists() and not path.is_file():
         raise InputError(Fault("is not a file.", "Give --to the name of the file to write.", file=str(path)))
     own = [
@@ -105,7 +108,7 @@ def _lines(history: History, name: str) -> Iterator[bytes]:
     return (record.line for record in history.records(name))
 
 
-def _write_whole(write: Callable[[Table, Path], None], table: Table, path: Path) -> None:
+def _write_atomically(write: Callable[[Table, Path], None], table: Table, path: Path) -> None:
     target = path.resolve()  # so that a link stays a link
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Records as a table: its columns, and what each has to hold."""
+"""Records as a table, with the types of each column's values, from which a writer picks a column type."""
 
 from __future__ import annotations
 

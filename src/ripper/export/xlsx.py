@@ -1,4 +1,8 @@
-"""A table as an Excel workbook. What is past one of Excel's limits moves; it is never cut off."""
+"""Writing a `Table` as an Excel workbook.
+
+No value is cut off at one of Excel's limits. Long text goes on in the next cell, and extra rows in the next
+sheet.
+"""
 
 from __future__ import annotations
 
@@ -53,6 +57,7 @@ def write_xlsx(table: Table, path: Path) -> None:
 
 
 def _fill(book: Any, table: Table, header: Sequence[str], widths: Sequence[int]) -> None:
+    """Write the rows. `widths` gives the number of cells that each column takes."""
     sheet, row = _new_sheet(book, table.name, header), 1
     for values in table.rows():
         if row == SHEET_ROWS:
@@ -99,6 +104,7 @@ def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
 
 
 def _pieces(text: str) -> Iterator[str]:
+    """`text` in pieces that each fit in one cell."""
     while 2 * len(text) > CELL_UNITS:
         piece = text[:CELL_UNITS].encode("utf-16-le")[: 2 * CELL_UNITS].decode("utf-16-le", "ignore")
         if len(piece) == len(text):

@@ -1,1 +1,14 @@
-"""Looking into past runs: listing, showing one URL, replaying, comparing and reporting."""
+"""Looking into stored runs: `ripper runs`, `show`, `diff` and `report`.
+
+Everything here reads the journal through `store.history`. None of it loads plugins or makes a request.
+
+- `run_lookup`: finding a scraper's output folder.
+- `run_list`: an overview of each run, and accepting one as the baseline.
+- `item_trace`: what happened to one URL or item.
+- `diff`: how two runs differ. `pairing` matches up their records, and `divergence` compares their items'
+  paths.
+- `text_view` and `json_view`: those three results as lines to print, with helpers in `excerpts`.
+- `html`: report.html.
+- `snapshots`: making a scraped page safe to show, for that report and for the server.
+- `roles`: the roles of the built-in nodes.
+"""

@@ -1,4 +1,7 @@
-"""Where the paths of the same items part between two runs."""
+"""Where the same items took different paths in two runs, for `ripper diff`.
+
+An item has the same key in every run, so the two runs' items are merged in the order of their keys.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from ripper.graph.model import SUCCESS
 from ripper.store.history import History, StoredItem
 
 EXAMPLES = 3
-_CRAWL = "crawl:discover"
+_CRAWL_DAG = "crawl:discover"
 
 
 @dataclass
@@ -31,6 +34,8 @@ class Divergence:
 
 @dataclass
 class Paths:
+    """How many items went the same way or were in one run only, and where the others diverged."""
+
     same: int = 0
     only_before: int = 0
     only_after: int = 0
@@ -42,18 +47,10 @@ def compare_paths(before: History, after: History) -> Paths:
     found: dict[tuple[str, str, str | None, str | None], Divergence] = {}
     for old, new in _by_key(before, after):
         if old is None or new is None:
-            paths.only_before += new is None and old is not None and old.key != ROOT
-            paths.only_after += old is None and new is not None and new.key != ROOT
+            paths.only_before += old is not None and old.key != ROOT
+            paths.only_after += new is not None and new.key != ROOT
             continue
-        pairs = zip_longest(_steps(before, old), _steps(after, new))
-        was, now = next(((a, b) for a, b in pairs if _mark(a) != _mark(b)), (None, None))
-        if (
-            was
-            and now
-            and _is_left_out(was, _steps(after, new))
-            and not _is_left_out(now, _steps(before, old))
-        ):
-            now = None  # the news is the step that is gone, not the one that moved up
+        was, now = _first_difference(before, old, after, new)
         step = now or was
         if step is None:
             paths.same += new.key != ROOT
@@ -69,12 +66,31 @@ def compare_paths(before: History, after: History) -> Paths:
         divergence.error = divergence.error or ((now and now.detail) or {}).get("error")
         if len(divergence.examples) < EXAMPLES:
             divergence.examples.append(new.value)
-    # The entry DAG comes last among equals: it mostly passes on what befell its items.
+    # The entry DAG comes last among equals: it mostly passes on what happened to its items.
     paths.diverged = sorted(found.values(), key=lambda each: (-each.items, each.examples == [None]))
     return paths
 
 
+def _first_difference(
+    before: History, old: StoredItem, after: History, new: StoredItem
+) -> tuple[TraceEntry | None, TraceEntry | None]:
+    """The first steps at which an item's two paths differ, with None for a path that lacks the step."""
+    for was, now in zip_longest(_steps(before, old), _steps(after, new)):
+        if _route(was) == _route(now):
+            continue
+        if (
+            was
+            and now
+            and _is_left_out(was, _steps(after, new))
+            and not _is_left_out(now, _steps(before, old))
+        ):
+            return was, None  # a step was removed: report that, and not the one that moved up
+        return was, now
+    return None, None
+
+
 def _by_key(before: History, after: History) -> Iterator[tuple[StoredItem | None, StoredItem | None]]:
+    """Each item as it is in the two runs, with None where a run lacks it."""
     old = ((item.key, 0, item) for item in before.items(by_key=True))
     new = ((item.key, 1, item) for item in after.items(by_key=True))
     for _, rows in groupby(heapq.merge(old, new), key=lambda row: row[0]):
@@ -83,14 +99,14 @@ def _by_key(before: History, after: History) -> Iterator[tuple[StoredItem | None
 
 
 def _steps(history: History, item: StoredItem) -> Iterator[TraceEntry]:
-    """How many levels a crawl took is no change of path."""
-    return (step for step in history.steps(item) if step.dag != _CRAWL)
+    """An item's steps outside the built-in crawl DAG, whose number of levels is no change of path."""
+    return (step for step in history.steps(item) if step.dag != _CRAWL_DAG)
 
 
 def _is_left_out(step: TraceEntry, path: Iterator[TraceEntry]) -> bool:
     return all(each[:2] != step[:2] for each in path)
 
 
-def _mark(step: TraceEntry | None) -> tuple[str, str, str] | None:
-    """Whether a page came from the cache is no change of path either."""
+def _route(step: TraceEntry | None) -> tuple[str, str, str] | None:
+    """What is compared of a step. Whether a page came from the cache is no change of path."""
     return step and (step.dag, step.placement, SUCCESS if step.port == "cached" else step.port)

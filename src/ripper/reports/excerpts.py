@@ -1,4 +1,4 @@
-"""Scraped values, cut to fit a line."""
+"""Scraped values and other text, shortened to fit on one line of the text or HTML report."""
 
 from __future__ import annotations
 
@@ -12,15 +12,18 @@ _LEAD = 20
 
 
 def cut(text: str, width: int = WIDTH) -> str:
+    """`text` on one line of at most `width` characters."""
     text = text[: width + 1].replace("\n", "\\n").replace("\t", "\\t")
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def as_value(value: Any, width: int = WIDTH) -> str:
+    """A value as shortened JSON."""
     return cut(json.dumps(value, ensure_ascii=False), width)
 
 
 def as_item(value: Any, width: int = WIDTH) -> str:
+    """An item's value as shortened text. None is the entry DAG's."""
     if value is None:
         return "the entry DAG"
     return cut(value, width) if isinstance(value, str) else as_value(value, width)

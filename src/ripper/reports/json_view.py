@@ -1,4 +1,7 @@
-"""Runs, stories and diffs as lines of JSON text, for programs."""
+"""The `--json` output of `ripper runs`, `show` and `diff`, as lines to print.
+
+Its keys are public. Many are the names of dataclass fields, which therefore cannot be renamed freely.
+"""
 
 from __future__ import annotations
 
@@ -7,18 +10,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ripper.reports.diff import Diff, Entry
-from ripper.reports.item_trace import ItemTrace, Passage
+from ripper.reports.diff import Diff, RecordChange
+from ripper.reports.item_trace import ItemPath, ItemTrace
 from ripper.reports.run_list import Overview
 from ripper.store.history import failure_entry
 
 
 def _line(value: Any) -> str:
-    """All in ASCII, so that it can neither drive a terminal nor be harmed by one's encoding."""
+    """JSON in plain ASCII, so that it can neither control a terminal nor be harmed by its encoding."""
     return json.dumps(value).replace("\x7f", "\\u007f")
 
 
 def _elements(values: Iterable[Any], indent: str) -> Iterator[str]:
+    """The lines of a JSON array's elements, with a comma after all but the last."""
     line = None
     for value in values:
         if line is not None:
@@ -35,21 +39,25 @@ def runs(overviews: Sequence[Overview]) -> Iterator[str]:
     yield from ("[", *_elements(map(plain, overviews), "  "), "]")
 
 
-def story(told: ItemTrace) -> Iterator[str]:
-    def plain(passage: Passage) -> dict[str, Any]:
+def item_trace(trace: ItemTrace) -> Iterator[str]:
+    def plain(path: ItemPath) -> dict[str, Any]:
         return {
-            **vars(passage),
-            "steps": [step._asdict() for step in passage.steps],
-            "failure": passage.failure and failure_entry(passage.failure),
-            "records": [{"name": each.name, "record": each.value} for each in passage.records],
+            **vars(path),
+            "steps": [step._asdict() for step in path.steps],
+            "failure": path.failure and failure_entry(path.failure),
+            "records": [{"name": each.name, "record": each.value} for each in path.records],
         }
 
-    requests, links = ([vars(each) for each in part] for part in (told.requests, told.links))
-    yield _line({**vars(told), "requests": requests, "links": links, "items": [*map(plain, told.items)]})
+    requests = [
+        {"url": hop.url, "status": hop.status, "answer": hop.outcome, "bytes": hop.bytes}
+        for hop in trace.requests
+    ]
+    found = {"requests": requests, "links": [*map(vars, trace.links)], "items": [*map(plain, trace.items)]}
+    yield _line({"run": trace.run, "asked": trace.query, **found, "near": trace.near})
 
 
 def diff(found: Diff) -> Iterator[str]:
-    """One record a line, so that none has to be held."""
+    """One JSON object with a record on each line, so that the records need not fit in memory."""
     paths = found.paths
     head = {
         "before": found.before.id,
@@ -72,6 +80,6 @@ def diff(found: Diff) -> Iterator[str]:
     yield "}"
 
 
-def _plain_entry(entry: Entry) -> dict[str, Any]:
+def _plain_entry(entry: RecordChange) -> dict[str, Any]:
     plain = {"name": entry.name, "key": entry.key, "url": entry.url, "record": entry.record}
     return {**plain, "fields": [vars(each) for each in entry.fields]} if entry.fields else plain

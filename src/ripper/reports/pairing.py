@@ -1,4 +1,8 @@
-"""Which record of one run is which of another. It is worked out in a scratch database on disk."""
+"""Deciding which record of one run is which record of another, for `diff`.
+
+Records seldom have a key, so several rules are tried in order, each on what the earlier ones left. The work
+is done in a scratch SQLite database, so the runs need not fit in memory.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +12,15 @@ from hashlib import blake2b
 from itertools import islice
 from typing import Any
 
+from ripper.drift.values import is_blank
 from ripper.engine.item import canonical
 from ripper.store.history import StoredRecord
 from ripper.values import decode
 
-MOST_CLUES = 24  # fields of one record that may tell it from others
+MOST_CLUES = 24  # fields of one record that are tried as clues to its identity
 
+# `made` has every record, and `unpaired` those still to pair. `later` is 1 for the later run. `place` is a
+# record's position among those of its item and page, and `page_size` their number.
 _TABLES = """
     CREATE TABLE unpaired (id INTEGER PRIMARY KEY, later, item, url, key, digest, place, page_size);
     CREATE TABLE made (id INTEGER PRIMARY KEY, later, item, url, key, digest);
@@ -38,7 +45,10 @@ _SUGGESTED = """SELECT before, after, a.url IS b.url AS same_page, is_text FROM 
 
 
 class Pairing:
-    """One kind of record in two runs. `load` gives a record by its id, which no two runs share."""
+    """Pairs the records of one name in two runs: `add` each run's, call `pair`, and then read the result.
+
+    `load` gives a record by its id, which no two runs share.
+    """
 
     def __init__(self, load: Callable[[int], StoredRecord]) -> None:
         self.unchanged = 0
@@ -50,7 +60,7 @@ class Pairing:
         self._db.close()
 
     def add(self, records: Iterable[StoredRecord], key: Sequence[str], *, later: bool) -> None:
-        """`key` is the fields that identify a record, if the documents name any."""
+        """Add one run's records. `key` is the fields that identify one, if the documents name any."""
 
         def row(record: StoredRecord) -> tuple[object, ...]:
             value, identity = decode(record.line), record.identity
@@ -62,47 +72,51 @@ class Pairing:
         self._db.executemany("INSERT INTO made VALUES (?, ?, ?, ?, ?, ?)", map(row, records))
 
     def pair(self, *, same_pages: bool) -> None:
-        """From the surest sign to the weakest. `same_pages` says that both runs read the very same pages."""
+        """Apply the rules, the surest first. `same_pages` says that both runs read the very same pages."""
         db = self._db
         db.execute(_PLACED)
         (keyed,) = db.execute("SELECT count(DISTINCT later) = 2 FROM made WHERE key IS NOT NULL").fetchone()
-        free = "key IS NULL" if keyed else "1"
+        free = "key IS NULL" if keyed else "1"  # a record with a key is paired by that alone
         if keyed:
-            self._alike("key", "key IS NOT NULL")
-        self._alike("item, url", f"{free} AND page_size = 1")
-        self._alike("item, url, digest", free)
+            self._pair_by("key", "key IS NOT NULL")
+        self._pair_by("item, url", f"{free} AND page_size = 1")
+        self._pair_by("item, url, digest", free)
         if same_pages:
-            self._alike("item, url, page_size, place", free)
+            self._pair_by("item, url, page_size, place", free)
         # A row that is inserted in a list pushes one row of each page on to the next.
-        self._alike("digest", free)
-        self._alike("url", f"{free} AND page_size = 1 AND url IS NOT NULL")
-        self._by_clues(free)
-        self._alike("item, url, page_size, place", free, self._agree)
-        self._alike("item", f"{free} AND page_size = 1", self._agree)
+        self._pair_by("digest", free)
+        self._pair_by("url", f"{free} AND page_size = 1 AND url IS NOT NULL")
+        self._pair_by_clues(free)
+        self._pair_by("item, url, page_size, place", free, self._agree)
+        self._pair_by("item", f"{free} AND page_size = 1", self._agree)
 
     def changed(self) -> Iterator[tuple[int, int]]:
+        """The ids, earlier and later, of the paired records that differ."""
         return iter(self._db.execute("SELECT before, after FROM changed ORDER BY after"))
 
     def unpaired(self, *, later: bool) -> Iterator[int]:
+        """The ids of the records that were added or, if not `later`, removed."""
         return (id for (id,) in self._db.execute("SELECT id FROM unpaired WHERE later = ?", (later,)))
 
     def counts(self) -> tuple[int, int, int]:
-        """Added, removed and changed."""
+        """How many records were added, removed and changed."""
         query = """SELECT count(*) FILTER (WHERE later), count(*) FILTER (WHERE NOT later),
             (SELECT count(*) FROM changed) FROM unpaired"""
         added, removed, changed = self._db.execute(query).fetchone()
         return added, removed, changed
 
-    def _alike(self, columns: str, among: str, test: Callable[[int, int], bool] | None = None) -> None:
+    def _pair_by(self, columns: str, among: str, test: Callable[[int, int], bool] | None = None) -> None:
+        """Pair the records that agree in `columns`, meet the SQL condition `among`, and pass `test`."""
         if not all(self.counts()[:2]):
             return
         self._db.execute(_ALIKE.format(columns=columns, among=among))
         if test:
             self._db.create_function("passes", 2, test)
             self._db.execute("DELETE FROM pairs WHERE NOT passes(before, after)")
-        self._settle()
+        self._commit_pairs()
 
-    def _settle(self) -> None:
+    def _commit_pairs(self) -> None:
+        """Take the records in `pairs` out of `unpaired`, and count each pair as changed or unchanged."""
         db = self._db
         changed = db.execute(
             """INSERT INTO changed SELECT after, before FROM pairs
@@ -113,8 +127,8 @@ class Pairing:
         )
         self.unchanged += db.execute("DELETE FROM pairs").rowcount - changed
 
-    def _by_clues(self, free: str) -> None:
-        """Rows of lists, by values such as a name or a link."""
+    def _pair_by_clues(self, free: str) -> None:
+        """Pair the rows of lists by a value that only they share, such as a name or a link."""
         if not all(self.counts()[:2]):
             return
         db = self._db
@@ -134,22 +148,18 @@ class Pairing:
             if left == 2 and (same_page or is_text) and self._agree(before, after, 3 if is_text else 2):
                 db.execute("INSERT INTO pairs VALUES (?, ?)", (before, after))
                 db.execute("DELETE FROM unpaired WHERE id IN (?, ?)", (before, after))
-        self._settle()
+        self._commit_pairs()
 
     def _fields(self, id: int) -> dict[str, Any]:
         value = decode(self._load(id).line)
         fields = value if isinstance(value, dict) else {"": value}
-        return {name: each for name, each in fields.items() if is_filled(each)}
+        return {name: each for name, each in fields.items() if not is_blank(each)}
 
     def _agree(self, before: int, after: int, one_in: int = 2) -> bool:
         """Whether at least one in `one_in` of the fields that both have is the same."""
         one, other = self._fields(before), self._fields(after)
         common = one.keys() & other.keys()
         return one_in * sum(one[name] == other[name] for name in common) >= max(len(common), 1)
-
-
-def is_filled(value: Any) -> bool:
-    return value not in (None, "", [], {})
 
 
 def _hash(value: Any) -> int:

@@ -1,4 +1,4 @@
-"""The runs that a folder keeps."""
+"""`ripper runs`: an overview of each run that a folder keeps, and accepting one as the baseline."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from ripper.store.runs import Runs
 
 @dataclass(frozen=True)
 class Overview:
+    """One row of `ripper runs`. Its fields are also the keys of `--json`."""
+
     run: int
     started: str  # ISO 8601, local time
     seconds: float | None
@@ -46,23 +48,21 @@ def overview(history: History) -> Overview:
         replay_of=run.pages if run.is_replay else None,
         limit=run.item_limit,
         baseline=run == history.runs.baseline(),
-        drift=tuple(
-            Drift(each["placement"], each["field"], each["reason"]) for each in summary.get("drift", ())
-        ),
+        drift=tuple(Drift(**each) for each in summary.get("drift", ())),
         error=summary.get("error"),
     )
 
 
 def list_runs(out: OutFolder) -> list[Overview]:
-    """Oldest first."""
+    """Every run that is kept, oldest first."""
     with open_runs(out, "list") as runs:
         return [overview(History(runs, run)) for run in runs.all()]
 
 
-def accept_run(out: OutFolder, asked: int | None) -> int:
+def accept_run(out: OutFolder, number: int | None) -> int:
     """Make a run, by default the last, the one that later runs are compared with. Gives its number."""
     with open_runs(out, "accept") as runs:
-        run = kept_run(runs, asked)
+        run = kept_run(runs, number)
     with out.locked(), closing(Runs(out)) as runs:
         accept(runs, run.id)
     return run.id

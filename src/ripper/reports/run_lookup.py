@@ -1,4 +1,8 @@
-"""Finds a scraper's runs. Looking at them needs no secrets, input files, plugins or sound documents."""
+"""Finding a scraper's output folder, for the commands that only read its runs.
+
+They must work even when the scraper cannot run, so missing secrets, input files or plugins and broken
+documents are all tolerated here.
+"""
 
 from __future__ import annotations
 

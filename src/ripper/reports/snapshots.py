@@ -1,7 +1,7 @@
-"""Makes a scraped page fit to be looked at: nothing in it runs, loads or leads anywhere.
+"""Making a scraped page safe to show in report.html and on the server's page.
 
-The frame's sandbox and policy forbid all that too. They do not stop `preconnect` hints, and a page that
-asks for nothing also fills no console with refusals.
+Nothing in the result runs, loads or leads anywhere. The frame's sandbox and policy forbid all that too, but
+they do not stop `preconnect` hints, and they would fill the console with refusals.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ _POLICY = (
 
 
 def inert_html(html: str) -> str:
+    """`html` without its scripts, handlers and addresses. Its own styles and `data:` images are kept."""
     tree = LexborHTMLParser(html)
     tree.strip_tags(_DROPPED)
     rules = ["a { color: LinkText; text-decoration: underline }"]

@@ -1,4 +1,7 @@
-"""Runs, stories and diffs as lines for a person. However large the run, they stay a few screens long."""
+"""The output of `ripper runs`, `show` and `diff` for a person, as lines to print.
+
+However large the run, it stays a few screens long. `json_view` gives all of it.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from ripper.engine.protocols import TraceEntry
-from ripper.reports.changes import FieldChange
-from ripper.reports.diff import Diff, Entry
+from ripper.reports.diff import Diff, FieldChange, RecordChange
 from ripper.reports.divergence import Divergence, Paths
 from ripper.reports.excerpts import as_drift, as_item, as_pair, as_value, cut, plural
-from ripper.reports.item_trace import ItemTrace, LinkOrigin, Passage
+from ripper.reports.item_trace import ItemPath, ItemTrace, LinkOrigin
 from ripper.reports.run_list import Overview
 from ripper.runner.durations import duration
 from ripper.runner.replay import UNREACHED
@@ -29,6 +31,7 @@ _SKIPS = {
 
 
 def _table(rows: Sequence[Sequence[str]], right: Iterable[int], indent: str = "") -> Iterator[str]:
+    """Rows in aligned columns. `right` gives the numbers of the columns to align on the right."""
     widths, figures = [max(map(len, column)) for column in zip(*rows, strict=True)], set(right)
     for row in rows:
         cells = (
@@ -38,6 +41,7 @@ def _table(rows: Sequence[Sequence[str]], right: Iterable[int], indent: str = ""
 
 
 def _rest(total: int, shown: int, indent: str = "  ") -> Iterator[str]:
+    """The line that says how many were left out, if any were."""
     if total > shown:
         yield f"{indent}and {total - shown:,} more (--json has all)"
 
@@ -45,21 +49,10 @@ def _rest(total: int, shown: int, indent: str = "  ") -> Iterator[str]:
 def runs(overviews: Sequence[Overview]) -> Iterator[str]:
     rows = [["run", "started", "took", "outcome", "succeeded", "failed", "records", "requests", ""]]
     for each in overviews:
-        notes = [f"replay of {each.replay_of}"] if each.replay_of else []
-        notes += [f"--limit {each.limit}"] * bool(each.limit) + ["baseline"] * each.baseline
-        notes += ["drifted"] * bool(each.drift)
+        started = each.started[:19].replace("T", " ")
         took = "" if each.seconds is None else duration(each.seconds)
         counts = (f"{count:,}" for count in (each.succeeded, each.failed, each.records, each.requests))
-        rows.append(
-            [
-                str(each.run),
-                each.started[:19].replace("T", " "),
-                took,
-                each.outcome,
-                *counts,
-                ", ".join(notes),
-            ]
-        )
+        rows.append([str(each.run), started, took, each.outcome, *counts, ", ".join(_run_notes(each))])
     yield from _table(rows, (0, 2, 4, 5, 6, 7))
     last = overviews[-1]
     if last.error:
@@ -68,30 +61,42 @@ def runs(overviews: Sequence[Overview]) -> Iterator[str]:
         yield from (f"Run {last.run} drifted: {cut(as_drift(each))}" for each in last.drift[:SHOWN])
 
 
-def story(told: ItemTrace) -> Iterator[str]:
-    if not told.found:
-        yield f"Run {told.run} never came across {cut(told.asked)}"
-        yield from ["Did you mean:"] * bool(told.near) + [f"  {cut(each)}" for each in told.near]
+def _run_notes(run: Overview) -> Iterator[str]:
+    if run.replay_of:
+        yield f"replay of {run.replay_of}"
+    if run.limit:
+        yield f"--limit {run.limit}"
+    if run.baseline:
+        yield "baseline"
+    if run.drift:
+        yield "drifted"
+
+
+def item_trace(trace: ItemTrace) -> Iterator[str]:
+    if not trace.found:
+        yield f"Run {trace.run} never came across {cut(trace.query)}"
+        if trace.near:
+            yield "Did you mean:"
+        yield from (f"  {cut(each)}" for each in trace.near)
         return
-    yield f"Run {told.run}: {cut(told.asked)}"
-    for link in told.links[:SHOWN]:
-        yield from _link(link, named=link.url != told.asked)
-    skipped = any(link.skipped == "robots" for link in told.links)
-    for hop in (each for each in told.requests if each.status or not skipped):
+    yield f"Run {trace.run}: {cut(trace.query)}"
+    for link in trace.links[:SHOWN]:
+        yield from _link(link, named=link.url != trace.query)
+    forbidden = any(link.skipped == "robots" for link in trace.links)  # then `_link` has said so already
+    for hop in (each for each in trace.requests if each.status or not forbidden):
         size = f", {hop.bytes:,} bytes" if hop.bytes else ""
-        yield f"  {cut(hop.answer)}{size}" + (
-            f": {cut(hop.url)}" if len(told.requests) > 1 or hop.url != told.asked else ""
-        )
-    for passage in told.items[:SHOWN]:
-        yield from _passage(passage)
-    yield from _rest(len(told.items), SHOWN, "")
-    if not told.items and not any(link.skipped for link in told.links):
-        followed = (
-            "It was read, but no item came of it." if told.requests else "The run ended before it came to it."
-        )
-        yield f"  {followed}" + " A crawl collects only what matches crawler.target." * bool(
-            told.links and told.requests
-        )
+        url = f": {cut(hop.url)}" if len(trace.requests) > 1 or hop.url != trace.query else ""
+        yield f"  {cut(hop.outcome)}{size}{url}"
+    for path in trace.items[:SHOWN]:
+        yield from _item_path(path)
+    yield from _rest(len(trace.items), SHOWN, "")
+    if trace.items or any(link.skipped for link in trace.links):
+        return
+    if trace.requests:
+        why = " A crawl collects only what matches crawler.target." if trace.links else ""
+        yield f"  It was read, but no item came of it.{why}"
+    else:
+        yield "  The run ended before it came to it."
 
 
 def _link(link: LinkOrigin, *, named: bool) -> Iterator[str]:
@@ -104,24 +109,24 @@ def _link(link: LinkOrigin, *, named: bool) -> Iterator[str]:
         yield f"  skipped: {cut(_SKIPS.get(link.skipped, f'it {link.skipped}'))}"
 
 
-def _passage(passage: Passage) -> Iterator[str]:
-    owner = "The entry DAG" if passage.item is None else f"Item {as_item(passage.item)}"
+def _item_path(path: ItemPath) -> Iterator[str]:
+    owner = "The entry DAG" if path.item is None else f"Item {as_item(path.item)}"
     yield ""
-    yield f"{owner}{'' if passage.whole else ', on this page'}: {passage.outcome}"
-    steps = passage.steps
+    yield f"{owner}{'' if path.whole else ', on this page'}: {path.outcome}"
+    steps = path.steps
     if len(steps) > STEPS_SHOWN:  # the end is where it went wrong
         yield f"  {plural(len(steps) - STEPS_SHOWN, 'earlier step')} (--json has all), then:"
     yield from _table([_step(step) for step in steps[-STEPS_SHOWN:]], (2,), "  ")
-    if failure := passage.failure:
+    if failure := path.failure:
         yield f'  failed at "{failure.placement}" ({failure.kind}): {cut(failure.message, 600)}'
-    for record in passage.records[:SHOWN]:
-        if len(passage.records) > 1:
+    for record in path.records[:SHOWN]:
+        if len(path.records) > 1:
             yield f"  {record.name}: {as_value(record.value)}"
             continue
         lines = f"{record.name}: {json.dumps(record.value, indent=2, ensure_ascii=False)}".split("\n")
         yield from (f"  {cut(line)}" for line in lines[:LINES_OF_A_RECORD])
         yield from _rest(len(lines), LINES_OF_A_RECORD)
-    yield from _rest(len(passage.records), SHOWN)
+    yield from _rest(len(path.records), SHOWN)
 
 
 def _step(step: TraceEntry) -> list[str]:
@@ -142,9 +147,9 @@ def diff(found: Diff) -> Iterator[str]:
         listed = [
             f"{cut(name, 60) or '(the record)'} ({count:,})" for name, count in islice(columns.items(), SHOWN)
         ]
-        yield f"Fields that changed: {', '.join(listed)}" + f", and {len(columns) - SHOWN:,} more" * (
-            len(columns) > SHOWN
-        )
+        if len(columns) > SHOWN:
+            listed.append(f"and {len(columns) - SHOWN:,} more")
+        yield f"Fields that changed: {', '.join(listed)}"
     yield from _paths(found.paths, found.before.id, found.after.id)
     for kind, sign, entries in (
         ("added", "+", found.added),
@@ -165,35 +170,37 @@ def _paths(paths: Paths, before: int, after: int) -> Iterator[str]:
         for count, run in ((paths.only_before, before), (paths.only_after, after))
         if count
     ]
-    yield f"Paths: {', '.join(parts + ['none diverged'] * (not paths.diverged) or ['all diverged'])}"
+    if not paths.diverged:
+        parts.append("none diverged")
+    yield f"Paths: {', '.join(parts) or 'all diverged'}"
     for each in paths.diverged[:SHOWN]:
         who = "the entry DAG" if each.examples == [None] else plural(each.items, "item")
-        yield f'  {who} diverged at "{each.placement}" of {each.dag}: {_turn(each)}'
+        yield f'  {who} diverged at "{each.placement}" of {each.dag}: {_port_change(each)}'
         example = [] if each.examples == [None] else [f"such as {as_item(each.examples[0])}"]
         if words := example + ([cut(each.error)] if each.error else []):
             yield f"      {': '.join(words)}"
     yield from _rest(len(paths.diverged), SHOWN)
 
 
-def _turn(divergence: Divergence) -> str:
+def _port_change(divergence: Divergence) -> str:
     if divergence.before is None:
         return f"now goes there, and takes {divergence.after}"
     return f"{divergence.before} -> {divergence.after}" if divergence.after else "now ends before it"
 
 
-def _entry(entry: Entry, sign: str) -> Iterator[str]:
+def _entry(entry: RecordChange, sign: str) -> Iterator[str]:
     name = "" if entry.name == "records" else f"{entry.name}: "
     if not entry.fields:
         yield f"  {sign} {name}{as_value(entry.record)}"
         return
-    known_by = ", ".join(map(as_item, entry.key)) if entry.key else "  ".join(_marks(entry))
+    known_by = ", ".join(map(as_item, entry.key)) if entry.key else "  ".join(_identifying_texts(entry))
     yield f"  {sign} {name}{cut(known_by or as_value(entry.record))}"
     yield from (f"      {_change(each)}" for each in entry.fields[:SHOWN])
     yield from _rest(len(entry.fields), SHOWN, "      ")
 
 
-def _marks(entry: Entry) -> list[str]:
-    """Its page and, since that may have many rows, its first text that stayed the same."""
+def _identifying_texts(entry: RecordChange) -> list[str]:
+    """A record's URL and, since a page may have many rows, its first text that stayed the same."""
     changed = {each.field for each in entry.fields}
     fields = entry.record.items() if isinstance(entry.record, dict) else ()
     texts = (
@@ -208,6 +215,5 @@ def _change(change: FieldChange) -> str:
     field = f"{cut(change.field, 80)}: " if change.field else ""
     if change.change == "changed":
         return field + " -> ".join(as_pair(change.before, change.after, 80))
-    return (
-        f"{field}{change.change} {as_value(change.after if change.change == 'added' else change.before, 160)}"
-    )
+    value = change.after if change.change == "added" else change.before
+    return f"{field}{change.change} {as_value(value, 160)}"

@@ -1,4 +1,10 @@
-"""report.html: how one run went, in one file that loads and runs nothing."""
+"""`ripper report`: how one run went, as a single HTML file that loads and runs nothing.
+
+- `page`: the whole page, and its smaller sections.
+- `survey`: the counts and examples that the sections show, gathered in one pass.
+- `failures`, `steps`, `graphs` and `timeline`: one section each.
+- `markup`: building HTML with all scraped text escaped.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +18,7 @@ from ripper.store.spool import new_spool_name
 
 
 def write_report(out: OutFolder, run: int | None = None) -> Path:
+    """Write `<out>/report.html` for a run, by default the last, and return its path."""
     with open_runs(out, "report on") as runs:
         text = page_of(History(runs, kept_run(runs, run)))
     # Not through the spool, which a run that starts now would clear.

@@ -1,4 +1,4 @@
-"""Failures grouped by cause, the commonest first, each with a few examples."""
+"""The report's section on failures: grouped by cause, the commonest first, each with a few examples."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def _message(failure: Failure) -> str:
 
 def _example(history: History, failure: Failure, title: str) -> Markup:
     link = history.link(failure.item) if isinstance(failure.item, str) else None
-    told = [_message(failure)] * (_message(failure) != title)
+    notes = [] if _message(failure) == title else [_message(failure)]
     if referrer := (link and link.referrer) or failure.referrer:
-        told.append(f"linked from {cut(referrer)}")
-    return tag("li", tag("code", as_item(failure.item)), tag("small", " · ".join(told)))
+        notes.append(f"linked from {cut(referrer)}")
+    return tag("li", tag("code", as_item(failure.item)), tag("small", " · ".join(notes)))

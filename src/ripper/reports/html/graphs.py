@@ -1,4 +1,4 @@
-"""The run's DAGs, with how often each route was taken."""
+"""The report's drawings of the run's DAGs, with how often each route was taken."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ripper.reports.html.markup import Markup, card, tag
 from ripper.reports.html.survey import ItemSurvey
 from ripper.reports.roles import nodes_with_role
 
-_UNWIRED = "(failed)"
+_UNROUTED = "(failed)"
 
 
 def graphs_card(dags: list[DAG], items: ItemSurvey) -> Markup:
@@ -41,9 +41,9 @@ def _has_failures(dag: DAG, placement: Placement, items: ItemSurvey) -> bool:
 
 
 def _with_routes_for(dag: DAG, taken: Iterable[tuple[str, str]]) -> DAG:
-    """An unwired port fails the DAG. Where that happened it needs a route to bear its count."""
+    """`dag` with a route to a failed terminal for each unrouted port that was taken, to show its count."""
     ends = (each for each in dag.nodes if isinstance(each, TerminalNode) and each.outcome == "failed")
-    end = next(ends, TerminalNode(name=_UNWIRED, outcome="failed"))
+    end = next(ends, TerminalNode(name=_UNROUTED, outcome="failed"))
     placements: dict[str, Placement] = dict(dag.placements)
     for name, port in taken:
         placement = placements.get(name)

@@ -1,4 +1,4 @@
-"""HTML in which every text is escaped unless it is already markup."""
+"""Building the report's HTML. Every string is escaped unless it is `Markup`, since most text is scraped."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from ripper.errors import printable
 
 
 class Markup(str):
+    """A string that is already HTML, and is not escaped again."""
+
     __slots__ = ()
 
 
@@ -16,7 +18,7 @@ Content = str | Iterable["Content"] | None
 
 
 def tag(name: str, /, *content: Content, **attributes: str | float | None) -> Markup:
-    """`class_` stands for class, and `data_status` for data-status. What is None is left out."""
+    """An element. `class_` stands for class, and `data_status` for data-status. What is None is left out."""
     written = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{escape(printable(value))}"'
         for key, value in attributes.items()
@@ -48,7 +50,7 @@ def figure(text: str) -> Markup:
 def table(
     headings: Sequence[str], rows: Iterable[Content], *, figures: int = 0, class_: str = "scroll"
 ) -> Markup:
-    """The last `figures` columns are numbers."""
+    """A table whose last `figures` columns hold numbers."""
     first = len(headings) - figures
     head = (tag("th", each, class_="figure" if at >= first else None) for at, each in enumerate(headings))
     body = tag("tbody", (tag("tr", row) for row in rows))
@@ -56,4 +58,5 @@ def table(
 
 
 def more(total: int, shown: int, where: str = "") -> Markup | None:
+    """The note that says how many were left out, or None if none were."""
     return tag("small", f"and {total - shown:,} more{where}") if total > shown else None

@@ -1,4 +1,4 @@
-"""The report's sections, in the order that a reader needs them: what went wrong comes first."""
+"""The report's page. Its sections are in the order that a reader needs them: what went wrong comes first."""
 
 from __future__ import annotations
 
@@ -14,12 +14,7 @@ from ripper.reports.html.failures import failures_card
 from ripper.reports.html.graphs import graphs_card
 from ripper.reports.html.markup import Content, Markup, badge, card, figure, more, table, tag
 from ripper.reports.html.steps import StepsCard
-from ripper.reports.html.survey import (
-    ItemSurvey,
-    RecordSurvey,
-    survey_items,
-    survey_records,
-)
+from ripper.reports.html.survey import ItemSurvey, RecordSurvey, survey_items, survey_records
 from ripper.reports.html.timeline import timeline
 from ripper.reports.run_list import Overview, overview
 from ripper.runner.durations import duration
@@ -40,6 +35,7 @@ def _styles() -> str:
 
 
 def page_of(history: History) -> str:
+    """The whole report of a run, as HTML."""
     run, summary = overview(history), history.runs.summary(history.run.id) or {}
     documents = history.runs.recipe(run.run).documents
     dags = [dag for each in reversed(list(documents.values())) if (dag := read_value(each, "")[0])]
@@ -64,7 +60,7 @@ def page_of(history: History) -> str:
         _notices(run, summary.get("hint")),
         _tiles(run, summary.get("skipped") or {}),
         failures_card(history, items),
-        StepsCard(history, browser_steps).of(items),
+        StepsCard(history, browser_steps).render(items),
         graphs_card(dags, items),
         tag("div", timeline(history), _slowest(dags, items), class_="columns wide-first"),
         (_records(each, survey_records(history, each), run, len(names) > 1) for each in names[:NAMES_SHOWN]),
@@ -75,10 +71,12 @@ def page_of(history: History) -> str:
 
 def _top(name: str, run: Overview) -> Markup:
     facts = [f"Run {run.run}", f"started {run.started[:16].replace('T', ' ')}"]
-    facts += [f"took {duration(run.seconds)}"] if run.seconds is not None else []
-    facts += [f"a replay of run {run.replay_of}"] * bool(run.replay_of) + [f"--limit {run.limit}"] * bool(
-        run.limit
-    )
+    if run.seconds is not None:
+        facts.append(f"took {duration(run.seconds)}")
+    if run.replay_of:
+        facts.append(f"a replay of run {run.replay_of}")
+    if run.limit:
+        facts.append(f"--limit {run.limit}")
     drifted = badge("skipped", "drifted") if run.drift else None
     title = tag("div", tag("h1", name), badge(run.outcome), drifted, class_="title")
     return tag("header", title, tag("p", " · ".join(facts), class_="note"))
@@ -132,7 +130,7 @@ def _tiles(run: Overview, skipped: Mapping[str, int]) -> Markup:
 
 
 def _slowest(dags: list[DAG], items: ItemSurvey) -> Markup | None:
-    """Of nodes alone: the time of a scatter or an embedding is that of what is in it."""
+    """The slowest nodes. Scatters and embedded DAGs are left out, as their time is that of their nodes."""
     around = {(dag.name, each.name) for dag in dags for each in dag.nodes if not isinstance(each, SingleNode)}
     entries: Counter[tuple[str, str]] = Counter()
     for dag, ports in items.ports.items():
@@ -147,18 +145,14 @@ def _slowest(dags: list[DAG], items: ItemSurvey) -> Markup | None:
         )
         for place in places
     ]
-    return (
-        card(
-            "Where the time went",
-            table(("Placement", "Entries", "Mean"), rows, figures=2),
-            note="Waiting included",
-        )
-        if rows
-        else None
-    )
+    if not rows:
+        return None
+    timings = table(("Placement", "Entries", "Mean"), rows, figures=2)
+    return card("Where the time went", timings, note="Waiting included")
 
 
 def _records(name: str, survey: RecordSurvey, run: Overview, is_one_of_many: bool) -> Markup:
+    """The two cards for the records of one name: how often each field is filled, and a sample."""
     drifted = {each.field for each in run.drift}
 
     def fill(path: str, count: int) -> Content:
@@ -171,16 +165,9 @@ def _records(name: str, survey: RecordSurvey, run: Overview, is_one_of_many: boo
         bar = tag(
             "svg", tag("rect", width=f"{100 * share:.1f}%", height="100%"), class_="bar", aria_hidden="true"
         )
-        return (
-            label,
-            tag("td", bar),
-            tag(
-                "td",
-                f"{percent}%",
-                class_="figure" if count else "figure bad",
-                title=f"{count:,} of {survey.count:,}",
-            ),
-        )
+        kind = "figure" if count else "figure bad"
+        rate = tag("td", f"{percent}%", class_=kind, title=f"{count:,} of {survey.count:,}")
+        return label, tag("td", bar), rate
 
     fields = list(survey.filled.items())
     rates = table(

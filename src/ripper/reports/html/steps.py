@@ -1,4 +1,4 @@
-"""A few executions of a step graph: each step's result, and the page as the step left it."""
+"""The report's section on step graphs: a few executions, with each step's result and the page after it."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import json
 from base64 import b64encode
 from collections.abc import Iterator
 
+from ripper.drift.sample import Place
 from ripper.engine.protocols import TraceEntry
 from ripper.reports.excerpts import as_item, cut
 from ripper.reports.html.markup import Markup, badge, card, more, tag
-from ripper.reports.html.survey import EXAMPLES, ItemSurvey, Place
+from ripper.reports.html.survey import EXAMPLES, ItemSurvey
 from ripper.reports.snapshots import inert_html
 from ripper.store.folder import run_folder
 from ripper.store.history import History, StoredItem
@@ -22,12 +23,15 @@ _STATUS = {"success": "completed", "unmet": "skipped"}
 
 
 class StepsCard:
+    """Renders the section, keeping its pictures within `PICTURE_BYTES` in all."""
+
     def __init__(self, history: History, browser_steps: set[Place]) -> None:
         self._history, self._browser_steps = history, browser_steps
-        self._room = PICTURE_BYTES
+        self._bytes_left = PICTURE_BYTES
 
-    def of(self, survey: ItemSurvey) -> Markup | None:
+    def render(self, survey: ItemSurvey) -> Markup | None:
         failed, fine = survey.stepped_examples
+        # Failed executions come first, but one that worked is shown too if there is any.
         shown = [*failed[: EXAMPLES - bool(fine)], *fine][:EXAMPLES]
         if not shown:
             return None
@@ -58,16 +62,15 @@ class StepsCard:
             tag("small", f"{step.ms:,.0f} ms{tries}"),
             class_="title",
         )
-        return tag("li", tag("div", title, _told(step), class_="stack"), self._picture(step))
+        return tag("li", tag("div", title, _details(step), class_="stack"), self._picture(step))
 
     def _picture(self, step: TraceEntry) -> Markup | None:
         """The screenshot if one was taken, else the snapshot in a frame that runs and loads nothing."""
         detail, about = step.detail or {}, f"The page after {step.placement}"
         path = detail.get("screenshot") or detail.get("snapshot")
         out = self._history.runs.out.path
-        if not isinstance(path, str) or not (out / path).resolve().is_relative_to(
-            (out / run_folder(self._history.run.id)).resolve()
-        ):
+        own_folder = (out / run_folder(self._history.run.id)).resolve()
+        if not isinstance(path, str) or not (out / path).resolve().is_relative_to(own_folder):
             return None
         try:
             content = (out / path).read_bytes()
@@ -78,13 +81,13 @@ class StepsCard:
         else:
             page = inert_html(content.decode(errors="replace")).replace("\r", "")
             picture = tag("iframe", srcdoc=page, sandbox="", title=about, loading="lazy")
-        if len(picture) > self._room:
+        if len(picture) > self._bytes_left:
             return tag("small", "Too large for this file: ", tag("code", path))
-        self._room -= len(picture)
+        self._bytes_left -= len(picture)
         return tag("figure", picture)
 
 
-def _told(step: TraceEntry) -> Iterator[Markup]:
+def _details(step: TraceEntry) -> Iterator[Markup]:
     detail = step.detail or {}
     if url := detail.get("url"):
         yield tag("code", cut(str(url)), class_="note")

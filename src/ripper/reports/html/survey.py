@@ -1,18 +1,23 @@
-"""One pass over a run's items and one over its records, keeping counts and a few examples."""
+"""The counts and examples that the report shows, from one pass over a run's items and one over its records.
+
+Everything kept is bounded, so a run of any size fits in memory.
+"""
 
 from __future__ import annotations
 
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
+from ripper.drift.sample import Place
+from ripper.drift.values import is_blank
 from ripper.engine.protocols import Failure
-from ripper.reports.pairing import is_filled
 from ripper.store.history import History, StoredItem
+from ripper.store.recordfiles import as_row
 from ripper.values import decode
 
 EXAMPLES = 5
@@ -21,14 +26,14 @@ MOST_CAUSES = 200
 MOST_FIELDS = 200  # records may have scraped text for keys
 DEEPEST_FIELD = 3
 
-Place = tuple[str, str]  # a DAG and one of its placements
-
 _PARTICULARS = re.compile(r"""https?://\S*[^\s:,.]|(?<!field )(?<!step )(?<![\w"])"[^"]*"|(?<!\w)'[^']*'""")
 _NUMBERS = re.compile(r"(?<!HTTP )(?<![\w.])\d+(\.\d+)?")
 
 
 @dataclass
 class Cause:
+    """The failures that have one placement, one kind and the same gist."""
+
     gist: str
     count: int = 0
     examples: list[Failure] = field(default_factory=list)
@@ -36,6 +41,8 @@ class Cause:
 
 @dataclass
 class ItemSurvey:
+    """What a run's items did: their ports, times and failures, by DAG and placement."""
+
     ports: defaultdict[str, Counter[tuple[str, str]]] = field(default_factory=lambda: defaultdict(Counter))
     ms: defaultdict[Place, float] = field(default_factory=lambda: defaultdict(float))
     failed_at: set[Place] = field(default_factory=set)
@@ -70,7 +77,7 @@ def survey_items(history: History, browser_steps: set[Place]) -> ItemSurvey:
 
 
 def gist_of(message: str) -> str:
-    """A message less what differs from item to item: URLs, quoted values and numbers."""
+    """A message without what differs from item to item: URLs, quoted values and numbers."""
     return _NUMBERS.sub("N", _PARTICULARS.sub("…", message[:400])).removeprefix("…: ")
 
 
@@ -86,19 +93,18 @@ def _add_cause(causes: dict[tuple[str, str, str], Cause], failure: Failure) -> N
 
 @dataclass
 class RecordSurvey:
+    """How often each field of a run's records is filled, and a sample of them."""
+
     count: int = 0
     filled: dict[str, int] = field(default_factory=dict)  # in how many records, by field
-    samples: list[tuple[int, Any]] = field(
-        default_factory=list
-    )  # with their places, from all through the run
+    samples: list[tuple[int, Any]] = field(default_factory=list)  # each with its position in the run
 
 
 def survey_records(history: History, name: str) -> RecordSurvey:
     survey, chance = RecordSurvey(), random.Random(0)
     filled = survey.filled
     for place, stored in enumerate(history.records(name, held_back=True)):
-        record = decode(stored.line)
-        record = record if isinstance(record, dict) else {"value": record}
+        record = as_row(decode(stored.line))
         survey.count += 1
         found: dict[str, bool] = {}
         for path, has_value in _fields_of(record, "", 1):
@@ -106,7 +112,7 @@ def survey_records(history: History, name: str) -> RecordSurvey:
         for path, has_value in found.items():
             if path in filled or len(filled) < MOST_FIELDS:
                 filled[path] = filled.get(path, 0) + has_value
-        if place < SAMPLES:
+        if place < SAMPLES:  # reservoir sampling
             survey.samples.append((place, record))
         elif (slot := int(chance.random() * (place + 1))) < SAMPLES:
             survey.samples[slot] = place, record
@@ -114,9 +120,9 @@ def survey_records(history: History, name: str) -> RecordSurvey:
     return survey
 
 
-def _fields_of(record: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, bool]]:
+def _fields_of(record: Mapping[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, bool]]:
     for name, value in record.items():
-        yield prefix + name, is_filled(value)
+        yield prefix + name, not is_blank(value)
         if depth < DEEPEST_FIELD and isinstance(value, dict | list):
             for each in value if isinstance(value, list) else [value]:
                 if isinstance(each, dict):

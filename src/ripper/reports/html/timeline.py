@@ -1,11 +1,11 @@
-"""How many pages came in each stretch of a run, as bars."""
+"""The report's bar chart of how many pages were fetched in each stretch of a run."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from itertools import count
+from itertools import chain, count
 
 from ripper.reports.excerpts import plural
 from ripper.reports.html.markup import Markup, card, tag
@@ -16,35 +16,16 @@ from ripper.store.pages import PageStore
 MOST_BARS = 60
 FEWEST_BARS = 12
 _HEIGHT = 100
+# The lengths of time that one bar may stand for. Beyond these, it is whole days.
 _SECONDS = (
-    0.01,
-    0.02,
-    0.05,
-    0.1,
-    0.2,
-    0.5,
-    1,
-    2,
-    5,
-    10,
-    15,
-    30,
-    60,
-    120,
-    300,
-    600,
-    900,
-    1800,
-    3600,
-    7200,
-    21600,
-)
+    0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600,
+)  # fmt: skip
 
 Times = Callable[[], Iterator[tuple[float, bool]]]  # when, and whether it failed
 
 
 def timeline(history: History) -> Markup | None:
-    """A replay fetches nothing, and a scraper may not either. Then it is the items that are shown."""
+    """The chart of pages or, for a replay or another run that fetched none, of items."""
     path = history.runs.out.pages(history.run.pages)
     if path.exists() and not history.run.is_replay:
         with closing(PageStore(path, Secrets(), read_only=True)) as pages:
@@ -62,9 +43,7 @@ def _chart(times: Times, start: float, noun: str) -> Markup | None:
     if last is None:
         return None
     span = max(last - start, 0)
-    step = next(
-        each for sizes in (_SECONDS, count(86400, 86400)) for each in sizes if span / each < MOST_BARS
-    )
+    step = next(each for each in chain(_SECONDS, count(86400, 86400)) if span / each < MOST_BARS)
     bars = max(int(span / step) + 1, FEWEST_BARS)
     # A run that is going on may have added some since the first pass.
     counts = Counter(
