@@ -97,5 +97,5 @@ class StepGraphRun:
 async def dry_run(step_graph: StepGraph, given: Any, settings: Settings) -> StepGraphRun:
     """Runs the graph on the input `given`, with a fresh browser so that no earlier run's cookies help it."""
     project = project_of(settings, to_dag(step_graph))
-    async with open_dry_runner(project.dispatcher, settings) as bench:
-        return StepGraphRun(step_graph, await bench.run(project.entry, {"input": given}))
+    async with open_dry_runner(project.dispatcher, settings) as runner:
+        return StepGraphRun(step_graph, await runner.run(project.entry, {"input": given}))

@@ -18,7 +18,7 @@ from ripper.drift.landmarks import is_former, words_in
 from ripper.drift.rows import Row
 from ripper.drift.values import Share, commonest, hashable
 from ripper.errors import NodeError
-from ripper.heal.repair.field_history import FieldHistory, RowPair, Verdict
+from ripper.heal.repair.field_history import FieldHistory, FieldVerdict, RowPair
 from ripper.heal.selectors.value_search import is_same
 
 _MOST_PATHS = 2000
@@ -81,11 +81,11 @@ class PathFinder:
         self._history = history
         self.objection: str | None = "its old values are under no key of the new JSON"
 
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> FieldVerdict | None:
         history, known, name = self._history, self._history.known, words_in(self._history.name)
         if not known or "attr" in history.reading:
             return None
-        fits: dict[str, Verdict] = {}
+        fits: dict[str, FieldVerdict] = {}
         for path, _ in islice(_paths(_data(known[0].now)), _MOST_PATHS):
             if is_former(words_in(path)) and not is_former(name):
                 continue
@@ -96,7 +96,7 @@ class PathFinder:
             characters = sum(len(str(value)) for value in set(map(hashable, agreed)))
             if characters >= _FEWEST_CHARACTERS and len(agreed) >= _LEAST_AGREEMENT * len(known):
                 evidence = f"it reads the old value in {Share(len(agreed), len(known))} records"
-                fits[path] = Verdict(options, len(agreed) > 1, evidence)
+                fits[path] = FieldVerdict(options, len(agreed) > 1, evidence)
         best = [path for path in fits if set(words_in(path)) & set(name)] or list(fits)
         if len(best) > 1:
             self.objection = "its old values are under several keys"

@@ -16,19 +16,10 @@ from statistics import StatisticsError, correlation, median
 
 from ripper.drift.landmarks import signature
 from ripper.drift.pages import Pick, is_current
-from ripper.drift.values import (
-    DATES,
-    TEXT,
-    commonest,
-    hashable,
-    is_blank,
-    magnitude,
-    pattern_of,
-    share_of,
-)
+from ripper.drift.values import DATES, TEXT, commonest, hashable, is_blank, magnitude, pattern_of, share_of
 from ripper.extract.text import visible_text
 from ripper.heal.repair.cues import LABEL, LOOK, USUAL_PATTERN, Cues, ElementsRead, Support
-from ripper.heal.repair.field_history import Candidate, Cell, FieldHistory, RowPair, Verdict, elements_of
+from ripper.heal.repair.field_history import Candidate, Cell, FieldHistory, FieldVerdict, RowPair, elements_of
 from ripper.heal.selectors.candidates import is_positional
 from ripper.heal.selectors.fields import field_of
 
@@ -52,7 +43,7 @@ class StructureFinder:
         self._history, self._cues = history, Cues(history, taken)
         self.objection: str | None = None
 
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> FieldVerdict | None:
         proposals = list(self._proposals())
         top = max((each.support.weight for each in proposals), default=0)
         best = sorted(
@@ -73,7 +64,7 @@ class StructureFinder:
         evidence = (
             f"its values changed too, but {best[0].support.reason} in {count} record{'s' * (count != 1)}"
         )
-        return Verdict(best[0].candidate.options, False, evidence)
+        return FieldVerdict(best[0].candidate.options, False, evidence)
 
     def _proposals(self) -> Iterator[_Proposal]:
         history, cues = self._history, self._cues

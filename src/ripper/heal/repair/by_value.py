@@ -16,29 +16,13 @@ from __future__ import annotations
 
 from itertools import islice
 
-from ripper.drift.landmarks import (
-    FORMER,
-    ancestors,
-    is_aside,
-    is_former,
-    shares_a_class,
-    words_in,
-)
+from ripper.drift.landmarks import FORMER, ancestors, is_aside, is_former, shares_a_class, words_in
 from ripper.drift.pages import Pick, is_current
 from ripper.drift.rows import Row
-from ripper.drift.values import (
-    Share,
-    commonest,
-    hashable,
-    is_blank,
-    is_money,
-    kind_of,
-    magnitude,
-    pattern_of,
-)
+from ripper.drift.values import Share, commonest, hashable, is_blank, is_money, kind_of, magnitude, pattern_of
 from ripper.extract.text import visible_text
 from ripper.heal.repair.cues import PRICE_WORDS
-from ripper.heal.repair.field_history import Candidate, Cell, FieldHistory, RowPair, Verdict, elements_of
+from ripper.heal.repair.field_history import Candidate, Cell, FieldHistory, FieldVerdict, RowPair, elements_of
 from ripper.heal.selectors.candidates import is_positional
 from ripper.heal.selectors.fields import Options, read_at
 from ripper.heal.selectors.simple import own_words
@@ -62,7 +46,7 @@ class ValueFinder:
         self._occurrences: dict[RowPair, list[Occurrence]] = {}
         self.objection: str | None = None
 
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> FieldVerdict | None:
         seeds = self._seeds()
         unseen = len(self._known) - len(seeds)
         for options in self._candidates(seeds)[:_CANDIDATES_TRIED]:
@@ -70,13 +54,13 @@ class ValueFinder:
             if candidate is None or not (agreed := self._agreeing_cells(candidate)):
                 continue
             if not unseen:
-                return Verdict(
+                return FieldVerdict(
                     options, False, "it reads the one old value, and there was no other to check on"
                 )
             if confirmed := sum(cell.pair not in seeds for cell in agreed):
                 share = Share(confirmed, unseen)
                 evidence = f"it reads the old value in {share} records that it was not learned from"
-                return Verdict(options, True, evidence)
+                return FieldVerdict(options, True, evidence)
         return None
 
     def occurrences(self, pair: RowPair) -> list[Occurrence]:

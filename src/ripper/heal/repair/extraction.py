@@ -27,7 +27,7 @@ from ripper.extract.document import Element
 from ripper.extract.spec import Field, Selection
 from ripper.heal.patch import Change, Config, ConfigPatch, Example, PagePair, Unrepaired
 from ripper.heal.repair.by_path import align_json_rows, list_path
-from ripper.heal.repair.field_history import FieldHistory, RowPair, Verdict
+from ripper.heal.repair.field_history import FieldHistory, FieldVerdict, RowPair
 from ripper.heal.repair.rows import RowMatcher, find_rows, repeated_groups
 from ripper.heal.repair.verdicts import MARKUP_CONVERSIONS, as_plain_text, choose_selectors
 from ripper.heal.selectors.fields import field_of, options_of, shortest
@@ -258,7 +258,7 @@ class _RecordRepairer:
         others = [each for each in self._was.values() if each.name != name and not each.fields]
         return FieldHistory(name, was, reading, old_rows, pairs, others, self._texts)
 
-    def _change(self, name: str, written: Any, verdict: Verdict, pairs: list[RowPair]) -> Change:
+    def _change(self, name: str, written: Any, verdict: FieldVerdict, pairs: list[RowPair]) -> Change:
         """The verdict's selector and reading, merged with the other options of the field as `written`."""
         was, present, old = self._was[name], self._fields[name], options_of(written)
         replaced = (

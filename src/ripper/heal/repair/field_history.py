@@ -1,7 +1,7 @@
 """What is known about one field from the old pages, and what a candidate selector reads in the new ones.
 
 `extraction` makes a `FieldHistory` for each field of a record. The finders (`by_value`, `by_path`,
-`by_structure`) try candidates against it, and return a `Verdict`.
+`by_structure`) try candidates against it, and return a `FieldVerdict`.
 """
 
 from __future__ import annotations
@@ -60,7 +60,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class FieldVerdict:
     """The config that a finder chose for a field, and the evidence for it in words for the report."""
 
     options: Options

@@ -17,7 +17,7 @@ from ripper.heal.repair.by_path import PathFinder
 from ripper.heal.repair.by_structure import StructureFinder
 from ripper.heal.repair.by_value import ValueFinder
 from ripper.heal.repair.cues import ElementsRead
-from ripper.heal.repair.field_history import FieldHistory, RowPair, Verdict
+from ripper.heal.repair.field_history import FieldHistory, FieldVerdict, RowPair
 from ripper.heal.selectors.fields import field_of
 from ripper.heal.selectors.value_search import is_same
 
@@ -35,13 +35,13 @@ def choose_selectors(
     broken: Collection[str],
     *,
     redesigned: bool,
-) -> tuple[dict[str, Verdict], dict[str, str | None]]:
+) -> tuple[dict[str, FieldVerdict], dict[str, str | None]]:
     """The verdicts by field name and, for fields that have none, the finders' objections.
 
     `present` has the fields as the document has them now. After a redesign, a field that does not look broken
     is repaired too if a new selector reads clearly more of its old values than the present one.
     """
-    verdicts: dict[str, Verdict] = {}
+    verdicts: dict[str, FieldVerdict] = {}
     objections: dict[str, str | None] = {}
     for name, history in histories.items():
         kept = _agreement(history, present[name])
@@ -60,7 +60,7 @@ def choose_selectors(
         for name in histories
         if name not in pending
     ]
-    guesses: dict[str, Verdict] = {}
+    guesses: dict[str, FieldVerdict] = {}
     for name in pending:
         history = histories[name]
         if history.values and not _is_json(history.pairs[0].now):
