@@ -80,8 +80,8 @@ def test_object_items_are_found_by_their_values_and_by_where_they_led(ripper, si
     Path("items.csv").write_text("sku,url\nK-1,/a\nK-2,/c\n")
     project(over("items", {"dag": "t:page"}), page_dag(), itemsFile="items.csv", baseUrl=site.url())
     ripper("run")
-    for asked in ("K-1", "/a", site.url("/a"), site.url("/b"), '{"url": "/a", "sku": "K-1"}'):
-        (item,) = ripper.json("show", asked)["items"]
+    for query in ("K-1", "/a", site.url("/a"), site.url("/b"), '{"url": "/a", "sku": "K-1"}'):
+        (item,) = ripper.json("show", query)["items"]
         assert (item["item"]["sku"], item["records"][0]["record"]) == ("K-1", {"title": "B"})
     (item,) = ripper.json("show", site.url("/dead"))["items"]
     assert (item["item"]["sku"], item["failure"]["status"]) == ("K-2", 404)
@@ -112,7 +112,7 @@ def test_a_url_with_a_secret_is_found_and_the_secret_is_not_shown(ripper, site, 
     assert "hunter2" not in shown
 
 
-def test_a_download_is_shown_with_the_item_that_asked_for_it(ripper, site):
+def test_a_download_is_shown_with_the_item_that_requested_it(ripper, site):
     site.routes.update({"/a": page("A", body="<img src=/a.png>"), "/b": page("B")})
     site.routes["/a.png"] = Reply(b"\x89PNG", type="image/png")
     extract = ("html:extract", {"fields": {"images": {"css": "img", "attr": "src", "all": True}}})

@@ -44,7 +44,7 @@ def register(dispatcher):
 
 
 def replayed_alike(ripper, log, *flags):
-    """Replay the last run while its server still listens, which must hear nothing."""
+    """Replay the last run while its server still listens, which must get no request."""
     before, heard, failures = records(), len(log), written("failures")
     (OUT / "records.jsonl").unlink()
     ripper("replay", *flags)

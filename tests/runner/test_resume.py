@@ -278,7 +278,7 @@ def test_a_secret_in_a_query_reaches_no_file_name_or_record(tmp_path, monkeypatc
     assert [path for path in files if b"hunter2" in path.name.encode() + path.read_bytes()] == []
 
 
-def test_retry_failed_asks_again_for_a_404_that_the_cache_has(tmp_path):
+def test_retry_failed_requests_again_a_404_that_the_cache_has(tmp_path):
     dags = PAGES, chain("t:page", "html:fetch", TITLE, "jsonl:append")
     with Site({"/a": [page("Gone", status=404), page("A")]}) as site:
         settings = {"urls": [site.url("/a")], "cache": {"mode": "read-write"}}

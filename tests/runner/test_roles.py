@@ -106,7 +106,7 @@ def test_try_runs_a_plugin_s_login_and_then_the_dag_that_has_its_fetch_node(tmp_
     assert site.paths == ["/login", "/7"]
 
 
-def test_repair_mends_a_plugin_s_extract_node(tmp_path):
+def test_repair_fixes_a_plugin_s_extract_node(tmp_path):
     with Site(shop("price")) as site:
         drift = run_before_and_after_a_redesign(tmp_path, site, page_dag("t:extract", FIELDS)).drift
         assert [(each["placement"], each["field"]) for each in drift] == [("read", "price")]
@@ -116,7 +116,7 @@ def test_repair_mends_a_plugin_s_extract_node(tmp_path):
     assert prices == {f"£{10 + n}.50" for n in range(12)}
 
 
-def test_repair_mends_a_plugin_s_follow_node(tmp_path):
+def test_repair_fixes_a_plugin_s_follow_node(tmp_path):
     def listing(link_class):
         link = '<a class="{}" href="/{}">Next</a>'
         return {

@@ -105,7 +105,7 @@ def test_append_adds_to_both_kinds_of_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("saved", "told"),
+    ("saved", "cause"),
     [
         (b"a;b\r\n1,5;x\r\n", "semicolons"),
         (b"a\tb\r\n1\tx\r\n", "tabs"),
@@ -113,11 +113,11 @@ def test_append_adds_to_both_kinds_of_file(tmp_path):
         ("a,b\r\n1,x\r\n".encode("utf-16"), "UTF-8"),
     ],
 )
-def test_append_leaves_a_csv_that_was_saved_in_another_form_and_goes_on_once_mended(tmp_path, saved, told):
+def test_append_leaves_a_csv_that_was_saved_in_another_form_and_goes_on_once_fixed(tmp_path, saved, cause):
     path, append = tmp_path / "out" / "records.csv", {"append": True}
     path.parent.mkdir()
     path.write_bytes(saved)
-    with pytest.raises(RunError, match=f"cannot add to it: .*{told}"):
+    with pytest.raises(RunError, match=f"cannot add to it: .*{cause}"):
         write(tmp_path, [{"a": 2}], "csv:append", output=append)
     assert path.read_bytes() == saved
     path.write_text("a,b\r\n1,x\r\n")

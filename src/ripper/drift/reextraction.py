@@ -12,8 +12,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from ripper.drift.fields import Comparison, columns_of
-from ripper.drift.pages import Pairs, paired_rows, wrong_pick
-from ripper.drift.rows import Row, Sheet
+from ripper.drift.picks import Pairs, paired_rows, wrong_pick
+from ripper.drift.rows import ParsedPage, Row
 from ripper.drift.sample import Steps
 from ripper.drift.stored_pages import StoredPages
 from ripper.engine.node import Config
@@ -60,7 +60,7 @@ def page_changes(
 ) -> dict[str, str]:
     """A reason for each field that is broken on a few pages. Each pair is the baseline's, then the run's."""
     both = [url for url in steps[1].pages if steps[0].pages.get(url) == "success"]
-    # With no page in common, as on a site of news, others of the same kind still show labels and markup.
+    # With no page in common, as on a news site, others of the same kind still show labels and markup.
     urls = zip(both, both, strict=True) if both else zip(steps[0].pages, steps[1].pages, strict=False)
     was, spec = map(compile_spec, configs)
     before: list[Row] = []
@@ -69,8 +69,8 @@ def page_changes(
     read = 0
     for old, new in _page_pairs(urls, stores):
         read += 1
-        old_rows = Sheet(old, was.locale or locale).whole.rows(was.each)[:_MOST_ROWS]
-        rows = Sheet(new, spec.locale or locale).whole.rows(spec.each)[:_MOST_ROWS]
+        old_rows = ParsedPage(old, was.locale or locale).whole.rows(was.each)[:_MOST_ROWS]
+        rows = ParsedPage(new, spec.locale or locale).whole.rows(spec.each)[:_MOST_ROWS]
         before, now = before + old_rows, now + rows
         same_page += [(old_rows, rows)] if both else []
         if len(before) >= _MOST_ROWS:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 MOST_ROWS = 300  # of one page
 
 
-class Sheet:
+class ParsedPage:
     """A parsed page. Its elements' labels and qualifiers are cached, as many selectors find the same ones."""
 
     def __init__(self, page: Page, locale: str | None = None) -> None:
@@ -60,12 +60,12 @@ class Sheet:
 class Row:
     """What one record is read from: a match of `each`, or with no `scope` the whole page."""
 
-    sheet: Sheet
+    parsed: ParsedPage
     scope: Any
 
     @property
     def node(self) -> LexborNode:
-        return self.scope.node if isinstance(self.scope, Element) else self.sheet.document.root
+        return self.scope.node if isinstance(self.scope, Element) else self.parsed.document.root
 
     def rows(self, each: Selection | None) -> list[Row]:
         """The rows that `each` matches within this one, or with None this row itself."""
@@ -73,7 +73,7 @@ class Row:
             return [self]
         try:
             return [
-                Row(self.sheet, scope) for scope in self.sheet.reader.scopes(each, self.scope)[:MOST_ROWS]
+                Row(self.parsed, scope) for scope in self.parsed.reader.scopes(each, self.scope)[:MOST_ROWS]
             ]
         except NodeError:
             return []
@@ -86,7 +86,7 @@ class Row:
         if field.required or field.default is not None:
             field = replace(field, required=False, default=None)
         try:
-            return self.sheet.reader.value(field, self.scope)
+            return self.parsed.reader.value(field, self.scope)
         except NodeError:
             return None
 
@@ -95,7 +95,7 @@ class Row:
 
     def matches(self, field: Field) -> list[LexborNode]:
         """The elements that a field's selector finds."""
-        selection, document = field.selection, self.sheet.document
+        selection, document = field.selection, self.parsed.document
         if selection.jsonld or selection.state_path or selection.jmespath:
             return []
         scope = document if self.scope is None else self.scope
@@ -114,7 +114,7 @@ class Row:
 
     def at(self, node: LexborNode) -> Row:
         """A row that is just `node`, to read with an `in_place` field."""
-        return Row(self.sheet, Element(node, self.sheet.document))
+        return Row(self.parsed, Element(node, self.parsed.document))
 
 
 def in_place(field: Field) -> Field:

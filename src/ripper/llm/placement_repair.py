@@ -13,9 +13,9 @@ from typing import Any
 
 from ripper.drift.fields import Comparison, columns_of, pair_up
 from ripper.drift.landmarks import FORMER
-from ripper.drift.pages import picks
+from ripper.drift.picks import picks
 from ripper.drift.reextraction import links_to, next_url
-from ripper.drift.rows import Row, Sheet
+from ripper.drift.rows import ParsedPage, Row
 from ripper.drift.values import is_blank
 from ripper.extract.compiler import compile_spec
 from ripper.extract.document import Document
@@ -106,7 +106,7 @@ def _is_public(name: str, field: Any) -> bool:
 
 def _rows(config: Config, pages: Sequence[Page], locale: str | None) -> list[Row]:
     spec = compile_spec(config)
-    return [row for page in pages for row in Sheet(page, spec.locale or locale).whole.rows(spec.each)]
+    return [row for page in pages for row in ParsedPage(page, spec.locale or locale).whole.rows(spec.each)]
 
 
 def _fields(config: Config) -> list[Field]:

@@ -7,8 +7,8 @@
    records, to a `store.journal.RunJournal`.
 3. Meanwhile `_ActiveRun._flush` makes those commits durable four times a second, and the journal then appends
    their records to the record files.
-4. `_ActiveRun._finish` checks for drift, takes a `Verdict`, writes summary.json and failures.json, and marks
-   the run as ended.
+4. `_ActiveRun._finish` checks for drift, judges the run with a `RunVerdict`, writes summary.json and
+   failures.json, and marks the run as ended.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ from ripper.runner.options import Options, Progress, Result, Summary
 from ripper.runner.replay import PartialJournal, is_partial, is_unreached
 from ripper.runner.resume import choose_run, nothing_to_retry
 from ripper.runner.services import RunLog, open_services
-from ripper.runner.verdict import Verdict
+from ripper.runner.verdict import RunVerdict
 from ripper.store.database import checkpoint, writing
 from ripper.store.folder import OutFolder, run_folder
 from ripper.store.history import failure_entry
@@ -202,7 +202,7 @@ class _ActiveRun:
         journal = self._journal
         self._flush(last=True)
         drift = None if self._partial else self._find_drift()
-        verdict = Verdict(
+        verdict = RunVerdict(
             failure=self._entry_failure(outcome),
             succeeded=journal.succeeded,
             failed=journal.failed,

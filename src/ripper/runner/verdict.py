@@ -11,7 +11,7 @@ from ripper.engine.protocols import Failure
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verdict:
+class RunVerdict:
     """The facts of a finished run, and what follows from them."""
 
     failure: Failure | None  # of the entry DAG itself

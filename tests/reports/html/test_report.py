@@ -122,8 +122,8 @@ async def test_in_a_browser_it_shows_steps_as_text_and_pictures_and_loads_nothin
     Path("state.json").write_text(json.dumps({"dag": "t.steps.json", "rateLimitMs": 0, **chromium.settings}))
     await anyio.to_thread.run_sync(lambda: ripper("run", code=1))
     address = Path(ripper("report").strip()).absolute().as_uri()
-    heard, asked, complaints = len(site.log), [], []
-    tab.on("request", lambda request: asked.append(request.url))
+    hits_before, requested, complaints = len(site.log), [], []
+    tab.on("request", lambda request: requested.append(request.url))
     tab.on("console", lambda message: complaints.append(message.text))
     await tab.goto(address)
 
@@ -135,8 +135,8 @@ async def test_in_a_browser_it_shows_steps_as_text_and_pictures_and_loads_nothin
     for width in (1280, 360):
         await tab.set_viewport_size({"width": width, "height": 800})
         assert await tab.evaluate("document.documentElement.scrollWidth") <= width
-    assert [url for url in asked if not url.startswith("data:")] == [address]
-    assert (complaints, len(site.log)) == ([], heard)
+    assert [url for url in requested if not url.startswith("data:")] == [address]
+    assert (complaints, len(site.log)) == ([], hits_before)
     assert (
         await tab.evaluate("url => fetch(url, {mode: 'no-cors'}).catch(() => 'refused')", site.url())
         == "refused"

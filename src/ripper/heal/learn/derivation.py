@@ -22,8 +22,8 @@ from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ripper.drift.landmarks import FORMER, ancestors, children, shares_a_class, signature
-from ripper.drift.pages import Pick, picks
-from ripper.drift.rows import MOST_ROWS, Row, Sheet
+from ripper.drift.picks import Pick, picks
+from ripper.drift.rows import MOST_ROWS, ParsedPage, Row
 from ripper.drift.values import commonest, hashable, is_blank, kind_of
 from ripper.errors import Fault, InputError, NodeError
 from ripper.extract.spec import Field
@@ -64,8 +64,8 @@ def learn_config(page: Page, examples: Sequence[FieldExample], others: Sequence[
 
     `others` are further pages of the list, on which the selectors should work too.
     """
-    whole, texts = Sheet(page).whole, TextIndex()
-    if whole.sheet.document.is_json:
+    whole, texts = ParsedPage(page).whole, TextIndex()
+    if whole.parsed.document.is_json:
         cure = 'Write its fields by hand, as {"jmespath": "name"}: they are the keys that you see.'
         raise InputError(Fault(f"{page.url} is JSON, and learning needs HTML.", cure))
     located, faults = [], []
@@ -76,7 +76,7 @@ def learn_config(page: Page, examples: Sequence[FieldExample], others: Sequence[
         located.append(_Located(example.name, found[0], found[1:]))
     if faults:
         raise InputError(*faults)
-    more = [Sheet(other).whole for other in others]
+    more = [ParsedPage(other).whole for other in others]
     if not _is_about_one_thing(whole, located) and (lists := list(_lists(whole, more, located))):
         return max(lists, key=lambda each: each.score).config
     return {"fields": _single_record_fields(whole, located)}
@@ -378,7 +378,7 @@ def _tolerant(options: Options, rows: Sequence[Row]) -> Options:
 
 def _fails(row: Row, field: Field) -> bool:
     try:
-        row.sheet.reader.value(field, row.scope)
+        row.parsed.reader.value(field, row.scope)
     except NodeError:
         return True
     return False

@@ -69,7 +69,7 @@ def occurrences_of(typed: str, page: Row, texts: TextIndex) -> list[Occurrence]:
 
 def _location_cost(page: Row, occurrence: Occurrence) -> float:
     """The cost of being in a menu or footer, hidden, inside a paragraph of prose, or struck out."""
-    node, qualifiers = occurrence.node, page.sheet.qualifiers(occurrence.node)
+    node, qualifiers = occurrence.node, page.parsed.qualifiers(occurrence.node)
     around = list(ancestors(node))
     in_prose = any(each.tag == "p" and len(each.text()) > len(node.text()) + 80 for each in around[:3])
     unseen = "hidden" in qualifiers or any(each.tag == "head" for each in around)
@@ -88,7 +88,7 @@ def _interpretations(typed: str, page: Row, texts: TextIndex) -> Iterator[tuple[
         yield from ((typed, {"as": "date", "locale": locale}, 0.1) for locale in ("en-GB", "en-US"))
     yield typed, {}, 0.2
     if " " not in typed and re.search(r"[/.?]\w", typed):
-        url = absolute_url(page.sheet.document.base, typed)
+        url = absolute_url(page.parsed.document.base, typed)
         yield from ((url, {"attr": attr}, 0) for attr in ("href", "src"))
     # Style sheets change the case of letters, and keyboards have no curly quotes.
     plain = _plain(typed)
@@ -128,7 +128,7 @@ def not_found(name: str, typed: str, page: Row, texts: TextIndex) -> Fault:
     near = difflib.get_close_matches(typed, shown, n=1, cutoff=0.6)
     if near:
         cure = f'Did you mean "{near[0]}"?'
-    elif typed in (page.sheet.page.html or ""):
+    elif typed in (page.parsed.page.html or ""):
         cure = (
             "It is in the page's source, but only in a script or inside a longer text: give the whole value."
         )

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ripper.drift.rows import Sheet
+from ripper.drift.rows import ParsedPage
 from ripper.drift.values import is_blank
 from ripper.errors import NodeError, RipperError
 from ripper.extract.compiler import compile_spec
@@ -61,7 +61,7 @@ async def learn(url: str, examples: Sequence[FieldExample], settings: Settings) 
 def _continues_list(config: Config, page: Page) -> bool:
     """Whether most fields have values on `page`. A "next" link may lead to a next chapter instead."""
     spec = compile_spec(config)
-    values = [row.value(field) for row in Sheet(page).whole.rows(spec.each) for field in spec.fields]
+    values = [row.value(field) for row in ParsedPage(page).whole.rows(spec.each) for field in spec.fields]
     return 2 * sum(not is_blank(value) for value in values) > len(values)
 
 

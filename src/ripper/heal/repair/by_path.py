@@ -29,7 +29,7 @@ _FEWEST_CHARACTERS = 6  # in the distinct values that agree; fewer, such as 0 an
 
 def _data(row: Row) -> Any:
     try:
-        return row.sheet.page.json if row.scope is None else row.scope
+        return row.parsed.page.json if row.scope is None else row.scope
     except NodeError:
         return None
 
@@ -66,7 +66,7 @@ def list_path(scopes: Sequence[RowPair], old_rows: Mapping[Row, list[Row]]) -> s
         data, found = _data(scope.now), []
         for path, value in [("@", data), *_paths(data)]:
             if isinstance(value, list):
-                rows = [Row(scope.now.sheet, each) for each in value if each is not None]
+                rows = [Row(scope.now.parsed, each) for each in value if each is not None]
                 if 2 * sum(bool(pair.before) for pair in align_json_rows(before, rows)) >= len(before):
                     found.append(path)
         if found:

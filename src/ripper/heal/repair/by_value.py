@@ -17,7 +17,7 @@ from __future__ import annotations
 from itertools import islice
 
 from ripper.drift.landmarks import FORMER, ancestors, is_aside, is_former, shares_a_class, words_in
-from ripper.drift.pages import Pick, is_current
+from ripper.drift.picks import Pick, is_current
 from ripper.drift.rows import Row
 from ripper.drift.values import Share, commonest, hashable, is_blank, is_money, kind_of, magnitude, pattern_of
 from ripper.extract.text import visible_text
@@ -233,7 +233,7 @@ class ValueFinder:
         values = (
             read_at(row, node, history.reading)
             for node, text in history.texts.of(row)
-            if 0 < len(text) < 80 and row.sheet.label(node) == history.label
+            if 0 < len(text) < 80 and row.parsed.label(node) == history.label
         )
         return any(kind_of(value) in history.kinds and str(cell.value) not in str(value) for value in values)
 

@@ -20,7 +20,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ripper.drift.landmarks import ancestors, is_cell, vocabulary, words_in, wrappers
-from ripper.drift.pages import CURRENT, Pick
+from ripper.drift.picks import CURRENT, Pick
 from ripper.drift.values import (
     DATES,
     TEXT,

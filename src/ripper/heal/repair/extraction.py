@@ -18,9 +18,9 @@ from itertools import islice
 from typing import Any
 
 from ripper.drift.fields import Comparison, columns_of
-from ripper.drift.pages import wrong_pick
+from ripper.drift.picks import wrong_pick
 from ripper.drift.reextraction import edited_fields
-from ripper.drift.rows import Row, Sheet
+from ripper.drift.rows import ParsedPage, Row
 from ripper.drift.values import Share, is_blank
 from ripper.extract.compiler import compile_spec
 from ripper.extract.document import Element
@@ -44,8 +44,8 @@ _NO_EVIDENCE = "its old values are not on the new pages, and no label or name po
 def repair_extract(was: Config, config: Config, pages: Sequence[PagePair], locale: str | None) -> ConfigPatch:
     """The patch for `config`. `was` is the config with which the healthy run read the old pages."""
     old, spec = compile_spec(was), compile_spec(config)
-    before = [Sheet(page, old.locale or locale).whole if page else None for page, _ in pages]
-    now = [Sheet(page, spec.locale or locale).whole if page else None for _, page in pages]
+    before = [ParsedPage(page, old.locale or locale).whole if page else None for page, _ in pages]
+    now = [ParsedPage(page, spec.locale or locale).whole if page else None for _, page in pages]
     repairer = _RecordRepairer(TextIndex(), edited_fields(was, config), "", old.fields, spec.fields)
     scopes = [RowPair(new, earlier) for earlier, new in zip(before, now, strict=True) if new]
     return repairer.repair_list(config, old.each, spec.each, list(filter(None, before)), scopes)
@@ -138,7 +138,7 @@ class _RecordRepairer:
         text was not on the old page as a menu's would be. One is taken if it is the only group in which most
         of the fields can be found.
         """
-        lists = len(scopes) if self._prefix else len({row.sheet for row in old_rows})
+        lists = len(scopes) if self._prefix else len({row.parsed for row in old_rows})
         usual = len(old_rows) / max(1, lists)
         before = scopes[0].before
         seen = {text for _, text in self._texts.of(before)} if before else set()

@@ -13,7 +13,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ripper.drift.landmarks import FORMER, ancestors, children, signature
-from ripper.drift.pages import Pick, picks, usual_label
+from ripper.drift.picks import Pick, picks, usual_label
 from ripper.drift.rows import Row
 from ripper.drift.values import hashable, is_blank, kind_of
 from ripper.extract.spec import Field

@@ -48,7 +48,7 @@ def _marks_in(row: Row, node: LexborNode) -> Iterator[tuple[str, LexborNode]]:
     for each in node.traverse(include_text=True):
         if each.is_element_node:
             if address := each.attributes.get("href") or each.attributes.get("src"):
-                yield absolute_url(row.sheet.document.base, address), each
+                yield absolute_url(row.parsed.document.base, address), each
         elif (
             (text := fold(each.text_content or ""))
             and each.parent

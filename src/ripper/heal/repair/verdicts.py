@@ -81,7 +81,7 @@ def _agreement(history: FieldHistory, field: Field | None) -> Share:
 
 
 def _is_json(row: Row) -> bool:
-    return row.sheet.document.is_json if row.scope is None else not isinstance(row.scope, Element)
+    return row.parsed.document.is_json if row.scope is None else not isinstance(row.scope, Element)
 
 
 def _elements_read(fields: Sequence[Field], pairs: Sequence[RowPair]) -> ElementsRead:

@@ -105,7 +105,7 @@ def _readings(
     places: list[tuple[str | None, str]] = [(None, text), *attributes]
     for attr, written in sorted(places, key=lambda place: place[0] != given.get("attr")):
         if attr in URL_ATTRIBUTES and str(value)[-1:] in written + "/":
-            written = absolute_url(row.sheet.document.base, written)
+            written = absolute_url(row.parsed.document.base, written)
         is_timestamp = attr is None and given.get("as") == "date" and "datetime" in node.attributes
         if not is_timestamp and not _may_hold(written, value, given):
             continue

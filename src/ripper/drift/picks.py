@@ -43,11 +43,11 @@ class Pick(NamedTuple):
 
     @property
     def label(self) -> str | None:
-        return self.row.sheet.label(self.node)
+        return self.row.parsed.label(self.node)
 
     @property
     def qualifiers(self) -> frozenset[str]:
-        return self.row.sheet.qualifiers(self.node)
+        return self.row.parsed.qualifiers(self.node)
 
     @property
     def look(self) -> tuple[object, ...]:
@@ -102,7 +102,7 @@ def _surroundings(rows: Sequence[Row], field: Field) -> set[object]:
         if not found or (parent := found[0].parent) is None:
             continue
         if not marks:
-            marks.add(row.sheet.label(found[0]))
+            marks.add(row.parsed.label(found[0]))
         place, attributes = (_sibling_index(found[0]), len(children(parent))), found[0].attributes
         marks.add(pattern_of(found[0].text()))
         before = found[0].prev
@@ -198,7 +198,7 @@ def _relabelled(old: Sequence[Pick], new: Sequence[Pick]) -> str | None:
     stray = strays[0]
     # A caption may be reworded. It is drift when the old caption is still there, on something else.
     for node in _elements(stray.row):
-        if node.mem_id != stray.node.mem_id and stray.row.sheet.label(node) == label and visible_text(node):
+        if node.mem_id != stray.node.mem_id and stray.row.parsed.label(node) == label and visible_text(node):
             if visible_text(stray.node) in visible_text(node) or any(
                 pick.label == stray.label for pick in old
             ):
@@ -208,7 +208,7 @@ def _relabelled(old: Sequence[Pick], new: Sequence[Pick]) -> str | None:
     was = frozenset().union(*(pick.qualifiers for pick in old))
     # A column was dropped, and its neighbour has moved into its place.
     inherited = all(pick.label != stray.label for pick in old) and any(
-        old[0].row.sheet.label(node) == stray.label for node in _elements(old[0].row)
+        old[0].row.parsed.label(node) == stray.label for node in _elements(old[0].row)
     )
     if stray.label and usual_label(new) and (inherited or stray.qualifiers - was):
         return f'reads what is labelled "{stray.label}", and read what is labelled "{label}"'
@@ -260,12 +260,12 @@ def _is_displaced(
     crowded = len(found) > len(old.matches(was))
     if pick.look not in looks and crowded and any(Pick(new, other).look in looks for other in found):
         return True
-    if len(str(value)) < 3 or (pick.label and pick.label == old.sheet.label(before)):
+    if len(str(value)) < 3 or (pick.label and pick.label == old.parsed.label(before)):
         return False
 
     def holders(row: Row, nodes: Sequence[LexborNode]) -> int:
         holding = (node for node in nodes if row.at(node).value(reading) == value)
-        return sum(FORMER not in row.sheet.qualifiers(node) for node in holding)
+        return sum(FORMER not in row.parsed.qualifiers(node) for node in holding)
 
     if crowded and holders(new, found):
         return True
