@@ -1,14 +1,11 @@
-"""Nothing here connects: a desk only gives or refuses turns, and names come from a table."""
-
-import ssl
+"""Nothing here leaves loopback: the scheduler only grants or refuses slots, and names come from a table."""
 
 import pytest
 
 from ripper.fetch.addresses import is_private
-from ripper.fetch.desk import Ask, Turn
-from ripper.fetch.wires.dialer import Dialer
-from ripper.fetch.wires.protocol import WireError
-from ripper.http.replies import Reply
+from ripper.fetch.scheduler import Slot
+from ripper.http.request import Request
+from ripper.http.response import Response
 from ripper.http.urls import checked
 from tests.support.fetching import opened
 from tests.support.site import Site
@@ -29,10 +26,10 @@ async def resolve(hostname):
     return NAMES[hostname]
 
 
-async def gets_a_turn(web, url, **ask):
-    answer = await web.desk.begin(b"t", Ask(checked(url), None, **ask))
-    await web.desk.abandon(b"t")
-    return isinstance(answer, Turn)
+async def gets_a_slot(web, url, **fields):
+    answer = await web.scheduler.acquire(b"t", Request(checked(url), store=False, **fields))
+    await web.scheduler.release(b"t")
+    return isinstance(answer, Slot)
 
 
 @pytest.mark.parametrize(
@@ -60,8 +57,8 @@ def test_public_addresses(address):
 )
 async def test_a_public_page_cannot_lead_to_a_private_address(tmp_path, url):
     async with opened(tmp_path, resolve=resolve, robots=False) as web:
-        assert not await gets_a_turn(web, url, referrer=SHOP)
-        assert await gets_a_turn(web, url, referrer="http://wiki.intranet.test/")
+        assert not await gets_a_slot(web, url, referrer=SHOP)
+        assert await gets_a_slot(web, url, referrer="http://wiki.intranet.test/")
 
 
 @pytest.mark.parametrize(
@@ -71,27 +68,30 @@ async def test_a_host_that_the_settings_name_may_be_private(tmp_path, settings):
     rows = f"name;url\r\nHome;{INTRANET}\r\nOut;{SHOP}?to=http://intranet.test:81/\r\n"
     (tmp_path / "urls.csv").write_text(rows, encoding="utf-16")
     async with opened(tmp_path, resolve=resolve, robots=False, **settings) as web:
-        assert await gets_a_turn(web, INTRANET + "x", referrer=SHOP)
-        assert not await gets_a_turn(web, "http://intranet.test:81/", referrer=SHOP)
+        assert await gets_a_slot(web, INTRANET + "x", referrer=SHOP)
+        assert not await gets_a_slot(web, "http://intranet.test:81/", referrer=SHOP)
 
 
 async def test_once_a_public_page_is_read_any_unnamed_url_may_have_come_from_it(tmp_path):
     async with opened(tmp_path, resolve=resolve, robots=False) as web:
-        assert await gets_a_turn(web, INTRANET)
-        assert (await web.desk.begin(b"t", Ask(SHOP))).public_only
-        await web.desk.finish(b"t", Reply(SHOP, 200, body=b""))
-        assert not await gets_a_turn(web, INTRANET)
+        assert await gets_a_slot(web, INTRANET)
+        assert (await web.scheduler.acquire(b"t", Request(SHOP))).public_only
+        await web.scheduler.complete(b"t", Response(SHOP, 200, body=b""))
+        assert not await gets_a_slot(web, INTRANET)
     async with opened(tmp_path, resolve=resolve, robots=False) as resumed:
-        assert not await gets_a_turn(resumed, INTRANET)
-        assert await gets_a_turn(resumed, INTRANET, vouched=True)
+        assert not await gets_a_slot(resumed, INTRANET)
+        assert await gets_a_slot(resumed, INTRANET, trusted=True)
 
 
-async def test_a_name_that_turns_private_is_caught_when_connecting():
-    async def to_loopback(hostname):
-        return ["127.0.0.1"]
+@pytest.mark.parametrize("http2", [False, True])
+async def test_a_name_that_turns_private_is_caught_when_connecting(tmp_path, http2):
+    answers = [[PUBLIC], ["127.0.0.1"]]  # for the scheduler's check, and then for the connection
 
-    with Site() as site:
-        dialer, origin = Dialer(to_loopback, ssl.create_default_context), f"http://shop.test:{site.port}"
-        (await dialer.dial(origin, None, public_only=False)).abort()
-        with pytest.raises(WireError, match="private"):
-            await dialer.dial(origin, None, public_only=True)
+    async def rebinding(hostname):
+        return answers.pop(0)
+
+    with Site({"/": "secret"}) as site:
+        async with opened(tmp_path, resolve=rebinding, robots=False, http2=http2) as web:
+            error = await web.failure(f"http://shop.test:{site.port}/")
+            assert (error.kind, site.log) == ("invalid", [])
+            assert await web.text(f"http://shop.test:{site.port}/named", trusted=True, any_status=True)

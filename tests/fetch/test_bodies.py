@@ -21,6 +21,11 @@ CUT_SHORT = {
     "head": Reply(raw=b"HTTP/1.1 200 OK\r\nContent-Ty"),
     "not http": Reply(raw=b"220 mail ready\r\n\r\n"),
     "nothing": HANG_UP,
+    "chunks under another coding": Reply(
+        raw=OK + b"Transfer-Encoding: chunked, identity\r\n\r\n2\r\nhi\r\n0\r\n\r\n"
+    ),
+    "chunks with bare line feeds": Reply(raw=OK + b"Transfer-Encoding: chunked\r\n\r\n2\nhi\n0\n\n"),
+    "endless head": Reply(raw=OK + b"X: " + b"x" * 1_000_000),
 }
 
 
@@ -31,6 +36,7 @@ async def test_half_a_response_is_tried_again_and_never_a_page(tmp_path, broken)
             assert await web.text(site.url("/once")) == "whole"
             error = await web.failure(site.url("/always"))
     assert (error.kind, error.attempts) == ("network", 2)
+    assert "{" not in str(error)  # none of wreq's debug text
 
 
 UNTIDY = {
@@ -108,7 +114,9 @@ async def test_what_is_not_text_is_not_downloaded(tmp_path, declared, start, med
     with Site({"/": endless}) as site:
         async with opened(tmp_path) as web:
             first, again = await web.failure(site.url()), await web.failure(site.url())
-    assert (first.kind, first.media_type) == (again.kind, again.media_type) == ("not-text", media_type)
+    assert first.kind == again.kind == "not-text"
+    assert f"it is {media_type}," in str(first)
+    assert str(again) == str(first)
     assert site.paths == ["/"]
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from ripper.http.messages import Live
+from ripper.fetch.live import LiveIds
+from ripper.settings.secrets import Secrets
 from tests.support.fetching import opened
 from tests.support.site import Reply, Site, redirect, text
 
@@ -34,7 +35,7 @@ async def test_other_headers_make_another_page(tmp_path):
 
 async def test_a_replay_repeats_every_answer_with_no_network(tmp_path):
     async def scrape(web):
-        one, two = Live(b"one"), Live(b"two")
+        one, two = LiveIds(b"one", Secrets()), LiveIds(b"two", Secrets())
         return [
             await web.text(site.url("/old")),
             *[await web.text(site.url("/poll"), live=live) for live in (one, two, one)],
@@ -55,7 +56,7 @@ async def test_a_replay_repeats_every_answer_with_no_network(tmp_path):
             assert await scrape(web) == first == ["1", "2", "3", "4", "5", "6", "http", "robots"]
             for request in ({}, {"method": "POST"}, {"store": False}):
                 assert (await web.failure(site.url("/unseen"), **request)).kind == "missing"
-            assert web.desk.requests == 0
+            assert web.scheduler.requests == 0
     assert site.log == []
 
 
@@ -94,11 +95,11 @@ async def test_a_read_only_cache_makes_no_request_whatever_is_asked(tmp_path):
     with Site({"/old": redirect("/"), "/": counting}) as site:
         async with opened(tmp_path, cache={}) as web:
             await web.get(site.url("/old"))
-            await web.get(site.url(), method="POST", live=Live(b"item"))
+            await web.get(site.url(), method="POST", live=LiveIds(b"item", Secrets()))
         site.log.clear()
         async with opened(tmp_path, run="2", cache={"mode": "read-only", "ttlMs": 1}) as web:
             assert await web.text(site.url("/old")) == "1"
-            assert await web.text(site.url(), method="POST", live=Live(b"item")) == "2"
+            assert await web.text(site.url(), method="POST", live=LiveIds(b"item", Secrets())) == "2"
             assert (await web.failure(site.url("/unseen"))).kind == "missing"
         async with opened(tmp_path, run="3", cache={"mode": "read-only", "dir": "none"}) as web:
             assert (await web.failure(site.url())).kind == "missing"

@@ -3,9 +3,10 @@ from contextlib import closing
 import pytest
 
 from ripper.errors import InputError
-from ripper.fetch.cookies import read_cookies_file
-from ripper.fetch.jar import Jar
-from ripper.http.replies import Cookie, Reply
+from ripper.fetch.cookie_jar import CookieJar
+from ripper.fetch.cookies_file import read_cookies_file
+from ripper.http.cookies import Cookie
+from ripper.http.response import Response
 from ripper.settings.secrets import Secrets
 from ripper.store.pages import PageStore
 
@@ -18,8 +19,8 @@ def pages(tmp_path):
         yield pages
 
 
-def hear(jar, *headers, by_form=False):
-    jar.take(Reply(HERE, 200, tuple(("set-cookie", header) for header in headers)), by_form=by_form)
+def receive(jar, *headers, by_form=False):
+    jar.take_from(Response(HERE, 200, tuple(("set-cookie", header) for header in headers)), by_form=by_form)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +37,9 @@ def hear(jar, *headers, by_form=False):
         (["a=1; Path=/", "a=2; Path=/dir", "b=3; Path=/"], HERE, "a=2; a=1; b=3"),
         (["a=1", "a=2"], HERE, "a=2"),
         (["a=1", "a=; Max-Age=0"], HERE, ""),
-        (["a=1", "a=gone; expires=Thu, 01-Jan-70 00:00:00 GMT"], HERE, ""),
+        (["a=1", "a=gone; expires=Thu, 01-Jan-1970 00:00:00 GMT"], HERE, ""),
+        (["a=1; Expires=Die, 01 Okt 2030 00:00:00 GMT; Path=/"], "https://www.shop.co.uk/", "a=1"),
+        (["a=1; Expires=Tue, 01 Okt 2030 00:00:00 GMT; Path=/"], "https://www.shop.co.uk/", "a=1"),
         (["a=1; Max-Age=60; Expires=Thu, 01 Jan 1970 00:00:00 GMT"], HERE, "a=1"),
         (["a=1; Expires=never; Max-Age=x; Partitioned; SameSite=Odd"], HERE, "a=1"),
         (['a[b]={"x": "1,2"}==', 'q="a b"'], HERE, 'a[b]={"x": "1,2"}==; q="a b"'),
@@ -44,16 +47,16 @@ def hear(jar, *headers, by_form=False):
     ],
 )
 def test_cookies_follow_rfc_6265(pages, headers, url, sent):
-    jar = Jar(pages, None)
-    hear(jar, *headers)
+    jar = CookieJar(pages, None)
+    receive(jar, *headers)
     assert jar.header(url) == sent
 
 
 def test_cookies_outlast_a_restart_and_a_login_can_start_afresh(pages):
-    first = Jar(pages, None)
-    hear(first, "currency=EUR", "gone=1", "gone=; Max-Age=-1")
-    hear(first, "session=old", by_form=True)
-    resumed = Jar(pages, None)
+    first = CookieJar(pages, None)
+    receive(first, "currency=EUR", "gone=1", "gone=; Max-Age=-1")
+    receive(first, "session=old", by_form=True)
+    resumed = CookieJar(pages, None)
     assert resumed.header(HERE) == "currency=EUR; session=old"
     assert resumed.header(HERE, restored=False) == ""
     resumed.end_restored_login(HERE)

@@ -1,6 +1,6 @@
 import pytest
 
-from ripper.fetch.headers import referer
+from ripper.fetch.headers import referer_for
 from ripper.fetch.trusted_origins import TrustedOrigins
 from ripper.settings.statefile import load_settings
 from tests.support.fetching import opened
@@ -30,7 +30,7 @@ async def test_a_refusal_by_an_unnamed_origin_explains_the_missing_header(tmp_pa
 def test_a_named_origin_covers_its_https_form_but_not_the_reverse():
     named = TrustedOrigins(load_settings({"urls": ["http://a.test/x", "https://b.test/"]}))
     urls = ["https://a.test/", "http://b.test/", "http://a.test:81/", "http://www.a.test/"]
-    assert [named.origin(url) for url in urls] == [True, False, False, False]
+    assert [named.has_origin(url) for url in urls] == [True, False, False, False]
 
 
 async def test_the_user_agent_names_us_and_the_contact(tmp_path):
@@ -72,4 +72,4 @@ async def test_a_password_in_the_url_is_sent_as_basic_authentication(tmp_path):
     ],
 )
 def test_the_referer_tells_other_sites_only_the_origin(url, sent):
-    assert referer("https://me:pw@a.test/p?key=1", url) == sent
+    assert referer_for("https://me:pw@a.test/p?key=1", url) == sent

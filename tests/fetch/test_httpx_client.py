@@ -3,6 +3,9 @@ import gzip
 import httpx
 import pytest
 
+from ripper.fetch.httpx_client import make_client
+from ripper.fetch.live import LiveIds
+from ripper.settings.secrets import Secrets
 from tests.support.fetching import opened
 from tests.support.site import HANG_UP, Reply, Site, redirect
 
@@ -11,7 +14,7 @@ pytestmark = pytest.mark.anyio
 
 async def test_it_shares_cookies_and_retries_goes_live_and_replays(tmp_path):
     async def use(web):
-        client = web.fetcher.http_client(b"item")
+        client = make_client(web.fetcher, LiveIds(b"item", Secrets()))
         replies = [await client.get(site.url("/n")), await client.get(site.url("/n"))]
         return [reply.text for reply in replies], (await client.post(site.url("/echo"), json=[1])).json()
 
@@ -39,7 +42,7 @@ async def test_it_shares_cookies_and_retries_goes_live_and_replays(tmp_path):
 async def test_it_behaves_as_httpx_does(tmp_path):
     with Site({"/": Reply("no", 403)}) as other, Site({"/": redirect(other.url()), "/cut": HANG_UP}) as site:
         async with opened(tmp_path) as web:
-            client = web.fetcher.http_client(b"item")
+            client = make_client(web.fetcher, LiveIds(b"item", Secrets()))
             followed = await client.get(site.url(), headers={"X-Key": "k"})
             unfollowed = await client.get(site.url(), follow_redirects=False)
             with pytest.raises(httpx.TransportError) as raised:

@@ -23,7 +23,7 @@ async def test_a_mirror_answers_as_a_file_server_would_with_no_delay(tmp_path, s
     paths = ["/", "/dir", "/café au lait.html", "/about", "/list.php?p=2", "/data.json?v=1"]
     async with opened(tmp_path, **settings) as web:
         responses = await web.all(ORIGIN + path for path in paths)
-        assert web.desk.requests == len(paths) + 2
+        assert web.scheduler.requests == len(paths) + 2
         assert (await web.failure(f"{ORIGIN}/staff")).kind == "robots"
     assert [response.text for response in responses] == FILES
     assert (responses[1].url, responses[-1].media_type) == (f"{ORIGIN}/dir/", "application/json")

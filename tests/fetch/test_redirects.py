@@ -1,6 +1,6 @@
 import pytest
 
-from ripper.http.messages import RedirectDeclined
+from ripper.http.response import RedirectDeclined
 from tests.support.fetching import opened
 from tests.support.site import Reply, Site, page, redirect, text
 
@@ -21,7 +21,7 @@ async def test_a_location_is_requested_as_the_server_wrote_it(tmp_path, location
     with Site({"/a/": redirect(location, headers={"Content-Encoding": "gzip"}), path: "there"}) as site:
         async with opened(tmp_path) as web:
             response = await web.get(site.url("/a/"))
-    assert (response.url, response.text, response.redirects) == (site.url(path), "there", (site.url("/a/"),))
+    assert (response.url, response.text, response.history) == (site.url(path), "there", (site.url("/a/"),))
 
 
 @pytest.mark.parametrize(

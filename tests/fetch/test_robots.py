@@ -1,7 +1,7 @@
 import pytest
 
-from ripper.fetch.desk import Ask
 from ripper.fetch.robots import MAX_BYTES, parse_rules, tokens_of
+from ripper.http.request import Request
 from tests.support.fetching import opened
 from tests.support.site import Reply, Site, redirect, text
 
@@ -80,8 +80,8 @@ async def test_a_redirected_oversized_file_is_read_once_and_obeyed(tmp_path):
     with Site({"/rules": text(rules)}) as other, Site({"/robots.txt": redirect(other.url("/rules"))}) as site:
         for _ in range(2):
             async with opened(tmp_path, maxBytes=100) as web:
-                assert (await web.desk.refusal(Ask(site.url("/staff")))).failure == "robots"
-                assert await web.desk.sitemaps(site.url()) == [other.url("/map.xml")]
+                assert (await web.scheduler.refusal(Request(site.url("/staff")))).failure == "robots"
+                assert await web.scheduler.sitemaps(site.url()) == [other.url("/map.xml")]
     assert other.paths == ["/rules"]
 
 

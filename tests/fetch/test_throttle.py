@@ -4,15 +4,16 @@ import time
 
 import pytest
 
-from ripper.fetch.desk import Ask, Turn
 from ripper.fetch.retries import retry_after
-from ripper.http.replies import Reply as Heard
+from ripper.fetch.scheduler import Slot
+from ripper.http.request import Request
+from ripper.http.response import Response
 from tests.support.fetching import opened
 from tests.support.site import Reply, Site, text
 
 pytestmark = pytest.mark.anyio
 
-NOWHERE = "http://127.0.0.1:9"  # for turns that are taken and never used
+NOWHERE = "http://127.0.0.1:9"  # for slots that are taken and never used
 
 
 def numbered(site, count):
@@ -20,8 +21,13 @@ def numbered(site, count):
 
 
 async def pending(awaitable):
+    """Start a task, and check that it is stuck.
+
+    The scheduler does no I/O here, so a request that it does not hold back ends within a few ticks.
+    """
     task = asyncio.ensure_future(awaitable)
-    await asyncio.sleep(0.02)
+    for _ in range(50):
+        await asyncio.sleep(0)
     assert not task.done()
     return task
 
@@ -32,7 +38,7 @@ async def test_exactly_concurrency_requests_are_made_at_once(tmp_path, limit):
     with Site({"*": lambda hit: str(together.wait())}) as site:
         async with opened(tmp_path, concurrency=limit, maxRetries=0) as web:
             responses = await web.all(numbered(site, 2 * limit))
-            assert web.desk.requests == 2 * limit + 1
+            assert web.scheduler.requests == 2 * limit + 1
     assert {response.status for response in responses} == {200}
     assert site.most_at_once == limit
 
@@ -58,26 +64,29 @@ async def test_jitter_adds_to_the_gap(tmp_path, monkeypatch):
     async with opened(tmp_path, robots=False, jitterMs=200) as web:
         began = time.monotonic()
         for ticket in (b"a", b"b"):
-            await web.desk.begin(ticket, Ask(f"{NOWHERE}/", None))
+            await web.scheduler.acquire(ticket, Request(f"{NOWHERE}/", store=False))
     assert time.monotonic() - began >= 0.1
 
 
-async def test_waiting_for_a_turn_is_not_part_of_the_timeout(tmp_path):
+async def test_waiting_for_a_slot_is_not_part_of_the_timeout(tmp_path):
     with Site({"/": "page"}) as site:
         async with opened(tmp_path, robots=False, concurrency=1, timeoutMs=700, maxRetries=0) as web:
-            await web.desk.begin(b"held", Ask(site.url("/other")))
+            await web.scheduler.acquire(b"held", Request(site.url("/other")))
             waiting = await pending(web.text(site.url()))
-            await asyncio.sleep(0.75)
-            await web.desk.abandon(b"held")
+            await asyncio.sleep(0.75)  # the timeout has to pass
+            assert (web.scheduler.requests, site.log) == (1, [])
+            await web.scheduler.release(b"held")
             assert await waiting == "page"
 
 
 async def test_retry_after_pauses_its_whole_host_and_no_other(tmp_path):
     with Site({"/": Reply(status=429, headers={"Retry-After": "300"})}) as busy, Site({"/": "ok"}) as other:
-        async with opened(tmp_path, maxRetries=0) as web:
+        # With no delay for retries, the 429 does not slow the host, so only the pause can hold a request.
+        async with opened(tmp_path, maxRetries=0, retryBaseDelayMs=0, retryMaxDelayMs=0) as web:
             await web.failure(busy.url())
-            paused = await pending(web.get(busy.url("/next")))
+            paused = await pending(web.scheduler.acquire(b"next", Request(busy.url("/next"))))
             assert await web.text(other.url()) == "ok"
+            assert not paused.done()
             paused.cancel()
     assert busy.paths == ["/"]
 
@@ -105,7 +114,7 @@ async def test_a_retry_comes_after_the_time_asked_for(tmp_path):
 )
 def test_retry_after_is_read_against_the_servers_clock(value, seconds):
     headers = (("date", "Sun, 06 Nov 1994 08:49:37 GMT"), ("retry-after", value))
-    assert retry_after(Heard("", 429, headers)) == seconds
+    assert retry_after(Response("", 429, headers)) == seconds
 
 
 async def test_an_endless_retry_after_fails_that_page_alone(tmp_path):
@@ -131,8 +140,8 @@ async def test_a_host_that_pushes_back_is_slowed_and_then_recovers(tmp_path):
     async with opened(tmp_path, robots=False, retryBaseDelayMs=40, retryMaxDelayMs=1000) as web:
         gaps = []
         for status in [429, 503] + [200] * 12:
-            gaps.append((await web.desk.begin(b"t", Ask(f"{NOWHERE}/", None))).gap)
-            await web.desk.finish(b"t", Heard(f"{NOWHERE}/", status))
+            gaps.append((await web.scheduler.acquire(b"t", Request(f"{NOWHERE}/", store=False))).gap)
+            await web.scheduler.complete(b"t", Response(f"{NOWHERE}/", status))
     assert gaps[:3] == [0, 0.01, 0.02]
     assert gaps[2:] == sorted(gaps[2:], reverse=True)
     assert gaps[-1] == 0
@@ -143,7 +152,7 @@ async def test_a_dead_host_is_given_up_and_can_be_retried_later(tmp_path):
         urls = numbered(gone, 300)
     async with opened(tmp_path, robots=False, rateLimitMs=5, maxRetries=1) as web:
         errors = await web.all(urls)
-        assert web.desk.requests < 150
+        assert web.scheduler.requests < 150
     assert {error.kind for error in errors} == {"network"}
     with Site({"*": "back"}, port=gone.port):
         async with opened(tmp_path) as web:
@@ -158,31 +167,30 @@ async def test_broken_pages_do_not_make_a_living_host_dead(tmp_path):
             assert await web.text(site.url("/good")) == "ok"
 
 
-async def test_a_client_that_dies_gives_back_its_turns_and_claims(tmp_path):
-    ask = Ask(f"{NOWHERE}/a")
+async def test_a_worker_that_dies_frees_its_slots_and_pages(tmp_path):
+    request = Request(f"{NOWHERE}/a")
     async with opened(tmp_path, robots=False, concurrency=1) as web:
-        worker = web.desk.client()
-        await worker.begin(b"1", ask)
-        in_line = await pending(worker.begin(b"2", Ask(f"{NOWHERE}/b")))
-        same_page = await pending(web.desk.begin(b"3", ask))
-        worker.close()
-        assert isinstance(await same_page, Turn)
-        assert in_line.cancelled()
+        await web.scheduler.acquire(b"worker 1", request)
+        queued = await pending(web.scheduler.acquire(b"worker 2", Request(f"{NOWHERE}/b")))
+        same_page = await pending(web.scheduler.acquire(b"other", request))
+        web.scheduler.release_all(b"worker")
+        assert isinstance(await same_page, Slot)
+        assert queued.cancelled()
 
 
 async def test_a_cancelled_fetch_frees_the_page_for_the_next_who_asks(tmp_path):
     with Site({"/": [Reply(delay=60), "ok"]}) as site:
         async with opened(tmp_path, concurrency=1) as web:
-            first = await pending(web.get(site.url()))
-            second = await pending(web.text(site.url()))
+            first = asyncio.ensure_future(web.get(site.url()))
             while not site.hits:
                 await asyncio.sleep(0.01)
+            second = await pending(web.text(site.url()))
             first.cancel()
             assert await second == "ok"
 
 
-async def test_a_deferred_turn_is_not_counted(tmp_path):
+async def test_a_deferred_slot_is_not_counted(tmp_path):
     async with opened(tmp_path, robots=False, concurrency=1) as web:
-        await web.desk.begin(b"1", Ask(f"{NOWHERE}/"))
-        assert isinstance(await web.desk.defer(b"1"), Turn)
-        assert web.desk.requests == 1
+        await web.scheduler.acquire(b"1", Request(f"{NOWHERE}/"))
+        assert isinstance(await web.scheduler.defer(b"1"), Slot)
+        assert web.scheduler.requests == 1

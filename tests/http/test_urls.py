@@ -5,7 +5,7 @@ from ada_url import URL
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ripper.http.messages import FetchError
+from ripper.http.response import FetchError
 from ripper.http.urls import absolute, checked, host_of, hostname_of, identity, origin_of, target_of
 
 

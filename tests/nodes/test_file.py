@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from ripper.fetch.exchange import MAX_KEPT_DOWNLOAD
+from ripper.fetch.downloader import MAX_KEPT_DOWNLOAD
 from ripper.http.filenames import extension_of
-from ripper.http.messages import Response
+from ripper.http.response import Response
 from tests.support.page_dag import run_pages, step
 from tests.support.site import Reply, Site, page
 
@@ -75,7 +75,9 @@ def test_a_bad_file_fails_the_item_and_leaves_only_the_good_ones(tmp_path, bad, 
     ],
 )
 def test_a_file_gets_a_sensible_extension(path, media_type, disposition, extension):
-    response = Response(f"http://a.test{path}", 200, (("content-disposition", disposition),), b"", media_type)
+    response = Response(
+        f"http://a.test{path}", 200, (("content-disposition", disposition), ("content-type", media_type))
+    )
     assert extension_of(response.url, response) == extension
 
 

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from ripper import InputError, RunError
-from ripper.http.replies import Reply
+from ripper.http.response import Response
 from ripper.settings.secrets import Secrets
 from ripper.store.pages import PageStore
 
@@ -17,7 +17,7 @@ def opened(tmp_path, **options):
 
 def test_a_page_is_read_back_at_once_and_by_others_after_a_flush(tmp_path):
     with opened(tmp_path) as pages, opened(tmp_path, read_only=True) as reader:
-        pages.put(URL, "rendered", Reply(f"{URL}final", 200, (("a", "é"), ("a", "2")), b"body"))
+        pages.put(URL, "rendered", Response(f"{URL}final", 200, (("a", "é"), ("a", "2")), b"body"))
         assert (pages.get(URL), reader.find(URL), pages.get(URL, "rendered").body) == (None, None, b"body")
         pages.flush()
         found = reader.find(URL)
@@ -25,7 +25,12 @@ def test_a_page_is_read_back_at_once_and_by_others_after_a_flush(tmp_path):
 
 
 def test_forgetting_failures_keeps_pages_and_redirects(tmp_path):
-    replies = [Reply(URL, 200), Reply(URL, 301), Reply(URL, 404), Reply(URL, 200, failure="timeout")]
+    replies = [
+        Response(URL, 200),
+        Response(URL, 301),
+        Response(URL, 404),
+        Response(URL, 200, failure="timeout"),
+    ]
     with opened(tmp_path) as pages:
         for variant, reply in zip("abcd", replies, strict=True):
             pages.put(URL, variant, reply)
@@ -37,7 +42,7 @@ def test_forgetting_failures_keeps_pages_and_redirects(tmp_path):
 def test_a_store_that_cannot_be_written_fails_every_flush(tmp_path):
     with opened(tmp_path):
         pages = PageStore(tmp_path / "pages.sqlite", Secrets(), read_only=True)
-        pages.put(URL, "", Reply(URL, 200))
+        pages.put(URL, "", Response(URL, 200))
         for write in (pages.flush, pages.close):
             with pytest.raises(RunError, match="cannot write"):
                 write()
@@ -45,8 +50,8 @@ def test_a_store_that_cannot_be_written_fails_every_flush(tmp_path):
 
 def test_text_that_is_no_unicode_does_not_keep_other_pages_out(tmp_path):
     with opened(tmp_path) as pages:
-        pages.put(URL, "odd", Reply(URL, 0, (("a", "\udcff"),), failure="missing", message="\udcff.html"))
-        pages.put(URL, "", Reply(URL, 200, body=b"body"))
+        pages.put(URL, "odd", Response(URL, 0, (("a", "\udcff"),), failure="missing", message="\udcff.html"))
+        pages.put(URL, "", Response(URL, 200, body=b"body"))
     with opened(tmp_path) as pages:
         assert (pages.get(URL).body, pages.get(URL, "odd").message) == (b"body", "?.html")
 

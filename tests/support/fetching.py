@@ -1,4 +1,4 @@
-"""A desk and a fetcher with no graph around them. Each `opened` of one folder is one more start of a run."""
+"""A fetcher with no graph around it. Each `opened` of one folder is one more start of a run."""
 
 import asyncio
 from contextlib import asynccontextmanager, closing
@@ -6,19 +6,20 @@ from contextlib import asynccontextmanager, closing
 import pytest
 
 from ripper.fetch.fetcher import open_fetcher
-from ripper.fetch.scheduler import open_desk
-from ripper.http.messages import FetchError, Request
+from ripper.http.request import Request
+from ripper.http.response import FetchError
 from ripper.settings.statefile import load_settings
 from ripper.store.pages import PageStore
 from tests.support.site import QUICK
 
 
 class Web:
-    def __init__(self, desk, fetcher, pages):
-        self.desk, self.fetcher, self.pages = desk, fetcher, pages
+    def __init__(self, fetcher, pages):
+        self.scheduler, self.fetcher, self.pages = fetcher.scheduler, fetcher, pages
 
-    async def get(self, url, **request):
-        return await self.fetcher.fetch(Request(url, **request))
+    async def get(self, url, live=None, **fields):
+        request = Request(url, **fields)
+        return await self.fetcher.fetch(live.make_live(request) if live else request)
 
     async def text(self, url, **request):
         return (await self.get(url, **request)).text
@@ -41,8 +42,5 @@ async def _no_lookup(hostname):
 async def opened(folder, *, run="1", replay=False, resolve=_no_lookup, **given):
     settings = load_settings({**QUICK, **given}, folder=folder)
     with closing(PageStore(folder / f"pages-{run}.sqlite", settings.secrets, read_only=replay)) as pages:
-        async with (
-            open_desk(settings, pages, replay=replay, resolve=resolve) as desk,
-            open_fetcher(settings, desk, resolve=resolve) as fetcher,
-        ):
-            yield Web(desk, fetcher, pages)
+        async with open_fetcher(settings, pages, replay=replay, resolve=resolve) as fetcher:
+            yield Web(fetcher, pages)

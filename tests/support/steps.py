@@ -7,8 +7,8 @@ import anyio
 from anyio.from_thread import start_blocking_portal
 
 from ripper.browser.attempt import Code
-from ripper.browser.visit import Navigation
-from ripper.fetch.scheduler import open_desk
+from ripper.fetch.fetcher import open_fetcher
+from ripper.http.request import Request
 from ripper.runner.stepgraph_run import execute_step_graph
 from ripper.settings.statefile import load_settings
 from ripper.stepgraph.parser import parse_step_graph
@@ -38,7 +38,7 @@ class ScriptRunner:
         self.tab = self._tab.__enter__()
 
     def open(self, url):
-        self._portal.call(self.tab.open, Navigation(url))
+        self._portal.call(self.tab.open, Request(url))
         self._portal.call(self.tab.page.wait_for_load_state)
         return self
 
@@ -80,7 +80,7 @@ def open_script_runner(chromium, folder):
     @asynccontextmanager
     async def opened():
         pages = PageStore(folder / "pages.sqlite", settings.secrets)
-        async with open_desk(settings, pages) as desk, Browser(settings, desk) as browser:
+        async with open_fetcher(settings, pages) as fetcher, Browser(settings, fetcher.scheduler) as browser:
             yield browser
         pages.close()
 

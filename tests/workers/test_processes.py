@@ -145,8 +145,8 @@ def test_slots_that_reach_a_busy_worker_are_not_used_in_one_burst(trial, monkeyp
         return slot
 
     def connect(channel, handlers):
-        grant = partial(grant_while_the_worker_is_blocked, handlers["desk.begin"])
-        return RpcConnection(channel, {**handlers, "desk.begin": grant})
+        grant = partial(grant_while_the_worker_is_blocked, handlers["scheduler.acquire"])
+        return RpcConnection(channel, {**handlers, "scheduler.acquire": grant})
 
     monkeypatch.setattr("ripper.workers.supervisor.RpcConnection", connect)
     with Site({"*": page("A")}) as site:

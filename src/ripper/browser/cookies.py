@@ -10,8 +10,8 @@ from typing import Any
 import anyio
 from playwright.async_api import BrowserContext, Error
 
-from ripper.fetch.desk import Desk
-from ripper.http.replies import Cookie
+from ripper.fetch.scheduler import Scheduler
+from ripper.http.cookies import Cookie
 from ripper.http.urls import hostname_of, origin_of
 
 Key = tuple[str, bool, str, str]
@@ -19,9 +19,9 @@ _EXPIRED = 1.0
 
 
 class SharedCookies:
-    def __init__(self, context: BrowserContext, desk: Desk) -> None:
+    def __init__(self, context: BrowserContext, scheduler: Scheduler) -> None:
         self._context = context
-        self._desk = desk
+        self._scheduler = scheduler
         self._lock = anyio.Lock()
         self._in_jar: dict[Key, Cookie] = {}
         self._in_browser: dict[Key, Cookie] = {}
@@ -32,7 +32,7 @@ class SharedCookies:
         """Before a page is requested: give the browser what has changed in the run's jar."""
         self._hosts.add(hostname_of(url))
         async with self._lock:
-            jar = {_key(cookie): cookie for cookie in await self._desk.cookies()}
+            jar = {_key(cookie): cookie for cookie in await self._scheduler.cookies()}
             changes = _changes(self._in_jar, jar)
             news = [each for each in changes if _value(self._in_browser.get(_key(each))) != _value(each)]
             await self._add([_for_browser(each) for each in news])
@@ -64,7 +64,7 @@ class SharedCookies:
             held = map(_from_browser, await self._context.cookies())
             browser = {_key(cookie): cookie for cookie in held if self._was_visited(cookie)}
             if changes := _changes(self._in_browser, browser):
-                await self._desk.set_cookies(changes)
+                await self._scheduler.set_cookies(changes)
                 # Or the next `lend` would hand these back, over newer values that another tab was given.
                 self._in_jar |= {_key(cookie): cookie for cookie in changes}
             self._in_browser = browser

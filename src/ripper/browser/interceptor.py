@@ -19,13 +19,13 @@ import anyio
 from playwright.async_api import CDPSession, Error
 
 from ripper.browser.cookies import SharedCookies
-from ripper.browser.visit import Navigation
-from ripper.engine.deadline import queueing
-from ripper.fetch.desk import Ask, Desk, Turn, new_ticket
-from ripper.fetch.exchange import too_large
-from ripper.fetch.retries import asks_too_long, backoff, is_transient
-from ripper.http.mediatypes import declared_type, may_be_text
-from ripper.http.replies import HeaderPairs, Reply
+from ripper.fetch.downloader import too_large
+from ripper.fetch.retries import retry_delay
+from ripper.fetch.scheduler import Reservation, Scheduler, Slot
+from ripper.fetch.transport import TransportError
+from ripper.http.mediatypes import declared_type, may_be_text, not_text
+from ripper.http.request import Request
+from ripper.http.response import HeaderPairs, Response
 from ripper.http.urls import absolute, host_of
 from ripper.settings.model import Settings
 
@@ -36,15 +36,17 @@ _LASTING_ERRORS = ("Aborted", "AccessDenied", "BlockedByClient", "BlockedByRespo
 
 
 class RequestInterceptor:
-    def __init__(self, session: CDPSession, settings: Settings, desk: Desk, cookies: SharedCookies) -> None:
-        self.document: Reply | None = None  # how the tab's latest page was answered
+    def __init__(
+        self, session: CDPSession, settings: Settings, scheduler: Scheduler, cookies: SharedCookies
+    ) -> None:
+        self.document: Response | None = None  # how the tab's latest page was answered
         self.clock = contextvars.Context()  # holds the time limit that stands still while a page queues
         self._session = session
         self._settings = settings
-        self._desk = desk
+        self._scheduler = scheduler
         self._cookies = cookies
         self._main_frame = ""
-        self._visit: Navigation | None = None
+        self._visit: Request | None = None
         self._page: str | None = None
         self._navigation: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -59,7 +61,7 @@ class RequestInterceptor:
         await self._session.send("Network.enable", {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0})
         await self._session.send("Network.setBypassServiceWorker", {"bypass": True})
 
-    def expect(self, visit: Navigation) -> None:
+    def expect(self, visit: Request) -> None:
         self._visit, self._page, self.document = visit, None, None
 
     @property
@@ -123,65 +125,62 @@ class RequestInterceptor:
         is_first = page is None
         at_home = host_of(url) == host_of(absolute(visit.url) or url)
         is_page = self._is_main(event) or (event["resourceType"] == "Document" and at_home)
-        ask = Ask(
+        request = Request(
             url,
-            None,
-            method=visit.method if is_first else event["request"]["method"],
-            headers=tuple(
+            visit.method if is_first else event["request"]["method"],
+            tuple(
                 pair for pair in visit.headers if at_home and (is_first or pair[0].lower() != "content-type")
             ),
+            visit.body if is_first else None,
             referrer=page or visit.referrer,
-            vouched=visit.vouched and at_home,
+            trusted=visit.trusted and at_home,
             pace=visit.pace,
             robots=is_page,
             binary=True,
+            store=False,
         )
         if self._is_main(event):
             if page and visit.may_redirect and not visit.may_redirect(url):
                 return await self._answer(
-                    event, Reply(url, failure="redirects", message="it is outside the allowed origins")
+                    event, Response(url, failure="redirects", message="it is outside the allowed origins")
                 )
             self._page = url
         if is_page:
-            return await self._load(event, ask, visit.body if is_first else None)
-        answer = await self._desk.check(ask)
-        return await (self._send(event, answer) if isinstance(answer, Turn) else self._answer(event, answer))
+            return await self._load(event, request)
+        answer = await self._scheduler.admit(request)
+        return await (self._send(event, answer) if isinstance(answer, Slot) else self._answer(event, answer))
 
-    async def _load(self, event: Paused, ask: Ask, body: bytes | None) -> None:
-        """Request a page in its host's turn, which lasts until its headers have come."""
-        ticket, attempts = new_ticket(), 0
-        changes = {"method": ask.method} | ({"postData": b64encode(body).decode()} if body else {})
-        try:
-            with queueing():
-                answer = await self._desk.begin(ticket, ask)
-            while isinstance(answer, Turn):
-                attempts += 1
-                await self._lend_cookies(ask.url, answer)
-                heard = self._sequel(event)
-                await self._send(event, answer, interceptResponse=True, **changes)
-                event, reply = await self._hear(event, heard, ask.url, attempts)
-                if not self._is_worth_another_try(event, ask.method, reply):
-                    await self._desk.finish(ticket, reply)
-                    return await self._answer(event, reply, heard=True)
-                with queueing():
-                    answer = await self._desk.retry(ticket, reply, backoff(attempts, self._settings))
-                if isinstance(answer, Turn):
-                    # A redirect to itself makes Chromium ask again, within the same navigation.
-                    asked_again = self._sequel(event)
-                    await self._fulfil(event, Reply(ask.url, 307, (("location", ask.url),)))
-                    event = await asyncio.wait_for(asked_again, self._settings.timeout_ms / 1000)
-            return await self._answer(event, answer)
-        except BaseException as error:
-            with anyio.move_on_after(1), suppress(Exception):
-                await self._desk.abandon(ticket)
-            if not isinstance(error, TimeoutError):
-                raise
+    async def _load(self, event: Paused, request: Request) -> None:
+        """Request a page in one of its host's slots, which is held until the headers have come."""
+        url, body, attempts = request.url, request.body, 0
+        changes = {"method": request.method} | ({"postData": b64encode(body).decode()} if body else {})
+        with suppress(TimeoutError):
+            async with Reservation(self._scheduler) as reservation:
+                answer = await reservation.acquire(request)
+                while isinstance(answer, Slot):
+                    attempts += 1
+                    await self._lend_cookies(url, answer)
+                    heard = self._sequel(event)
+                    await self._send(event, answer, interceptResponse=True, **changes)
+                    event, response = await self._hear(event, heard, url, attempts)
+                    delay = self._retry_delay(event, request, response)
+                    if delay is None:
+                        await reservation.complete(response)
+                        return await self._answer(event, response, heard=True)
+                    answer = await reservation.retry(response, delay)
+                    if isinstance(answer, Slot):
+                        # A redirect to itself makes Chromium ask again, within the same navigation.
+                        asked_again = self._sequel(event)
+                        await self._fulfil(event, Response(url, 307, (("location", url),)))
+                        event = await asyncio.wait_for(asked_again, self._settings.timeout_ms / 1000)
+                await self._answer(event, answer)
+        return None
 
     def _sequel(self, event: Paused) -> asyncio.Future[Paused]:
         future = self._sequels[event["requestId"]] = asyncio.get_running_loop().create_future()
         return future
 
-    async def _lend_cookies(self, url: str, turn: Turn) -> None:
+    async def _lend_cookies(self, url: str, turn: Slot) -> None:
         await self._cookies.lend(url)
         written = next(
             (value for name, value in self._settings.headers.items() if name.lower() == "cookie"), ""
@@ -192,34 +191,38 @@ class RequestInterceptor:
 
     async def _hear(
         self, request: Paused, heard: asyncio.Future[Paused], url: str, attempts: int
-    ) -> tuple[Paused, Reply]:
+    ) -> tuple[Paused, Response]:
         seconds = self._settings.timeout_ms / 1000
         with anyio.move_on_after(seconds):
             event = await heard
             return event, reply_of(event, url, attempts, self._settings.max_bytes)
         cause = f"no response within {seconds:g} s (timeoutMs)"
-        return request, Reply(url, failure="timeout", message=cause, attempts=attempts)
+        return request, Response(url, failure="timeout", message=cause, attempts=attempts)
 
-    def _is_worth_another_try(self, event: Paused, method: str, reply: Reply) -> bool:
-        if method != "GET" or reply.attempts > self._settings.max_retries:
-            return False
-        if reply.failure == "network":
-            return event["responseErrorReason"] not in _LASTING_ERRORS
-        return is_transient(reply.status) and not asks_too_long(reply, self._settings)
+    def _retry_delay(self, event: Paused, request: Request, response: Response) -> float | None:
+        """As for any other request, except that the browser repeats only a GET."""
+        if request.method != "GET":
+            return None
+        error = None
+        if response.failure == "network":
+            error = TransportError(
+                response.message, permanent=event["responseErrorReason"] in _LASTING_ERRORS
+            )
+        return retry_delay(request, response, self._settings, error)
 
-    async def _answer(self, event: Paused, reply: Reply, *, heard: bool = False) -> None:
+    async def _answer(self, event: Paused, response: Response, *, heard: bool = False) -> None:
         if self._is_main(event):
-            self.document = reply
-        if heard and reply.failure in (None, "network"):
+            self.document = response
+        if heard and response.failure in (None, "network"):
             await self._let_go(event)
-        elif heard and reply.failure == "timeout":
+        elif heard and response.failure == "timeout":
             await self._session.send("Page.stopLoading")
-        elif reply.failure:
+        elif response.failure:
             await self._abort(event)
         else:
-            await self._fulfil(event, reply)
+            await self._fulfil(event, response)
 
-    async def _send(self, event: Paused, turn: Turn, **options: bool | str) -> None:
+    async def _send(self, event: Paused, turn: Slot, **options: bool | str) -> None:
         headers = browser_headers(event["request"]["headers"], turn.headers, self._settings.headers)
         await self._command("continueRequest", event, headers=_listed(tuple(headers.items())), **options)
 
@@ -230,10 +233,10 @@ class RequestInterceptor:
         # With this reason alone, the tab stays on the page that it has.
         await self._command("failRequest", event, errorReason="Aborted")
 
-    async def _fulfil(self, event: Paused, reply: Reply) -> None:
-        body, headers = b64encode(reply.body or b"").decode(), _listed(reply.headers)
+    async def _fulfil(self, event: Paused, response: Response) -> None:
+        body, headers = b64encode(response.body).decode(), _listed(response.headers)
         await self._command(
-            "fulfillRequest", event, responseCode=reply.status, responseHeaders=headers, body=body
+            "fulfillRequest", event, responseCode=response.status, responseHeaders=headers, body=body
         )
 
     async def _command(self, name: str, event: Paused, **arguments: Any) -> None:
@@ -254,22 +257,20 @@ def browser_headers(
     return headers
 
 
-def reply_of(event: Paused, url: str, attempts: int, max_bytes: int) -> Reply:
+def reply_of(event: Paused, url: str, attempts: int, max_bytes: int) -> Response:
     if "responseStatusCode" not in event:
         cause = f"the connection failed ({event['responseErrorReason']})"
-        return Reply(url, failure="network", message=cause, attempts=attempts)
+        return Response(url, failure="network", message=cause, attempts=attempts)
     pairs = ((each["name"].lower(), each["value"]) for each in event.get("responseHeaders", ()))
     # Cookies reach the run from the browser's own store, which knows the ones that it refused.
     headers = tuple(pair for pair in pairs if pair[0] != "set-cookie")
-    reply = Reply(url, event["responseStatusCode"], headers, attempts=attempts)
-    length, declared = reply.header("content-length") or "", declared_type(headers)
-    if reply.status < 300 and not may_be_text(declared):
-        return replace(
-            reply, failure="not-text", message=f"it is {declared}, not text. file:download saves such files"
-        )
+    response = Response(url, event["responseStatusCode"], headers, attempts=attempts)
+    length, declared = response.header("content-length") or "", declared_type(headers)
+    if response.status < 300 and not may_be_text(declared):
+        return replace(response, failure="not-text", message=not_text(declared))
     if length.isdecimal() and float(length) > max_bytes:
-        return replace(reply, failure="too-large", message=too_large(max_bytes))
-    return reply
+        return replace(response, failure="too-large", message=too_large(max_bytes))
+    return response
 
 
 def _listed(headers: HeaderPairs) -> list[dict[str, str]]:

@@ -17,7 +17,7 @@ from ripper.browser.launch import Chromium, Starter, start
 from ripper.browser.sandbox import Sandbox
 from ripper.browser.tab import CLOSE_SECONDS, Tab, cause_in
 from ripper.engine.deadline import queueing
-from ripper.fetch.desk import Desk
+from ripper.fetch.scheduler import Scheduler
 from ripper.settings.model import Settings
 
 MOST_TABS = 16  # a tab costs a process, so a `concurrency` that suits plain requests is too much here
@@ -46,10 +46,10 @@ class _Session:
 
 
 class Browser:
-    def __init__(self, settings: Settings, desk: Desk, starter: Starter = start) -> None:
+    def __init__(self, settings: Settings, scheduler: Scheduler, starter: Starter = start) -> None:
         self._start = starter
         self.settings = settings
-        self.desk = desk
+        self.scheduler = scheduler
         self._session: _Session | None = None
         self._starting = anyio.Lock()
         self._slots: dict[Hashable, anyio.Semaphore] = {}
@@ -127,7 +127,7 @@ class Browser:
         with anyio.fail_after(OPEN_SECONDS, shield=True):
             page = await context.new_page()
             gate = RequestInterceptor(
-                await context.new_cdp_session(page), self.settings, self.desk, session.cookies
+                await context.new_cdp_session(page), self.settings, self.scheduler, session.cookies
             )
             await gate.start()
             await page.add_init_script(source("timers") + source("popups"))
@@ -155,5 +155,5 @@ class Browser:
                 await old.close()
             with anyio.CancelScope(shield=True):
                 chromium = await self._start(self.settings)
-                session = self._session = _Session(chromium, SharedCookies(chromium.context, self.desk))
+                session = self._session = _Session(chromium, SharedCookies(chromium.context, self.scheduler))
             return session

@@ -9,18 +9,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import anyio
-from playwright.async_api import Dialog, Error, Page, Request, Response
+from playwright.async_api import Dialog, Error, Page
+from playwright.async_api import Request as PageRequest
+from playwright.async_api import Response as PageResponse
 from playwright.async_api import TimeoutError as NotInTime
 
 from ripper.browser.attempt import Crash
 from ripper.browser.interceptor import RequestInterceptor
 from ripper.browser.javascript import source
-from ripper.browser.visit import Navigation
 from ripper.engine.deadline import time_limit
 from ripper.errors import FailureKind
-from ripper.fetch.replywords import cause_of
-from ripper.http.messages import FetchError
-from ripper.http.replies import Reply
+from ripper.http.request import Request
+from ripper.http.response import FetchError, Response
 from ripper.http.urls import absolute
 
 QUIET_MS = 50
@@ -47,12 +47,11 @@ def cause_in(error: Error) -> str:
     return re.sub(r"^\w+\.\w+: (?:Error: )?", "", error.message.partition("\n")[0])
 
 
-def failure_of(url: str, reply: Reply) -> FetchError:
-    place = url if absolute(reply.url) == absolute(url) else f"{url} (redirected to {reply.url})"
-    kind, status = reply.failure or "http", reply.status or None
-    return FetchError(
-        f"{place}: {cause_of(reply)}", kind=kind, status=status, attempts=reply.attempts, url=reply.url
-    )
+def failure_of(url: str, response: Response) -> FetchError:
+    """The error for a navigation to `url` that ended with `reply`."""
+    if absolute(response.url) == absolute(url):
+        return replace(response, url=url).error()
+    return response.error(url)
 
 
 class Tab:
@@ -63,7 +62,7 @@ class Tab:
         self.last_card: str | None = None  # what the latest hover brought up
         self.hands = anyio.Lock()  # there is one mouse and one keyboard
         self.is_lost = False  # it crashed, or was closed
-        self._requests: set[Request] = set()
+        self._requests: set[PageRequest] = set()
         self._requests_made = 0
         page.set_default_timeout(0)  # every wait here is under a limit of Ripper's, which knows about queues
         page.on("crash", self._on_loss)
@@ -79,12 +78,12 @@ class Tab:
         self.is_lost = True
         self.gate.give_up()
 
-    def _on_request(self, request: Request) -> None:
+    def _on_request(self, request: PageRequest) -> None:
         if request.resource_type in ("xhr", "fetch", "script"):
             self._requests.add(request)
             self._requests_made += 1
 
-    def _on_response(self, response: Response) -> None:
+    def _on_response(self, response: PageResponse) -> None:
         if response.request.is_navigation_request() and response.frame == self.page.main_frame:
             self._requests.clear()  # the requests of a page that is left never end
 
@@ -103,7 +102,7 @@ class Tab:
     def share_clock(self) -> None:
         self.gate.clock = contextvars.copy_context()
 
-    async def open(self, visit: Navigation) -> Response | None:
+    async def open(self, visit: Request) -> PageResponse | None:
         """Go to a URL and wait for its document. Raises FetchError, also for an error status."""
         self.loads += 1
         try:
@@ -117,14 +116,14 @@ class Tab:
             if self.loads > 1 and "interrupted by another navigation" in error.message:
                 raise Crash("the tab's last page would not be left") from None
             await self.gate.passed()
-            self.gate.document = _explained(self.gate.document or Reply(visit.url), error)
+            self.gate.document = _explained(self.gate.document or Response(visit.url), error)
             raise failure_of(visit.url, self.gate.document) from None
         self.raise_if_refused(visit.url)
         return response
 
     def raise_if_refused(self, url: str) -> None:
-        if (reply := self.gate.document) and (reply.failure or reply.status >= 400):
-            raise failure_of(url, reply)
+        if (response := self.gate.document) and (response.failure or response.status >= 400):
+            raise failure_of(url, response)
 
     async def ready(self) -> None:
         """Wait out a navigation, so that nothing is read from the page that is being left."""
@@ -197,15 +196,17 @@ class Tab:
             await self.page.close()
 
 
-def _explained(reply: Reply, error: Error) -> Reply:
+def _explained(response: Response, error: Error) -> Response:
     """The reply to a page that did not open, with Chromium's own word for it where the gate has none."""
     cause = cause_in(error).partition(" at http")[0]
-    if reply.status >= 400 or reply.failure not in (None, "network"):
-        return reply
+    if response.status >= 400 or response.failure not in (None, "network"):
+        return response
     if "Download is starting" in cause:
-        return replace(reply, failure="not-text", message="it is a download. file:download saves such files")
+        return replace(
+            response, failure="not-text", message="it is a download. file:download saves such files"
+        )
     kind: FailureKind = "redirects" if "REDIRECT" in cause else "network"
-    return Reply(reply.url, failure=kind, message=cause, attempts=reply.attempts)
+    return Response(response.url, failure=kind, message=cause, attempts=response.attempts)
 
 
 async def _accept(dialog: Dialog) -> None:

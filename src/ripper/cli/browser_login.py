@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ripper.browser.launch import settings_faults
-from ripper.browser.visit import whole_url
 from ripper.errors import Fault, InputError, NodeError
+from ripper.http.urls import with_fragment
 from ripper.runner.event_loop import run_blocking
 from ripper.settings.model import Settings
 
@@ -22,7 +22,7 @@ def log_in_by_hand(settings: Settings, url: str, on_start: Callable[[], None]) -
         cure = 'Give --profile DIR, or set "browser": {"profile": "profile"} in the state file.'
         faults.append(Fault("there is no profile to keep the login in.", cure))
     try:
-        url = whole_url(url, settings.base_url)
+        url = with_fragment(url, settings.base_url)
     except NodeError as error:
         faults.append(Fault(f"{error}."))
     if faults or profile is None:

@@ -12,7 +12,7 @@ import anyio
 from ripper.crawl.frontier import Frontier, FrontierUpdate, Link, LinkResult
 from ripper.crawl.site import Site
 from ripper.engine.task_pool import TaskPool, open_task_pool
-from ripper.http.messages import FetchError
+from ripper.http.response import FetchError
 from ripper.http.urls import host_of, origin_of
 
 MAX_UNSETTLED = 1024
@@ -212,7 +212,7 @@ class Crawler:
             self._add_sitemaps(self._wants_sitemaps, None)
         elif self._wants_sitemaps:
             for origin in dict.fromkeys(map(origin_of, urls)):
-                listed = await self._site.fetcher.desk.sitemaps(f"{origin}/")
+                listed = await self._site.fetcher.scheduler.sitemaps(f"{origin}/")
                 self._add_sitemaps(
                     listed or [f"{origin}/sitemap.xml"], f"{origin}/robots.txt", guessed=not listed
                 )

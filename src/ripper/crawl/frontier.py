@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ripper.crawl.scope import Scope
-from ripper.http.messages import FetchError, RedirectDeclined, Response
+from ripper.http.response import FetchError, RedirectDeclined, Response
 from ripper.http.urls import checked, identity
 from ripper.page import Page
 from ripper.store.effects import SeenLink

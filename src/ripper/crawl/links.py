@@ -7,6 +7,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from ripper.http.charsets import output_codec
 from ripper.http.urls import absolute
 from ripper.page import Page
 
@@ -70,17 +71,13 @@ def _href_of(element: LexborNode) -> str | None:
 def _with_query_in(encoding: str, href: str) -> str:
     """WHATWG URL: a query is escaped in the page's own encoding, though the path is always UTF-8."""
     path, mark, query = href.strip().partition("?")
-    if query.isascii() or encoding.lower().startswith("utf"):
-        return href
-    import webencodings
-
-    codec = webencodings.lookup(encoding)
-    if codec is None:
+    codec = output_codec(encoding) or "utf-8"
+    if query.isascii() or codec == "utf-8":
         return href
     escaped = ""
     for char in query:
         try:
-            escaped += char if char.isascii() else quote(codec.codec_info.encode(char)[0], safe=_ASCII)
+            escaped += char if char.isascii() else quote(char.encode(codec), safe=_ASCII)
         except UnicodeError:
             escaped += f"%26%23{ord(char)}%3B"
     return path + mark + escaped

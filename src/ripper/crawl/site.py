@@ -9,10 +9,10 @@ from ripper.crawl.frontier import Link, LinkResult
 from ripper.crawl.links import LinkReader
 from ripper.crawl.scope import Scope
 from ripper.crawl.sitemaps import MAX_SITEMAP_BYTES, Sitemap, read_sitemap
-from ripper.fetch.desk import Ask
 from ripper.fetch.fetcher import Fetcher
 from ripper.fetch.retries import is_outage
-from ripper.http.messages import FetchError, Request, Response
+from ripper.http.request import Request
+from ripper.http.response import FetchError, Response
 from ripper.page import Page
 
 Render = Callable[[str, str | None, Callable[[str], bool]], Awaitable[Page]]
@@ -40,7 +40,7 @@ class Site:
             )
 
     async def _unfetched(self, link: Link) -> LinkResult:
-        refusal = await self.fetcher.desk.refusal(Ask(link.url, referrer=link.referrer))
+        refusal = await self.fetcher.scheduler.refusal(Request(link.url, referrer=link.referrer))
         if refusal and refusal.failure:
             raise FetchError(
                 f"{link.url}: {refusal.message}", kind=refusal.failure, status=refusal.status or None

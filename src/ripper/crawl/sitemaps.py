@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import io
 import re
 import zlib
 from dataclasses import dataclass, field
 
+from ripper.http.charsets import decode
 from ripper.http.urls import absolute
 
 MAX_SITEMAP_BYTES = 100 * 1024 * 1024  # twice what sitemaps.org allows
@@ -17,7 +17,6 @@ _CDATA_OR_BARE_AMPERSAND = re.compile(
     r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)", re.DOTALL
 )
 _DECLARATION = re.compile(r"<\?xml[^>]*>")
-_DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding=[\"']([\w.-]+)")
 _PAGES = {("url", "loc"), ("item", "link"), ("entry", "link")}
 
 
@@ -29,7 +28,7 @@ class Sitemap:
 
 def read_sitemap(body: bytes, url: str) -> Sitemap:
     """Raises ValueError, with the cause, for what is too large or no sitemap at all."""
-    text = _decoded(_unzipped(body)).strip()
+    text = decode(_unzipped(body))[1].lstrip().removeprefix("\ufeff").strip()
     if re.match(r"<!doctype html|<html", text, re.IGNORECASE):
         raise ValueError("it is an HTML page")
     if text.startswith("<"):
@@ -49,17 +48,6 @@ def _unzipped(body: bytes) -> bytes:
     if len(body) > MAX_SITEMAP_BYTES:
         raise ValueError(f"it is larger than {MAX_SITEMAP_BYTES >> 20} MiB")
     return body
-
-
-def _decoded(body: bytes) -> str:
-    import webencodings
-
-    declared = _DECLARED_ENCODING.search(body[:400])
-    encoding = webencodings.lookup(declared[1].decode()) if declared else None
-    if encoding is None or encoding.name.startswith("utf-16"):  # the declaration was just read as ASCII
-        encoding = webencodings.UTF8
-    text: str = webencodings.decode(body, encoding)[0]
-    return text.lstrip().removeprefix(codecs.BOM_UTF8.decode())
 
 
 def _from_xml(text: str, url: str) -> Sitemap:

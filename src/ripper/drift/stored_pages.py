@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from ripper.errors import RipperError
-from ripper.http.mediatypes import declared_type, is_text, media_type_of
-from ripper.http.messages import Response
+from ripper.http.mediatypes import is_text
 from ripper.http.urls import identity
 from ripper.page import Page
 from ripper.settings.secrets import Secrets
@@ -32,11 +31,9 @@ class StoredPages:
             return None
         if reply is None or not reply.body or reply.failure or reply.status >= 300:
             return None
-        media_type = media_type_of(declared_type(reply.headers), reply.body)
-        if not is_text(media_type):
+        if not is_text(reply.media_type):
             return None
-        response = Response(url, reply.status, reply.headers, reply.body, media_type)
-        return Page(url, status=reply.status, headers=reply.headers, html=response.text)
+        return Page(url, status=reply.status, headers=reply.headers, html=reply.text)
 
     def close(self) -> None:
         if self._store is not None:

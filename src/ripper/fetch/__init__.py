@@ -1,1 +1,15 @@
-"""Fetching and politeness. Nothing here knows of graphs."""
+"""Fetching: everything between a `Request` and its `Response`. Nothing here knows of graphs.
+
+A request passes through four parts:
+
+1. `fetcher` follows its redirects and repeats its failed attempts. `redirects` and `retries` hold those
+   decisions as pure functions.
+2. `scheduler` is asked before each attempt. It answers from the page store, the cache or a `mirror`, refuses
+   the request, or grants a slot to send it. Its parts are `cache_policy`, `addresses`, `robots`, `throttle`,
+   `cookie_jar`, `headers` and `trusted_origins`.
+3. `downloader` makes one attempt within the limits of time and size, and undoes the content `codings`.
+4. `transport` holds the connections, with `proxies` and `certificates`.
+
+A run has one scheduler, in the coordinator. Each worker has its own fetcher, downloader and transport, and
+calls that scheduler by RPC. `httpx_client` puts httpx's interface on a fetcher, for `context.http`.
+"""

@@ -1,4 +1,7 @@
-"""The rule that a public site cannot lead a run to a private address."""
+"""The address policy: a public site cannot lead a run to a loopback, private or link-local address.
+
+The scheduler applies it before each request, and the transport again to the addresses that it connects to.
+"""
 
 from __future__ import annotations
 
@@ -7,20 +10,27 @@ import socket
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
+from typing import Literal
 
-from ripper.fetch.desk import Ask
 from ripper.fetch.trusted_origins import TrustedOrigins
-from ripper.http.urls import hostname_of
+from ripper.http.request import Request
+from ripper.http.urls import host_of, hostname_of
 from ripper.store.pages import PageStore
 
 Resolve = Callable[[str], Awaitable[Sequence[str]]]
+Reach = Literal["any", "public", "none"]
+"""The addresses that a request may connect to. "none" refuses it."""
 
 REFUSAL = (
     "refused, because a public site led to this loopback, private or link-local address. "
     'To allow it, name it in the settings, for example in "urls" or "input"'
 )
 _CARRIES_IPV4 = (IPv6Network("64:ff9b::/96"), IPv6Network("::/96"))
-_READ_PUBLIC = "read a public site"
+_READ_PUBLIC = "read a public site"  # a mark in the page store
+
+_Kinds = frozenset[Literal["public", "private"]]  # of the addresses that one name has
+_PUBLIC: _Kinds = frozenset({"public"})
+_PRIVATE: _Kinds = frozenset({"private"})
 
 
 def is_private(address: str) -> bool:
@@ -37,17 +47,12 @@ def is_private(address: str) -> bool:
 
 
 def evident_addresses(hostname: str) -> list[str] | None:
-    """The addresses of a host that needs no look-up."""
+    """The addresses of a host that needs no look-up: an IP address, or localhost."""
     if hostname.rstrip(".").rpartition(".")[2] == "localhost":  # RFC 6761 6.3
         return ["127.0.0.1"]
     with suppress(ValueError):
         return [str(ip_address(hostname))]
     return None
-
-
-def may_be_private(*, named: bool, referrer_is_private: bool | None, read_public: bool) -> bool:
-    """`referrer_is_private` is None when any page read so far may have given the URL."""
-    return named or (not read_public if referrer_is_private is None else referrer_is_private)
 
 
 async def system_resolve(hostname: str) -> Sequence[str]:
@@ -56,58 +61,73 @@ async def system_resolve(hostname: str) -> Sequence[str]:
 
 
 class AddressPolicy:
-    """Applies the rule. A name stays what it first resolved to, so a public site cannot turn private."""
+    """Applies the rule. A name keeps the kind of address that it first had, so a site cannot turn private."""
 
     def __init__(
-        self, named: TrustedOrigins, pages: PageStore, resolve: Resolve, is_remote: Callable[[str], bool]
+        self,
+        trusted: TrustedOrigins,
+        pages: PageStore,
+        resolve: Resolve,
+        is_resolved_elsewhere: Callable[[str], bool],
     ) -> None:
-        self._named = named
+        """`is_resolved_elsewhere` says whether a proxy or a mirror stands for a URL's host."""
+        self._trusted = trusted
         self._pages = pages
         self._resolve = resolve
-        self._is_remote = is_remote  # a proxy or a mirror stands for the host, so it is not looked up here
-        self._read_public = pages.is_marked(_READ_PUBLIC)
-        self._kinds: dict[str, frozenset[bool]] = {}  # for each host, `is_private` of its addresses
-        self._lookups: dict[str, asyncio.Task[frozenset[bool]]] = {}
+        self._is_resolved_elsewhere = is_resolved_elsewhere
+        self._has_read_public = pages.is_marked(_READ_PUBLIC)
+        self._kinds: dict[str, _Kinds] = {}
+        self._lookups: dict[str, asyncio.Task[_Kinds]] = {}
 
-    async def admit(self, ask: Ask) -> bool | None:
-        """None if `ask` is refused; else whether its connection must be to a public address."""
-        kinds = await self._kinds_of(ask.url)
-        if kinds == {False}:
-            return not ask.vouched
-        trusted = None if ask.referrer is None else await self._kinds_of(ask.referrer) == {True}
-        named = ask.vouched or self._named.host(ask.url)
-        if may_be_private(named=named, referrer_is_private=trusted, read_public=self._read_public):
-            return False
-        return None if kinds else True
+    async def reach_of(self, request: Request) -> Reach:
+        kinds = await self._kinds_of(request.url)
+        # The user vouched for the first URL's host, and not for wherever that redirects to.
+        trusted = request.trusted and (
+            not request.history or host_of(request.history[0]) == host_of(request.url)
+        )
+        if kinds == _PUBLIC:
+            return "any" if trusted else "public"
+        source = request.history[-1] if request.history else request.referrer
+        if source is None:  # any page that the run has read may have given the URL
+            has_private_source = not self._has_read_public
+        else:
+            has_private_source = await self._kinds_of(source) == _PRIVATE
+        if has_private_source or trusted or self._trusted.has_host(request.url):
+            return "any"
+        return "none" if kinds else "public"
 
-    def has_read(self, url: str) -> None:
-        """Note that a reply came from the host of an admitted URL."""
-        if not self._read_public and self._kinds.get(hostname_of(url)) != frozenset({True}):
-            self._read_public = True
+    def record_read(self, url: str) -> None:
+        """Record that a response came from the URL's host. It outlasts a resume."""
+        if not self._has_read_public and self._kinds.get(hostname_of(url)) != _PRIVATE:
+            self._has_read_public = True
             self._pages.mark(_READ_PUBLIC)
 
-    async def _kinds_of(self, url: str) -> frozenset[bool]:
-        """Empty if the name does not resolve; the request itself will say why."""
+    def close(self) -> None:
+        for task in self._lookups.values():
+            task.cancel()
+
+    async def _kinds_of(self, url: str) -> _Kinds:
+        """Empty if the name does not resolve. The request itself will then say why."""
         hostname = hostname_of(url)
         if kinds := self._kinds.get(hostname):
             return kinds
         if evident := evident_addresses(hostname):
-            return self._kinds.setdefault(hostname, frozenset(map(is_private, evident)))
-        if self._is_remote(url):
-            return frozenset({False})
+            return self._kinds.setdefault(hostname, _kinds_in(evident))
+        if self._is_resolved_elsewhere(url):
+            return _PUBLIC
         if hostname not in self._lookups:
             self._lookups[hostname] = asyncio.create_task(self._look_up(hostname))
         return await asyncio.shield(self._lookups[hostname])
 
-    async def _look_up(self, hostname: str) -> frozenset[bool]:
+    async def _look_up(self, hostname: str) -> _Kinds:
         try:
-            self._kinds[hostname] = frozenset(map(is_private, await self._resolve(hostname)))
+            self._kinds[hostname] = _kinds_in(await self._resolve(hostname))
         except (OSError, UnicodeError):
             return frozenset()
         finally:
             del self._lookups[hostname]
         return self._kinds[hostname]
 
-    def close(self) -> None:
-        for task in self._lookups.values():
-            task.cancel()
+
+def _kinds_in(addresses: Sequence[str]) -> _Kinds:
+    return frozenset("private" if is_private(each) else "public" for each in addresses)

@@ -1,54 +1,81 @@
-"""Which asks the page store and the cache can answer, and which replies they keep."""
+"""Which requests the page store and the cache may answer, and which responses they keep.
+
+The page store holds every response of this run, so that a page is requested once and a resume or a replay
+needs no network. The cache is optional, and outlasts the run. Both are keyed by a URL and a variant.
+"""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from hashlib import blake2b
 
-from ripper.fetch.desk import Ask
-from ripper.http.replies import HeaderPairs, Reply
+from ripper.http.request import Request
+from ripper.http.response import HeaderPairs, Response
 from ripper.http.urls import identity
 from ripper.settings.model import Settings
 from ripper.store.cache import Cache
 from ripper.store.pages import RETRIED, PageStore
 
 # RFC 9111 3.2: a 304 updates the stored headers, but not those that describe the stored body.
-_OF_THE_BODY = ("content-length", "content-encoding", "content-type", "transfer-encoding")
+_BODY_HEADERS = ("content-length", "content-encoding", "content-type", "transfer-encoding")
 
 
-def answers(reply: Reply, ask: Ask, now: float) -> bool:
-    """Whether a kept reply will do for `ask`, outside a replay."""
-    if ask.renew and reply.source != "store":
+def variant_of(request: Request) -> str | None:
+    """What tells a request's response from others for its URL, or None if the response is not stored.
+
+    Variants are stored, so how they are made is part of the format of the page store and the cache.
+    """
+    if not request.store:
+        return None
+    if request.live_id:
+        return f"{request.live_id}:{len(request.history)}"
+    if request.method != "GET":
+        return None
+    variant = request.variant or ("bytes" if request.binary else "")
+    return f"{variant} {_digest(request.headers, 12)}" if request.headers else variant
+
+
+def is_reusable(response: Response, request: Request, now: float) -> bool:
+    """Whether a stored response will do for `request`, while the network is on."""
+    if request.renew and response.source != "store":
         return False
-    if ask.max_age is not None and (not is_cacheable(reply) or now - reply.fetched_at > ask.max_age):
+    max_age = request.max_age
+    if max_age is not None and (not is_cacheable(response) or now - response.fetched_at > max_age):
         return False
-    if reply.location is not None:
-        # Back at a URL, the chain holds cookies that it lacked the first time. And a redirect that sets
-        # a cookie (a gate) may send each visitor back to where that visitor came from.
-        is_gate = ask.arrival == "fetched" and reply.header("set-cookie") is not None
-        return ask.arrival != "again" and not is_gate
-    is_unkept_file = ask.binary and reply.body is None and reply.failure is None and reply.status < 300
-    return not is_unkept_file
+    if response.location is not None:
+        # Back at a URL, the request has cookies that it lacked the first time, so the answer may differ.
+        if identity(request.url) in map(identity, request.history):
+            return False
+        # A redirect that sets a cookie may send each visitor back to where that visitor came from.
+        return not (request.redirected_by_server and response.header("set-cookie") is not None)
+    return not (request.binary and response.body_omitted and not response.failure and response.status < 300)
 
 
-def is_cacheable(reply: Reply) -> bool:
-    return reply.failure is None and (200 <= reply.status < 400 or reply.status in (404, 410))
+def is_cacheable(response: Response) -> bool:
+    return response.failure is None and (200 <= response.status < 400 or response.status in (404, 410))
 
 
-def validators_of(reply: Reply) -> HeaderPairs:
-    pairs = (("If-None-Match", reply.header("etag")), ("If-Modified-Since", reply.header("last-modified")))
+def validators_of(stale: Response | None) -> HeaderPairs:
+    """The headers that ask the server whether a cached page is still current."""
+    if stale is None:
+        return ()
+    pairs = (("If-None-Match", stale.header("etag")), ("If-Modified-Since", stale.header("last-modified")))
     return tuple((name, value) for name, value in pairs if value)
 
 
-def confirmed(stale: Reply, not_modified: Reply) -> Reply:
-    new = tuple(pair for pair in not_modified.headers if pair[0] not in _OF_THE_BODY)
+def revalidated(stale: Response, not_modified: Response) -> Response:
+    """The cached page, brought up to date by the 304 that confirmed it."""
+    new = tuple(pair for pair in not_modified.headers if pair[0] not in _BODY_HEADERS)
     names = {name for name, _ in new}
     kept = tuple(pair for pair in stale.headers if pair[0] not in names)
     return replace(stale, headers=kept + new, attempts=not_modified.attempts, fetched_at=0.0)
 
 
 class CachePolicy:
+    """The scheduler's way to the page store and the cache. A variant of None is neither read nor saved."""
+
     def __init__(self, settings: Settings, pages: PageStore, replay: bool) -> None:
         self._pages = pages
         self._replay = replay
@@ -59,42 +86,58 @@ class CachePolicy:
         if self._mode != "off":
             self._cache = Cache(settings.cache.dir, settings.secrets, read_only=self._mode == "read-only")
         # Runs that send other headers (another language, another account) get other pages.
-        headers = sorted((name.lower(), value) for name, value in settings.headers.items())
-        self._suffix = " " + blake2b(repr(headers).encode(), digest_size=8).hexdigest() if headers else ""
+        self._suffix = f" {_digest(settings.headers.items(), 8)}" if settings.headers else ""
         self.offline = replay or self._mode == "read-only"
 
-    def stored(self, ask: Ask) -> Reply | None:
-        if ask.variant is None or (ask.live and not self._replay):
+    def stored(self, request: Request, variant: str | None) -> Response | None:
+        """The page store's response, if it may be used. A live request gets one only in a replay."""
+        if variant is None or (request.live_id and not self._replay):
             return None
-        reply = self._pages.get(identity(ask.url), ask.variant)
-        return reply if reply and (self.offline or answers(reply, ask, time.time())) else None
+        response = self._pages.get(identity(request.url), variant)
+        return (
+            response if response and (self.offline or is_reusable(response, request, time.time())) else None
+        )
 
-    def cached(self, ask: Ask) -> tuple[Reply | None, bool]:
-        """The cache's reply, and whether it can be used without asking the server."""
-        if self._cache is None or ask.variant is None or self._mode == "write-only":
-            return None, False
-        reply = self._cache.get(identity(ask.url), ask.variant + self._suffix)
-        if reply is None or self.offline:
-            return reply, reply is not None
-        if ask.live or (self._retrying and reply.status >= 400) or not answers(reply, ask, time.time()):
-            return None, False
-        return reply, self._ttl is None or time.time() - reply.fetched_at < self._ttl
+    def cached(self, request: Request, variant: str | None) -> tuple[Response | None, Response | None]:
+        """The cache's response if it is fresh, and else a stale page to revalidate if it has one.
 
-    def missing(self, ask: Ask) -> Reply:
+        While the network is off any age will do, and what the cache lacks is a "missing" failure.
+        """
+        response = None
+        if self._cache and variant is not None and self._mode != "write-only":
+            response = self._cache.get(identity(request.url), variant + self._suffix)
+        if self.offline:
+            return response or self.missing(request), None
+        if response is None or request.live_id or not is_reusable(response, request, time.time()):
+            return None, None
+        if self._retrying and response.status >= 400:
+            return None, None
+        if self._ttl is None or time.time() - response.fetched_at < self._ttl:
+            return response, None
+        return None, response if response.status == 200 else None
+
+    def missing(self, request: Request) -> Response:
+        """The failure of a request that nothing stored answers, while the network is off."""
         if self._replay:
             cause = "the replayed run did not make this request. Run the scraper again to fetch it"
         else:
             cause = 'it is not in the cache, and cache.mode is "read-only"'
-        return Reply(ask.url, failure="missing", message=cause, attempts=0)
+        return Response(request.url, failure="missing", message=cause, attempts=0)
 
-    def keep(self, ask: Ask, reply: Reply, *, cache: bool) -> None:
-        if ask.variant is None or self._replay:
+    def save(self, url: str, variant: str | None, response: Response, *, cache: bool) -> None:
+        """Put a response in the page store. With `cache`, the cache gets it too if it may keep it."""
+        if variant is None or self._replay:
             return
-        url = identity(ask.url)
-        self._pages.put(url, ask.variant, reply)
-        if cache and self._cache and not self.offline and is_cacheable(reply):
-            self._cache.put(url, ask.variant + self._suffix, reply)
+        url = identity(url)
+        self._pages.put(url, variant, response)
+        if cache and self._cache and not self.offline and is_cacheable(response):
+            self._cache.put(url, variant + self._suffix, response)
 
     def close(self) -> None:
         if self._cache:
             self._cache.close()
+
+
+def _digest(headers: Iterable[tuple[str, str]], size: int) -> str:
+    folded = sorted((name.lower(), value) for name, value in headers)
+    return blake2b(repr(folded).encode(), digest_size=size).hexdigest()

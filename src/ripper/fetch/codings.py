@@ -1,4 +1,9 @@
-"""Content codings (RFC 9110 8.4), undone a bounded piece at a time so that a bomb meets the size limit."""
+"""Undoes content codings (RFC 9110 8.4) for the downloader.
+
+The output comes a bounded piece at a time, so that a compression bomb meets the size limit before it fills
+the memory. HTTP clients' own decoders are not used, because each of those tried silently returned a part of
+the body for a gzip stream of two members, for stacked codings or for a stream that was cut short.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +22,9 @@ class CodingError(Exception):
     """The body is not what its Content-Encoding says, or ends too soon."""
 
 
-class _Stage(Protocol):
+class _Decompressor(Protocol):
+    """Undoes one coding. `complete` says whether the data so far ends where the coding does."""
+
     def feed(self, data: bytes) -> Iterator[bytes]: ...
 
     @property
@@ -128,24 +135,25 @@ class Decoder:
         names = [name.strip() for name in content_encoding.lower().split(",")]
         if len(names) > MAX_CODINGS:
             raise CodingError(f"it has more than {MAX_CODINGS} codings")
-        self._stages = [stage for name in reversed(names) if (stage := _stage_for(name))]
+        self._decompressors = [each for name in reversed(names) if (each := _decompressor_for(name))]
         self._fed = False
 
     def feed(self, data: bytes, depth: int = 0) -> Iterator[bytes]:
         self._fed = True
-        if depth == len(self._stages):
+        if depth == len(self._decompressors):
             yield data
             return
-        for piece in self._stages[depth].feed(data):
+        for piece in self._decompressors[depth].feed(data):
             if piece:
                 yield from self.feed(piece, depth + 1)
 
     def end(self) -> None:
-        if self._fed and not all(stage.complete for stage in self._stages):
+        """Call at the end of the body. Raises CodingError if a coding is unfinished."""
+        if self._fed and not all(each.complete for each in self._decompressors):
             raise CodingError("it ends too soon")
 
 
-def _stage_for(name: str) -> _Stage | None:
+def _decompressor_for(name: str) -> _Decompressor | None:
     if name in ("gzip", "x-gzip", "deflate"):
         return _Zlib(gzip=name != "deflate")
     if name in ("compress", "x-compress", "dcb", "dcz"):

@@ -1,4 +1,4 @@
-"""The headers of a request, and which of them may leave the origin that they were meant for."""
+"""The headers that a request is sent with, and which of them are credentials that must stay on one origin."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from urllib.parse import unquote_to_bytes
 
 from ripper import __version__
 from ripper.fetch.trusted_origins import TrustedOrigins
-from ripper.http.replies import HeaderPairs
+from ripper.http.request import Request
+from ripper.http.response import HeaderPairs
 from ripper.http.urls import origin_of, target_of, userinfo_of
 from ripper.settings.model import Settings
 
@@ -18,6 +19,7 @@ _HARMLESS = re.compile(
     r"|upgrade-insecure-requests|x-requested-with|sec-(ch|fetch|gpc)[\w-]*",
     re.IGNORECASE,
 )
+_FRAMING = ("content-length", "transfer-encoding")  # the transport sets these from the body
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _NOT_IN_A_VALUE = re.compile("[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
@@ -26,7 +28,12 @@ def is_credential(name: str) -> bool:
     return not _HARMLESS.fullmatch(name)
 
 
+def without_credentials(headers: HeaderPairs) -> HeaderPairs:
+    return tuple(pair for pair in headers if not is_credential(pair[0]))
+
+
 def header_fault(name: str, value: str) -> str | None:
+    """Why a header cannot be sent, or None if it can."""
     if not _NAME.fullmatch(name):
         return f"{name!r} cannot be a header's name"
     if _NOT_IN_A_VALUE.search(value):
@@ -35,18 +42,19 @@ def header_fault(name: str, value: str) -> str | None:
 
 
 def user_agent(settings: Settings) -> str:
+    """Ripper's own, or the one in the setting `headers`, followed by the setting `contact`."""
     own = next((value for name, value in settings.headers.items() if name.lower() == "user-agent"), None)
     agent = own or f"Ripper/{__version__}"
     return f"{agent} (+{settings.contact})" if settings.contact and settings.contact not in agent else agent
 
 
-def basic_login(userinfo: str) -> str:
+def _basic_login(userinfo: str) -> str:
     """A header's value for the `user:password` of a URL."""
     pair = unquote_to_bytes(userinfo if ":" in userinfo else f"{userinfo}:")
     return f"Basic {b64encode(pair).decode()}"
 
 
-def referer(page: str, url: str) -> str | None:
+def referer_for(page: str, url: str) -> str | None:
     """As browsers send it: the whole URL at home, its origin elsewhere, and nothing from HTTPS to HTTP."""
     origin = origin_of(page)
     if origin == origin_of(url):
@@ -54,10 +62,12 @@ def referer(page: str, url: str) -> str | None:
     return None if page.startswith("https") and not url.startswith("https") else f"{origin}/"
 
 
-class HeaderMaker:
-    def __init__(self, settings: Settings, named: TrustedOrigins) -> None:
-        self._named = named
-        self._anywhere = {
+class HeaderPolicy:
+    """Merges the default headers, the settings' and a request's own. Only trusted origins get credentials."""
+
+    def __init__(self, settings: Settings, trusted: TrustedOrigins) -> None:
+        self._trusted = trusted
+        self._for_any_origin = {
             "User-Agent": "",
             "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
             "Accept-Encoding": "gzip, deflate, br, zstd",
@@ -68,23 +78,25 @@ class HeaderMaker:
             if secret or is_credential(name):
                 credentials.append((name, value))
             else:
-                _put(self._anywhere, name, value)
-        _put(self._anywhere, "User-Agent", user_agent(settings))
+                _put(self._for_any_origin, name, value)
+        _put(self._for_any_origin, "User-Agent", user_agent(settings))
         self._credentials = tuple(credentials)
 
     def withheld_from(self, url: str) -> list[str]:
-        return (
-            []
-            if not self._credentials or self._named.origin(url)
-            else [name for name, _ in self._credentials]
-        )
+        """The names of the settings' credentials that `url` does not get."""
+        if not self._credentials or self._trusted.has_origin(url):
+            return []
+        return [name for name, _ in self._credentials]
 
-    def make(self, url: str, own: HeaderPairs, cookies: str) -> dict[str, str]:
-        headers = self._anywhere.copy()
-        if self._credentials and self._named.origin(url):
+    def for_request(self, request: Request, cookies: str, validators: HeaderPairs) -> dict[str, str]:
+        """Every header to send. `cookies` is the value that the jar gives for the request's URL."""
+        url, own, headers = request.url, request.headers + validators, self._for_any_origin.copy()
+        if request.referrer and (referer := referer_for(request.referrer, url)):
+            own = (("Referer", referer), *own)
+        if self._credentials and self._trusted.has_origin(url):
             own = self._credentials + own
         if "@" in url and (userinfo := userinfo_of(url)):
-            headers["Authorization"] = basic_login(userinfo)
+            headers["Authorization"] = _basic_login(userinfo)
         for name, value in own:
             if cookies and name.lower() == "cookie":
                 cookies = _merged(value, cookies)
@@ -96,8 +108,10 @@ class HeaderMaker:
 
 
 def _put(headers: dict[str, str], name: str, value: str) -> None:
+    """Set a header, in place of one whose name differs only in letter case."""
     folded = name.lower()
-    headers[next((each for each in headers if each.lower() == folded), name)] = value
+    if folded not in _FRAMING:
+        headers[next((each for each in headers if each.lower() == folded), name)] = value
 
 
 def _merged(written: str, from_jar: str) -> str:

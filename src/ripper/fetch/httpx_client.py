@@ -1,24 +1,28 @@
-"""`context.http`: httpx's interface over the fetcher."""
+"""`context.http`: an `httpx.AsyncClient` whose requests go through the fetcher.
+
+A plugin's own requests thereby get the run's cookies, politeness and retries. They are always live.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
 
+from ripper.fetch.fetcher import Fetcher
 from ripper.fetch.headers import is_credential
+from ripper.fetch.live import LiveIds
 from ripper.fetch.redirects import MAX_REDIRECTS, leaves_origin
-from ripper.fetch.retries import IDEMPOTENT
-from ripper.http.charsets import codec_of, decode
-from ripper.http.messages import FetchError, Live, Request, Response
+from ripper.http.charsets import decode
+from ripper.http.request import IDEMPOTENT_METHODS, Request
+from ripper.http.response import FetchError
 from ripper.http.urls import checked, host_of
 
 _FRAMING = ("host", "content-length", "transfer-encoding")
-_CHAIN = "ripper.chain"
+_HISTORY = "ripper.history"
 
 
-# Both at once: code written for httpx can catch them, and if it does not, failures.json has their kind.
+# Code written for httpx can catch these errors. If it does not, failures.json still gets their kind.
 class _Failed(FetchError, httpx.TransportError):
     _request = None
 
@@ -27,16 +31,16 @@ class _TimedOut(FetchError, httpx.TimeoutException):
     _request = None
 
 
-class _Transport(httpx.AsyncBaseTransport):
-    """Makes one hop. httpx follows the redirects, so that `history` and `follow_redirects` work."""
+class _FetcherTransport(httpx.AsyncBaseTransport):
+    """Fetches one URL. httpx follows the redirects, so that `history` and `follow_redirects` work."""
 
-    def __init__(self, fetch: Callable[[Request], Awaitable[Response]], live: Live) -> None:
-        self._fetch = fetch
-        self._live = live
+    def __init__(self, fetcher: Fetcher, live_ids: LiveIds) -> None:
+        self._fetcher = fetcher
+        self._live_ids = live_ids
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         try:
-            response = await self._fetch(await self._translated(request))
+            response = await self._fetcher.fetch(self._live_ids.make_live(await self._translated(request)))
         except FetchError as error:
             failed = _TimedOut if error.kind == "timeout" else _Failed
             raise failed(
@@ -45,7 +49,7 @@ class _Transport(httpx.AsyncBaseTransport):
         # httpx copies a request's extensions to the one that follows its redirect.
         request.extensions = {
             **request.extensions,
-            _CHAIN: (*request.extensions.get(_CHAIN, ()), response.url),
+            _HISTORY: (*request.extensions.get(_HISTORY, ()), response.url),
         }
         # The body is decoded already, so the coding and the length that it came in no longer describe it.
         stale = ("content-encoding", "content-length") if response.header("content-encoding") else ()
@@ -54,8 +58,8 @@ class _Transport(httpx.AsyncBaseTransport):
 
     async def _translated(self, request: httpx.Request) -> Request:
         url = checked(str(request.url))
-        chain: tuple[str, ...] = request.extensions.get(_CHAIN, ())
-        away = any(leaves_origin(each, url) for each in chain)
+        history: tuple[str, ...] = request.extensions.get(_HISTORY, ())
+        away = any(leaves_origin(each, url) for each in history)
         headers = tuple(
             (name, value)
             for name, value in (
@@ -68,23 +72,22 @@ class _Transport(httpx.AsyncBaseTransport):
             request.method,
             headers,
             await request.aread() or None,
-            live=self._live,
-            referrer=chain[-1] if chain else None,
-            vouched=not chain or host_of(chain[0]) == host_of(url),
+            referrer=history[-1] if history else None,
+            trusted=not history or host_of(history[0]) == host_of(url),
             binary=True,
             any_status=True,
-            follow=False,
-            repeatable=request.method in IDEMPOTENT,
+            follow_redirects=False,
+            repeatable=request.method in IDEMPOTENT_METHODS,
         )
 
 
-def make_client(fetch: Callable[[Request], Awaitable[Response]], live: Live) -> httpx.AsyncClient:
+def make_client(fetcher: Fetcher, live_ids: LiveIds) -> httpx.AsyncClient:
     client = httpx.AsyncClient(
-        transport=_Transport(fetch, live),
-        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),  # takes none: the desk has the run's jar
+        transport=_FetcherTransport(fetcher, live_ids),
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),  # takes none: the scheduler has them
         follow_redirects=True,
         max_redirects=MAX_REDIRECTS,
-        default_encoding=lambda body: codec_of(decode(body, "text/html", "")[1]),
+        default_encoding=lambda body: decode(body)[0],
         trust_env=False,
     )
     client.headers.clear()

@@ -1,42 +1,61 @@
-"""Which proxy a URL goes through: the `proxy` setting, else the usual variables."""
+"""Which proxy a URL goes through: the setting `proxy`, else HTTP_PROXY and the other usual variables."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from contextlib import suppress
 from ipaddress import ip_address, ip_network
+from urllib.parse import urlsplit
 
 from ripper.http.urls import host_of, hostname_of, origin_of
 
+_DEFAULT_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
+
 
 class Proxies:
-    def __init__(self, setting: str | None, environ: Mapping[str, str] = os.environ) -> None:
-        def variable(name: str) -> str:
-            return environ.get(name, environ.get(name.upper(), "")).strip()
-
-        self._by_scheme = {
-            scheme: proxy if "://" in proxy else f"http://{proxy}"
-            for scheme in ("http", "https")
-            if (proxy := setting or variable(f"{scheme}_proxy") or variable("all_proxy"))
-        }
-        # NO_PROXY belongs to the variables. Traffic must not slip past a proxy that the project itself sets.
-        self._direct = [] if setting else variable("no_proxy").lower().replace(",", " ").split()
+    def __init__(self, setting: str | None) -> None:
+        self._by_scheme: dict[str, str] = {}
         self._by_origin: dict[str, str | None] = {}
+        if setting:  # NO_PROXY does not apply: traffic must not slip past a proxy that the project sets
+            self._by_scheme = {"all": setting}
+        elif any(name.lower().endswith("_proxy") for name in os.environ):
+            from urllib.request import getproxies_environment  # slow to import
+
+            self._by_scheme = getproxies_environment()
 
     def for_url(self, url: str) -> str | None:
+        """The proxy's URL, or None for a direct connection."""
         if not self._by_scheme:
             return None
         origin = origin_of(url)
         if origin not in self._by_origin:
-            direct = any(_covers(entry, url) for entry in self._direct)
-            self._by_origin[origin] = None if direct else self._by_scheme.get(url.partition(":")[0])
+            proxy = (self._by_scheme.get(url.partition(":")[0]) or self._by_scheme.get("all", "")).strip()
+            if not proxy or self._is_exempt(url):
+                self._by_origin[origin] = None
+            else:
+                self._by_origin[origin] = proxy if "://" in proxy else f"http://{proxy}"
         return self._by_origin[origin]
 
+    def _is_exempt(self, url: str) -> bool:
+        """Whether NO_PROXY covers the URL. urllib by itself reads neither networks nor "*.example.com"."""
+        from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-def _covers(entry: str, url: str) -> bool:
-    hostname = hostname_of(url)
-    try:
-        return ip_address(hostname) in ip_network(entry.strip("[]"), strict=False)
-    except ValueError:
-        suffix = "." + entry.lstrip("*.")
-        return entry == "*" or f".{hostname}".endswith(suffix) or f".{host_of(url)}".endswith(suffix)
+        entries = self._by_scheme.get("no", "").replace("*.", ".").replace(",", " ").split()
+        for entry in entries:
+            with suppress(ValueError):
+                if ip_address(hostname_of(url)) in ip_network(entry.strip("[]"), strict=False):
+                    return True
+        return "*" in entries or bool(proxy_bypass_environment(host_of(url), {"no": ",".join(entries)}))
+
+
+def proxy_endpoint(proxy: str) -> str | None:
+    """The "host:port" of a proxy's URL, which is safe to show. None if the URL is not valid."""
+    with suppress(ValueError):  # whose words may quote the password
+        parts = urlsplit(proxy)
+        if (
+            parts.hostname
+            and parts.scheme in _DEFAULT_PORTS
+            and "@" not in parts.path + parts.query + parts.fragment
+        ):
+            return f"{parts.hostname}:{parts.port or _DEFAULT_PORTS[parts.scheme]}"
+    return None

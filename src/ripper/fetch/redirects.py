@@ -1,17 +1,17 @@
-"""Where a reply sends its reader next, and what is sent there."""
+"""Whether a response redirects, and the request that follows it. `next_request` is the whole decision."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import replace
 
-from ripper.fetch.headers import is_credential
-from ripper.http.messages import Response
-from ripper.http.replies import HeaderPairs, Reply
+from ripper.fetch.headers import without_credentials
+from ripper.http.request import Request
+from ripper.http.response import FetchError, RedirectDeclined, Response
 from ripper.http.urls import absolute, identity, origin_of
 
 MAX_REDIRECTS = 20
-MAX_VISITS = 3  # a cookie gate leads back to where it began, and there may be two gates
+MAX_VISITS = 3  # to one URL. A site may set a cookie and redirect back to where it began, and do so twice
 LONGEST_REFRESH = 10  # seconds; a page that waits longer is meant to be read
 
 _HEAD_BYTES = 64 * 1024
@@ -19,34 +19,61 @@ _HTTP_EQUIV = re.compile(rb"""-(?i:equiv\s*=\s*["']?\s*refresh)""")  # one fixed
 _REFRESH = re.compile(r"\s*([0-9]+|(?=\.))[0-9.]*(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(.+)", re.I | re.S)
 
 
-@dataclass(slots=True)  # not frozen, which costs too much at one for each page
-class Hop:
-    url: str
-    method: str
-    headers: HeaderPairs
-    body: bytes | None
+def next_request(request: Request, response: Response) -> Request | None:
+    """The request that `response` redirects to, by the Fetch standard, or None if it is the last.
 
-
-def next_hop(hop: Hop, status: int, url: str) -> Hop:
-    """By the Fetch standard. `status` is 303 for a refresh."""
-    method, headers, body = hop.method, hop.headers, hop.body
+    Raises FetchError if the redirect cannot or may not be followed.
+    """
+    if not request.follow_redirects or response.failure:
+        return None
+    location, status = response.location, response.status
+    if location is None and status < 300 and not request.binary:
+        location, status = _refresh_target(response), 303
+    if location is None:
+        return None
+    history = (*request.history, request.url)
+    url = _checked_target(request, response, location, history)
+    method, headers, body = request.method, request.headers, request.body
     if (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST"):
         method, body = "GET", None
         headers = tuple(pair for pair in headers if not pair[0].lower().startswith(("content-", "origin")))
-    if leaves_origin(hop.url, url):
-        headers = tuple(pair for pair in headers if not is_credential(pair[0]))
-    return Hop(url, method, headers, body)
+    return replace(
+        request,
+        url=url,
+        method=method,
+        headers=without_credentials(headers) if leaves_origin(request.url, url) else headers,
+        body=body,
+        history=history,
+        redirected_by_server=response.source == "network",
+    )
 
 
 def leaves_origin(url: str, target: str) -> bool:
+    """Whether `target` is on another origin than `url`. An upgrade to HTTPS on the usual ports is not."""
     origin = origin_of(url)
     upgraded = origin if origin.rpartition(":")[2].isdigit() else origin.replace("http:", "https:", 1)
     return origin_of(target) not in (origin, upgraded)
 
 
-def refresh_target(reply: Reply, response: Response) -> str | None:
+def _checked_target(request: Request, response: Response, location: str, history: tuple[str, ...]) -> str:
+    def refuse(cause: str, url: str, kind: type[FetchError] = FetchError) -> FetchError:
+        return kind(f"{history[0]}: {cause}", kind="redirects", status=response.status, url=url)
+
+    url = absolute(location, request.url)
+    if url is None:
+        raise refuse(f'it redirects to "{location[:200]}", which is no http(s) URL', request.url)
+    if request.may_redirect and not request.may_redirect(url):
+        raise refuse(f"it redirects to {url}, which is out of scope", url, RedirectDeclined)
+    if history.count(url) >= MAX_VISITS:
+        raise refuse(f"it redirects in a loop through {url}", url)
+    if len(history) > MAX_REDIRECTS:
+        raise refuse(f"it redirects more than {MAX_REDIRECTS} times", url)
+    return url
+
+
+def _refresh_target(response: Response) -> str | None:
     """The other page that a Refresh header or `<meta http-equiv=refresh>` soon moves to."""
-    base, content = response.url, reply.header("refresh")
+    base, content = response.url, response.header("refresh")
     if content is None and response.is_html and _HTTP_EQUIV.search(response.body, 0, _HEAD_BYTES):
         base, content = _meta_refresh(response)
     match = _REFRESH.fullmatch(content) if content else None
@@ -60,6 +87,7 @@ def refresh_target(reply: Reply, response: Response) -> str | None:
 
 
 def _meta_refresh(response: Response) -> tuple[str, str | None]:
+    """The base URL of the page, and the content of its refresh tag."""
     from selectolax.lexbor import LexborHTMLParser
 
     # <noscript> usually leads to a plea to turn scripts on, away from the content that is already here.

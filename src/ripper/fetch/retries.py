@@ -1,19 +1,46 @@
-"""Whether a try is repeated, and when."""
+"""Whether a failed attempt is repeated, and after how long. `retry_delay` is the whole decision."""
 
 from __future__ import annotations
 
 import random
 import re
 import time
+from typing import TYPE_CHECKING
 
-from ripper.http.dates import parse_date
-from ripper.http.messages import FetchError
-from ripper.http.replies import Reply
+from ripper.http.request import Request
+from ripper.http.response import FetchError, Response
 from ripper.settings.model import Settings
 
-IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
+if TYPE_CHECKING:
+    from ripper.fetch.transport import TransportError
 
 _SECONDS = re.compile(r"\+?([0-9]+(?:\.[0-9]*)?)\s*(?:,.*)?")
+_NOT_ACTED_ON = (408, 429, 503)  # with these statuses the server says that it did nothing
+
+
+def retry_delay(
+    request: Request, response: Response, settings: Settings, error: TransportError | None = None
+) -> float | None:
+    """The seconds to wait before another attempt, or None if `response` is final.
+
+    `error` is what broke the attempt off, if anything did. A Retry-After is not part of the delay: the
+    throttle pauses the whole host for it.
+    """
+    if error:
+        may_help, is_safe = not error.permanent, not error.sent
+    else:
+        may_help, is_safe = is_transient(response.status), response.status in _NOT_ACTED_ON
+    if not may_help or not (is_safe or request.repeatable):
+        return None
+    if response.attempts > settings.max_retries or asks_too_long(response, settings):
+        return None
+    return backoff(response.attempts, settings)
+
+
+def backoff(attempts: int, settings: Settings) -> float:
+    """Seconds to wait after that many attempts. It doubles, and jitter keeps items from retrying together."""
+    delay = settings.retry_base_delay_ms * 2.0 ** min(attempts - 1, 40) * random.uniform(1, 1.25)
+    return min(delay, settings.retry_max_delay_ms) / 1000
 
 
 def is_transient(status: int) -> bool:
@@ -25,30 +52,30 @@ def is_outage(error: FetchError) -> bool:
     return error.kind in ("network", "timeout") or is_transient(error.status or 0)
 
 
-def was_declined(status: int) -> bool:
-    """Whether the status says that the server did not act on the request."""
-    return status in (408, 429, 503)
-
-
-def retry_after(reply: Reply) -> float | None:
+def retry_after(response: Response) -> float | None:
     """The seconds that a transient error's Retry-After asks for (RFC 9110 10.2.3)."""
-    value = reply.header("retry-after") if is_transient(reply.status) else None
+    value = response.header("retry-after") if is_transient(response.status) else None
     if value is None:
         return None
     if match := _SECONDS.fullmatch(value.strip()):
         return float(match[1])
-    until = parse_date(value)
+    until = _timestamp(value)
     if until is None:
         return None
-    # The server's own clock, where it tells it, since ours may differ.
-    return max(0.0, until - (parse_date(reply.header("date") or "") or time.time()))
+    # A date is read against the server's own clock where it gives one, since ours may differ.
+    return max(0.0, until - (_timestamp(response.header("date") or "") or time.time()))
 
 
-def asks_too_long(reply: Reply, settings: Settings) -> bool:
-    return (retry_after(reply) or 0) * 1000 > settings.max_retry_after_ms
+def asks_too_long(response: Response, settings: Settings) -> bool:
+    """Whether the response's Retry-After is longer than the setting `maxRetryAfterMs`."""
+    return (retry_after(response) or 0) * 1000 > settings.max_retry_after_ms
 
 
-def backoff(attempts: int, settings: Settings) -> float:
-    """Seconds to wait after that many tries: doubling, and spread so that items do not return together."""
-    delay = settings.retry_base_delay_ms * 2.0 ** min(attempts - 1, 40) * random.uniform(1, 1.25)
-    return min(delay, settings.retry_max_delay_ms) / 1000
+def _timestamp(http_date: str) -> float | None:
+    from email.utils import mktime_tz, parsedate_tz  # slow to import
+
+    try:
+        parts = parsedate_tz(http_date)
+        return mktime_tz(parts) if parts else None
+    except (ValueError, OverflowError):
+        return None

@@ -1,4 +1,4 @@
-"""robots.txt, by RFC 9309."""
+"""robots.txt, by RFC 9309, whose sections the comments cite. The scheduler asks it about each request."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ripper.fetch.retries import is_outage
-from ripper.http.messages import FetchError, Request, Response
-from ripper.http.replies import Reply
+from ripper.http.charsets import decode
+from ripper.http.request import Request
+from ripper.http.response import FetchError, Response
 from ripper.http.urls import absolute, origin_of
 
 if TYPE_CHECKING:
@@ -30,21 +31,24 @@ _OWN_TOKEN = re.compile(r"compatible; *([\w-]+)|^(?!mozilla\b)([\w-]+)")
 
 @dataclass(frozen=True, slots=True)
 class Rules:
+    """What one origin's robots.txt says to us, or why it could not be read."""
+
     parsed: Protego | None = None  # None allows everything
     unreachable: FetchError | None = None
     crawl_delay: float = 0.0
     sitemaps: tuple[str, ...] = ()
     read_at: float = field(default_factory=time.monotonic)
 
-    def refusal(self, url: str) -> Reply | None:
+    def refusal(self, url: str) -> Response | None:
+        """The failure that a request for `url` gets, or None if it is allowed."""
         if error := self.unreachable:
-            # 2.3.1.4: an unreachable robots.txt forbids all. A dead host is still told as what it is.
+            # 2.3.1.4: an unreachable robots.txt forbids all. A dead host still fails as "network".
             cause = f"not requested, because robots.txt could not be read: {error}"
             kind = "robots" if error.kind == "http" else error.kind
-            return Reply(url, error.status or 0, failure=kind, message=cause, attempts=error.attempts)
+            return Response(url, error.status or 0, failure=kind, message=cause, attempts=error.attempts)
         if self.parsed is None or self.parsed.can_fetch(url, PRODUCT):
             return None
-        return Reply(url, failure="robots", message="robots.txt forbids it", attempts=0)
+        return Response(url, failure="robots", message="robots.txt forbids it", attempts=0)
 
 
 def tokens_of(user_agent: str) -> frozenset[str]:
@@ -56,17 +60,16 @@ def tokens_of(user_agent: str) -> frozenset[str]:
 def parse_rules(body: bytes, url: str, tokens: frozenset[str]) -> Rules:
     from protego import Protego
 
-    encoding = "utf-16" if body[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    lines = _LINES.split(body.decode(encoding, "replace"))
+    lines = _LINES.split(decode(body, "text/plain; charset=utf-8")[1])  # 2.3
     if len(body) >= MAX_BYTES:
         lines.pop()  # cut off, it could read as a wider rule than was written
-    parsed = Protego.parse("\n".join(_exact(line.partition("#")[0], tokens) for line in lines))
+    parsed = Protego.parse("\n".join(_normalized_agent(line.partition("#")[0], tokens) for line in lines))
     delay = parsed.crawl_delay(PRODUCT) or 0.0
     sitemaps = dict.fromkeys(filter(None, (absolute(each, url) for each in parsed.sitemaps)))
     return Rules(parsed, None, delay if math.isfinite(delay) and delay > 0 else 0.0, tuple(sitemaps))
 
 
-def _exact(line: str, tokens: frozenset[str]) -> str:
+def _normalized_agent(line: str, tokens: frozenset[str]) -> str:
     """2.2.1: a group is ours if it names our whole token. Protego would take "rip", and miss "ripper/1"."""
     agent = _AGENT_LINE.match(line)
     if agent is None:
@@ -84,20 +87,20 @@ class Robots:
         self._known: dict[str, Rules] = {}
         self._loading: dict[str, asyncio.Task[Rules]] = {}
 
-    async def rules(self, url: str, *, vouched: bool = False) -> Rules:
+    async def rules(self, url: str, *, trusted: bool = False) -> Rules:
         origin = origin_of(url)
         rules = self._known.get(origin)
         if rules and time.monotonic() - rules.read_at < (UNREACHABLE_FOR if rules.unreachable else MAX_AGE):
             return rules
         if origin not in self._loading:
-            # A task of its own, so that the first asker's cancellation does not fail the others.
-            self._loading[origin] = asyncio.create_task(self._load(origin, url, vouched))
+            # A task of its own, so that cancelling the first request does not fail the others.
+            self._loading[origin] = asyncio.create_task(self._load(origin, url, trusted))
         return await asyncio.shield(self._loading[origin])
 
-    async def _load(self, origin: str, page: str, vouched: bool) -> Rules:
+    async def _load(self, origin: str, page: str, trusted: bool) -> Rules:
         request = Request(
             "/".join((*page.split("/", 3)[:3], "robots.txt")),
-            vouched=vouched,
+            trusted=trusted,
             robots=False,
             binary=True,
             max_bytes=MAX_BYTES,

@@ -1,4 +1,8 @@
-"""One host's turns: how many requests at once, how far apart, and what to do when it is in trouble."""
+"""One host's throttle: how many requests at once, how far apart, and what to do when it is in trouble.
+
+The scheduler keeps one for each host. It slows down when the host answers 429 or 503, pauses for a
+Retry-After, and trips like a circuit breaker when the host seems to be down.
+"""
 
 from __future__ import annotations
 
@@ -10,24 +14,27 @@ from collections import deque
 from dataclasses import dataclass
 
 from ripper.fetch.retries import asks_too_long, retry_after
-from ripper.http.messages import Pace
-from ripper.http.replies import Reply
+from ripper.http.request import Pace
+from ripper.http.response import Response
 from ripper.settings.model import Settings
 
 LONGEST_SLOWDOWN = 8.0  # seconds between requests; a host that needs more says so in Retry-After
-RECOVERY = 0.85  # each good answer multiplies the slowdown by this
-GIVE_UP_AT = 8  # points for requests that failed every try, with no good answer since
-GIVEN_UP_FOR = 30.0
+RECOVERY = 0.85  # each good response multiplies the slowdown by this
+TRIP_SCORE = 8  # the sum of `outage_score` over requests that failed every attempt, with no answer between
+TRIPPED_SECONDS = 30.0
 
 
 @dataclass(frozen=True, slots=True)
 class Limits:
+    """How many requests may be under way at once, and the seconds between their starts."""
+
     concurrency: int
     gap: float
     jitter: float
 
 
 def limits_of(settings: Settings) -> dict[Pace, Limits]:
+    """The limits for pages, and those for the crawl, which default to the same."""
     own = settings.crawler
     gap = settings.rate_limit_ms if own.rate_limit_ms is None else own.rate_limit_ms
     jitter = settings.jitter_ms if own.jitter_ms is None else own.jitter_ms
@@ -37,83 +44,95 @@ def limits_of(settings: Settings) -> dict[Pace, Limits]:
     }
 
 
-def trouble_points(reply: Reply) -> int:
-    """How strongly a reply says that the whole host is down, rather than one page of it."""
-    if not reply.status:
-        return 2 if reply.failure == "network" else 1 if reply.failure == "timeout" else 0
-    return int(reply.status in (429, 502, 503, 504))
+def outage_score(response: Response) -> int:
+    """How strongly a response says that the whole host is down, rather than one page of it: 0, 1 or 2."""
+    if not response.status:
+        return 2 if response.failure == "network" else 1 if response.failure == "timeout" else 0
+    return int(response.status in (429, 502, 503, 504))
 
 
-class Host:
-    """Turns are given in the order asked, retries first. A waiter's future gives None with its turn, or
-    the last failure if the host has been given up."""
+class HostThrottle:
+    """Grants one host's slots in the order that they were requested, with retries and redirects first."""
 
     def __init__(self, settings: Settings) -> None:
-        self.crawl_delay = 0.0
+        self.crawl_delay = 0.0  # from robots.txt
         self._settings = settings
-        self._waiters: deque[tuple[asyncio.Future[Reply | None], Limits]] = deque()
+        self._waiters: deque[tuple[asyncio.Future[Response | None], Limits]] = deque()
         self._timer: asyncio.TimerHandle | None = None
         self._active = 0
         self._last_start = self._paused_until = self._slowed_at = self._answered_at = -math.inf
-        self._chance = 0.0  # the share of the jitter that the next gap gets
-        self._slowdown = 0.0
-        self._window = math.inf  # a cap on requests at once, after the host has pushed back
-        self._points = 0
-        self._given_up_until = -math.inf
-        self._last_failure: Reply | None = None
+        self._jitter_share = 0.0  # of the jitter, for the next gap
+        self._slowdown = 0.0  # a gap, and
+        self._window = math.inf  # a cap on requests at once, both set when the host pushes back
+        self._score = 0
+        self._tripped_until = -math.inf
+        self._last_failure: Response | None = None
 
-    def take(self, limits: Limits, *, first: bool = False) -> asyncio.Future[Reply | None]:
-        future: asyncio.Future[Reply | None] = asyncio.get_running_loop().create_future()
-        if time.monotonic() < self._given_up_until:
+    def acquire(self, limits: Limits, *, first: bool = False) -> asyncio.Future[Response | None]:
+        """Queue for a slot. The future gives None with the slot, or the last failure if the host has tripped.
+
+        Cancel the future to leave the queue, and `release` a slot that was granted.
+        """
+        future: asyncio.Future[Response | None] = asyncio.get_running_loop().create_future()
+        if time.monotonic() < self._tripped_until:
             future.set_result(self._last_failure)
             return future
         (self._waiters.appendleft if first else self._waiters.append)((future, limits))
-        self._serve()
+        self._grant_slots()
         return future
 
+    def release(self) -> None:
+        self._active -= 1
+        self._grant_slots()
+
     def gap(self, limits: Limits) -> float:
+        """The seconds that are now kept between two requests, before any jitter."""
         return max(limits.gap, self.crawl_delay, self._slowdown)
 
-    def give_back(self) -> None:
-        self._active -= 1
-        self._serve()
-
-    def hear(self, reply: Reply, started: float) -> float | None:
-        """Learn from a try that began at `started`. Gives the seconds of any pause that it asked for."""
+    def record_response(self, response: Response, started: float) -> float | None:
+        """Adapt to an attempt that began at `started`. If it begins a pause, return that pause's seconds."""
         now = time.monotonic()
-        if not trouble_points(reply):
-            self._answered_at, self._points = now, 0
+        if not outage_score(response):
+            self._answered_at, self._score = now, 0
             self._slowdown = self._slowdown * RECOVERY if self._slowdown > 0.005 else 0.0
             self._window += 0.25
-        elif reply.status in (429, 503) and started > self._slowed_at:
-            # Tries that were already under way tell of the same overload, and do not slow it again.
+        elif response.status in (429, 503) and started > self._slowed_at:
+            # Attempts that were already under way report the same overload, and do not slow the host again.
             settings = self._settings
             least = max(2 * settings.rate_limit_ms, settings.retry_base_delay_ms / 4) / 1000
             longest = min(LONGEST_SLOWDOWN, settings.retry_max_delay_ms / 1000)
             self._slowed_at, self._slowdown = now, min(max(2 * self._slowdown, least), longest)
             self._window = max(1.0, min(self._window, self._active) / 2)
-        pause = retry_after(reply)
-        if not pause or asks_too_long(reply, self._settings):
+        pause = retry_after(response)
+        if not pause or asks_too_long(response, self._settings):
             return None
-        is_news = now >= self._paused_until
+        was_paused = now < self._paused_until
         self._paused_until = max(self._paused_until, now + pause)
-        return pause if is_news else None
+        return None if was_paused else pause
 
-    def lose(self, reply: Reply, first_started: float) -> bool:
-        """Count a request's last reply. True if the host is given up because of it."""
-        if self._answered_at > first_started or not (points := trouble_points(reply)):
+    def record_failure(self, response: Response, first_started: float) -> bool:
+        """Count a request's last response towards tripping, and return whether it tripped the throttle.
+
+        It does not count if the host has answered any other request since `first_started`.
+        """
+        if self._answered_at > first_started or not (score := outage_score(response)):
             return False
-        self._points += points
-        if self._points < GIVE_UP_AT or time.monotonic() < self._given_up_until:
+        self._score += score
+        if self._score < TRIP_SCORE or time.monotonic() < self._tripped_until:
             return False
-        self._given_up_until, self._last_failure = time.monotonic() + GIVEN_UP_FOR, reply
+        self._trip(response)
+        return True
+
+    def _trip(self, failure: Response) -> None:
+        """Fail every request that waits, and those of the next TRIPPED_SECONDS, with `failure`."""
+        self._tripped_until, self._last_failure = time.monotonic() + TRIPPED_SECONDS, failure
         while self._waiters:
             future, _ = self._waiters.popleft()
             if not future.done():
-                future.set_result(reply)
-        return True
+                future.set_result(failure)
 
-    def _serve(self) -> None:
+    def _grant_slots(self) -> None:
+        """Grant every slot that is due, and set a timer for the next."""
         if self._timer:
             self._timer.cancel()
             self._timer = None
@@ -122,12 +141,12 @@ class Host:
             if not future.done():
                 if self._active >= limits.concurrency or self._active + 1 > self._window:
                     return
-                gap = self.gap(limits) + limits.jitter * self._chance
+                gap = self.gap(limits) + limits.jitter * self._jitter_share
                 now, due = time.monotonic(), max(self._last_start + gap, self._paused_until)
                 if now < due:
-                    self._timer = future.get_loop().call_later(max(due - now, 0.001), self._serve)
+                    self._timer = future.get_loop().call_later(max(due - now, 0.001), self._grant_slots)
                     return
                 self._active += 1
-                self._last_start, self._chance = now, random.random()
+                self._last_start, self._jitter_share = now, random.random()
                 future.set_result(None)
             self._waiters.popleft()

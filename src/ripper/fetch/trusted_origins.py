@@ -1,4 +1,4 @@
-"""The origins that the settings name. Only they get credentials, and they may be private."""
+"""The origins that the settings name. Only they get the settings' credentials, and they may be private."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ _LISTED = re.compile(rb"""(?:^|[\t"';,\[ \xbf\xfe\xff])(https?://[^\s/?#"';,\\]+
 
 
 class TrustedOrigins:
+    """Those of `baseUrl`, `apiUrl`, `urls`, the list files, and the crawl's start URLs and sitemaps."""
+
     def __init__(self, settings: Settings) -> None:
         sitemaps = settings.crawler.sitemaps
         urls = (
@@ -28,14 +30,14 @@ class TrustedOrigins:
         # The files may be huge, and are read only as far as a question needs.
         self._unread = _listed_origins(filter(None, (settings.urls_file, settings.items_file)))
 
-    def origin(self, url: str) -> bool:
+    def has_origin(self, url: str) -> bool:
         """Whether the URL's origin is named, or is the HTTPS form of one that is."""
         origin = origin_of(url)
         upgraded = origin.startswith("https") and not origin.rpartition(":")[2].isdigit()
         return self._any_of({origin, origin.replace("https", "http", 1)} if upgraded else {origin})
 
-    def host(self, url: str) -> bool:
-        """Whether the URL's host and port are named."""
+    def has_host(self, url: str) -> bool:
+        """Whether the URL's host and port are named, here or as a URL in `input`."""
         host = host_of(url)
         return host in self._input_hosts or self._any_of({f"http://{host}", f"https://{host}"})
 
@@ -61,6 +63,7 @@ def _strings(value: object) -> Iterator[str]:
 
 
 def _listed_origins(paths: Iterable[Path]) -> Iterator[Iterator[str]]:
+    """The origins in each block of the files. Only ASCII matters, so the bytes are searched undecoded."""
     for path in paths:
         offset = 0
         while block := _lines_at(path, offset):

@@ -11,8 +11,7 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from ripper.fetch.fetcher import open_fetcher
-from ripper.fetch.scheduler import open_desk
-from ripper.http.messages import Request
+from ripper.http.request import Request
 from ripper.nodes.fetching import page_of
 from ripper.page import Page
 from ripper.settings.model import Settings
@@ -28,7 +27,7 @@ async def open_fetch(settings: Settings) -> AsyncIterator[Fetch]:
         tempfile.TemporaryDirectory(prefix="ripper-") as folder,
         closing(PageStore(Path(folder) / "pages.sqlite", settings.secrets)) as pages,
     ):
-        async with open_desk(settings, pages, replay=False) as desk, open_fetcher(settings, desk) as fetcher:
+        async with open_fetcher(settings, pages) as fetcher:
 
             async def fetch(url: str, referrer: str | None) -> Page:
                 return page_of(await fetcher.fetch(Request(url, referrer=referrer)))

@@ -1,4 +1,4 @@
-"""The extension that a downloaded file should have."""
+"""The extension under which `file:download` saves a response."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from functools import cache
 from urllib.parse import unquote
 
-from ripper.http.messages import Response
+from ripper.http.response import Response
 from ripper.http.urls import path_of
 
 _EXTENSION = re.compile(r"(?<=[^/])(?:\.tar)?\.(?=[0-9]*[a-z])[a-z0-9]{1,8}$")

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
-
-from ripper.http.replies import HeaderPairs
 
 SNIFFED_BYTES = 1445
 
@@ -33,7 +32,7 @@ _HTML = re.compile(
 )
 
 
-def declared_type(headers: HeaderPairs) -> str:
+def declared_type(headers: Iterable[tuple[str, str]]) -> str:
     """The type without its parameters. Of several, the last counts, as in browsers."""
     found = ""
     for name, value in headers:
@@ -51,12 +50,18 @@ def is_text(media_type: str) -> bool:
     return media_type == "text/html" or _TEXT.fullmatch(media_type) is not None
 
 
+def not_text(media_type: str) -> str:
+    """The message of a "not-text" failure."""
+    return f"it is {media_type}, not text. file:download saves such files"
+
+
 def may_be_text(declared: str) -> bool:
+    """Whether a declared type is text, or is too vague to rule that out."""
     return declared in _VAGUE or is_text(declared)
 
 
 def media_type_of(declared: str, body: bytes) -> str:
-    """`body` may be only its first SNIFFED_BYTES."""
+    """The real type of a body that was declared as `declared`. Its first SNIFFED_BYTES are enough."""
     # Scripts that hand out files often leave their server's default, text/html, in place.
     if body.startswith(_ANY_SIGNATURE) and may_be_text(declared):
         return next(media_type for signature, media_type in _SIGNATURES if body.startswith(signature))

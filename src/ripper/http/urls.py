@@ -1,4 +1,8 @@
-"""URLs by the WHATWG rules. Every function but `absolute` and `checked` takes what those two return."""
+"""URLs, by the WHATWG URL standard.
+
+`absolute` and `checked` turn any text into a normalized http(s) URL. The other functions take only such a
+URL, and can therefore cut it apart without parsing it again.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +12,7 @@ from string import ascii_letters, digits
 
 from ada_url import join_url
 
-from ripper.http.messages import FetchError
+from ripper.http.response import FetchError
 
 MAX_URL_LENGTH = 32_768
 
@@ -43,8 +47,14 @@ def checked(url: str, base: str | None = None) -> str:
     raise FetchError(f'"{shown}" {cause}', kind="invalid", attempts=0, url=url)
 
 
+def with_fragment(url: str, base: str | None = None) -> str:
+    """As `checked`, but keeping the fragment, by which an application in the browser may route."""
+    return checked(url, base) + "".join(url.strip().partition("#")[1:])
+
+
 @lru_cache(maxsize=1024)
 def _is_as_parsed(root: str) -> bool:
+    """Whether the parser leaves "scheme://host/" as it is."""
     return _joined(root, None) == root
 
 
@@ -63,7 +73,7 @@ def identity(url: str) -> str:
 
 
 def without_empty_query(url: str) -> str:
-    """An empty query is not sent."""
+    """`url` without a final "?", which is not sent."""
     return url[:-1] if url[-1:] == "?" and url.count("?") == 1 else url
 
 
@@ -91,6 +101,11 @@ def origin_of(url: str) -> str:
     return f"{scheme}//{authority.rpartition('@')[2]}"
 
 
+def port_of(url: str) -> int:
+    port = host_of(url).rpartition("]")[2].partition(":")[2]
+    return int(port) if port else 443 if url.startswith("https") else 80
+
+
 def target_of(url: str) -> str:
     """The path and the query."""
     return url[url.index("/", 8) :]
@@ -101,4 +116,5 @@ def path_of(url: str) -> str:
 
 
 def userinfo_of(url: str) -> str:
+    """The "user:password" before the host, if there is one."""
     return url.split("/", 3)[2].rpartition("@")[0]

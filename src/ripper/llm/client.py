@@ -19,7 +19,7 @@ import httpx
 
 from ripper.errors import printable
 from ripper.fetch.retries import is_transient, retry_after
-from ripper.http.replies import Reply
+from ripper.http.response import Response
 from ripper.http.urls import hostname_of
 from ripper.llm.endpoint import Endpoint, ModelError
 
@@ -87,27 +87,27 @@ class Chat:
             f"{cause}, and all {self.calls} calls are spent", "RIPPER_MODEL_MAX_CALLS sets the cap."
         )
 
-    async def _post(self, content: bytes) -> Reply:
+    async def _post(self, content: bytes) -> Response:
         url, seconds, body = self.endpoint.chat_url, self.endpoint.timeout_ms / 1000, bytearray()
         try:
             with anyio.fail_after(seconds):
-                async with self._client.stream("POST", url, content=content) as response:
-                    async for chunk in response.aiter_bytes():
+                async with self._client.stream("POST", url, content=content) as streamed:
+                    async for chunk in streamed.aiter_bytes():
                         body += chunk
                         if len(body) > MOST_BYTES:
-                            return Reply(url, failure="too-large")
+                            return Response(url, failure="too-large")
         except TimeoutError:
-            return Reply(url, failure="timeout", message=f"did not answer within {seconds:g} s")
+            return Response(url, failure="timeout", message=f"did not answer within {seconds:g} s")
         except httpx.HTTPError as error:
-            return Reply(
+            return Response(
                 url, failure="network", message=f"cannot be reached: {str(error) or type(error).__name__}"
             )
-        return Reply(url, response.status_code, tuple(response.headers.multi_items()), bytes(body))
+        return Response(url, streamed.status_code, tuple(streamed.headers.multi_items()), bytes(body))
 
-    def _cause_of(self, reply: Reply) -> str:
+    def _cause_of(self, reply: Response) -> str:
         """What went wrong, as the rest of a sentence that starts "The endpoint"."""
         if reply.failure:
-            return self._without_key(reply.message or "").rstrip(".")
+            return self._without_key(reply.message).rstrip(".")
         # A refusal often quotes part of the key, in a form that could not be recognised.
         detail = "" if reply.status in (401, 403) else self._without_key(_error_message_in(reply.body))
         what = (
@@ -139,7 +139,7 @@ async def open_chat(endpoint: Endpoint, log: Log | None = None) -> AsyncIterator
         yield Chat(endpoint, client, log)
 
 
-def _cure_for(reply: Reply, cause: str) -> str:
+def _cure_for(reply: Response, cause: str) -> str:
     if reply.failure == "timeout":
         return "RIPPER_MODEL_TIMEOUT_MS gives it longer."
     if reply.status == 413 or _TOO_LONG.search(cause):

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ripper.browser.visit import Navigation, whole_url
 from ripper.engine.context import Context
 from ripper.engine.node import Config, node
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, RunError
-from ripper.http.messages import FetchError, Request
-from ripper.http.urls import absolute, checked, identity
-from ripper.nodes.fetching import last_visit, live_requests, page_of
+from ripper.http.request import Request
+from ripper.http.response import FetchError
+from ripper.http.urls import absolute, checked, identity, with_fragment
+from ripper.nodes.fetching import last_visit, live_ids, page_of
 from ripper.nodes.paging import Target, arrived, choose_target
 from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.stepgraph import Stepper
@@ -80,11 +80,10 @@ async def fetch_rendered(state: State, context: Context) -> str:
     mark = identity(visit.url), visit.headers, how
     again = mark in asked or visit.method != "GET" or config.get("fresh")
     asked.add(mark)
-    live = (
-        live_requests(context).next_name(visit.method, *_without_secrets(context, visit)) if again else None
-    )
+    if again:
+        visit = live_ids(context).make_live(visit)
     try:
-        response = await render(await browser_of(context), visit, how, live)
+        response = await render(await browser_of(context), visit, how)
     except FetchError:
         context.visited(visit.url)
         raise
@@ -110,7 +109,7 @@ async def render_page(
     browser = await browser_of(context)
     from ripper.browser.render import Rendering, render
 
-    visit = Navigation(url, referrer, pace="crawler", may_redirect=may_redirect)
+    visit = Request(url, referrer=referrer, pace="crawler", may_redirect=may_redirect)
     return page_of(await render(browser, visit, Rendering()))
 
 
@@ -126,27 +125,21 @@ async def browser_of(context: Context) -> Browser:
         from ripper.browser.pool import Browser
         from ripper.fetch.fetcher import Fetcher
 
-        return Browser(context.settings, context.service(Fetcher).desk, starter)
+        return Browser(context.settings, context.service(Fetcher).scheduler, starter)
 
     return await context.resource("browser", unstarted)
 
 
-def _visit_of(target: Target, context: Context) -> Navigation:
+def _visit_of(target: Target, context: Context) -> Request:
     """The URL that `html:fetch` would request, with its fragment."""
     fetched, before = last_visit(context), None
     if target.from_page:
         before = absolute(context.item_memory.get(_LAST_URL) or (fetched.url if fetched else ""))
-    return Navigation(whole_url(target.url, target.base), before, vouched=target.trusted)
+    return Request(with_fragment(target.url, target.base), referrer=before, trusted=target.trusted)
 
 
-def _as_configured(target: Target, state: State, context: Context) -> Navigation:
+def _as_configured(target: Target, state: State, context: Context) -> Request:
     visit = _visit_of(target, context)
     request = with_config(Request(checked(visit.url)), target, state, context)
     url = request.url + "".join(visit.url.partition("#")[1:])
     return replace(visit, url=url, method=request.method, headers=request.headers, body=request.body)
-
-
-def _without_secrets(context: Context, visit: Navigation) -> tuple[str, bytes]:
-    """So that a replay knows the request again after a password has changed."""
-    redact = context.settings.secrets.redact
-    return redact(visit.url), redact((visit.body or b"").decode()).encode()

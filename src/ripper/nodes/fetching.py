@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ripper.engine.context import Context
-from ripper.http.messages import FetchError, Live, Request, Response, Sink
+from ripper.fetch.live import LiveIds
+from ripper.http.request import Request
+from ripper.http.response import FetchError, Response
 from ripper.page import Page, give_utf8
 
 if TYPE_CHECKING:
-    from ripper.http.replies import Source
+    from ripper.fetch.downloader import Sink
+    from ripper.http.response import Source
 
 _VISIT = "fetch.visit"
 
@@ -34,10 +37,10 @@ def page_of(response: Response) -> Page:
     return page
 
 
-def live_requests(context: Context) -> Live:
+def live_ids(context: Context) -> LiveIds:
     if "fetch.live" not in context.item_memory:
-        context.item_memory["fetch.live"] = Live(context.key)
-    live: Live = context.item_memory["fetch.live"]
+        context.item_memory["fetch.live"] = LiveIds(context.key, context.settings.secrets)
+    live: LiveIds = context.item_memory["fetch.live"]
     return live
 
 

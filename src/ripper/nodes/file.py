@@ -16,7 +16,8 @@ from ripper.engine.node import node
 from ripper.engine.state import State
 from ripper.errors import NodeError, leaves_of
 from ripper.http.filenames import extension_of
-from ripper.http.messages import Request, Response
+from ripper.http.request import Request
+from ripper.http.response import Response
 from ripper.http.urls import checked, identity
 from ripper.nodes.fetching import fetch
 from ripper.store.effects import File, Spooled
@@ -153,7 +154,7 @@ def _inline(url: str) -> File:
     except ValueError as error:
         raise NodeError(f'"{url[:60]}" is not a valid data: URL: {error}', kind="invalid") from None
     media_type = head.partition(";")[0].strip().lower() or "text/plain"
-    extension = extension_of(_NAMELESS, Response(_NAMELESS, 200, (), content, media_type))
+    extension = extension_of(_NAMELESS, Response(_NAMELESS, 200, (("content-type", media_type),), content))
     return File(f"files/inline-{hashlib.sha256(content).hexdigest()[:16]}{extension}", content)
 
 

@@ -19,10 +19,10 @@ from ripper.extract.next_page import Follow, compile_follow, next_value
 from ripper.extract.reader import extract
 from ripper.extract.spec import Spec
 from ripper.graph.model import SingleNode
-from ripper.http.charsets import codec_of, encoding_named
-from ripper.http.messages import Request
+from ripper.http.charsets import output_codec
+from ripper.http.request import Request
 from ripper.http.urls import checked, identity, origin_of
-from ripper.nodes.fetching import LastFetch, last_visit, live_requests, page_of, visit
+from ripper.nodes.fetching import LastFetch, last_visit, live_ids, page_of, visit
 from ripper.nodes.paging import Target, arrived, choose_target
 from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.templates import fill, form_pairs
@@ -52,12 +52,12 @@ async def fetch_page(state: State, context: Context) -> str:
     asked: set[object] = context.item_memory.setdefault("fetch.asked", set())
     mark = identity(request.url), request.headers, request.variant
     if request.method != "GET" or mark in asked or context.tries > 1 or context.config.get("fresh"):
-        request = replace(request, live=live_requests(context))
+        request = live_ids(context).make_live(request)
     asked.add(mark)
     parsed = context.run_memory.get("crawl.parsed")
     if (
         parsed
-        and not (request.live or request.headers or request.renew)
+        and not (request.live_id or request.headers or request.renew)
         and (page := parsed.pop(request.url, None))
     ):
         context.visited(page.url)
@@ -66,7 +66,7 @@ async def fetch_page(state: State, context: Context) -> str:
         return "success"
     response = await visit(context, request)
     arrived(target, context)
-    if response.redirects:
+    if response.history:
         asked.add((identity(response.url), *mark[1:]))
     state.page = page_of(response)
     return "cached" if response.source == "cache" else "success"
@@ -93,7 +93,7 @@ def _leads_to_a_form(context: Context) -> bool:
 def _request(target: Target, state: State, context: Context) -> Request:
     url, before = checked(target.url, target.base), last_visit(context) if target.from_page else None
     referrer = before.url if before and before.url != url else None
-    request = Request(url, referrer=referrer, vouched=target.trusted)
+    request = Request(url, referrer=referrer, trusted=target.trusted)
     return with_config(request, target, state, context) if context.config else request
 
 
@@ -173,12 +173,15 @@ async def submit_form(state: State, context: Context) -> str:
     selectors: _Selectors = context.prepared
     form = _find_form(state.page, context)
     if (came := _visit_of(state.page, context)) and _is_stale(came, has_form=form is not None):
-        state.page = page_of(await visit(context, replace(came.request, renew=True)))
+        again = replace(came.request, renew=True)
+        state.page = page_of(
+            await visit(context, live_ids(context).make_live(again) if again.live_id else again)
+        )
         form = _find_form(state.page, context)
     if form is None:
         wanted = f'no form that matches "{selectors.form.source}"' if selectors.form else "no form"
         raise NodeError(f"{state.page.url} has {wanted}", kind="missing", status=state.page.status)
-    response = await visit(context, _form_request(state, context, form))
+    response = await visit(context, live_ids(context).make_live(_form_request(state, context, form)))
     state.page = page_of(response)
     if selectors.expect and selectors.expect.first(Document(state.page).root, with_self=True) is None:
         titled = f', titled "{state.page.title[:100]}"' if state.page.title else ""
@@ -196,7 +199,7 @@ def _is_stale(came: LastFetch, *, has_form: bool) -> bool:
     """A token from before the run last started is spent, and an old session's cookie can hide the form."""
     if came.request.method != "GET" or came.request.renew:
         return False
-    return came.source in ("resumed", "cache") or (came.request.live is not None and not has_form)
+    return came.source in ("resumed", "cache") or (came.request.live_id is not None and not has_form)
 
 
 def _find_form(page: Page, context: Context) -> LexborNode | None:
@@ -216,10 +219,8 @@ def _form_request(state: State, context: Context, form: LexborNode) -> Request:
     fields = {name: [text for _, text in form_pairs({name: value})] for name, value in filled.items()}
     submission = read_form(Document(state.page), form, fields)
     came = _visit_of(state.page, context)
-    encoding = next(
-        filter(None, map(encoding_named, submission.charsets)), came.encoding if came else "utf-8"
-    )
-    url, media_type, body = encode_form(submission, codec_of(encoding))
+    labels = (*submission.charsets, came.encoding if came else "utf-8")
+    url, media_type, body = encode_form(submission, next(filter(None, map(output_codec, labels)), "utf-8"))
     page_url = checked(state.page.url or url)
     headers = (("Content-Type", media_type), ("Origin", origin_of(page_url))) if media_type else ()
     return Request(
@@ -227,7 +228,6 @@ def _form_request(state: State, context: Context, form: LexborNode) -> Request:
         submission.method,
         headers,
         body,
-        live=live_requests(context),
         referrer=page_url,
         repeatable=submission.method == "GET",
     )

@@ -10,8 +10,8 @@ from ripper.engine.context import Context
 from ripper.engine.node import Config
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError
-from ripper.fetch.headers import header_fault, is_credential
-from ripper.http.messages import Request
+from ripper.fetch.headers import header_fault, without_credentials
+from ripper.http.request import Request
 from ripper.nodes.paging import Target
 from ripper.nodes.templates import as_text, fill, form_pairs
 from ripper.values import encode
@@ -57,7 +57,7 @@ def with_config(request: Request, target: Target, state: State, context: Context
     headers = tuple((name, as_text(value).strip()) for name, value in filled.items() if value is not None)
     if target.is_foreign:
         # The site chose this origin, so it gets what a click on the link would send.
-        return replace(request, headers=tuple(pair for pair in headers if not is_credential(pair[0])))
+        return replace(request, headers=without_credentials(headers))
     body = media_type = None
     if "json" in config:
         body, media_type = encode(fill(config["json"], state.get)), "application/json"

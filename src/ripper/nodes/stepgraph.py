@@ -11,16 +11,15 @@ from typing import TYPE_CHECKING, Any
 import anyio
 
 from ripper.browser.attempt import Attempt, Code, Crash
-from ripper.browser.visit import Navigation
 from ripper.engine.context import Context
 from ripper.engine.item import canonical
 from ripper.engine.state import State, isolate, was_given
 from ripper.errors import FailureKind, InputError, NodeError
-from ripper.fetch.desk import Ask
 from ripper.graph.model import ERROR, RETRY, SUCCESS, SingleNode, TerminalNode
-from ripper.http.replies import Reply
+from ripper.http.request import Request
+from ripper.http.response import Response
 from ripper.http.urls import absolute, checked
-from ripper.nodes.fetching import live_requests
+from ripper.nodes.fetching import live_ids
 from ripper.nodes.stepinput import bounds_of, checked_input, target_of
 from ripper.nodes.templates import names_its_host
 from ripper.page import Page
@@ -45,7 +44,7 @@ class _Progress:
 
     step_graph: StepGraph
     input: Any
-    visit: Navigation
+    visit: Request
     last: Any = None
     results: dict[str, Any] = field(default_factory=dict)
     pending: Any = None  # what the step's own try before this one returned
@@ -62,7 +61,7 @@ class Stepper:
         self._tries = placement.max_iterations or 1
         self._failed = False
 
-    async def port(self, default: Callable[[], Navigation]) -> str:
+    async def port(self, default: Callable[[], Request]) -> str:
         """`default` gives the page to open in a DAG that has no `targetUrl`."""
         context = self._context
         try:
@@ -83,7 +82,7 @@ class Stepper:
             context.note(screenshot=self._keep(picture, "png"))
         return port
 
-    def _begin(self, default: Callable[[], Navigation]) -> _Progress:
+    def _begin(self, default: Callable[[], Request]) -> _Progress:
         state, context = self._state, self._context
         headers = context.run_memory.setdefault("browser.headers", {})
         step_graph = headers.get(context.dag.name) or headers.setdefault(
@@ -94,8 +93,8 @@ class Stepper:
         if not step_graph.target_url:
             return _Progress(step_graph, given, default())
         url = target_of(step_graph, given, context.settings.base_url)
-        visit = Navigation(
-            url, vouched=names_its_host(step_graph.target_url), may_redirect=bounds_of(step_graph, url)
+        visit = Request(
+            url, trusted=names_its_host(step_graph.target_url), may_redirect=bounds_of(step_graph, url)
         )
         return _Progress(step_graph, given, visit)
 
@@ -109,7 +108,7 @@ class Stepper:
 
     async def _recorded(self, progress: _Progress) -> Attempt:
         """The try, made now or, in a replay, as it was made then with the same code and the same globals."""
-        from ripper.browser.render import answered
+        from ripper.browser.render import stored_or_made
 
         context = self._context
         first = context.tries == 1
@@ -121,14 +120,16 @@ class Stepper:
         }
         url = checked(progress.visit.url)
         what = context.settings.secrets.redact(canonical([code.script, code.condition, names]).decode())
-        name = live_requests(context).next_name("STEP", context.placement, what.encode())
+        name = live_ids(context).next_id("STEP", context.placement, what.encode())
 
-        async def make() -> Reply:
+        async def make() -> Response:
             attempt = await self._attempt(progress, code, names)
-            return Reply(url, body=encode({"version": _RECORD_VERSION, "attempt": vars(attempt)}))
+            return Response(url, body=encode({"version": _RECORD_VERSION, "attempt": vars(attempt)}))
 
-        reply = await answered(self._browser.desk, Ask(url, f"step {name}", live=True), make)
-        record = decode(reply.body) if reply.body else {}
+        response = await stored_or_made(
+            self._browser.scheduler, Request(url, live_id=name), f"step {name}", make
+        )
+        record = decode(response.body) if response.body else {}
         if record.get("version") == _RECORD_VERSION:
             return Attempt(**record["attempt"])
         cause = (

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ripper.browser.visit import whole_url
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError
-from ripper.http.urls import absolute, origin_of
+from ripper.http.urls import absolute, origin_of, with_fragment
 from ripper.nodes.templates import fill, fill_url
 from ripper.schemacheck import schema_faults
 
@@ -43,7 +42,7 @@ def target_of(step_graph: StepGraph, given: Any, base_url: str | None) -> str:
         cure = f"targetUrl needs it: {step_graph.target_url}"
         raise InputError(*(Fault(f'the key "{name}" is missing.', cure, "input") for name in missing))
     try:
-        return whole_url(fill_url(step_graph.target_url, lookup), base_url)
+        return with_fragment(fill_url(step_graph.target_url, lookup), base_url)
     except NodeError as error:
         raise InputError(Fault(f"{error}.", place="targetUrl")) from None
 

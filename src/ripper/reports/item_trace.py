@@ -18,8 +18,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from ripper.engine.protocols import ROOT, Failure, TraceEntry
-from ripper.fetch.replywords import cause_of
-from ripper.http.replies import Reply
+from ripper.http.response import Response
 from ripper.http.urls import absolute, identity, origin_of
 from ripper.settings.secrets import Secrets
 from ripper.store.history import History, StoredItem
@@ -208,11 +207,11 @@ class _Search:
         hops: list[RedirectHop] = []
         following = absolute(url)
         while self._pages and following and len(hops) < MOST_HOPS:
-            reply = self._pages.find(identity(following))
-            if reply is None or not (reply.status or reply.failure):  # else it is a step's outcome
+            response = self._pages.find(identity(following))
+            if response is None or not (response.status or response.failure):  # else it is a step's outcome
                 break
-            hops.append(RedirectHop(following, reply.status or None, cause_of(reply), _size(reply)))
-            following = absolute(reply.location or reply.url, following)
+            hops.append(RedirectHop(following, response.status or None, response.reason, _size(response)))
+            following = absolute(response.location or response.url, following)
             if following and any(identity(hop.url) == identity(following) for hop in hops):
                 break
         return hops
@@ -221,8 +220,8 @@ class _Search:
         return any(identity(hop.url) in names for hop in self._hops(exact_form(text, self._base)))
 
 
-def _size(reply: Reply) -> int | None:
-    return len(reply.body) if reply.body and not reply.location else None
+def _size(response: Response) -> int | None:
+    return len(response.body) if response.body and not response.location else None
 
 
 def _is_at(url: str, path: str) -> bool:

@@ -19,12 +19,12 @@ from ripper.engine.events import Event, StepEnded
 from ripper.engine.protocols import Commit, Failure, Outcome, TraceEntry
 from ripper.engine.state import State
 from ripper.errors import chief_of
-from ripper.fetch.scheduler import open_desk
+from ripper.fetch.fetcher import open_fetcher
 from ripper.graph.model import DAG
-from ripper.http.replies import Reply
+from ripper.http.response import Response
 from ripper.http.urls import checked, identity
 from ripper.page import Page
-from ripper.runner.services import RunLog, open_services
+from ripper.runner.services import RunLog, RunServices
 from ripper.settings.model import Settings
 from ripper.store.effects import File, Records, Spooled
 from ripper.store.pages import PageStore
@@ -120,17 +120,14 @@ async def open_dry_runner(
         closing(PageStore(Path(folder, "pages.sqlite"), settings.secrets)) as store,
     ):
         for url, body in (pages or {}).items():
-            store.put(identity(checked(url)), "", Reply(url, 200, _headers_for(body), body.encode()))
+            store.put(identity(checked(url)), "", Response(url, 200, _headers_for(body), body.encode()))
         try:
-            async with (
-                open_desk(settings, store, replay=pages is not None, log=log) as desk,
-                open_services(settings, desk, Spool(Path(folder))) as services,
-            ):
+            async with open_fetcher(settings, store, replay=pages is not None, log=log) as fetcher:
                 engine = Engine(
                     dispatcher=dispatcher,
                     settings=settings,
                     journal=journal,
-                    services=services,
+                    services=RunServices(settings, fetcher, Spool(Path(folder))),
                     log=log,
                     listeners=[journal.listen],
                     run_folder=".trial",

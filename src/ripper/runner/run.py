@@ -28,7 +28,7 @@ from ripper.engine.events import Event, ItemEnded, ScatterStarted
 from ripper.engine.protocols import ROOT, Failure, Outcome
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, RunError, chief_of, missing_extra
-from ripper.fetch.scheduler import open_desk
+from ripper.fetch.fetcher import open_fetcher
 from ripper.graph.model import ScatterNode
 from ripper.nodes.records import record_files
 from ripper.project.lists.input_list import item_list, list_faults, url_list
@@ -37,7 +37,7 @@ from ripper.runner.diagnosis import why_no_records
 from ripper.runner.options import Options, Progress, Result, Summary
 from ripper.runner.replay import PartialJournal, is_partial, is_unreached
 from ripper.runner.resume import choose_run, nothing_to_retry
-from ripper.runner.services import RunLog, open_services
+from ripper.runner.services import RunLog, RunServices
 from ripper.runner.verdict import RunVerdict
 from ripper.store.database import checkpoint, writing
 from ripper.store.folder import OutFolder, run_folder
@@ -138,19 +138,17 @@ class _ActiveRun:
         if self._options.retry_failed:
             self._pages.forget_failures()
         self._flush()
-        self._write_summary(
-            self._summary("unfinished", None)
-        )  # this is what remains if the process is killed
+        self._write_summary(self._summary("unfinished", None))  # which remains if the process is killed
         async with AsyncExitStack() as stack:
-            desk = await stack.enter_async_context(
-                open_desk(settings, self._pages, replay=self._run.is_replay, log=self._log)
+            fetcher = await stack.enter_async_context(
+                open_fetcher(settings, self._pages, replay=self._run.is_replay, log=self._log)
             )
-            self._requests = lambda: desk.requests
+            self._requests = lambda: fetcher.scheduler.requests
             engine = Engine(
                 dispatcher=project.dispatcher,
                 settings=settings,
                 journal=self._journal,
-                services=await stack.enter_async_context(open_services(settings, desk, out.spool)),
+                services=RunServices(settings, fetcher, out.spool),
                 log=self._log,
                 listeners=(self._outer.on_event, *self._options.listeners),
                 tells_steps=bool(self._options.listeners),
@@ -164,7 +162,7 @@ class _ActiveRun:
                 self._journal.may_meet_again = True
                 # None if the pool cannot start, and then every item runs in this process.
                 engine.workers = await stack.enter_async_context(
-                    open_workers(project, engine, desk, out.spool)
+                    open_workers(project, engine, fetcher.scheduler, out.spool)
                 )
             await stack.enter_async_context(engine.running())
             group = await stack.enter_async_context(anyio.create_task_group())

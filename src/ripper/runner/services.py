@@ -7,13 +7,11 @@ from __future__ import annotations
 
 import logging
 import traceback
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ripper.errors import NodeError, printable
-from ripper.fetch.desk import Desk
-from ripper.fetch.fetcher import Fetcher, open_fetcher
+from ripper.fetch.fetcher import Fetcher
+from ripper.fetch.live import LiveIds
 from ripper.settings.model import Settings
 from ripper.store.spool import Spool
 
@@ -26,7 +24,8 @@ T = TypeVar("T")
 class RunServices:
     """The engine's `Services`, by which it gives nodes what it knows nothing about itself."""
 
-    def __init__(self, fetcher: Fetcher, spool: Spool) -> None:
+    def __init__(self, settings: Settings, fetcher: Fetcher, spool: Spool) -> None:
+        self._secrets = settings.secrets
         self._fetcher = fetcher
         self._by_kind: dict[type[Any], object] = {Fetcher: fetcher, Spool: spool}
 
@@ -42,14 +41,9 @@ class RunServices:
         )
 
     def http_client(self, key: bytes) -> httpx.AsyncClient:
-        return self._fetcher.http_client(key)
+        from ripper.fetch.httpx_client import make_client
 
-
-@asynccontextmanager
-async def open_services(settings: Settings, desk: Desk, spool: Spool) -> AsyncIterator[RunServices]:
-    """In a worker, `desk` and `spool` stand for the coordinator's."""
-    async with open_fetcher(settings, desk) as fetcher:
-        yield RunServices(fetcher, spool)
+        return make_client(self._fetcher, LiveIds(key + b" http", self._secrets))
 
 
 class RunLog(logging.LoggerAdapter[logging.Logger]):

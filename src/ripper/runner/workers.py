@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
@@ -20,26 +20,27 @@ from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.engine import Engine
 from ripper.engine.protocols import Container, Journal
 from ripper.errors import InputError, RunError, missing_extra
+from ripper.fetch.fetcher import Fetcher
 from ripper.graph.model import DAG, ScatterNode
 from ripper.project.imports import add_to_import_path
 from ripper.project.loader import PluginLoader
-from ripper.runner.services import open_services
+from ripper.runner.services import RunServices
 from ripper.settings.model import Settings
 from ripper.store.spool import Spool
 from ripper.workers.nested_items import WorkerEngine
 from ripper.workers.processes import LocalLauncher, usable_cores
-from ripper.workers.remote import borrow_desk, borrow_spool, lend
+from ripper.workers.remote import remote_scheduler, remote_spool, serve_worker
 from ripper.workers.rpc import RpcConnection
 from ripper.workers.supervisor import CannotStart, WorkerSetup, open_pool
 
 if TYPE_CHECKING:
-    from ripper.fetch.scheduler import CoordinatorDesk
+    from ripper.fetch.scheduler import Scheduler
     from ripper.project.model import Project
 
 
 @asynccontextmanager
 async def open_workers(
-    project: Project, engine: Engine, desk: CoordinatorDesk, spool: Spool
+    project: Project, engine: Engine, scheduler: Scheduler, spool: Spool
 ) -> AsyncIterator[Container | None]:
     """The container for "worker" scatters, or None if they should run in this process."""
     settings, log = project.settings, engine.log
@@ -57,7 +58,9 @@ async def open_workers(
         run_folder=engine.run_folder,
         log_level=log.getEffectiveLevel(),
     )
-    setup = WorkerSetup(boot=boot, journal=engine.journal, services=partial(lend, desk, spool), log=log)
+    setup = WorkerSetup(
+        boot=boot, journal=engine.journal, services=partial(serve_worker, scheduler, spool), log=log
+    )
     async with AsyncExitStack() as stack:
         pool = None
         if settings.cluster:
@@ -107,15 +110,13 @@ class _Boot:
         logger.setLevel(self.log_level)
         dispatcher = self._load(settings.folder)
         add_to_import_path(settings.folder)
-        async with open_services(
-            settings, await borrow_desk(connection), borrow_spool(connection)
-        ) as services:
+        with closing(Fetcher(settings, await remote_scheduler(connection))) as fetcher:
             engine = WorkerEngine(
                 connection=connection,
                 dispatcher=dispatcher,
                 settings=settings,
                 journal=journal,
-                services=services,
+                services=RunServices(settings, fetcher, remote_spool(connection)),
                 log=logging.LoggerAdapter(logger),  # the coordinator takes the secrets out
                 run_folder=self.run_folder,
             )

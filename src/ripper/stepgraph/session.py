@@ -22,9 +22,9 @@ from ripper.browser.javascript import source
 from ripper.browser.pool import Browser
 from ripper.browser.sandbox import Sandbox, Surroundings
 from ripper.browser.tab import SETTLE_SECONDS, Tab, cause_in
-from ripper.browser.visit import Navigation, whole_url
 from ripper.errors import NodeError
-from ripper.http.urls import absolute
+from ripper.http.request import Request
+from ripper.http.urls import absolute, with_fragment
 from ripper.stepgraph.primitives import METHODS, Primitives
 from ripper.values import encode
 
@@ -81,7 +81,7 @@ class StepSession:
         self.tab = None
         await self._resources.aclose()
 
-    async def open(self, navigation: Navigation) -> None:
+    async def open(self, navigation: Request) -> None:
         """Wait for a browser slot, and open the graph's first page. Raises NodeError if it does not load."""
         self._is_allowed = navigation.may_redirect
         await self._resources.enter_async_context(self._browser.slot(("steps", self._graph_name)))
@@ -167,7 +167,7 @@ class StepSession:
     ) -> Any:
         """Implement `$openTab`: run the script `body` in a new tab at `url`, and return its value."""
         page = absolute(opener.page.url)
-        navigation = Navigation(whole_url(url, page), referrer=page, may_redirect=self._is_allowed)
+        navigation = Request(with_fragment(url, page), referrer=page, may_redirect=self._is_allowed)
         if self._is_allowed and not self._is_allowed(navigation.url):
             raise ScriptError(f"{navigation.url} is outside the allowed origins (config.origins)")
         if depth >= MAX_TAB_DEPTH:

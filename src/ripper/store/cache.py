@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from ripper.http.replies import Reply
+from ripper.http.response import Response
 from ripper.settings.secrets import Secrets
 from ripper.store.database import open_database, writing
 from ripper.store.replytable import SCHEMA, ReplyTable, keep_private
@@ -22,14 +22,14 @@ class Cache:
             self._connection = open_database(
                 path if path.exists() else Path(":memory:"), (SCHEMA,), read_only=read_only
             )
-        self._replies = ReplyTable(self._connection, path, secrets)
+        self._responses = ReplyTable(self._connection, path, secrets)
 
-    def get(self, url: str, variant: str) -> Reply | None:
-        reply = self._replies.get(url, variant)
-        return reply and replace(reply, source="cache")
+    def get(self, url: str, variant: str) -> Response | None:
+        response = self._responses.get(url, variant)
+        return response and replace(response, source="cache")
 
-    def put(self, url: str, variant: str, reply: Reply) -> None:
-        self._replies.put(url, variant, reply, time.time())
+    def put(self, url: str, variant: str, response: Response) -> None:
+        self._responses.put(url, variant, response, time.time())
         with writing(self._path):
             self._connection.commit()  # at once, since an open transaction would lock other runs out
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import astuple
 from pathlib import Path
 
-from ripper.http.replies import Cookie, Reply
+from ripper.http.cookies import Cookie
+from ripper.http.response import Response
 from ripper.settings.secrets import Secrets
 from ripper.store.database import open_database, writing
 from ripper.store.replytable import SCHEMA, ReplyTable, keep_private
@@ -30,7 +31,7 @@ _MIGRATIONS = (
 class PageStore:
     """Writes are read back at once, and last through a crash after the next `flush`.
 
-    URLs are given in the spelling of `web.urls.identity`.
+    URLs are given in the spelling of `http.urls.identity`.
     """
 
     def __init__(self, path: Path, secrets: Secrets, *, read_only: bool = False) -> None:
@@ -40,38 +41,40 @@ class PageStore:
             if not read_only:
                 keep_private(path)
             self._connection = open_database(path, _MIGRATIONS, read_only=read_only)
-        self._replies = ReplyTable(self._connection, path, secrets)
-        self._waiting: dict[tuple[str, str], tuple[Reply, float]] = {}
+        self._responses = ReplyTable(self._connection, path, secrets)
+        self._waiting: dict[tuple[str, str], tuple[Response, float]] = {}
         self._waiting_bytes = 0
         # Most look-ups are of new URLs. In a store that began empty, their hashes can tell so with no query.
         is_new = not read_only and not self._connection.execute("SELECT 1 FROM replies").fetchone()
         self._hashes = bytearray(_HASH_SLOTS) if is_new else None
 
-    def get(self, url: str, variant: str = "") -> Reply | None:
+    def get(self, url: str, variant: str = "") -> Response | None:
         if self._hashes and not self._hashes[hash(url) % _HASH_SLOTS]:
             return None
         if (url, variant) in self._waiting:
             self._write_waiting()
-        return self._replies.get(url, variant)
+        return self._responses.get(url, variant)
 
-    def find(self, url: str) -> Reply | None:
+    def find(self, url: str) -> Response | None:
         """The latest reply for `url` however it was asked for, one with a body if there is any."""
         self._write_waiting()
-        replies = self._replies.every(url)
-        return next((reply for reply in replies if reply.body), replies[0] if replies else None)
+        responses = self._responses.every(url)
+        return next(
+            (response for response in responses if response.body), responses[0] if responses else None
+        )
 
-    def put(self, url: str, variant: str, reply: Reply) -> None:
+    def put(self, url: str, variant: str, response: Response) -> None:
         if self._hashes:
             self._hashes[hash(url) % _HASH_SLOTS] = 1
-        self._waiting[url, variant] = reply, reply.fetched_at or time.time()
-        self._waiting_bytes += 1000 + len(reply.body or b"")
+        self._waiting[url, variant] = response, response.fetched_at or time.time()
+        self._waiting_bytes += 1000 + len(response.body)
         if self._waiting_bytes >= BATCH_BYTES:
             self._write_waiting()
 
     def _write_waiting(self) -> None:
         # They stay if this fails, so that each later flush fails too, and no item is committed without them.
-        for (url, variant), (reply, fetched_at) in self._waiting.items():
-            self._replies.put(url, variant, reply, fetched_at)
+        for (url, variant), (response, fetched_at) in self._waiting.items():
+            self._responses.put(url, variant, response, fetched_at)
         self._waiting, self._waiting_bytes = {}, 0
 
     def times(self) -> Iterator[tuple[float, bool]]:

@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 import zstandard
 
-from ripper.http.replies import Reply
+from ripper.http.response import Response
 from ripper.settings.secrets import Secrets
 from ripper.store.database import cannot_write
 from ripper.values import encode
@@ -56,18 +56,18 @@ class ReplyTable:
         self._decompressor = zstandard.ZstdDecompressor()
         self._opened_at = time.time()
 
-    def get(self, url: str, variant: str) -> Reply | None:
+    def get(self, url: str, variant: str) -> Response | None:
         key = self._secrets.redact(url) if self._secrets else url
         row = self._connection.execute(_ONE, (key, variant)).fetchone()
         return self._reply(url, row) if row else None
 
-    def every(self, url: str) -> list[Reply]:
+    def every(self, url: str) -> list[Response]:
         """The replies of all variants, the latest first."""
         key = self._secrets.redact(url) if self._secrets else url
         return [self._reply(url, row) for row in self._connection.execute(_EVERY, (key,))]
 
-    def put(self, url: str, variant: str, reply: Reply, fetched_at: float) -> None:
-        final_url, headers, message = reply.url, reply.headers, reply.message
+    def put(self, url: str, variant: str, response: Response, fetched_at: float) -> None:
+        final_url, headers, message = response.url, response.headers, response.message
         if secrets := self._secrets:
             url, final_url, message = secrets.redact(url), secrets.redact(final_url), secrets.redact(message)
             headers = tuple((name, secrets.redact(value)) for name, value in headers)
@@ -75,34 +75,35 @@ class ReplyTable:
             url,
             variant,
             None if final_url == url else final_url,
-            reply.status,
-            reply.failure,
+            response.status,
+            response.failure,
             message.encode(errors="replace").decode(),
-            reply.attempts,
-            reply.source == "cache",
+            response.attempts,
+            response.source == "cache",
             fetched_at,
             encode(headers),
-            None if reply.body is None else self._compressor.compress(reply.body),
+            None if response.body_omitted else self._compressor.compress(response.body),
         )
         try:
             self._connection.execute("INSERT OR REPLACE INTO replies VALUES (?,?,?,?,?,?,?,?,?,?,?)", row)
         except sqlite3.Error as error:
             raise cannot_write(self._path, error) from error
 
-    def _reply(self, url: str, row: tuple[Any, ...]) -> Reply:
+    def _reply(self, url: str, row: tuple[Any, ...]) -> Response:
         final_url, status, failure, message, attempts, cached, fetched_at, packed, body = row
         headers = tuple(map(tuple, orjson.loads(packed)))
         if secrets := self._secrets:
             final_url, message = final_url and secrets.restore(final_url), secrets.restore(message)
             headers = tuple((name, secrets.restore(value)) for name, value in headers)
-        return Reply(
+        return Response(
             final_url or url,
             status,
             headers,
-            None if body is None else self._decompressor.decompress(body),
+            b"" if body is None else self._decompressor.decompress(body),
             failure,
             message,
             attempts,
             "cache" if cached else "store" if fetched_at >= self._opened_at else "resumed",
             fetched_at,
+            body_omitted=body is None,
         )

@@ -13,7 +13,8 @@ import anyio
 from ripper.errors import FailureKind, NodeError
 from ripper.fetch.fetcher import Fetcher
 from ripper.http import urls
-from ripper.http.messages import FetchError, Request, Response
+from ripper.http.request import Request
+from ripper.http.response import FetchError, Response
 from ripper.settings.model import Settings
 from ripper.wiki.bridge import call_api
 
@@ -136,9 +137,9 @@ class Api:
             "POST" if post else "GET",
             _FORM if post else (),
             encoded.encode() if post else None,
-            vouched=True,
+            trusted=True,
             robots=False,
-            follow=not post,  # a redirect would drop the form, or take the password somewhere else
+            follow_redirects=not post,  # a redirect would drop the form, or take the password somewhere else
             store=False,
         )
         try:

@@ -34,8 +34,8 @@ async def open_wiki(settings: Settings, fetcher: Fetcher) -> AsyncIterator[Wiki]
 class Wiki:
     def __init__(self, settings: Settings, fetcher: Fetcher) -> None:
         self._api = Api(urls.checked(settings.api_url or ""), settings, fetcher)
-        self._replaying = fetcher.desk.replaying
-        self._stored = StoredAnswers(self._api, fetcher.desk, settings.wiki.username)
+        self._replaying = fetcher.scheduler.replaying
+        self._stored = StoredAnswers(self._api, fetcher.scheduler, settings.wiki.username)
         self.batcher = Batcher(self._recall_page, self._fetch_pages, settings.rate_limit_ms / 1000)
         self._learning = anyio.Lock()
         self._names: Names | None = None

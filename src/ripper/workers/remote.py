@@ -1,56 +1,64 @@
-"""The coordinator's desk and spool, as it lends them over a link and as a worker borrows them."""
+"""The coordinator's scheduler and spool as a worker reaches them, by RPC.
+
+`serve_worker` is the coordinator's side. `remote_scheduler` and `remote_spool` give the worker stand-ins that
+have the same coroutines as the real objects, so its fetcher and nodes need not know where they run.
+"""
 
 from __future__ import annotations
 
-import inspect
 import math
+import os
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
-from ripper.fetch.desk import Desk, Turn
-from ripper.http.replies import Reply
+from ripper.fetch.scheduler import Scheduler, Slot
+from ripper.http.request import Request
+from ripper.http.response import Response
 from ripper.store.spool import Spool
 from ripper.workers.rpc import Handlers, RpcConnection
 
-if TYPE_CHECKING:
-    from ripper.fetch.scheduler import CoordinatorDesk
+_SLOT_CALLS = ("acquire", "retry", "defer")  # these may grant a slot, so their answers carry the time
+_REQUEST_CALLS = (*_SLOT_CALLS, "claim", "complete", "release")  # these take a request's id first
+_OTHER_CALLS = ("admit", "refusal", "sitemaps", "lookup", "store", "cookies", "set_cookies")
+_SPOOL_CALLS = ("append", "discard")
 
-DESK_CALLS = tuple(name for name, member in vars(Desk).items() if inspect.iscoroutinefunction(member))
-TURN_CALLS = ("begin", "retry", "defer")
-SPOOL_CALLS = ("append", "discard")
-
-# A turn is stale once it is later than this share of the host's gap, and than these seconds.
+# A slot is stale once it is later than both this share of the host's gap and these seconds.
 STALE_SHARE = 0.1
 STALE_SECONDS = 0.01
 MOST_DEFERRALS = 8  # so that an erratic network cannot keep a request back for ever
-CLOCK_DRIFT = 0.001  # generous, for two machines' clocks
+CLOCK_DRIFT = 0.001  # seconds a second: generous, for two machines' clocks
 
 
 @contextmanager
-def lend(desk: CoordinatorDesk, spool: Spool) -> Iterator[Handlers]:
-    """One worker's handlers. Leaving gives back every turn and claim that it held."""
+def serve_worker(scheduler: Scheduler, spool: Spool) -> Iterator[Handlers]:
+    """The RPC handlers for one worker. Leaving releases every request that the worker still has."""
+    owner = os.urandom(8)
 
     async def hello() -> tuple[bool, float]:
-        return desk.replaying, time.monotonic()
+        return scheduler.replaying, time.monotonic()
 
-    async def stamped(call: Callable[..., Awaitable[Any]], *arguments: Any) -> tuple[Any, float]:
-        return await call(*arguments), time.monotonic()
+    async def call_for_worker(name: str, request_id: bytes, *arguments: Any) -> Any:
+        answer = await getattr(scheduler, name)(owner + request_id, *arguments)
+        return (answer, time.monotonic()) if name in _SLOT_CALLS else answer
 
-    with closing(desk.client()) as client:
+    try:
         yield {
-            "desk.hello": hello,
-            **{f"desk.{name}": getattr(client, name) for name in DESK_CALLS},
-            **{f"desk.{name}": partial(stamped, getattr(client, name)) for name in TURN_CALLS},
-            **{f"spool.{name}": getattr(spool, name) for name in SPOOL_CALLS},
+            "scheduler.hello": hello,
+            **{f"scheduler.{name}": partial(call_for_worker, name) for name in _REQUEST_CALLS},
+            **{f"scheduler.{name}": getattr(scheduler, name) for name in _OTHER_CALLS},
+            **{f"spool.{name}": getattr(spool, name) for name in _SPOOL_CALLS},
         }
+    finally:
+        scheduler.release_all(owner)
 
 
 class Transit:
-    """How much longer than the quickest one a message took. The two clocks need not agree."""
+    """Measures how much longer than the quickest one a message took. The two clocks need not agree."""
 
     def __init__(self) -> None:
         self._least = math.inf
@@ -62,27 +70,36 @@ class Transit:
         return now - sent - self._least
 
 
-async def borrow_desk(link: RpcConnection) -> Desk:
+async def remote_scheduler(connection: RpcConnection) -> Scheduler:
+    """A stand-in for the coordinator's scheduler."""
     transit = Transit()
-    replaying, sent = await link.call("desk.hello")
+    replaying, sent = await connection.call("scheduler.hello")
     transit.lateness(sent, time.monotonic())
 
-    async def timely(name: str, ticket: bytes, *arguments: Any) -> Reply | Turn:
-        """Turns that piled up while this worker computed would reach the host in one burst."""
-        answer, sent = await link.call(name, ticket, *arguments)
+    async def fresh_slot(name: str, request_id: bytes, *arguments: Any) -> Response | Slot:
+        """Defer a stale slot. Those that piled up while this worker computed would be used in one burst."""
+        answer, sent = await connection.call(f"scheduler.{name}", request_id, *arguments)
         for _ in range(MOST_DEFERRALS):
             late = transit.lateness(sent, time.monotonic())
-            gap = answer.gap if isinstance(answer, Turn) else 0.0
+            gap = answer.gap if isinstance(answer, Slot) else 0.0
             if not gap or late <= max(STALE_SECONDS, STALE_SHARE * gap):
                 break
-            answer, sent = await link.call("desk.defer", ticket)
-        return cast(Reply | Turn, answer)
+            answer, sent = await connection.call("scheduler.defer", request_id)
+        return cast(Response | Slot, answer)
 
-    calls = {
-        name: partial(timely if name in TURN_CALLS else link.call, f"desk.{name}") for name in DESK_CALLS
+    async def acquire(request_id: bytes, request: Request) -> Response | Slot:
+        if request.body or request.may_redirect:  # the scheduler reads neither, and a function may not pickle
+            request = replace(request, body=None, may_redirect=None)
+        return await fresh_slot("acquire", request_id, request)
+
+    calls: dict[str, object] = {
+        name: partial(connection.call, f"scheduler.{name}") for name in (*_REQUEST_CALLS, *_OTHER_CALLS)
     }
-    return cast(Desk, SimpleNamespace(replaying=replaying, **calls))
+    calls |= {"acquire": acquire, "retry": partial(fresh_slot, "retry")}
+    return cast(Scheduler, SimpleNamespace(replaying=replaying, **calls))
 
 
-def borrow_spool(link: RpcConnection) -> Spool:
-    return cast(Spool, SimpleNamespace(**{name: partial(link.call, f"spool.{name}") for name in SPOOL_CALLS}))
+def remote_spool(connection: RpcConnection) -> Spool:
+    """A stand-in for the coordinator's spool."""
+    calls = {name: partial(connection.call, f"spool.{name}") for name in _SPOOL_CALLS}
+    return cast(Spool, SimpleNamespace(**calls))

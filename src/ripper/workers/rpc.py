@@ -83,6 +83,8 @@ class _Pickler(pickle.Pickler):
 def _arguments_of(kind: type) -> Callable[[Any], tuple[Any, ...]] | None:
     """Return a getter for the constructor's arguments, or None if the class is pickled in the default way."""
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) and "__slots__" in vars(kind) else ()
+    # A field that is neither given nor compared only caches what can be worked out again.
+    fields = tuple(field for field in fields if field.init or field.compare)
     positional = len(fields) > 1 and all(field.init and not field.kw_only for field in fields)
     return attrgetter(*(field.name for field in fields)) if positional else None
 

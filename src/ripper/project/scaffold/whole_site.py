@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ripper.errors import Fault, InputError
-from ripper.http.messages import FetchError
+from ripper.http.response import FetchError
 from ripper.http.urls import checked, hostname_of
 from ripper.project.model import Project, project_of
 from ripper.project.scaffold import graphs

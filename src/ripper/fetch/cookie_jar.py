@@ -1,12 +1,17 @@
-"""The run's cookies. Each change goes to the page store, so that a resumed run has them too."""
+"""The run's cookie jar, which the scheduler owns.
+
+Each change goes to the page store, so that a resumed run has the cookies too. They are indexed by domain,
+where `http.cookiejar.CookieJar` would look through every site's cookies for each request.
+"""
 
 from __future__ import annotations
 
 import time
 from pathlib import Path
 
-from ripper.fetch.cookies import domains_of, parse_set_cookie, path_matches, read_cookies_file
-from ripper.http.replies import Cookie, Reply
+from ripper.fetch.cookies_file import read_cookies_file
+from ripper.http.cookies import Cookie, domains_of, parse_set_cookie, path_matches
+from ripper.http.response import Response
 from ripper.http.urls import hostname_of, path_of
 from ripper.store.pages import PageStore
 
@@ -23,11 +28,13 @@ def _expired(cookie: Cookie, now: float) -> bool:
     return cookie.expires is not None and cookie.expires <= now
 
 
-class Jar:
+class CookieJar:
+    """It starts with the cookies of `file`, and those that the run had before it was resumed."""
+
     def __init__(self, pages: PageStore, file: Path | None) -> None:
         self._pages = pages
         self._by_domain: dict[str, dict[_Key, Cookie]] = {}
-        self._restored: dict[_Key, bool] = {}  # whether each came in reply to a form
+        self._restored: dict[_Key, bool] = {}  # from before the resume, and whether a form set each
         from_file = {_key(cookie): cookie for cookie in read_cookies_file(file)} if file else {}
         for cookie in from_file.values():
             self._by_domain.setdefault(cookie.domain, {})[_key(cookie)] = cookie
@@ -38,22 +45,24 @@ class Jar:
                 if _key(cookie) not in from_file:
                     self._restored[_key(cookie)] = by_form
 
-    def everything(self) -> list[Cookie]:
+    def unexpired(self) -> list[Cookie]:
         now = time.time()
         return [
             each for held in self._by_domain.values() for each in held.values() if not _expired(each, now)
         ]
 
     def header(self, url: str, *, restored: bool = True) -> str:
+        """The Cookie header for `url`. With `restored=False` it has no cookie from before the resume."""
         if not self._by_domain:
             return ""
-        cookies = [each for each in self._for(url) if restored or _key(each) not in self._restored]
+        cookies = [each for each in self._matching(url) if restored or _key(each) not in self._restored]
         cookies.sort(key=lambda cookie: -len(cookie.path))
         return "; ".join(f"{each.name}={each.value}" if each.name else each.value for each in cookies)
 
-    def take(self, reply: Reply, *, by_form: bool) -> None:
-        for name, value in reply.headers:
-            if name == "set-cookie" and (cookie := parse_set_cookie(value, reply.url, time.time())):
+    def take_from(self, response: Response, *, by_form: bool) -> None:
+        """Take the cookies that a response sets."""
+        for name, value in response.headers:
+            if name == "set-cookie" and (cookie := parse_set_cookie(value, response.url, time.time())):
                 self.put(cookie, by_form=by_form)
 
     def put(self, cookie: Cookie, *, by_form: bool = False) -> None:
@@ -80,7 +89,7 @@ class Jar:
         if self._by_domain.get(cookie.domain, {}).pop(_key(cookie), None):
             self._pages.drop_cookie(cookie)
 
-    def _for(self, url: str) -> list[Cookie]:
+    def _matching(self, url: str) -> list[Cookie]:
         hostname, path, now = hostname_of(url), path_of(url), time.time()
         # Browsers count loopback as a secure channel.
         secure = url.startswith("https") or hostname in ("localhost", "127.0.0.1", "::1")

@@ -1,18 +1,19 @@
 """TLS, HTTP/2 and proxies, each against a server of its own on loopback."""
 
 import asyncio
+import itertools
 import socket
 import ssl
 
 import h2.config
 import h2.connection
+import h2.errors
 import h2.events
 import pytest
 import trustme
 
 from ripper.fetch.proxies import Proxies
-from ripper.fetch.wires import connection
-from ripper.http.messages import Request
+from ripper.http.request import Request
 from tests.support.fetching import opened
 from tests.support.site import Reply, Site
 from tests.support.sockets import listening
@@ -26,9 +27,9 @@ def tls_for(tmp_path, monkeypatch):
     ours.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
 
-    def make(name, authority=ours):
+    def make(name, authority=ours, **certificate):
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        authority.issue_cert(name).configure_cert(context)
+        authority.issue_cert(name, **certificate).configure_cert(context)
         return context
 
     return make
@@ -58,10 +59,31 @@ async def test_certificates_are_verified(tmp_path, tls_for, http2):
     ):
         async with opened(tmp_path, http2=http2) as web:
             assert await web.text(good.url()) == "safe"
-            for site in (misnamed, unknown):
+            for site, reason in ((misnamed, "IP address mismatch"), (unknown, "unable to get local issuer")):
                 error = await web.failure(site.url())
                 assert (error.kind, error.attempts, site.log) == ("network", 1, [])
-                assert "certificate is not trusted" in str(error)
+                assert f"certificate is not trusted: {reason}" in str(error)
+
+
+async def test_a_server_with_only_rsa_key_exchange_is_fetched(tmp_path, tls_for):
+    tls = tls_for("127.0.0.1", key_type=trustme.KeyType.RSA)
+    tls.maximum_version = ssl.TLSVersion.TLSv1_2
+    tls.set_ciphers("AES128-GCM-SHA256")
+    with Site({"/": "old but sound"}, tls=tls) as site:
+        async with opened(tmp_path) as web:
+            assert await web.text(site.url()) == "old but sound"
+
+
+async def test_a_folder_of_authorities_is_trusted(tmp_path, tls_for, monkeypatch):
+    (tmp_path / "certs").mkdir()
+    (tmp_path / "ca.pem").rename(tmp_path / "certs" / "0a1b2c3d.0")
+    monkeypatch.delenv("SSL_CERT_FILE")
+    with Site({"*": "safe"}, tls=tls_for("127.0.0.1")) as site:
+        async with opened(tmp_path, robots=False) as web:
+            assert "not trusted" in str(await web.failure(site.url("/before")))
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "certs"))
+        async with opened(tmp_path, robots=False) as web:
+            assert await web.text(site.url("/after")) == "safe"
 
 
 async def test_a_name_is_resolved_and_one_that_is_unknown_is_told_as_such(tmp_path):
@@ -80,7 +102,8 @@ async def test_a_name_is_resolved_and_one_that_is_unknown_is_told_as_such(tmp_pa
 
 async def test_an_untidy_server_is_read_over_tls_and_can_be_posted_to(tmp_path, tls_for):
     def untidy(hit):
-        return Reply(raw=b"HTTP/1.1 200 OK\r\nno colon\r\nContent-Length: 2\r\n\r\n" + (hit.body or b"ok"))
+        head = b"HTTP/1.1 200 OK\r\nno colon\r\nConnection: close\r\nContent-Length: 2\r\n\r\n"
+        return Reply(raw=head + (hit.body or b"ok"))
 
     with Site({"*": untidy}, tls=tls_for("127.0.0.1")) as site:
         async with opened(tmp_path, maxRetries=0) as web:
@@ -89,10 +112,7 @@ async def test_an_untidy_server_is_read_over_tls_and_can_be_posted_to(tmp_path, 
     assert site.paths == ["/get", "/post"]
 
 
-async def test_a_slow_reader_gets_the_end_of_a_body_although_the_server_has_hung_up(
-    tmp_path, tls_for, monkeypatch
-):
-    monkeypatch.setattr(connection, "READ_AHEAD", 1000)
+async def test_a_slow_reader_gets_the_end_of_a_body_although_the_server_has_hung_up(tmp_path, tls_for):
     taken, reading, hung_up = [], asyncio.Event(), asyncio.Event()
 
     async def serve(reader, writer):
@@ -152,26 +172,61 @@ async def test_a_proxys_url_that_is_not_valid_is_told_without_its_password(
     assert ("the proxy's URL is not valid" in told, "hunter" in told) == (True, False)
 
 
-async def test_http2_carries_many_requests_on_one_connection(tmp_path, tls_for):
-    connections = []
+@pytest.mark.parametrize("scheme", ["socks", "socks4", "ftp"])
+async def test_no_request_slips_past_a_proxy_of_an_unknown_kind(tmp_path, monkeypatch, scheme):
+    with Site({"/": "direct"}) as site:
+        monkeypatch.setenv("ALL_PROXY", f"{scheme}://127.0.0.1:{site.port}")
+        async with opened(tmp_path, robots=False) as web:
+            assert "the proxy's URL is not valid" in str(await web.failure(site.url()))
+    assert site.log == []
 
+
+def http2_server(tls_for, answer, connections):
     async def serve(reader, writer):
         connections.append(peer := h2.connection.H2Connection(h2.config.H2Configuration(client_side=False)))
         peer.initiate_connection()
         while data := await reader.read(65536):
             for event in peer.receive_data(data):
-                if isinstance(event, h2.events.RequestReceived):
-                    peer.send_headers(event.stream_id, [(":status", "200")])
-                    peer.send_data(event.stream_id, dict(event.headers)[b":path"], end_stream=True)
+                if isinstance(event, h2.events.RequestReceived) and answer(peer, event) == "hang up":
+                    writer.write(peer.data_to_send())
+                    return
             writer.write(peer.data_to_send())
 
     tls = tls_for("127.0.0.1")
     tls.set_alpn_protocols(["h2"])
-    paths = ["/a%2Fb?c=%26+[]", *(f"/{n}" for n in range(9))]
-    async with listening(serve, tls) as port, opened(tmp_path, http2=True, robots=False) as web:
+    return listening(serve, tls)
+
+
+async def test_http2_carries_many_requests_on_one_connection(tmp_path, tls_for):
+    def echo_path(peer, event):
+        peer.send_headers(event.stream_id, [(":status", "200")])
+        peer.send_data(event.stream_id, dict(event.headers)[b":path"], end_stream=True)
+
+    paths, connections = ["/a%2Fb?c=%26+[]", *(f"/{n}" for n in range(9))], []
+    async with http2_server(tls_for, echo_path, connections) as port, opened(tmp_path, http2=True) as web:
         responses = await web.all(f"https://127.0.0.1:{port}{path}" for path in paths)
     assert [response.text for response in responses] == paths
     assert len(connections) == 1
+
+
+@pytest.mark.parametrize(
+    ("length", "ending"),
+    [
+        *itertools.product([None, "99", "999999"], ["CANCEL", "INTERNAL_ERROR", "hang up"]),
+        *itertools.product(["99", "999999"], ["NO_ERROR"]),
+    ],
+)
+async def test_half_a_body_over_http2_is_never_a_page(tmp_path, tls_for, length, ending):
+    def cut_short(peer, event):
+        peer.send_headers(event.stream_id, [(":status", "200"), *[("content-length", length)] * bool(length)])
+        peer.send_data(event.stream_id, b"half")
+        if ending != "hang up":
+            peer.reset_stream(event.stream_id, h2.errors.ErrorCodes[ending])
+        return ending
+
+    settings = {"http2": True, "robots": False, "maxRetries": 0}
+    async with http2_server(tls_for, cut_short, []) as port, opened(tmp_path, **settings) as web:
+        assert (await web.failure(f"https://127.0.0.1:{port}/")).kind == "network"
 
 
 @pytest.mark.parametrize("by_variable", [False, True])
@@ -212,8 +267,8 @@ async def test_https_is_tunnelled_and_the_proxy_sees_no_credentials(tmp_path, tl
     ("answer", "told", "attempts"),
     [
         (b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n", "the proxy answered HTTP 407", 1),
-        (b"HTTP/1.1 502 Down\r\n\r\n", "the proxy answered HTTP 502", 2),
-        (b"", "cannot connect to shop.test through the proxy 127.0.0.1:", 2),
+        (b"HTTP/1.1 502 Down\r\n\r\n", "the proxy refused to open a tunnel", 2),
+        (b"", "cannot connect to shop.test:443 through the proxy 127.0.0.1:", 2),
     ],
 )
 async def test_a_tunnel_that_is_refused_is_told_as_the_proxys_doing(tmp_path, answer, told, attempts):
@@ -266,14 +321,14 @@ async def test_a_socks_proxy_is_given_the_name_to_resolve(tmp_path):
         ("http://notcorp.test/", "http://plain:1"),
         ("http://10.1.2.3:81/", None),
         ("http://b.test:81/", None),
+        ("http://a.lan.test/", None),
+        ("http://[::1]:81/", None),
         ("http://b.test/", "http://plain:1"),
     ],
 )
-def test_the_usual_variables_choose_the_proxy(url, proxy):
-    environ = {
-        "http_proxy": "plain:1",
-        "ALL_PROXY": "socks5://any:2",
-        "NO_PROXY": ".corp.test, 10.0.0.0/8,b.test:81",
-    }
-    assert Proxies(None, environ).for_url(url) == proxy
-    assert Proxies("http://mine:3", environ).for_url(url) == "http://mine:3"
+def test_the_usual_variables_choose_the_proxy(monkeypatch, url, proxy):
+    monkeypatch.setenv("http_proxy", "plain:1")
+    monkeypatch.setenv("ALL_PROXY", "socks5://any:2")
+    monkeypatch.setenv("NO_PROXY", ".corp.test, 10.0.0.0/8,b.test:81,*.lan.test ::1")
+    assert Proxies(None).for_url(url) == proxy
+    assert Proxies("http://mine:3").for_url(url) == "http://mine:3"

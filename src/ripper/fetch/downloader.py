@@ -1,0 +1,147 @@
+"""One attempt: a request sent over the transport and its body read, within the limits of time and size."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from typing import Protocol
+
+from ripper.fetch.codings import CodingError, Decoder
+from ripper.fetch.scheduler import Slot
+from ripper.fetch.transport import BodyStream, Transport, TransportError
+from ripper.http.mediatypes import SNIFFED_BYTES, declared_type, is_text, may_be_text, media_type_of
+from ripper.http.request import Request
+from ripper.http.response import Response
+from ripper.settings.model import Settings
+
+MAX_KEPT_DOWNLOAD = 4 * 1024 * 1024  # a larger body that goes to a sink is not copied into the page store
+MAX_ERROR_BODY = 1024 * 1024
+_PROGRESS_BYTES = 64 * 1024  # a download gets the whole timeout again each time that this much has come
+
+
+class Sink(Protocol):
+    """Takes a body piece by piece, so that it need not fit in memory."""
+
+    async def write(self, chunk: bytes) -> None: ...
+
+    async def restart(self) -> None:
+        """Forget what was written, because the request is being retried."""
+
+
+def too_large(limit: int) -> str:
+    """The message of a "too-large" failure."""
+    return f"the body is larger than {limit:,} bytes (maxBytes)"
+
+
+async def download(
+    transport: Transport, request: Request, slot: Slot, settings: Settings, sink: Sink | None
+) -> tuple[Response, TransportError | None]:
+    """Make one attempt. If it breaks off, the response has its `failure` set, and the error comes with it."""
+    seconds = settings.timeout_ms / 1000
+    response = Response(request.url)
+    try:
+        async with asyncio.timeout(seconds) as deadline:
+            response, stream = await transport.send(request, slot.headers, public_only=slot.public_only)
+            try:
+                buffer = _buffer_for(request, response, request.max_bytes or settings.max_bytes)
+                if buffer:
+                    is_download = sink is not None and response.status < 300
+                    await _read(stream, response, buffer, sink if is_download else None, deadline, seconds)
+                body = buffer.content() if buffer else None
+            finally:
+                stream.close()
+    except TimeoutError:
+        error = TransportError(f"no whole response within {seconds:g} s (timeoutMs)", kind="timeout")
+    except CodingError as damage:
+        error = TransportError(f"the compressed body is damaged: {damage}")
+    except TransportError as raised:
+        error = raised
+    else:
+        response.body, response.body_omitted = body or b"", body is None
+        return response, None
+    response.failure, response.message = error.kind, str(error)
+    return response, error
+
+
+class _BodyBuffer:
+    """Collects the decoded pieces of a body, and says when to stop reading."""
+
+    __slots__ = ("_declared_type", "_limit", "_pieces", "_size", "_truncate")
+
+    def __init__(self, limit: int, *, truncate: bool, declared_type: str | None = None) -> None:
+        """With a `declared_type`, the body must be text, and reading stops once it is seen not to be."""
+        self._limit = limit
+        self._truncate = truncate
+        self._declared_type = declared_type
+        self._pieces: list[bytes] = []
+        self._size = 0
+
+    def add(self, piece: bytes, *, is_download: bool) -> bool:
+        """Add a piece, and return whether more is wanted."""
+        self._size += len(piece)
+        if self._size > self._limit and not self._truncate:
+            raise TransportError(too_large(self._limit), kind="too-large", permanent=True)
+        if is_download and self._size > MAX_KEPT_DOWNLOAD:
+            self._pieces.clear()
+            return True
+        self._pieces.append(piece)
+        if self._declared_type is not None and self._size >= SNIFFED_BYTES:
+            if not is_text(media_type_of(self._declared_type, b"".join(self._pieces))):
+                # Keep just enough for each later reader of the stored response to see what it is.
+                self._limit, self._truncate = SNIFFED_BYTES, True
+            self._declared_type = None
+        return self._size <= self._limit
+
+    def content(self) -> bytes | None:
+        """The body, or None if it was a download too large to keep."""
+        return b"".join(self._pieces)[: self._limit] if self._pieces or not self._size else None
+
+
+def _buffer_for(request: Request, response: Response, limit: int) -> _BodyBuffer | None:
+    """Decide from the response's head how its body is read. None means that it is not read at all."""
+    if response.status >= 300:
+        is_redirect = response.status < 400 and response.header("location") is not None
+        return _BodyBuffer(MAX_ERROR_BODY, truncate=True) if request.any_status and not is_redirect else None
+    if response.status == 206 and _is_unrequested_part(request, response):
+        raise TransportError("the server sent only a part of the body (206)")
+    declared = None if request.binary else declared_type(response.headers)
+    if declared is not None and not may_be_text(declared):
+        return None
+    # A body of a vague type is read a little first: if it is no text, its size does not matter.
+    is_wanted = request.method != "HEAD" and not request.truncate and (declared is None or is_text(declared))
+    length = response.header("content-length") or ""
+    if is_wanted and length.isdecimal() and float(length) > limit:
+        raise TransportError(too_large(limit), kind="too-large", permanent=True)
+    return _BodyBuffer(limit, truncate=request.truncate, declared_type=declared)
+
+
+async def _read(
+    stream: BodyStream,
+    response: Response,
+    buffer: _BodyBuffer,
+    sink: Sink | None,
+    deadline: asyncio.Timeout,
+    seconds: float,
+) -> None:
+    coding = ",".join([value for name, value in response.headers if name == "content-encoding"])
+    decoder = Decoder(coding) if coding else None
+    progress = 0
+    while chunk := await stream.read(at_once=sink is None):
+        for piece in decoder.feed(chunk) if decoder else (chunk,):
+            if not buffer.add(piece, is_download=sink is not None):
+                return
+            if sink:
+                await sink.write(piece)
+        progress += len(chunk)
+        if sink and progress >= _PROGRESS_BYTES:
+            progress = 0
+            deadline.reschedule(asyncio.get_running_loop().time() + seconds)
+    if decoder:
+        decoder.end()
+
+
+def _is_unrequested_part(request: Request, response: Response) -> bool:
+    if any(name.lower() == "range" for name, _ in request.headers):
+        return False
+    whole = re.fullmatch(r"bytes 0-(\d{1,18})/(\d{1,18})", (response.header("content-range") or "").strip())
+    return not whole or int(whole[1]) + 1 != int(whole[2])

@@ -1,0 +1,345 @@
+"""The transport: connections, TLS, HTTP/1.1, HTTP/2 and proxies, all by wreq.
+
+It sends one request and returns the response's head and a stream of its raw body. Redirects, cookies, content
+codings, retries and deadlines belong to the layers above, so wreq's own are turned off. This is the only
+module that imports wreq, whose API is young and whose errors are Rust debug text.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import quote
+
+import wreq
+
+from ripper.errors import FailureKind
+from ripper.fetch.addresses import REFUSAL, Resolve, evident_addresses, is_private
+from ripper.fetch.certificates import Authorities
+from ripper.fetch.proxies import Proxies, proxy_endpoint
+from ripper.http.request import IDEMPOTENT_METHODS, Request
+from ripper.http.response import HeaderPairs, Response
+from ripper.http.urls import hostname_of, origin_of, port_of, target_of, without_empty_query
+from ripper.settings.model import Settings
+
+ADDRESSES_KEPT_SECONDS = 60.0
+IDLE_SECONDS = 15.0
+SMALL_BODY_BYTES = 256 * 1024  # a body that is known to be no longer can be read in one call
+OPEN_FILES = 16_384
+
+_METHODS = {
+    name: getattr(wreq.Method, name)
+    for name in ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE")
+}
+_WREQ_ERRORS = tuple(getattr(wreq.exceptions, name) for name in wreq.exceptions.__all__)
+_CUT_SHORT = "the connection broke before the end of the body"
+_PRINTABLE_ASCII = bytes(range(0x20, 0x7F))
+
+
+class TransportError(Exception):
+    """An attempt broke off.
+
+    `sent` says that the server may have seen the request, and `permanent` that a retry would end the same.
+    """
+
+    def __init__(
+        self, message: str, *, kind: FailureKind = "network", sent: bool = True, permanent: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.sent = sent
+        self.permanent = permanent
+
+
+class BodyStream:
+    """The body of a response whose head has arrived, still in its content coding."""
+
+    __slots__ = ("_bytes_left", "_chunks", "_response")
+
+    def __init__(self, response: wreq.Response, *, is_empty: bool) -> None:
+        self._response: wreq.Response | None = response
+        self._chunks: wreq.Streamer | None = None
+        self._bytes_left = 0 if is_empty else response.content_length or 0
+
+    async def read(self, *, at_once: bool) -> bytes:
+        """The next bytes, which are empty at the end. With `at_once`, a small body comes in one piece."""
+        try:
+            chunk = await self._next_chunk(at_once)
+        except _WREQ_ERRORS as error:
+            cause = "the body is not valid HTTP" if "kind: Invalid" in _debug_text(error) else _CUT_SHORT
+            raise TransportError(cause + _detail_of(error)) from None
+        self._bytes_left -= len(chunk)
+        if not chunk and self._bytes_left > 0:  # wreq takes an HTTP/2 reset with no error code for the end
+            raise TransportError(_CUT_SHORT)
+        return chunk
+
+    async def _next_chunk(self, at_once: bool) -> bytes:
+        response, self._response = self._response, None
+        if response is not None:
+            if at_once and 0 < self._bytes_left <= SMALL_BODY_BYTES:
+                return bytes(await response.bytes())
+            self._chunks = response.stream()
+        if self._chunks is not None:
+            async for chunk in self._chunks:
+                if isinstance(chunk, memoryview) and chunk:  # trailers come this way too
+                    return bytes(chunk)
+        return b""
+
+    def close(self) -> None:
+        """Let go of the body. The connection is kept if the body was read to its end."""
+        if self._chunks is not None:
+            self._chunks.__exit__(None, None, None)
+        self._response = self._chunks = None
+
+
+@dataclass(slots=True)
+class _Route:
+    """A wreq client, with its pool of connections, for one host's addresses or for one proxy."""
+
+    client: wreq.Client
+    addresses: list[str]  # all that it can connect to; none are known behind a proxy
+    is_private: bool
+    used_ports: set[int] = field(default_factory=set)  # the local ends of connections that have answered
+
+
+class Transport:
+    """wreq has no hook for resolving names, so each host gets a client that is pinned to its addresses.
+
+    The address rule is thereby applied to the very addresses that are connected to.
+    """
+
+    def __init__(self, settings: Settings, resolve: Resolve) -> None:
+        _allow_many_sockets()
+        self._http2 = settings.http2
+        self._proxies = Proxies(settings.proxy)
+        self._resolve = resolve
+        # By origin, with when each expires, the oldest first.
+        self._direct: dict[str, tuple[float, asyncio.Task[_Route]]] = {}
+        self._proxied: dict[str, _Route] = {}
+
+    async def send(
+        self, request: Request, headers: dict[str, str], *, public_only: bool
+    ) -> tuple[Response, BodyStream]:
+        """Send `request` with exactly `headers`, and return once the head has come. Raises TransportError."""
+        proxy = self._proxies.for_url(request.url)
+        route = self._route_through(proxy) if proxy else await self._route_to(request.url)
+        if public_only and route.is_private:  # a name can change after the scheduler has checked it
+            raise TransportError(REFUSAL, kind="invalid", sent=False, permanent=True)
+        try:
+            try:
+                raw = await _request(route.client, request, headers)
+            except _WREQ_ERRORS as error:
+                # RFC 9112 9.3.1: a server may close an idle connection just as it is used again.
+                if request.method not in IDEMPOTENT_METHODS or not _was_stale(route, error):
+                    raise
+                raw = await _request(route.client, request, headers)
+        except _WREQ_ERRORS as error:
+            if "CERTIFICATE_VERIFY_FAILED" in _debug_text(error):
+                raise await self._untrusted(request.url, route) from None
+            raise _head_error(error, request.url, proxy) from None
+        if local := raw.local_addr:
+            route.used_ports.add(local.port())
+        response = Response(request.url, raw.status.as_int(), _header_pairs(raw.headers))
+        if "chunked," in (response.header("transfer-encoding") or "").lower():
+            # wreq would hand over the chunks' framing as part of the page.
+            raise TransportError("the response is not valid HTTP: chunked is not its last transfer coding")
+        return response, BodyStream(raw, is_empty=request.method == "HEAD" or response.status in (204, 304))
+
+    def close(self) -> None:
+        """Drop the clients, each of which then closes its connections."""
+        for _, lookup in self._direct.values():
+            lookup.cancel()
+        self._direct.clear()
+        self._proxied.clear()
+
+    async def _route_to(self, url: str) -> _Route:
+        routes, origin, now = self._direct, origin_of(url), time.monotonic()
+        while routes and routes[oldest := next(iter(routes))][0] < now:
+            del routes[oldest]
+        if origin not in routes:
+            # A task of its own, so that one request's timeout does not fail the others that wait for it.
+            lookup = asyncio.create_task(self._look_up(url))
+            lookup.add_done_callback(lambda _: _has_failed(lookup) and routes.pop(origin, None))
+            routes[origin] = now + ADDRESSES_KEPT_SECONDS, lookup
+        lookup = routes[origin][1]
+        return lookup.result() if lookup.done() else await asyncio.shield(lookup)
+
+    async def _look_up(self, url: str) -> _Route:
+        hostname = hostname_of(url)
+        # "localhost" is left to the system, which knows whether it has an IPv6 address too.
+        evident = evident_addresses(hostname) if hostname != "localhost" else None
+        try:
+            addresses = evident or list(dict.fromkeys(await self._resolve(hostname)))
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise TransportError(f"cannot connect to {_endpoint(url)}: {reason}", sent=False) from error
+        dns = wreq.DnsOptions(system_dns=True)
+        dns.add_resolve(hostname, [ip_address(each) for each in addresses])
+        client = self._client(uses_tls=url.startswith("https"), no_proxy=True, dns_options=dns)
+        return _Route(client, addresses, any(map(is_private, addresses)))
+
+    def _route_through(self, proxy: str) -> _Route:
+        if proxy not in self._proxied:
+            # Checked first, because wreq connects directly when it does not understand a proxy's URL.
+            if proxy_endpoint(proxy) is None:
+                cause = (
+                    "the proxy's URL is not valid. Write it as http://user:password@host:port, with / as %2F "
+                    "and so on. It may begin with http://, https:// or socks5://"
+                )
+                raise TransportError(cause, kind="invalid", sent=False, permanent=True)
+            scheme, _, rest = proxy.partition("://")
+            # With "socks5h" the proxy resolves the site's name, so that no look-up leaves this machine.
+            url = f"{'socks5h' if scheme.lower() == 'socks5' else scheme.lower()}://{rest}"
+            dns = wreq.DnsOptions(system_dns=True)
+            client = self._client(uses_tls=True, proxies=[wreq.Proxy.all(url)], dns_options=dns)
+            self._proxied[proxy] = _Route(client, [], is_private=False)
+        return self._proxied[proxy]
+
+    async def _untrusted(self, url: str, route: _Route) -> TransportError:
+        reason = await self._authorities.why_untrusted(hostname_of(url), port_of(url), route.addresses)
+        cure = "If it comes from an authority of your own, name that authority's PEM file in SSL_CERT_FILE"
+        cause = f"the server's certificate is not trusted: {reason}. {cure}"
+        return TransportError(cause, sent=False, permanent=True)
+
+    def _client(self, *, uses_tls: bool, **route: Any) -> wreq.Client:
+        return wreq.Client(
+            runtime=self._runtime,
+            http1_only=not self._http2,
+            http1_options=wreq.Http1Options(
+                max_headers=1000,
+                allow_spaces_after_header_name_in_responses=True,
+                allow_obsolete_multiline_headers_in_responses=True,
+                ignore_invalid_headers_in_responses=True,
+            ),
+            tls_verify=self._cert_store if uses_tls else True,
+            tls_min_version=wreq.TlsVersion.TLS_1_2,
+            pool_idle_timeout=timedelta(seconds=IDLE_SECONDS),
+            redirect=wreq.redirect.Policy.none(),
+            # wreq's decoders silently return a part of some bodies, such as a gzip stream of two members.
+            gzip=False,
+            deflate=False,
+            brotli=False,
+            zstd=False,
+            **route,
+        )
+
+    @cached_property
+    def _runtime(self) -> wreq.Runtime:
+        return wreq.Runtime(workers=1)  # one thread keeps up with the event loop, and more only cost wake-ups
+
+    @cached_property
+    def _authorities(self) -> Authorities:
+        return Authorities()
+
+    @cached_property
+    def _cert_store(self) -> wreq.CertStore:
+        return wreq.CertStore.from_pem_stack(self._authorities.as_pem())
+
+
+async def _request(client: wreq.Client, request: Request, headers: dict[str, str]) -> wreq.Response:
+    method = _METHODS.get(request.method)
+    if method is None:
+        cause = f"cannot be sent: the method must be one of {', '.join(_METHODS)}"
+        raise TransportError(cause, kind="invalid", sent=False, permanent=True)
+    options: dict[str, Any] = {"body": request.body} if request.body else {}
+    if not request.body and request.method in ("POST", "PUT", "PATCH"):
+        headers = {**headers, "Content-Length": "0"}  # wreq leaves it out, and servers then answer 411
+    url = without_empty_query(request.url)
+    if "@" in url:
+        url = origin_of(url) + target_of(url)  # the user and password are in the headers already
+    try:
+        # `orig_headers` keeps the names' letter case and order, which some servers look at.
+        sending = client.request(method, url, headers=headers, orig_headers=["Host", *headers], **options)
+        return await sending
+    except (wreq.exceptions.BuilderError, RuntimeError, UnicodeError) as error:
+        cause = "cannot be sent: its URL or one of its headers holds a character that HTTP does not allow"
+        raise TransportError(cause, kind="invalid", sent=False, permanent=True) from error
+
+
+def _debug_text(error: Exception) -> str:
+    """wreq's account of an error, without the URL, whose words must not be taken for wreq's."""
+    return re.sub(r"uri: \S*", "", str(error))
+
+
+def _was_stale(route: _Route, error: Exception) -> bool:
+    """Whether a connection that had answered before was closed instead of answering again."""
+    text = _debug_text(error)
+    local = re.search(r"local_addr: \S+:(\d+)", text)
+    return local is not None and int(local[1]) in route.used_ports and "Parse(" not in text
+
+
+def _head_error(error: Exception, url: str, proxy: str | None) -> TransportError:
+    """A failure before the response's head, in words."""
+    text, target = _debug_text(error), _endpoint(url)
+    if proxy:
+        target += f" through the proxy {proxy_endpoint(proxy)}"
+    if "ProxyAuthRequired" in text:
+        cause = f"cannot connect to {target}: the proxy answered HTTP 407, so check its user and password"
+        return TransportError(cause, sent=False, permanent=True)
+    if "kind: Connect," in text or "kind: ProxyConnect," in text:
+        return TransportError(f"cannot connect to {target}{_detail_of(error) or ': it hung up'}", sent=False)
+    if "Parse(" in text:
+        return TransportError(f"the response is not valid HTTP{_detail_of(error)}")
+    return TransportError(f"the connection broke before the response{_detail_of(error)}")
+
+
+_DETAILS = (
+    (r'reason: "([A-Z0-9_]+)"', "TLS failed ({})"),
+    (r'(?:message|error): "([^"]+)"', "{}"),
+    (r"Parse\((TooLarge)", "its headers are too large"),
+    (r"Parse\(Header\((ContentLength)", "its Content-Length is not one number"),
+    (r"Parse\((Header)", "one of its headers is malformed"),
+    (r"Parse\((Version|Status)", "it does not begin with a status line"),
+    (r"(TunnelUnsuccessful)", "the proxy refused to open a tunnel"),
+    (r"Socks\((\w+)", "the SOCKS handshake failed ({})"),
+)
+
+
+def _detail_of(error: Exception) -> str:
+    """What wreq's debug text says of the cause, to append to a message. It is empty if that says nothing."""
+    for pattern, words in _DETAILS:
+        if found := re.search(pattern, _debug_text(error)):
+            return ": " + words.format(found[1].lower().replace("_", " ") if found[1].isupper() else found[1])
+    return ""
+
+
+def _header_pairs(raw: Iterable[tuple[memoryview, memoryview]]) -> HeaderPairs:
+    pairs = []
+    for name_bytes, value_bytes in raw:
+        name, value = str(name_bytes, "latin-1"), str(value_bytes, "latin-1")
+        if not value.isascii():
+            if name == "location":  # whatever their encoding, the server gets its own bytes back
+                value = quote(bytes(value_bytes), safe=_PRINTABLE_ASCII)
+            else:
+                with suppress(UnicodeDecodeError):
+                    value = str(value_bytes, "utf-8")
+        pairs.append((name, value))
+    return tuple(pairs)
+
+
+def _endpoint(url: str) -> str:
+    return f"{hostname_of(url)}:{port_of(url)}"
+
+
+def _has_failed(lookup: asyncio.Task[_Route]) -> bool:
+    return lookup.cancelled() or lookup.exception() is not None
+
+
+def _allow_many_sockets() -> None:
+    """A run over many hosts has more connections than the usual soft limit of 256 or 1,024 open files."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < OPEN_FILES:
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (min(hard, OPEN_FILES) if hard > 0 else OPEN_FILES, hard)
+            )
