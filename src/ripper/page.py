@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -74,6 +75,16 @@ class Page:
         self._tree: LexborHTMLParser | None = None
         self._utf8: bytes | None = None
         self._json: Any = _UNREAD
+
+    @classmethod
+    def fetched(
+        cls, url: str, status: int, headers: Iterable[tuple[str, str]], html: str, utf8: bytes | None
+    ) -> Page:
+        """A fetched page. `utf8` is its body if that was UTF-8, so the parser need not encode it."""
+        page = cls(url, status=status, headers=headers, html=html)
+        if utf8 and not utf8.startswith(BOM_UTF8) and "\ufffd" not in html:
+            page._utf8 = utf8
+        return page
 
     @property
     def headers(self) -> Headers:
@@ -151,8 +162,3 @@ class Page:
 
     def __repr__(self) -> str:
         return f"Page({self.url or self._title!r}, status={self.status})"
-
-
-def give_utf8(page: Page, body: bytes) -> None:
-    """Give a page its `html` in UTF-8 too, which the parser would otherwise have to make."""
-    page._utf8 = body

@@ -1,13 +1,10 @@
-"""A crawl's collected URLs, handed over while it runs."""
+"""The URLs that `crawl:stream` has collected, on their way to a scatter while the crawl goes on."""
 
 from __future__ import annotations
 
-import asyncio
-import math
-from collections import Counter, deque
 from collections.abc import Callable
 
-from ripper.errors import NodeError
+from ripper.engine.lanes import LiveSource, Placed
 from ripper.http.urls import host_of
 
 # The crawl of a host pauses while this many of its URLs wait to be taken, and all of it at the second figure.
@@ -15,62 +12,18 @@ BACKLOG = 32
 WHOLE_BACKLOG = 1024
 
 
-class UrlStream:
-    """Hosts take turns. After `set_lane`, a host has no more URLs out than that, until `release`."""
-
-    finite = True  # it always ends by itself, however long a host makes it wait
+class UrlStream(LiveSource):
+    """Gives the crawl back-pressure: it asks `has_room` before it goes on, and is woken by `on_room`."""
 
     def __init__(self, expected: Callable[[], int], on_room: Callable[[], None]) -> None:
-        self.known_length = expected
+        super().__init__(host_of, expected)
         self._on_room = on_room
-        self._waiting: dict[str, deque[str]] = {}  # by host
-        self._count = 0
-        self._out: Counter[str] = Counter()
-        self._lane = math.inf
-        self._changed = asyncio.Event()
-        self._ended = False
-        self._error: BaseException | None = None
 
     def has_room(self, url: str) -> bool:
-        return self._count < WHOLE_BACKLOG and len(self._waiting.get(host_of(url), ())) < BACKLOG
+        return self.queued < WHOLE_BACKLOG and self.backlog(url) < BACKLOG
 
-    def put(self, url: str) -> None:
-        self._waiting.setdefault(host_of(url), deque()).append(url)
-        self._count += 1
-        self._changed.set()
-
-    def end(self, error: BaseException | None = None) -> None:
-        self._ended, self._error = True, error
-        self._changed.set()
-
-    def set_lane(self, width: int) -> None:
-        self._lane = width
-        self._out.clear()
-
-    def release(self, url: str) -> None:
-        self._out[host_of(url)] -= 1
-        if self._waiting:
-            self._changed.set()
-
-    def __aiter__(self) -> UrlStream:
-        return self
-
-    async def __anext__(self) -> str:
-        while True:
-            for host in self._waiting:
-                if self._out[host] < self._lane:
-                    return self._take(host)
-            if self._ended and not self._waiting:
-                raise NodeError(f"the crawl stopped: {self._error}") if self._error else StopAsyncIteration
-            self._changed.clear()
-            await self._changed.wait()
-
-    def _take(self, host: str) -> str:
-        urls = self._waiting.pop(host)
-        if len(urls) == BACKLOG or self._count == WHOLE_BACKLOG:
+    async def take(self) -> Placed | None:
+        placed = await super().take()
+        if placed and (self.backlog(placed[1]) == BACKLOG - 1 or self.queued == WHOLE_BACKLOG - 1):
             self._on_room()
-        if len(urls) > 1:
-            self._waiting[host] = urls
-        self._count -= 1
-        self._out[host] += 1
-        return urls.popleft()
+        return placed

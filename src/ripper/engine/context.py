@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Awaitable, Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from ripper.engine.lifetime import Factory, Lifetime
-from ripper.engine.protocols import Commit, Effect, Failure, Outcome, Staged
+from ripper.engine.protocols import Commit, Effect, Failure, Outcome
 from ripper.errors import FailureKind, NodeError
-from ripper.page import Page
 
 if TYPE_CHECKING:
     import httpx
 
     from ripper.engine.execution import Execution
+    from ripper.engine.node import Role
     from ripper.engine.plan import Call
     from ripper.graph.model import DAG
     from ripper.settings.model import Settings
@@ -23,18 +24,25 @@ T = TypeVar("T")
 Scope = Literal["run", "dag"]
 
 
+@dataclass(slots=True)
+class StepOutput:
+    """What a node leaves through its context, besides its port. The execution reads it afterwards."""
+
+    effects: list[Effect] = field(default_factory=list)
+    detail: dict[str, Any] = field(default_factory=dict)  # for the step's entry in the item's trace
+    cause: Failure | None = None
+
+
 class Context:
-    """One entry of one placement."""
+    """A node's view of the run, for one entry of one placement. docs/plugins.md lists what is public."""
 
-    __slots__ = ("_call", "_cause", "_detail", "_effects", "_execution", "tries")
+    __slots__ = ("_call", "_execution", "_output", "tries")
 
-    def __init__(self, execution: Execution, call: Call) -> None:
+    def __init__(self, execution: Execution, call: Call, output: StepOutput) -> None:
         self.tries = 1  # counts up each time that the node returns "retry"
         self._execution = execution
         self._call = call
-        self._effects: list[Effect] = []
-        self._detail: dict[str, Any] = {}
-        self._cause: Failure | None = None
+        self._output = output
 
     @property
     def config(self) -> Mapping[str, Any]:
@@ -80,20 +88,14 @@ class Context:
     @property
     def http(self) -> httpx.AsyncClient:
         """A client with the run's cookies, politeness and retries. Its requests always go live."""
-        if "http" not in self.item_memory:
-            self.item_memory["http"] = self._execution.engine.services.http_client(self.key)
-        client: httpx.AsyncClient = self.item_memory["http"]
-        return client
+        item = self._execution.item
+        item.http_client = item.http_client or self._execution.engine.services.http_client(item.key)
+        return item.http_client
 
     @property
     def memory(self) -> dict[str, Any]:
         """Scratch space that lasts for this execution of the DAG."""
         return self._execution.memory
-
-    @property
-    def item_memory(self) -> dict[str, Any]:
-        """Scratch space that lasts as long as the item, through the DAGs that it embeds."""
-        return self._execution.item.memory
 
     @property
     def run_memory(self) -> dict[str, Any]:
@@ -105,14 +107,32 @@ class Context:
         """The folder under `<out>` for files that should last only as long as this run is kept."""
         return self._execution.engine.run_folder
 
+    def local(self, kind: type[T], *, scope: Scope | Literal["item"]) -> T:
+        """The one instance of `kind` in `scope`, made with no arguments on first use.
+
+        It is how built-in nodes share what they remember. An item's scope includes the DAGs that it embeds.
+        """
+        execution = self._execution
+        owner = execution.item if scope == "item" else execution if scope == "dag" else execution.engine
+        if kind not in owner.locals:
+            owner.locals[kind] = kind()
+        instance: T = owner.locals[kind]
+        return instance
+
+    def role_of(self, placement: str) -> Role | None:
+        """The role of the node at another placement of this DAG."""
+        call = self._execution.plan.calls.get(placement)
+        return call.node.role if call else None
+
     def service(self, kind: type[T]) -> T:
+        """One of the run's services, such as its fetcher."""
         return self._execution.engine.services.get(kind)
 
     def stage(self, effect: Effect) -> None:
         """Ask for a write. It happens once, with the item's outcome or at the next back-edge."""
         if not isinstance(effect, Effect):
             raise TypeError(f"stage takes ripper.Records or ripper.File, not {type(effect).__name__}")
-        self._effects.append(effect)
+        self._output.effects.append(effect)
 
     def fail(
         self,
@@ -127,7 +147,9 @@ class Context:
 
         `reported` says that `report_failure` has listed the cause already.
         """
-        self._cause = Failure(None, self.placement, kind, message, status, self.tries, reported=reported)
+        self._output.cause = Failure(
+            None, self.placement, kind, message, status, self.tries, reported=reported
+        )
         return port
 
     def end_failed(self) -> None:
@@ -153,12 +175,12 @@ class Context:
 
     def note(self, **detail: Any) -> None:
         """Add JSON values to this step's entry in the item's trace."""
-        self._detail.update(detail)
+        self._output.detail.update(detail)
 
     def visited(self, url: str) -> None:
         """Add a page to the item's trace."""
         self._execution.item.last_url = url
-        self._detail.setdefault("pages", []).append(url)
+        self._output.detail.setdefault("pages", []).append(url)
 
     async def resource(self, key: Hashable, factory: Factory[T], *, scope: Scope = "run") -> T:
         """The value of the context manager `factory()`, entered once for `key` and left when `scope` ends."""
@@ -172,15 +194,3 @@ class Context:
         if scope not in ("run", "dag"):
             raise ValueError(f'scope must be "run" or "dag", not {scope!r}')
         return self._execution.lifetime() if scope == "dag" else self._execution.engine.lifetime
-
-
-def hand_over(context: Context) -> tuple[Failure | None, dict[str, Any]]:
-    """Move what a node staged to its item, and give the cause and the detail that it left."""
-    if context._effects:
-        execution = context._execution
-        item, path = execution.item, execution.path_to(context.placement)
-        dag, placement = item.output_from or (context.dag.name, context.placement)
-        page = execution.state.get("page")
-        url = page.url if isinstance(page, Page) else None
-        item.effects += [Staged(item.next_slot(path), each, dag, placement, url) for each in context._effects]
-    return context._cause, context._detail

@@ -61,6 +61,7 @@ class Engine:
     scratch: Path | None = None  # where long gathered lists go
 
     memory: dict[str, Any] = field(default_factory=dict, init=False)
+    locals: dict[type, Any] = field(default_factory=dict, init=False)  # for `Context.local`
     has_items: bool = field(default=True, init=False)
     plans: Plans = field(init=False)
     lifetime: Lifetime = field(init=False)

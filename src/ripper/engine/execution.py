@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import anyio.lowlevel
 
-from ripper.engine.context import Context, hand_over
+from ripper.engine.context import Context, StepOutput
 from ripper.engine.events import StepEnded
 from ripper.engine.item import Item
 from ripper.engine.lifetime import Lifetime
 from ripper.engine.node_call import call_node
 from ripper.engine.plan import Plan
-from ripper.engine.protocols import ROOT, Failure, TraceEntry
+from ripper.engine.protocols import ROOT, Effect, Failure, Staged, TraceEntry
 from ripper.engine.scatter import Scatter
-from ripper.engine.state import State, isolate, shared_with_children
+from ripper.engine.state import State, isolate
 from ripper.errors import NodeError
 from ripper.graph.model import (
     DEFAULT_MAX_STEPS,
@@ -28,6 +28,7 @@ from ripper.graph.model import (
     SingleNode,
     TerminalNode,
 )
+from ripper.page import Page
 
 if TYPE_CHECKING:
     from ripper.engine.engine import Engine
@@ -47,6 +48,7 @@ class Execution:
         "cause",
         "engine",
         "item",
+        "locals",
         "memory",
         "plan",
         "state",
@@ -58,6 +60,7 @@ class Execution:
         self.state = state
         self.item = item
         self.memory: dict[str, Any] = {}
+        self.locals: dict[type, Any] = {}  # for `Context.local`
         self.cause: Failure | None = None
         self.after_step: Literal["fail", "restart"] | None = None
         self._path = path
@@ -150,7 +153,8 @@ class Execution:
                     f'"{name}" was entered more than maxIterations ({placement.max_iterations}) times'
                 )
         call = self.plan.calls[name]
-        context = Context(self, call)
+        left = StepOutput()
+        context = Context(self, call, left)
         output, raised = self.state.output, None
         try:
             port = await call_node(self.engine, call, self.state, context)
@@ -158,14 +162,25 @@ class Execution:
             port, raised = ERROR, self.engine.failure_from(error, name)
         if self.state.output is not output:
             self.item.output_from = (self.plan.dag.name, name)
-        cause, detail = hand_over(context)
+        if left.effects:
+            self._stage(name, left.effects)
         if context.tries > 1:
-            detail["tries"] = context.tries
-        return port, raised or cause, detail
+            left.detail["tries"] = context.tries
+        return port, raised or left.cause, left.detail
+
+    def _stage(self, placement: str, effects: list[Effect]) -> None:
+        """Add a node's effects to its item's next commit, each with its key and where its data came from."""
+        item, path = self.item, self.path_to(placement)
+        source_dag, source_placement = item.output_from or (self.plan.dag.name, placement)
+        page = self.state.get("page")
+        url = page.url if isinstance(page, Page) else None
+        item.effects += [
+            Staged(item.next_slot(path), each, source_dag, source_placement, url) for each in effects
+        ]
 
     async def _embedded(self, placement: EmbeddedDAGNode) -> Entered:
         mapping = placement.state_mapping
-        child = State(shared_with_children(self.state))
+        child = State(self.state.shared_with_children())
         for there, here in mapping.input.items():
             if here in self.state:
                 child[there] = isolate(self.state[here], share_tree=True)

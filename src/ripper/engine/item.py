@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from hashlib import blake2b
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from ripper.engine.protocols import Commit, Outcome, Staged, TraceEntry
 from ripper.values import encode
+
+if TYPE_CHECKING:
+    import httpx
 
 
 def canonical(value: Any) -> bytes:
@@ -22,9 +25,10 @@ class Item:
         "_repeats",
         "_slots",
         "effects",
+        "http_client",
         "key",
         "last_url",
-        "memory",
+        "locals",
         "outer",
         "output_from",
         "parent",
@@ -41,7 +45,8 @@ class Item:
         self.outer = False
         self.last_url: str | None = None
         self.output_from: tuple[str, str] | None = None
-        self.memory: dict[str, Any] = {}
+        self.locals: dict[type, Any] = {}  # for `Context.local`
+        self.http_client: httpx.AsyncClient | None = None
         self.effects: list[Staged] = []
         self.trace: list[TraceEntry] = []
         self._slots: dict[str, int] = {}

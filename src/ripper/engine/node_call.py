@@ -17,7 +17,7 @@ import anyio
 
 from ripper.engine.context import Context
 from ripper.engine.deadline import queueing, time_limit
-from ripper.engine.state import State, adopt, fork
+from ripper.engine.state import State
 from ripper.errors import NodeError, did_you_mean
 from ripper.graph.model import RETRY
 
@@ -117,14 +117,12 @@ async def _try(engine: Engine, call: Call, state: State, context: Context) -> An
 
 
 async def _in_thread(engine: Engine, call: Call, state: State, context: Context) -> Any:
-    forked = fork(state)
     with queueing():
         await engine.threads.acquire()
     try:
-        port = await anyio.to_thread.run_sync(
-            call.node.function, forked, context, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
-        )
+        with state.transaction() as copy:
+            return await anyio.to_thread.run_sync(
+                call.node.function, copy, context, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+            )
     finally:
         engine.threads.release()
-    adopt(state, forked)
-    return port

@@ -10,7 +10,6 @@ from collections.abc import (
     AsyncGenerator,
     AsyncIterable,
     AsyncIterator,
-    Callable,
     Generator,
     Iterable,
     Mapping,
@@ -25,14 +24,14 @@ import anyio.lowlevel
 
 from ripper.engine.events import ItemEnded, ScatterStarted
 from ripper.engine.gather import Gatherer
-from ripper.engine.lanes import Lanes
+from ripper.engine.lanes import Lanes, ListLanes, LiveSource
 from ripper.engine.node_call import inline
 from ripper.engine.protocols import ROOT, Commit, Container, Failure, ItemTask, Outcome
-from ripper.engine.state import shared_with_children
 from ripper.engine.task_pool import TaskPool, open_task_pool
 from ripper.engine.transfer import crossed
 from ripper.errors import InputError, NodeError, RunError
 from ripper.graph.model import DEFAULT_IDLE_MS, DEFAULT_ITEM_KEY, ERROR, Reservoir, ScatterNode
+from ripper.values import LongList
 
 if TYPE_CHECKING:
     from ripper.engine.execution import Execution
@@ -53,11 +52,7 @@ _END: Any = object()
 
 
 class Scatter:
-    """One entry of a scatter placement.
-
-    A source may have `known_length()`, for the time left, and `finite = True`, to be exempt from idleMs.
-    One that can hold back a host's items itself has `set_lane(width)` and `release(value)`.
-    """
+    """One entry of a scatter placement."""
 
     def __init__(self, execution: Execution, placement: ScatterNode) -> None:
         self._execution = execution
@@ -69,7 +64,7 @@ class Scatter:
         self._gatherer = Gatherer(placement.gather, engine.scratch)
         self._item_ended = asyncio.Event()
         self._idle = anyio.CancelScope()
-        self._release: Callable[[Any], None] | None = None
+        self._lanes: Lanes | None = None
         self._batch, self._next_pause = 1, 0
         self._may_idle = False
         self._pulling = False
@@ -84,7 +79,7 @@ class Scatter:
             return cap, None
         per_host = engine.settings.concurrency
         reads_ahead = isinstance(source, Sequence) and not engine.limit
-        in_lanes = at_top and (reads_ahead or hasattr(source, "set_lane"))
+        in_lanes = at_top and (reads_ahead or isinstance(source, LiveSource))
         if not self._innermost:
             lane = max(OUTER_LANE, per_host)
             return (4 * lane, lane) if in_lanes else (lane, None)
@@ -142,14 +137,16 @@ class Scatter:
     async def _pump(self, source: Any, inputs: dict[str, Any], crew: TaskPool) -> None:
         execution, placement, limit = self._execution, self._placement, self._engine.limit
         path, parent = execution.path_to(placement.name), execution.item
-        inherited, referrer = shared_with_children(execution.state), execution.state.get("page.url")
+        inherited, referrer = execution.state.shared_with_children(), execution.state.get("page.url")
         item_key, collect = placement.item_key or DEFAULT_ITEM_KEY, self._gatherer.collects
         waits = isinstance(source, AsyncIterable)
-        self._may_idle = waits and not getattr(source, "finite", False)
+        self._may_idle = waits and not isinstance(source, LiveSource)
         pull = self._wait_for if self._may_idle else anext if waits else partial(inline, next)
-        values = aiter(source) if waits else iter(source)
+        values: Any = aiter(source) if waits else iter(source)
         window, lane = self._shape(source)
-        lanes = self._open_lanes(source, values, lane) if lane else None
+        if lane:
+            self._lanes = source if isinstance(source, LiveSource) else ListLanes(values, self._lane_of)
+            self._lanes.set_width(lane)
         try:
             for started in itertools.count():
                 while self._in_flight >= window:
@@ -157,8 +154,8 @@ class Scatter:
                     await self._item_ended.wait()
                 if limit and not limit.allows():
                     return
-                if lanes:
-                    place, value = await lanes.take() or (started, _END)
+                if self._lanes:
+                    place, value = await self._lanes.take() or (started, _END)
                 else:
                     place, value = started, await pull(values, _END)
                 if value is _END:
@@ -184,16 +181,6 @@ class Scatter:
                     await self._pause()
         finally:
             await _close(values)
-
-    def _open_lanes(self, source: Any, values: Any, width: int) -> Lanes | None:
-        """None if the source keeps the lanes."""
-        if hasattr(source, "set_lane"):
-            source.set_lane(width)
-            self._release = source.release
-            return None
-        lanes = Lanes(enumerate(values), self._lane_of, width)
-        self._release = lanes.release
-        return lanes
 
     async def _pause(self) -> None:
         """Let the items just started run: many at a time if they are quick, few if they hog the processor."""
@@ -234,8 +221,8 @@ class Scatter:
         if self._engine.limit and outcome.counted and not self._innermost:
             self._engine.limit.take()
         self._engine.emit(ItemEnded(task.placement, task.parent, task.value, outcome))
-        if self._release:
-            self._release(task.value)
+        if self._lanes:
+            self._lanes.release(task.value)
         self._in_flight -= 1
         self._watch_idleness()
         self._item_ended.set()
@@ -268,9 +255,8 @@ class Scatter:
 
 
 def _length(source: Any) -> int | None:
-    if known := getattr(source, "known_length", None):
-        length: int | None = known()
-        return length
+    if isinstance(source, LongList | LiveSource):
+        return source.known_length()
     return len(source) if isinstance(source, Sized) else None
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Mapping, MutableMapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import is_dataclass
 from typing import Any
@@ -109,6 +109,25 @@ class State:
             holder = inner
         _put(holder, rest[-1], value, path)
 
+    def was_given(self, key: str) -> bool:
+        """Whether `key`, or a path under it, was mapped into this state or set in it, not only inherited."""
+        return key in self._given
+
+    def shared_with_children(self) -> dict[str, Any]:
+        """`crawler` and `input` as they now stand, without copying them."""
+        return {key: self._own.get(key, self._inherited.get(key)) for key in ("crawler", "input")}
+
+    @contextmanager
+    def transaction(self) -> Iterator[State]:
+        """A copy to work on, whose writes reach this state only if the block ends without an exception.
+
+        A node in a thread gets one, because the thread may go on writing after the node has timed out.
+        """
+        copy = State(self._inherited)
+        copy._own = isolate(self._own, share_tree=True)
+        yield copy
+        self._own = copy._own
+
     def _top(self, key: str) -> Any:
         value = self._own.get(key, _UNSET)
         if value is _UNSET and key in self._inherited:
@@ -117,27 +136,6 @@ class State:
 
     def __repr__(self) -> str:
         return f"State({ {**self._inherited, **self._own}!r})"
-
-
-def fork(state: State) -> State:
-    """A state for a thread, which may go on writing after its node has timed out."""
-    copy = State(state._inherited)
-    copy._own = isolate(state._own, share_tree=True)
-    return copy
-
-
-def was_given(state: State, key: str) -> bool:
-    """Whether `key`, or a path under it, was mapped into this state or set in it, not only inherited."""
-    return key in state._given
-
-
-def adopt(state: State, forked: State) -> None:
-    state._own = forked._own
-
-
-def shared_with_children(state: State) -> dict[str, Any]:
-    """`crawler` and `input` as they now stand in `state`, without copying them."""
-    return {key: state._own.get(key, state._inherited.get(key)) for key in ("crawler", "input")}
 
 
 def _child(holder: Any, part: str) -> Any:

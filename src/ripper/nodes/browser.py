@@ -12,8 +12,8 @@ from ripper.engine.state import State
 from ripper.errors import Fault, InputError, RunError
 from ripper.http.request import Request
 from ripper.http.response import FetchError
-from ripper.http.urls import absolute, checked, identity, with_fragment
-from ripper.nodes.fetching import last_visit, live_ids, page_of
+from ripper.http.urls import absolute, identity, with_fragment
+from ripper.nodes.fetching import item_requests, live_ids, page_of
 from ripper.nodes.paging import Target, arrived, choose_target
 from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.stepgraph import Stepper
@@ -23,7 +23,6 @@ from ripper.settings.model import Settings
 if TYPE_CHECKING:
     from ripper.browser.pool import Browser
 
-_LAST_URL = "browser.url"
 _FETCH_CONFIG = {
     "type": "object",
     "additionalProperties": False,
@@ -73,24 +72,22 @@ async def fetch_rendered(state: State, context: Context) -> str:
     from ripper.browser.render import MOST_SCROLLS, Rendering, render
 
     config, target = context.config, choose_target(state, context)
-    visit = _as_configured(target, state, context)
+    request, requests = _configured_request(target, state, context), item_requests(context)
     scroll = config.get("scroll", False)
-    how = Rendering(config.get("waitFor"), MOST_SCROLLS if scroll is True else int(scroll))
-    asked: set[object] = context.item_memory.setdefault("browser.asked", set())
-    mark = identity(visit.url), visit.headers, how
-    again = mark in asked or visit.method != "GET" or config.get("fresh")
-    asked.add(mark)
-    if again:
-        visit = live_ids(context).make_live(visit)
+    rendering = Rendering(config.get("waitFor"), MOST_SCROLLS if scroll is True else int(scroll))
+    key = identity(request.url), request.headers, rendering
+    if key in requests.made or request.method != "GET" or config.get("fresh"):
+        request = live_ids(context).make_live(request)
+    requests.made.add(key)
     try:
-        response = await render(await browser_of(context), visit, how)
+        response = await render(await browser_of(context), request, rendering)
     except FetchError:
-        context.visited(visit.url)
+        context.visited(request.url)
         raise
-    asked.add((identity(response.url), visit.headers, how))
     arrived(target, context)
     context.visited(response.url)
-    context.item_memory.update({_LAST_URL: response.url, "sent": visit.body is not None})
+    requests.made.add((identity(response.url), *key[1:]))
+    requests.last_rendered_url, requests.last_had_body = response.url, request.body is not None
     state.page = page_of(response)
     return "cached" if response.source == "cache" else "success"
 
@@ -99,7 +96,7 @@ async def fetch_rendered(state: State, context: Context) -> str:
 async def run_step(state: State, context: Context) -> str:
     """Run one step of a step graph in this execution's own tab, and set `output` to its result."""
     stepper = Stepper(state, context, await browser_of(context))
-    return await stepper.port(lambda: _visit_of(choose_target(state, context), context))
+    return await stepper.port(lambda: _request_for(choose_target(state, context), context))
 
 
 async def render_page(
@@ -109,8 +106,8 @@ async def render_page(
     browser = await browser_of(context)
     from ripper.browser.render import Rendering, render
 
-    visit = Request(url, referrer=referrer, pace="crawler", may_redirect=may_redirect)
-    return page_of(await render(browser, visit, Rendering()))
+    request = Request(url, referrer=referrer, pace="crawler", may_redirect=may_redirect)
+    return page_of(await render(browser, request, Rendering()))
 
 
 async def browser_of(context: Context) -> Browser:
@@ -130,16 +127,17 @@ async def browser_of(context: Context) -> Browser:
     return await context.resource("browser", unstarted)
 
 
-def _visit_of(target: Target, context: Context) -> Request:
-    """The URL that `html:fetch` would request, with its fragment."""
-    fetched, before = last_visit(context), None
+def _request_for(target: Target, context: Context) -> Request:
+    """The plain request that `html:fetch` would make, with the URL's fragment kept."""
+    requests, referrer = item_requests(context), None
     if target.from_page:
-        before = absolute(context.item_memory.get(_LAST_URL) or (fetched.url if fetched else ""))
-    return Request(with_fragment(target.url, target.base), referrer=before, trusted=target.trusted)
+        fetched = requests.last_fetch
+        referrer = absolute(requests.last_rendered_url or (fetched.url if fetched else ""))
+    return Request(with_fragment(target.url, target.base), referrer=referrer, trusted=target.trusted)
 
 
-def _as_configured(target: Target, state: State, context: Context) -> Request:
-    visit = _visit_of(target, context)
-    request = with_config(Request(checked(visit.url)), target, state, context)
-    url = request.url + "".join(visit.url.partition("#")[1:])
-    return replace(visit, url=url, method=request.method, headers=request.headers, body=request.body)
+def _configured_request(target: Target, state: State, context: Context) -> Request:
+    request = _request_for(target, context)
+    url, mark, fragment = request.url.partition("#")  # a form's fields go in the query, before the fragment
+    configured = with_config(replace(request, url=url), target, state, context)
+    return replace(configured, url=configured.url + mark + fragment)

@@ -10,15 +10,13 @@ from ripper.engine.context import Context
 from ripper.engine.node import NO_CONFIG, node
 from ripper.engine.state import State
 from ripper.errors import NodeError, chief_of
-from ripper.nodes.fetching import page_of
+from ripper.nodes.fetching import ParsedPages, page_of
 from ripper.page import Page
 from ripper.store.effects import SeenLink
 
 if TYPE_CHECKING:
     from ripper.crawl.crawler import Crawler
     from ripper.crawl.frontier import FrontierUpdate
-
-PARSED_PAGES_KEPT = 64
 
 _NO_START = 'there is no URL to start from: set "crawler": {"startUrls": [...]}, and do not exclude them'
 
@@ -125,13 +123,11 @@ async def stream(state: State, context: Context) -> str:
     from ripper.crawl.stream import UrlStream
 
     # html:fetch takes pages from here, so that each is parsed once. Workers cannot, and parse their own.
-    parsed: dict[str, Page] = context.run_memory.setdefault("crawl.parsed", {})
+    parsed = context.local(ParsedPages, scope="run")
 
     def collect(url: str, page: Page | None) -> None:
         if page is not None:
-            if len(parsed) >= PARSED_PAGES_KEPT:
-                del parsed[next(iter(parsed))]
-            parsed[url] = page
+            parsed.put(url, page)
         urls.put(url)
 
     async def crawl() -> None:
@@ -139,7 +135,7 @@ async def stream(state: State, context: Context) -> str:
             while await crawler.refill():
                 await crawler.sweep(one_level=False)
         except Exception as group:
-            urls.end(chief_of(group))
+            urls.end(NodeError(f"the crawl stopped: {chief_of(group)}"))
             raise chief_of(group) from None
         finally:
             crawler.started.set()

@@ -1,60 +1,84 @@
-"""What the nodes that fetch have in common."""
+"""What the nodes that fetch have in common: the item's record of its requests, and a response as a page."""
 
 from __future__ import annotations
 
-from codecs import BOM_UTF8
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ripper.engine.context import Context
 from ripper.fetch.live import LiveIds
 from ripper.http.request import Request
-from ripper.http.response import FetchError, Response
-from ripper.page import Page, give_utf8
+from ripper.http.response import FetchError, Response, Source
+from ripper.page import Page
 
 if TYPE_CHECKING:
     from ripper.fetch.downloader import Sink
-    from ripper.http.response import Source
 
-_VISIT = "fetch.visit"
+PARSED_PAGES_KEPT = 64
 
 
 @dataclass(slots=True)  # not frozen, which costs too much at one for each page
 class LastFetch:
-    """How an item came by its latest page."""
+    """How an item came by the latest page that it fetched without the browser."""
 
     request: Request
-    url: str
+    url: str  # after redirects
     source: Source
     encoding: str
 
 
-def page_of(response: Response) -> Page:
-    text, body = response.text, response.body
-    page = Page(response.url, status=response.status, headers=response.headers, html=text)
-    if response.encoding == "utf-8" and not body.startswith(BOM_UTF8) and "\ufffd" not in text:
-        give_utf8(page, body)
-    return page
+@dataclass(slots=True)
+class ItemRequests:
+    """What one item has requested so far."""
+
+    made: set[Hashable] = field(default_factory=set)  # a request that is made again goes live
+    last_fetch: LastFetch | None = None
+    last_rendered_url: str | None = None
+    last_had_body: bool = False  # if so, the URL alone does not identify the page
+    live_ids: LiveIds | None = None
+
+
+class ParsedPages:
+    """The latest pages that `crawl:stream` parsed for their links, so that `html:fetch` need not again."""
+
+    def __init__(self) -> None:
+        self._by_url: dict[str, Page] = {}
+
+    def put(self, url: str, page: Page) -> None:
+        if len(self._by_url) >= PARSED_PAGES_KEPT:
+            del self._by_url[next(iter(self._by_url))]
+        self._by_url[url] = page
+
+    def take(self, request: Request) -> Page | None:
+        """The page, if the crawl has it and `request` is as plain as the crawl's own."""
+        is_plain = not (request.live_id or request.headers or request.renew)
+        return self._by_url.pop(request.url, None) if is_plain else None
+
+
+def item_requests(context: Context) -> ItemRequests:
+    return context.local(ItemRequests, scope="item")
 
 
 def live_ids(context: Context) -> LiveIds:
-    if "fetch.live" not in context.item_memory:
-        context.item_memory["fetch.live"] = LiveIds(context.key, context.settings.secrets)
-    live: LiveIds = context.item_memory["fetch.live"]
-    return live
+    requests = item_requests(context)
+    requests.live_ids = requests.live_ids or LiveIds(context.key, context.settings.secrets)
+    return requests.live_ids
 
 
-def last_visit(context: Context) -> LastFetch | None:
-    return context.item_memory.get(_VISIT)
+def page_of(response: Response) -> Page:
+    utf8 = response.body if response.encoding == "utf-8" else None
+    return Page.fetched(response.url, response.status, response.headers, response.text, utf8)
 
 
 async def fetch(context: Context, request: Request, sink: Sink | None = None) -> Response:
+    """Fetch through the run's fetcher, which is imported here so that `ripper validate` need not load it."""
     from ripper.fetch.fetcher import Fetcher
 
     return await context.service(Fetcher).fetch(request, sink)
 
 
-async def visit(context: Context, request: Request) -> Response:
+async def fetch_and_trace(context: Context, request: Request) -> Response:
     """Fetch the item's next page, and put it in the item's trace whether or not it comes."""
     try:
         response = await fetch(context, request)
@@ -62,6 +86,7 @@ async def visit(context: Context, request: Request) -> Response:
         context.visited(request.url)
         raise
     context.visited(response.url)
-    context.item_memory[_VISIT] = LastFetch(request, response.url, response.source, response.encoding)
-    context.item_memory["sent"] = request.body is not None
+    requests = item_requests(context)
+    requests.last_fetch = LastFetch(request, response.url, response.source, response.encoding)
+    requests.last_had_body = request.body is not None
     return response

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import orjson
@@ -22,7 +23,7 @@ from ripper.graph.model import SingleNode
 from ripper.http.charsets import output_codec
 from ripper.http.request import Request
 from ripper.http.urls import checked, identity, origin_of
-from ripper.nodes.fetching import LastFetch, last_visit, live_ids, page_of, visit
+from ripper.nodes.fetching import LastFetch, ParsedPages, fetch_and_trace, item_requests, live_ids, page_of
 from ripper.nodes.paging import Target, arrived, choose_target
 from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.templates import fill, form_pairs
@@ -49,25 +50,19 @@ async def fetch_page(state: State, context: Context) -> str:
     if context.item is None and request.method == "GET" and _leads_to_a_form(context):
         # A login's page is kept apart: the same URL, asked for once logged in, is another page.
         request = replace(request, variant="form", renew=True)
-    asked: set[object] = context.item_memory.setdefault("fetch.asked", set())
-    mark = identity(request.url), request.headers, request.variant
-    if request.method != "GET" or mark in asked or context.tries > 1 or context.config.get("fresh"):
+    made, key = item_requests(context).made, (identity(request.url), request.headers, request.variant)
+    if request.method != "GET" or key in made or context.tries > 1 or context.config.get("fresh"):
         request = live_ids(context).make_live(request)
-    asked.add(mark)
-    parsed = context.run_memory.get("crawl.parsed")
-    if (
-        parsed
-        and not (request.live_id or request.headers or request.renew)
-        and (page := parsed.pop(request.url, None))
-    ):
-        context.visited(page.url)
+    made.add(key)
+    if page := context.local(ParsedPages, scope="run").take(request):
+        context.visited(request.url)
         arrived(target, context)
         state.page = page
         return "success"
-    response = await visit(context, request)
+    response = await fetch_and_trace(context, request)
     arrived(target, context)
     if response.history:
-        asked.add((identity(response.url), *mark[1:]))
+        made.add((identity(response.url), *key[1:]))
     state.page = page_of(response)
     return "cached" if response.source == "cache" else "success"
 
@@ -82,16 +77,19 @@ def _leads_to_a_form(context: Context) -> bool:
             after = placements[name]
             if port == "error" or name in seen or not isinstance(after, SingleNode):
                 continue
-            if after.node == "html:submit":
+            if context.role_of(name) == "submit":
                 return True
             seen.add(name)
-            if not after.node.endswith(":fetch"):
+            if context.role_of(name) != "fetch":
                 waiting.append(after)
     return False
 
 
 def _request(target: Target, state: State, context: Context) -> Request:
-    url, before = checked(target.url, target.base), last_visit(context) if target.from_page else None
+    url, before = (
+        checked(target.url, target.base),
+        item_requests(context).last_fetch if target.from_page else None,
+    )
     referrer = before.url if before and before.url != url else None
     request = Request(url, referrer=referrer, trusted=target.trusted)
     return with_config(request, target, state, context) if context.config else request
@@ -111,13 +109,20 @@ def extract_html(state: State, context: Context) -> str:
     return "success" if result else "empty"
 
 
+@dataclass
+class _Followed:
+    """The pages and cursors that one execution's loops have been to, by the `into` of their `html:follow`."""
+
+    by_target: defaultdict[str | None, set[bytes]] = field(default_factory=lambda: defaultdict(set))
+
+
 @node("html:follow", role="follow", ports=("next", "end"), prepare=compile_follow)
 def follow_next(state: State, context: Context) -> str:
     """Set `page.url`, or the cursor at `config.into`, to that of the next page."""
     follow: Follow = context.prepared
     page = state.page
     value = next_value(follow, page, state.get)
-    seen: set[bytes] = context.memory.setdefault(f"html:follow {follow.into or ''}", set())
+    seen = context.local(_Followed, scope="dag").by_target[follow.into]
     if follow.into:
         seen.add(encode(state.get(follow.into), orjson.OPT_SORT_KEYS))
     else:
@@ -175,13 +180,15 @@ async def submit_form(state: State, context: Context) -> str:
     if (came := _visit_of(state.page, context)) and _is_stale(came, has_form=form is not None):
         again = replace(came.request, renew=True)
         state.page = page_of(
-            await visit(context, live_ids(context).make_live(again) if again.live_id else again)
+            await fetch_and_trace(context, live_ids(context).make_live(again) if again.live_id else again)
         )
         form = _find_form(state.page, context)
     if form is None:
         wanted = f'no form that matches "{selectors.form.source}"' if selectors.form else "no form"
         raise NodeError(f"{state.page.url} has {wanted}", kind="missing", status=state.page.status)
-    response = await visit(context, live_ids(context).make_live(_form_request(state, context, form)))
+    response = await fetch_and_trace(
+        context, live_ids(context).make_live(_form_request(state, context, form))
+    )
     state.page = page_of(response)
     if selectors.expect and selectors.expect.first(Document(state.page).root, with_self=True) is None:
         titled = f', titled "{state.page.title[:100]}"' if state.page.title else ""
@@ -191,7 +198,7 @@ async def submit_form(state: State, context: Context) -> str:
 
 
 def _visit_of(page: Page, context: Context) -> LastFetch | None:
-    came = last_visit(context)
+    came = item_requests(context).last_fetch
     return came if came and came.url == page.url else None
 
 

@@ -49,7 +49,7 @@ def choose_target(state: State, context: Context) -> Target:
         target = Target(page.url or _url_in(context.item), base, from_page=bool(page.url), is_next=is_next)
         return _with_home_checked(target, context.placement, context) if config else target
 
-    loops, written = _loops_of(context), fill_url(config["url"], state.get)
+    loops, written = context.local(_Loops, scope="dag"), fill_url(config["url"], state.get)
     # The body is part of it, because an API may take its login and its queries at one URL.
     loop = repr((written, config.get("form"), config.get("json")))
     if page.url and is_next:
@@ -65,21 +65,16 @@ def choose_target(state: State, context: Context) -> Target:
 def arrived(target: Target, context: Context) -> None:
     """Record that the target's page has come."""
     if target.loop is not None:
-        loops = _loops_of(context)
+        loops = context.local(_Loops, scope="dag")
         loops.current = target.loop
         loops.pending.pop(target.loop, None)
 
 
 def _with_home_checked(target: Target, loop: str, context: Context) -> Target:
-    homes, url = _loops_of(context).homes, checked(target.url, target.base)
+    homes, url = context.local(_Loops, scope="dag").homes, checked(target.url, target.base)
     home = homes.setdefault(loop, url)
     target.is_foreign = target.is_next and leaves_origin(home, url)
     return target
-
-
-def _loops_of(context: Context) -> _Loops:
-    loops: _Loops = context.memory.setdefault("fetch.loops", _Loops())
-    return loops
 
 
 def _url_in(item: Any) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from ripper.engine.node import NO_CONFIG, Config, node
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError
 from ripper.graph.model import DAG, ScatterNode, SingleNode
+from ripper.nodes.fetching import item_requests
 from ripper.store.effects import RECORDS_NAME, File, RecordFormat, Records
 from ripper.store.slugs import page_slug, title_slug
 from ripper.values import encode
@@ -105,18 +107,22 @@ def write_json(state: State, context: Context) -> str:
     return "success"
 
 
+class _SlugUses(Counter[str]):
+    """How many JSON files one item has written under each slug."""
+
+
 def _file_slug(state: State, context: Context) -> str:
     """By the page, unless it was asked for with a body or there is none: then by the item."""
     page = state.page
-    if (page.url or page.title) and not (context.item is not None and context.item_memory.get("sent")):
+    if (page.url or page.title) and not (context.item is not None and item_requests(context).last_had_body):
         slug = page_slug(page, context.settings.secrets)
     else:
         item = context.dag.name if context.item is None else context.item
         slug = title_slug(item if isinstance(item, str) else canonical(item).decode())
-    # A loop's turns may share a URL, and must not overwrite each other.
-    turns = context.item_memory.setdefault("json:write", {})
-    turns[slug] = turns.get(slug, 0) + 1
-    return slug if turns[slug] == 1 else f"{slug}-{turns[slug]}"
+    # A loop's iterations may share a URL, and must not overwrite each other's files.
+    uses = context.local(_SlugUses, scope="item")
+    uses[slug] += 1
+    return slug if uses[slug] == 1 else f"{slug}-{uses[slug]}"
 
 
 def record_files(dags: Iterable[DAG]) -> Iterator[tuple[str, str]]:

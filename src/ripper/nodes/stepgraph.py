@@ -13,7 +13,7 @@ import anyio
 from ripper.browser.attempt import Attempt, Code, Crash
 from ripper.engine.context import Context
 from ripper.engine.item import canonical
-from ripper.engine.state import State, isolate, was_given
+from ripper.engine.state import State, isolate
 from ripper.errors import FailureKind, InputError, NodeError
 from ripper.graph.model import ERROR, RETRY, SUCCESS, SingleNode, TerminalNode
 from ripper.http.request import Request
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from ripper.browser.pool import Browser
     from ripper.stepgraph.session import StepSession
 
-_PROGRESS = "browser.progress"
 _RECORD_VERSION = 1
 
 
@@ -51,6 +50,27 @@ class _Progress:
     crashes: int = 0
 
 
+@dataclass
+class _DagMemory:
+    """What the steps of one execution share."""
+
+    progress: _Progress | None = None
+    logs: list[Any] = field(default_factory=list)  # of the current step, over all its tries
+    opened: list[dict[str, str | None]] = field(default_factory=list)  # the tabs that it opened, likewise
+
+
+@dataclass
+class _RunMemory:
+    """What all of a run's step graphs share."""
+
+    graphs: dict[str, StepGraph] = field(default_factory=dict)  # without their steps, by the DAG's name
+    warned: set[tuple[str, str]] = field(default_factory=set)  # DAGs and placements
+
+
+class _KeptFiles(set[str]):
+    """The paths of the snapshots and screenshots that one item has staged."""
+
+
 class Stepper:
     """One try of one `browser:step` placement."""
 
@@ -60,14 +80,13 @@ class Stepper:
         self._state, self._context, self._browser, self._placement = state, context, browser, placement
         self._tries = placement.max_iterations or 1
         self._failed = False
+        self._memory = context.local(_DagMemory, scope="dag")
 
     async def port(self, default: Callable[[], Request]) -> str:
         """`default` gives the page to open in a DAG that has no `targetUrl`."""
         context = self._context
         try:
-            progress = context.memory.get(_PROGRESS) or context.memory.setdefault(
-                _PROGRESS, self._begin(default)
-            )
+            progress = self._memory.progress = self._memory.progress or self._begin(default)
         except InputError as error:
             return self._refuse(f"{place(context.placement)}: {error}")
         try:
@@ -84,11 +103,11 @@ class Stepper:
 
     def _begin(self, default: Callable[[], Request]) -> _Progress:
         state, context = self._state, self._context
-        headers = context.run_memory.setdefault("browser.headers", {})
+        headers = context.local(_RunMemory, scope="run").graphs
         step_graph = headers.get(context.dag.name) or headers.setdefault(
             context.dag.name, header_of(context.dag)
         )
-        mapped = context.item is None or was_given(state, "input")
+        mapped = context.item is None or state.was_given("input")
         given = checked_input(step_graph, state.get("input") if mapped else context.item)
         if not step_graph.target_url:
             return _Progress(step_graph, given, default())
@@ -215,7 +234,7 @@ class Stepper:
         if progress.crashes >= context.settings.max_retries:
             context.end_failed()
             return self._fail(str(crash), "network")
-        context.memory[_PROGRESS] = _Progress(
+        self._memory.progress = _Progress(
             progress.step_graph, progress.input, progress.visit, crashes=progress.crashes + 1
         )
         self._state.output = None
@@ -242,7 +261,7 @@ class Stepper:
             ' so it is passed on as data. To poll, set its "maxIterations" above 1.'
         )
         context.note(warning=warning)
-        warned = context.run_memory.setdefault("browser.warned", set())
+        warned = context.local(_RunMemory, scope="run").warned
         if (context.dag.name, context.placement) not in warned:
             warned.add((context.dag.name, context.placement))
             context.log.warning("%s: %s", context.dag.name, warning)
@@ -250,8 +269,8 @@ class Stepper:
     def _note_pages(self, attempt: Attempt) -> None:
         context = self._context
         if context.tries == 1:
-            context.memory["browser.logs"], context.memory["browser.opened"] = [], []
-        logs, opened = context.memory["browser.logs"], context.memory["browser.opened"]
+            self._memory.logs, self._memory.opened = [], []
+        logs, opened = self._memory.logs, self._memory.opened
         logs += attempt.logs
         for url, html in attempt.opened:
             context.visited(url)
@@ -271,7 +290,7 @@ class Stepper:
     def _keep(self, content: bytes, suffix: str) -> str:
         """Stage a file named by its content, so that a page that has not changed is kept once."""
         path = f"{self._context.run_folder}/steps/{blake2b(content, digest_size=10).hexdigest()}.{suffix}"
-        staged = self._context.item_memory.setdefault("browser.kept", set())
+        staged = self._context.local(_KeptFiles, scope="item")
         if path not in staged:
             staged.add(path)
             self._context.stage(File(path, content))
