@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ripper import DAGDocument
 from ripper.errors import InputError
 from ripper.graph import edit
-from ripper.nodes.stepinput import checked_input, target_of
+from ripper.nodes.step_input import checked_input, target_of
 from ripper.stepgraph import signals
 from ripper.stepgraph.conversion import from_dag, to_dag
 from ripper.stepgraph.parser import parse_step_graph, parse_step_graphs

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ripper.browser.attempt import ScriptError
+from ripper.browser.script import ScriptError
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.site import Reply, Site, page, text
 from tests.support.steps import open_script_runner

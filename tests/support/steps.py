@@ -6,7 +6,7 @@ from functools import partial
 import anyio
 from anyio.from_thread import start_blocking_portal
 
-from ripper.browser.attempt import Code
+from ripper.browser.script import StepCode
 from ripper.fetch.fetcher import open_fetcher
 from ripper.http.request import Request
 from ripper.runner.stepgraph_run import execute_step_graph
@@ -47,7 +47,7 @@ class ScriptRunner:
 
         session = StepSession(self.browser, "scripts", timeout_ms)
         session.tab = self.tab
-        return self._portal.call(session.attempt, Code(script, condition), names, lambda _: True)
+        return self._portal.call(session.attempt, StepCode(script, condition), names, lambda _: True)
 
     def value(self, script, **options):
         attempt = self.attempt(script, **options)
@@ -62,7 +62,7 @@ class ScriptRunner:
     def faults(self, script, condition=None):
         from ripper.stepgraph.session import faults_in
 
-        return self._portal.call(faults_in, self.browser, {"it": Code(script, condition)}).get("it")
+        return self._portal.call(faults_in, self.browser, {"it": StepCode(script, condition)}).get("it")
 
     def call(self, function, *arguments):
         return self._portal.call(function, *arguments)

@@ -8,15 +8,13 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import anyio
-from playwright.async_api import Error, Frame, Locator
+from playwright.async_api import Frame, Locator
 
 from ripper.browser.javascript import source
-from ripper.browser.tab import Tab, is_passing
+from ripper.browser.tab import POLL_SECONDS, Tab
 from ripper.http.urls import absolute, origin_of
 
 T = TypeVar("T")
-
-POLL_SECONDS = 0.05
 
 _TOKEN = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(::)""", re.DOTALL)
 
@@ -33,27 +31,16 @@ class Finder:
         self._tab = tab
         self._margin = margin
 
-    def patience(self, seconds: float = math.inf) -> float:
+    def time_left(self, seconds: float = math.inf) -> float:
         return min(seconds, anyio.current_effective_deadline() - self._margin - anyio.current_time())
 
     async def until(self, look: Callable[[], Awaitable[T]], seconds: float = math.inf) -> T:
         """The first true value of `look()`, or its last one when the time is up."""
         started = anyio.current_time()
         while True:
-            found = await self.steadily(look)
-            if found or self.patience(started + seconds - anyio.current_time()) <= 0:
+            found = await self._tab.when_ready(look)
+            if found or self.time_left(started + seconds - anyio.current_time()) <= 0:
                 return found
-            await anyio.sleep(POLL_SECONDS)
-
-    async def steadily(self, look: Callable[[], Awaitable[T]]) -> T:
-        """`look()`, again if the page or a frame was replaced under it."""
-        while True:
-            try:
-                await self._tab.ready()
-                return await look()
-            except Error as error:
-                if not is_passing(error):
-                    raise
             await anyio.sleep(POLL_SECONDS)
 
     async def locators(self, selector: str) -> list[Locator]:

@@ -10,9 +10,9 @@ import anyio
 from playwright.async_api import ElementHandle, Error, Locator
 from playwright.async_api import TimeoutError as NotInTime
 
-from ripper.browser.attempt import ScriptError
 from ripper.browser.finder import Finder
 from ripper.browser.javascript import source
+from ripper.browser.script import ScriptError
 from ripper.browser.tab import Tab, failure_of
 
 ELEMENT_SECONDS = 10.0  # how long a primitive waits for its element, where waiting is not its purpose
@@ -61,7 +61,7 @@ class Gestures:
             await self._act(lambda ms: anchor.hover(timeout=ms), ELEMENT_SECONDS)
             card: str | None = await finder.until(lambda: watch.evaluate("watch => watch.card()"), seconds)
             # A card often opens as "Loading" and is filled in afterwards.
-            with anyio.move_on_after(finder.patience(seconds) if card else 0):
+            with anyio.move_on_after(finder.time_left(seconds) if card else 0):
                 while await tab.is_busy():
                     pass
             card = tab.last_card = await watch.evaluate("watch => watch.card()") or card
@@ -74,7 +74,7 @@ class Gestures:
         """Act once the element can take it, and see through any navigation that this starts."""
         tab, before = self._tab, self._tab.gate.document
         try:
-            await act(max(self._finder.patience(seconds), 0.5) * 1000)
+            await act(max(self._finder.time_left(seconds), 0.5) * 1000)
         except NotInTime as error:
             if not tab.gate.navigating and tab.gate.document is before:
                 obstacles = _OBSTACLE.findall(error.message) or ["the element did not respond in time"]

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 import anyio
 from playwright.async_api import BrowserContext, Error
 
-from ripper.browser.attempt import Crash
 from ripper.browser.cookies import SharedCookies
 from ripper.browser.interceptor import RequestInterceptor
 from ripper.browser.javascript import source
 from ripper.browser.launch import Chromium, Starter, start
 from ripper.browser.sandbox import Sandbox
+from ripper.browser.script import BrowserCrash
 from ripper.browser.tab import CLOSE_SECONDS, Tab, cause_in
 from ripper.engine.deadline import queueing
 from ripper.fetch.scheduler import Scheduler
@@ -106,17 +106,17 @@ class Browser:
                     offline=True, service_workers="block", accept_downloads=False
                 )
             idle = session.idle_sandboxes
-            idle[:] = [each for each in idle if not each.spoilt]
+            idle[:] = [each for each in idle if not each.is_unusable]
             sandbox = idle.pop() if idle else await Sandbox.open(session.offline)
         try:
             yield sandbox
         finally:
-            if sandbox.spoilt:
+            if sandbox.is_unusable:
                 await sandbox.close()  # nothing else stops an endless loop at once
             else:
                 idle.append(sandbox)
 
-    async def hand_back_cookies(self) -> None:
+    async def copy_cookies_to_jar(self) -> None:
         if self._session:
             with anyio.move_on_after(CLOSE_SECONDS), suppress(Error):
                 await self._session.cookies.take_back()
@@ -143,7 +143,7 @@ class Browser:
             except (Error, TimeoutError) as error:
                 session.broken = True
                 cause = cause_in(error) if isinstance(error, Error) else "it does not answer"
-                raise Crash(f"the browser could not open a tab: {cause}") from None
+                raise BrowserCrash(f"the browser could not open a tab: {cause}") from None
 
     async def _live_session(self) -> _Session:
         async with self._starting:

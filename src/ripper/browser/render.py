@@ -11,9 +11,9 @@ import anyio
 from playwright.async_api import Error
 from playwright.async_api import Response as Document
 
-from ripper.browser.attempt import Crash
 from ripper.browser.finder import Finder
 from ripper.browser.pool import Browser
+from ripper.browser.script import BrowserCrash
 from ripper.browser.tab import Tab, cause_in, failure_of
 from ripper.engine.deadline import queueing
 from ripper.errors import FailureKind
@@ -36,7 +36,7 @@ _OF_THE_TRANSFER = ("content-type", "content-length", "content-encoding", "trans
 
 
 @dataclass(frozen=True)
-class Rendering:
+class RenderOptions:
     """What is done to a page before its HTML is taken."""
 
     wait_for: str | int | None = None  # a selector, or milliseconds
@@ -55,7 +55,7 @@ async def stored_or_made(
         return stored or await reservation.complete(await make())
 
 
-async def render(browser: Browser, visit: Request, how: Rendering) -> Response:
+async def render(browser: Browser, visit: Request, how: RenderOptions) -> Response:
     """The page as the browser shows it. Raises FetchError."""
     for _ in range(MAX_REDIRECTS):
         response = await _reply(browser, visit, how)
@@ -78,7 +78,7 @@ async def render(browser: Browser, visit: Request, how: Rendering) -> Response:
     return replace(response, url=url, headers=headers)
 
 
-async def _reply(browser: Browser, visit: Request, how: Rendering) -> Response:
+async def _reply(browser: Browser, visit: Request, how: RenderOptions) -> Response:
     variant = _variant(visit.url, visit.headers, how) + (f" {visit.live_id}" if visit.live_id else "")
     response = await stored_or_made(browser.scheduler, visit, variant, lambda: _loaded(browser, visit, how))
     final = response.header(FINAL_URL)
@@ -88,7 +88,7 @@ async def _reply(browser: Browser, visit: Request, how: Rendering) -> Response:
     return response
 
 
-def _variant(url: str, headers: HeaderPairs, how: Rendering) -> str:
+def _variant(url: str, headers: HeaderPairs, how: RenderOptions) -> str:
     """The fragment counts, since an application may route by it."""
     particulars = (url.partition("#")[2], sorted(headers), how.wait_for, how.scrolls)
     if not any(particulars):
@@ -96,7 +96,7 @@ def _variant(url: str, headers: HeaderPairs, how: Rendering) -> str:
     return f"rendered:{blake2b(repr(particulars).encode(), digest_size=12).hexdigest()}"
 
 
-async def _loaded(browser: Browser, visit: Request, how: Rendering) -> Response:
+async def _loaded(browser: Browser, visit: Request, how: RenderOptions) -> Response:
     url, settings, attempts = checked(visit.url), browser.settings, 0
     if refusal := await browser.scheduler.refusal(
         Request(url, referrer=visit.referrer, trusted=visit.trusted)
@@ -109,22 +109,22 @@ async def _loaded(browser: Browser, visit: Request, how: Rendering) -> Response:
                 response = await _in_tab(browser, tab, visit, how)
                 if response.failure or response.status >= 300:
                     await tab.close()  # it may be stuck, or still on its way to an error page
-            await browser.hand_back_cookies()
+            await browser.copy_cookies_to_jar()
             if response.attempts == 1:
                 response = replace(response, attempts=attempts)
             if response.url == url:
                 return response
             return replace(response, url=url, headers=(*response.headers, (FINAL_URL, response.url)))
-        except (Crash, TimeoutError) as error:
+        except (BrowserCrash, TimeoutError) as error:
             if attempts > settings.max_retries:
-                kind: FailureKind = "network" if isinstance(error, Crash) else "timeout"
+                kind: FailureKind = "network" if isinstance(error, BrowserCrash) else "timeout"
                 return Response(url, failure=kind, message=str(error), attempts=attempts)
         with queueing():
             await anyio.sleep(backoff(attempts, settings))
 
 
-async def _in_tab(browser: Browser, tab: Tab, visit: Request, how: Rendering) -> Response:
-    """Raises Crash or TimeoutError where another try may do better."""
+async def _in_tab(browser: Browser, tab: Tab, visit: Request, how: RenderOptions) -> Response:
+    """Raises BrowserCrash or TimeoutError where another try may do better."""
     settings, url = browser.settings, checked(visit.url)
     seconds = settings.timeout_ms / 1000
     try:
@@ -150,7 +150,7 @@ async def _in_tab(browser: Browser, tab: Tab, visit: Request, how: Rendering) ->
     return response
 
 
-async def _drawn(tab: Tab, how: Rendering, seconds: float) -> str | None:
+async def _drawn(tab: Tab, how: RenderOptions, seconds: float) -> str | None:
     """Wait for the page's scripts. Gives what did not come in time, if anything."""
     finder, wanted = Finder(tab), how.wait_for
     if isinstance(wanted, str):
@@ -165,7 +165,7 @@ async def _drawn(tab: Tab, how: Rendering, seconds: float) -> str | None:
     for scroll in range(how.scrolls + 1):
         with tab.limit(seconds) as limit:
             if scroll:
-                moved = await finder.steadily(lambda: finder.of_first(":root", "scroll", None))
+                moved = await tab.when_ready(lambda: finder.of_first(":root", "scroll", None))
                 still = 0 if moved[0]["scrolled"] else still + 1
             await tab.settle()
         if limit.cancelled_caught or still >= STILL_SCROLLS:
@@ -176,7 +176,7 @@ async def _drawn(tab: Tab, how: Rendering, seconds: float) -> str | None:
 async def _taken(tab: Tab, document: Document | None, seconds: float) -> Response:
     with tab.limit(seconds):
         heard = tab.gate.document or Response(tab.page.url, 200)
-        media_type = await Finder(tab).steadily(lambda: tab.page.evaluate("document.contentType"))
+        media_type = await tab.when_ready(lambda: tab.page.evaluate("document.contentType"))
         if "html" in media_type or document is None:
             body = (await tab.html()).encode(errors="replace")
         else:  # Chromium wraps JSON and plain text in a page of its own

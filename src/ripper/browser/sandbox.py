@@ -12,8 +12,8 @@ from typing import Any
 import anyio
 from playwright.async_api import BrowserContext, Error, JSHandle, Page, Route
 
-from ripper.browser.attempt import Crash, ScriptError
 from ripper.browser.javascript import source
+from ripper.browser.script import BrowserCrash, ScriptError
 from ripper.errors import NodeError, did_you_mean, leaves_of
 from ripper.values import encode
 
@@ -32,7 +32,7 @@ STOP_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class ScriptEnvironment:
     """All that a script can reach."""
 
     globals: Mapping[str, Any]
@@ -46,10 +46,10 @@ class Sandbox:
 
     def __init__(self, page: Page, relay: JSHandle) -> None:
         self.page = page
-        self.spoilt = False  # it crashed, or a script was cut short and may still be running
+        self.is_unusable = False  # it crashed, or a script was cut short and may still be running
         self._relay = relay
         self._jobs = 0
-        page.on("crash", lambda _: setattr(self, "spoilt", True))
+        page.on("crash", lambda _: setattr(self, "is_unusable", True))
 
     @classmethod
     async def open(cls, context: BrowserContext) -> Sandbox:
@@ -59,7 +59,7 @@ class Sandbox:
         await page.goto(_ADDRESS)
         return cls(page, await page.evaluate_handle(source("sandbox"), source("worker")))
 
-    async def run(self, script: str, surroundings: Surroundings) -> Any:
+    async def run(self, script: str, surroundings: ScriptEnvironment) -> Any:
         """What the script returns. Raises ScriptError for what it throws."""
         job = self._jobs = self._jobs + 1
         task = {"script": script, "globals": surroundings.globals, "primitives": surroundings.primitives}
@@ -74,7 +74,7 @@ class Sandbox:
                 calls.cancel_scope.cancel()  # such as the losers of a Promise.race
             await self._ask("stop", job)
         except BaseException as error:
-            self.spoilt = True
+            self.is_unusable = True
             raise leaves_of(error)[0] from None
         if message["kind"] == "threw":
             line = f" (line {message['line']})" if message.get("line") else ""
@@ -84,11 +84,11 @@ class Sandbox:
             )
         return message.get("value")
 
-    async def _answer(self, job: int, message: Mapping[str, Any], surroundings: Surroundings) -> None:
+    async def _answer(self, job: int, message: Mapping[str, Any], surroundings: ScriptEnvironment) -> None:
         name = message["name"]
         try:
             answer = {"value": await surroundings.call(name, message["args"])}
-        except Crash:
+        except BrowserCrash:
             raise
         except NodeError as error:
             answer = {"error": f"{name}: {error}"}
@@ -100,7 +100,7 @@ class Sandbox:
         except Error as error:
             if "crashed" in error.message:
                 raise ScriptError("the script crashed its sandbox, most likely for lack of memory") from None
-            raise Crash("the browser closed") from None
+            raise BrowserCrash("the browser closed") from None
 
     async def fault_in_script(self, script: str, primitives: Sequence[str]) -> str | None:
         """A syntax error or an unknown primitive, found without running anything."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextvars
 import re
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import TypeVar
 
 import anyio
 from playwright.async_api import Dialog, Error, Page
@@ -14,15 +15,18 @@ from playwright.async_api import Request as PageRequest
 from playwright.async_api import Response as PageResponse
 from playwright.async_api import TimeoutError as NotInTime
 
-from ripper.browser.attempt import Crash
 from ripper.browser.interceptor import RequestInterceptor
 from ripper.browser.javascript import source
+from ripper.browser.script import BrowserCrash
 from ripper.engine.deadline import time_limit
 from ripper.errors import FailureKind
 from ripper.http.request import Request
 from ripper.http.response import FetchError, Response
 from ripper.http.urls import absolute
 
+T = TypeVar("T")
+
+POLL_SECONDS = 0.05
 QUIET_MS = 50
 PARSE_CHECK_MS = 250
 SETTLE_SECONDS = 5.0  # a page that never rests (a ticker, a long poll) is taken as it then stands
@@ -90,16 +94,16 @@ class Tab:
     def raise_if_lost(self, error: Error) -> None:
         if self.is_lost or _GONE.search(error.message.partition("\n")[0]):
             self.is_lost = True
-            raise Crash("the tab or its browser crashed") from None
+            raise BrowserCrash("the tab or its browser crashed") from None
 
     @contextmanager
     def limit(self, seconds: float) -> Iterator[anyio.CancelScope]:
         """A time limit that stands still while one of the tab's pages waits for its turn."""
         with time_limit(seconds) as scope:
-            self.share_clock()
+            self.share_time_limit()
             yield scope
 
-    def share_clock(self) -> None:
+    def share_time_limit(self) -> None:
         self.gate.clock = contextvars.copy_context()
 
     async def open(self, visit: Request) -> PageResponse | None:
@@ -114,7 +118,7 @@ class Tab:
         except Error as error:
             self.raise_if_lost(error)
             if self.loads > 1 and "interrupted by another navigation" in error.message:
-                raise Crash("the tab's last page would not be left") from None
+                raise BrowserCrash("the tab's last page would not be left") from None
             await self.gate.passed()
             self.gate.document = _explained(self.gate.document or Response(visit.url), error)
             raise failure_of(visit.url, self.gate.document) from None
@@ -159,7 +163,7 @@ class Tab:
             return True
         return bool(active or self._requests or made != self._requests_made or self.gate.navigating)
 
-    async def unstick(self) -> None:
+    async def stop_stuck_script(self) -> None:
         """If the page is caught in a script, stop that script and leave the rest as it is."""
         with suppress(Error):
             with anyio.move_on_after(STUCK_SECONDS):
@@ -168,15 +172,19 @@ class Tab:
             with anyio.move_on_after(CLOSE_SECONDS):
                 await self.gate.stop_script()
 
-    async def html(self) -> str:
+    async def when_ready(self, read: Callable[[], Awaitable[T]]) -> T:
+        """Call `read` once the page is `ready`, and again if a navigation replaces what it was reading."""
         while True:
             try:
                 await self.ready()
-                return await self.page.content()
+                return await read()
             except Error as error:
                 if not is_passing(error):
                     raise
-                await anyio.sleep(QUIET_MS / 1000)
+            await anyio.sleep(POLL_SECONDS)
+
+    async def html(self) -> str:
+        return await self.when_ready(self.page.content)
 
     async def snapshot(self) -> str | None:
         """The page's HTML, unless it is stuck or gone."""

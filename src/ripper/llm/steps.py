@@ -42,7 +42,7 @@ from ripper.llm.scripts import (
     step_faults,
 )
 from ripper.llm.snapshot import snapshot
-from ripper.nodes.stepinput import checked_input, target_of
+from ripper.nodes.step_input import checked_input, target_of
 from ripper.project.scaffold.one_page import task_name
 from ripper.settings.model import Settings
 from ripper.stepgraph.model import Step, StepGraph, place

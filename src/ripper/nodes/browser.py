@@ -16,7 +16,7 @@ from ripper.http.urls import absolute, identity, with_fragment
 from ripper.nodes.fetching import item_requests, live_ids, page_of
 from ripper.nodes.paging import Target, arrived, choose_target
 from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
-from ripper.nodes.stepgraph import Stepper
+from ripper.nodes.step_runner import StepRunner
 from ripper.page import Page
 from ripper.settings.model import Settings
 
@@ -69,12 +69,12 @@ def _check(_: Config, settings: Settings) -> Iterable[Fault]:
 )
 async def fetch_rendered(state: State, context: Context) -> str:
     """Load `config.url`, else `page.url`, else the item, in the browser, and set `page` to what it shows."""
-    from ripper.browser.render import MOST_SCROLLS, Rendering, render
+    from ripper.browser.render import MOST_SCROLLS, RenderOptions, render
 
     config, target = context.config, choose_target(state, context)
     request, requests = _configured_request(target, state, context), item_requests(context)
     scroll = config.get("scroll", False)
-    rendering = Rendering(config.get("waitFor"), MOST_SCROLLS if scroll is True else int(scroll))
+    rendering = RenderOptions(config.get("waitFor"), MOST_SCROLLS if scroll is True else int(scroll))
     key = identity(request.url), request.headers, rendering
     if key in requests.made or request.method != "GET" or config.get("fresh"):
         request = live_ids(context).make_live(request)
@@ -95,7 +95,7 @@ async def fetch_rendered(state: State, context: Context) -> str:
 @node("browser:step", ports=("success", "unmet", "error"), config_schema=_STEP_CONFIG, check=_check)
 async def run_step(state: State, context: Context) -> str:
     """Run one step of a step graph in this execution's own tab, and set `output` to its result."""
-    stepper = Stepper(state, context, await browser_of(context))
+    stepper = StepRunner(state, context, await browser_of(context))
     return await stepper.port(lambda: _request_for(choose_target(state, context), context))
 
 
@@ -104,10 +104,10 @@ async def render_page(
 ) -> Page:
     """A page for `crawler.render`, at the crawler's pace. Raises FetchError."""
     browser = await browser_of(context)
-    from ripper.browser.render import Rendering, render
+    from ripper.browser.render import RenderOptions, render
 
     request = Request(url, referrer=referrer, pace="crawler", may_redirect=may_redirect)
-    return page_of(await render(browser, request, Rendering()))
+    return page_of(await render(browser, request, RenderOptions()))
 
 
 async def browser_of(context: Context) -> Browser:

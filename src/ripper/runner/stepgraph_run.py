@@ -12,7 +12,7 @@ from typing import Any
 
 from ripper.engine.events import Event, StepEnded
 from ripper.errors import Fault, InputError
-from ripper.nodes.stepinput import checked_input, target_of
+from ripper.nodes.step_input import checked_input, target_of
 from ripper.project.model import project_of
 from ripper.runner.options import Options
 from ripper.runner.run import execute

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ripper.browser.attempt import ScriptError
+from ripper.browser.script import ScriptError
 from ripper.schemacheck import shown
 
 Field = tuple[str, str | None, str | None]  # its name, selector and attribute

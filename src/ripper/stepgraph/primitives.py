@@ -15,9 +15,9 @@ from typing import Any
 import anyio
 from playwright.async_api import ElementHandle, Error, Locator
 
-from ripper.browser.attempt import Crash, ScriptError
 from ripper.browser.finder import Finder, apply
 from ripper.browser.gestures import ELEMENT_SECONDS, Gestures
+from ripper.browser.script import BrowserCrash, ScriptError
 from ripper.browser.tab import Tab, cause_in
 from ripper.errors import NodeError
 from ripper.schemacheck import shown
@@ -64,7 +64,7 @@ class Primitives:
         self._open_tab = open_tab
 
     async def call(self, name: str, values: list[Any]) -> Any:
-        """Run the primitive that scripts know as `name`. Raises ScriptError, or Crash if the tab is lost."""
+        """Run the primitive that scripts know as `name`. Raises ScriptError or BrowserCrash."""
         method = getattr(self, METHODS[name])
         # As in JavaScript, missing arguments are empty and extra ones are ignored.
         arity = len(inspect.signature(method).parameters)
@@ -155,7 +155,7 @@ class Primitives:
             unchanged = unchanged + 1 if texts == last and texts and texts[-1] else 0
             if unchanged >= max(checks, 1):
                 return True
-            if self._find.patience(deadline - anyio.current_time()) < interval:
+            if self._find.time_left(deadline - anyio.current_time()) < interval:
                 return False
             last = texts
             await anyio.sleep(interval)
@@ -167,7 +167,7 @@ class Primitives:
         return await self._read(css or ":root", ELEMENT_SECONDS, "scroll", None)
 
     async def scroll_into_view(self, css: Any) -> dict[str, bool]:
-        found = await self._find.steadily(lambda: self._find.of_first(arguments.text(css), "reveal"))
+        found = await self._tab.when_ready(lambda: self._find.of_first(arguments.text(css), "reveal"))
         return {"found": bool(found)}
 
     async def hover(self, css: Any, popover_css: Any, options: Any) -> dict[str, Any]:
@@ -215,7 +215,7 @@ class Primitives:
 
     async def _read_all(self, css: Any, *operation: Any) -> list[Any]:
         """Apply one of the finder's operations to every match of `css`, without waiting for one."""
-        return await self._find.steadily(lambda: self._find.of_all(arguments.text(css), *operation))
+        return await self._tab.when_ready(lambda: self._find.of_all(arguments.text(css), *operation))
 
     async def _records(self, css: Any, fields: Any, options: Any, *, multi: bool) -> list[Any]:
         records = await self._read_all(css, "record", arguments.field_map(fields), multi)
@@ -235,12 +235,12 @@ class Primitives:
         return target
 
     async def _handles(self, css: Any) -> list[ElementHandle]:
-        locators = await self._find.steadily(lambda: self._find.locators(arguments.text(css)))
+        locators = await self._tab.when_ready(lambda: self._find.locators(arguments.text(css)))
         return [handle for locator in locators for handle in await locator.element_handles()]
 
     def _row_failure(self, error: Error | NodeError) -> str:
         """Describe why one row could not be clicked. A crash is raised instead, to end the whole step."""
-        if isinstance(error, Crash):
+        if isinstance(error, BrowserCrash):
             raise error
         if isinstance(error, Error):
             self._tab.raise_if_lost(error)

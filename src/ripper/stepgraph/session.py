@@ -16,11 +16,10 @@ from typing import Any
 import anyio
 from playwright.async_api import Error
 
-from ripper.browser.attempt import Attempt, Code, Crash, ScriptError
-from ripper.browser.finder import Finder
 from ripper.browser.javascript import source
 from ripper.browser.pool import Browser
-from ripper.browser.sandbox import Sandbox, Surroundings
+from ripper.browser.sandbox import Sandbox, ScriptEnvironment
+from ripper.browser.script import BrowserCrash, ScriptError, ScriptResult, StepCode
 from ripper.browser.tab import SETTLE_SECONDS, Tab, cause_in
 from ripper.errors import NodeError
 from ripper.http.request import Request
@@ -33,7 +32,7 @@ MAX_TAB_DEPTH = 3
 MAX_TABS_PER_DEPTH = 4
 
 
-async def code_faults(sandbox: Sandbox, code: Code) -> dict[str, str]:
+async def code_faults(sandbox: Sandbox, code: StepCode) -> dict[str, str]:
     """Find syntax errors and unknown primitives without running the code.
 
     The result maps "script" and "condition" to a cause, and leaves out a part that has no fault.
@@ -44,8 +43,8 @@ async def code_faults(sandbox: Sandbox, code: Code) -> dict[str, str]:
     return {part: cause for part, cause in causes.items() if cause}
 
 
-async def faults_in(browser: Browser, steps: Mapping[str, Code]) -> dict[str, str]:
-    """Return the first of each step's `code_faults`, by step id. Raises Crash if the browser closes."""
+async def faults_in(browser: Browser, steps: Mapping[str, StepCode]) -> dict[str, str]:
+    """Return the first of each step's `code_faults`, by step id. May raise BrowserCrash."""
     faults: dict[str, str] = {}
     async with browser.sandbox() as sandbox:
         try:
@@ -53,8 +52,8 @@ async def faults_in(browser: Browser, steps: Mapping[str, Code]) -> dict[str, st
                 for part, cause in (await code_faults(sandbox, code)).items():
                     faults.setdefault(step_id, f"{part}: {cause}")
         except Error:
-            sandbox.spoilt = True
-            raise Crash("the browser closed") from None
+            sandbox.is_unusable = True
+            raise BrowserCrash("the browser closed") from None
     return faults
 
 
@@ -94,18 +93,18 @@ class StepSession:
         await _wait_for_load(tab)
 
     async def attempt(
-        self, code: Code, variables: Mapping[str, Any], will_retry: Callable[[Any], bool]
-    ) -> Attempt:
+        self, code: StepCode, variables: Mapping[str, Any], will_retry: Callable[[Any], bool]
+    ) -> ScriptResult:
         """Try a step once in the open tab: evaluate its condition, then run its script.
 
-        `variables` are the script's globals. A failure or timeout is reported in the result, and only Crash
-        is raised. The result has a snapshot of the page, unless `will_retry` is true of the value that the
-        script returned.
+        `variables` are the script's globals. A failure or timeout is reported in the result, and only
+        BrowserCrash is raised. The result has a snapshot of the page, unless `will_retry` is true of the
+        value that the script returned.
         """
-        tab, attempt = self.tab, Attempt()
+        tab, attempt = self.tab, ScriptResult()
         assert tab is not None
         if tab.is_lost:
-            raise Crash("the tab or its browser crashed")
+            raise BrowserCrash("the tab or its browser crashed")
         is_met = None  # until the condition has been evaluated
         try:
             async with self._browser.sandbox() as sandbox:
@@ -118,22 +117,22 @@ class StepSession:
             if limit.cancelled_caught:
                 cause = f"timed out after {self._timeout_ms} ms (config.timeoutMs)"
                 if is_met is None:
-                    await tab.unstick()  # the condition may still be running in the page
+                    await tab.stop_stuck_script()  # the condition may still be running in the page
                     cause = f"condition: {cause}"
                 raise NodeError(cause, kind="timeout")
-        except Crash:
+        except BrowserCrash:
             raise
         except NodeError as error:
             attempt.fail(error)
         if attempt.ending != "returned" or not will_retry(attempt.value):
             attempt.html = await tab.snapshot()
-            await self._browser.hand_back_cookies()
+            await self._browser.copy_cookies_to_jar()
         if attempt.ending == "threw" and tab.is_lost:
-            raise Crash("the tab or its browser crashed")
+            raise BrowserCrash("the tab or its browser crashed")
         attempt.url = tab.page.url
         return attempt
 
-    async def screenshot(self, attempt: Attempt) -> bytes | None:
+    async def screenshot(self, attempt: ScriptResult) -> bytes | None:
         """Return a PNG of the tab, or None in a replay, which has no tab.
 
         A page that was too stuck to give `attempt` a snapshot is not tried either.
@@ -143,7 +142,7 @@ class StepSession:
     async def _run(
         self,
         sandbox: Sandbox,
-        attempt: Attempt,
+        attempt: ScriptResult,
         variables: Mapping[str, Any],
         tab: Tab,
         depth: int,
@@ -152,13 +151,13 @@ class StepSession:
         open_tab = partial(self._open_tab, sandbox, attempt, variables, tab, depth)
         primitives = Primitives(tab, min(1.0, self._timeout_ms / 5000), open_tab)
         return await sandbox.run(
-            script, Surroundings(variables, list(METHODS), primitives.call, attempt.logs.append)
+            script, ScriptEnvironment(variables, list(METHODS), primitives.call, attempt.logs.append)
         )
 
     async def _open_tab(
         self,
         sandbox: Sandbox,
-        attempt: Attempt,
+        attempt: ScriptResult,
         variables: Mapping[str, Any],
         opener: Tab,
         depth: int,
@@ -173,7 +172,7 @@ class StepSession:
         if depth >= MAX_TAB_DEPTH:
             raise ScriptError(f"tabs can be opened at most {MAX_TAB_DEPTH} deep")
         async with self._tab_slots[depth], self._browser.new_tab() as tab:
-            tab.share_clock()
+            tab.share_time_limit()
             await tab.open(navigation)
             await _wait_for_load(tab)
             try:
@@ -199,7 +198,7 @@ async def _condition_holds(tab: Tab, condition: str, variables: Mapping[str, Any
     # hold a password.
     used = encode({name: value for name, value in variables.items() if name in condition}).decode()
     try:
-        holds: bool = await Finder(tab).steadily(
+        holds: bool = await tab.when_ready(
             lambda: tab.page.evaluate(source("condition"), [_expression(condition), used])
         )
     except Error as error:

@@ -13,8 +13,8 @@ from importlib.util import find_spec
 
 import anyio
 
-from ripper.browser.attempt import Code
 from ripper.browser.launch import STARTER, Chromium, start
+from ripper.browser.script import StepCode
 from ripper.errors import Fault, RunError
 from ripper.settings.model import Settings
 
@@ -66,7 +66,7 @@ class SharedBrowser:
             own = await self._new_context(offline=True)
             try:
                 sandbox = await Sandbox.open(own.context)
-                found = await code_faults(sandbox, Code(script, condition))
+                found = await code_faults(sandbox, StepCode(script, condition))
             except Error:
                 raise RunError("the browser closed.") from None
             finally:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Set
 from typing import Any
 
-from ripper.nodes.stepinput import names_in
+from ripper.nodes.step_input import names_in
 from ripper.schemacheck import Schema
 from ripper.server.jobs.model import Json
 from ripper.stepgraph.model import StepGraph

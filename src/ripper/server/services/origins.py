@@ -16,7 +16,7 @@ from ripper.engine.state import State
 from ripper.errors import Fault, NodeError
 from ripper.graph.model import EmbeddedDAGNode, ScatterNode
 from ripper.http.urls import absolute, origin_of
-from ripper.nodes.stepinput import names_in
+from ripper.nodes.step_input import names_in
 from ripper.nodes.templates import as_text, fill_url
 from ripper.project.model import Project
 from ripper.schemacheck import KeyPath, Schema, dotted

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from ripper.browser.attempt import Attempt, Code, Crash
+from ripper.browser.script import BrowserCrash, ScriptResult, StepCode
 from ripper.engine.context import Context
 from ripper.engine.item import canonical
 from ripper.engine.state import State, isolate
@@ -20,7 +20,7 @@ from ripper.http.request import Request
 from ripper.http.response import Response
 from ripper.http.urls import absolute, checked
 from ripper.nodes.fetching import live_ids
-from ripper.nodes.stepinput import bounds_of, checked_input, target_of
+from ripper.nodes.step_input import bounds_of, checked_input, target_of
 from ripper.nodes.templates import names_its_host
 from ripper.page import Page
 from ripper.schemacheck import schema_faults
@@ -71,7 +71,7 @@ class _KeptFiles(set[str]):
     """The paths of the snapshots and screenshots that one item has staged."""
 
 
-class Stepper:
+class StepRunner:
     """One try of one `browser:step` placement."""
 
     def __init__(self, state: State, context: Context, browser: Browser) -> None:
@@ -91,7 +91,7 @@ class Stepper:
             return self._refuse(f"{place(context.placement)}: {error}")
         try:
             attempt = await self._recorded(progress)
-        except Crash as crash:
+        except BrowserCrash as crash:
             return await self._after_crash(progress, crash)
         if attempt.ending == "refused":
             return self._refuse(attempt.message)
@@ -125,13 +125,13 @@ class Stepper:
             "browser.stage", lambda: StepSession(self._browser, name, timeout_ms), scope="dag"
         )
 
-    async def _recorded(self, progress: _Progress) -> Attempt:
+    async def _recorded(self, progress: _Progress) -> ScriptResult:
         """The try, made now or, in a replay, as it was made then with the same code and the same globals."""
         from ripper.browser.render import stored_or_made
 
         context = self._context
         first = context.tries == 1
-        code = Code(context.config["script"], context.config.get("condition") if first else None)
+        code = StepCode(context.config["script"], context.config.get("condition") if first else None)
         names = {
             "__input__": progress.input,
             "__lastResult__": progress.last if first else progress.pending,
@@ -150,24 +150,24 @@ class Stepper:
         )
         record = decode(response.body) if response.body else {}
         if record.get("version") == _RECORD_VERSION:
-            return Attempt(**record["attempt"])
+            return ScriptResult(**record["attempt"])
         cause = (
             "the network is off, and no result was recorded for this script and input. Run the graph again"
         )
-        return Attempt("unopened", message=cause, kind="missing")
+        return ScriptResult("unopened", message=cause, kind="missing")
 
-    async def _attempt(self, progress: _Progress, code: Code, names: dict[str, Any]) -> Attempt:
+    async def _attempt(self, progress: _Progress, code: StepCode, names: dict[str, Any]) -> ScriptResult:
         context, stage = self._context, await self._stage(progress)
         if stage.tab is None:
             if faults := await context.resource(("browser.faults", context.dag.name), self._script_faults):
-                return Attempt("refused", message=faults)
+                return ScriptResult("refused", message=faults)
             try:
                 await stage.open(progress.visit)
-            except Crash:
+            except BrowserCrash:
                 raise
             except NodeError as error:
                 html = await stage.tab.snapshot() if stage.tab and error.kind == "http" else None
-                return Attempt(url=progress.visit.url, html=html).fail(error, "unopened")
+                return ScriptResult(url=progress.visit.url, html=html).fail(error, "unopened")
         return await stage.attempt(code, names, self._goes_on)
 
     @asynccontextmanager
@@ -175,7 +175,7 @@ class Stepper:
         from ripper.stepgraph.session import faults_in
 
         steps = {
-            each.name: Code(each.config["script"], each.config.get("condition"))
+            each.name: StepCode(each.config["script"], each.config.get("condition"))
             for each in self._context.dag.nodes
             if isinstance(each, SingleNode) and each.node == STEP_NODE and each.config
         }
@@ -189,7 +189,7 @@ class Stepper:
             and bool(signals.not_ready(value))
         )
 
-    async def _judge(self, progress: _Progress, attempt: Attempt) -> str:
+    async def _judge(self, progress: _Progress, attempt: ScriptResult) -> str:
         context, value = self._context, attempt.value
         if attempt.ending == "unmet":
             return self._leave(progress, UNMET)
@@ -228,7 +228,7 @@ class Stepper:
             return self._fail(f"the result does not meet outputSchema: {listed}", "invalid")
         return port
 
-    async def _after_crash(self, progress: _Progress, crash: Crash) -> str:
+    async def _after_crash(self, progress: _Progress, crash: BrowserCrash) -> str:
         context = self._context
         await (await self._stage(progress)).clear()
         if progress.crashes >= context.settings.max_retries:
@@ -266,7 +266,7 @@ class Stepper:
             warned.add((context.dag.name, context.placement))
             context.log.warning("%s: %s", context.dag.name, warning)
 
-    def _note_pages(self, attempt: Attempt) -> None:
+    def _note_pages(self, attempt: ScriptResult) -> None:
         context = self._context
         if context.tries == 1:
             self._memory.logs, self._memory.opened = [], []

@@ -12,18 +12,18 @@ class ScriptError(NodeError):
     """An error that a script can catch, or one that it threw."""
 
 
-class Crash(NodeError):
+class BrowserCrash(NodeError):
     """The tab or the whole browser is gone. Another try, in a new one, may work."""
 
 
 @dataclass(frozen=True)
-class Code:
+class StepCode:
     script: str
     condition: str | None = None
 
 
 @dataclass
-class Attempt:
+class ScriptResult:
     """What one try came to. It is JSON, so that a replay can give it again without a browser."""
 
     # "refused" is bad input, and "unopened" a target that did not load. No route can mend either.
@@ -37,6 +37,6 @@ class Attempt:
     url: str | None = None
     html: str | None = None
 
-    def fail(self, error: NodeError, ending: Literal["threw", "unopened"] = "threw") -> Attempt:
+    def fail(self, error: NodeError, ending: Literal["threw", "unopened"] = "threw") -> ScriptResult:
         self.ending, self.message, self.kind, self.status = ending, str(error), error.kind, error.status
         return self
