@@ -97,14 +97,14 @@ def printable(value: Any) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
-def leaves_of(error: BaseException) -> list[BaseException]:
+def flatten_errors(error: BaseException) -> list[BaseException]:
     """The errors inside nested exception groups, or `error` itself if it is not a group."""
     if isinstance(error, BaseExceptionGroup):
-        return [leaf for inner in error.exceptions for leaf in leaves_of(inner)]
+        return [leaf for inner in error.exceptions for leaf in flatten_errors(inner)]
     return [error]
 
 
-def chief_of(group: BaseException) -> BaseException:
+def primary_error(group: BaseException) -> BaseException:
     """The error to report for a failed task group: its first RipperError, or else its first error."""
-    errors = leaves_of(group)
+    errors = flatten_errors(group)
     return next((error for error in errors if isinstance(error, RipperError)), errors[0])

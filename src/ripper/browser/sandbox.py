@@ -14,7 +14,7 @@ from playwright.async_api import BrowserContext, Error, JSHandle, Page, Route
 
 from ripper.browser.javascript import source
 from ripper.browser.script import BrowserCrash, ScriptError
-from ripper.errors import NodeError, did_you_mean, leaves_of
+from ripper.errors import NodeError, did_you_mean, flatten_errors
 from ripper.values import encode
 
 # Never requested: `_blank` answers it. It is https because only a secure, isolated page has shared memory.
@@ -75,7 +75,7 @@ class Sandbox:
             await self._ask("stop", job)
         except BaseException as error:
             self.is_unusable = True
-            raise leaves_of(error)[0] from None
+            raise flatten_errors(error)[0] from None
         if message["kind"] == "threw":
             line = f" (line {message['line']})" if message.get("line") else ""
             cause = _explained(str(message["message"]), line, surroundings.primitives)

@@ -21,7 +21,7 @@ from ripper.engine.plan import Plans
 from ripper.engine.protocols import ROOT, Container, Failure, ItemTask, Journal, Outcome, Services
 from ripper.engine.state import State, isolate
 from ripper.engine.transfer import pack
-from ripper.errors import NodeError, RipperError, RunError, chief_of, leaves_of
+from ripper.errors import NodeError, RipperError, RunError, flatten_errors, primary_error
 
 if TYPE_CHECKING:
     from ripper.settings.model import Settings
@@ -55,7 +55,7 @@ class Engine:
     log: logging.LoggerAdapter[Any]
     workers: Container | None = None  # for `container: "worker"`; None runs those items here
     listeners: Sequence[Listener] = ()
-    tells_steps: bool = True  # whether listeners hear of each step, or only of scatters and items
+    emits_step_events: bool = True  # whether listeners hear of each step, or only of scatters and items
     limit: Limit | None = None
     run_folder: str = ""
     scratch: Path | None = None  # where long gathered lists go
@@ -81,7 +81,7 @@ class Engine:
                 finally:
                     await self.lifetime.close()
         except ExceptionGroup as group:
-            raise chief_of(group) from None
+            raise primary_error(group) from None
 
     async def run(self, dag: str, state: State, value: Any = None) -> Outcome:
         """Run the entry DAG from its start. Items that the journal has as finished are not run again."""
@@ -134,7 +134,7 @@ class Engine:
 
     def failure_from(self, raised: Exception, placement: str, *, logged: bool = False) -> Failure:
         """What a placement's exception means for its item. A `RunError` is raised again."""
-        errors = leaves_of(raised)
+        errors = flatten_errors(raised)
         for error in errors:
             if isinstance(error, RunError):
                 raise error

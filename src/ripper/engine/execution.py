@@ -140,7 +140,7 @@ class Execution:
         ms = int((time.perf_counter() - started) * 100_000) / 100
         step = TraceEntry(self.plan.dag.name, placement.name, port, ms, detail or None)
         self.item.trace.append(step)
-        if self.engine.tells_steps and self.engine.listeners:
+        if self.engine.emits_step_events and self.engine.listeners:
             self.engine.emit(StepEnded(self.item.key, step))
         return port, cause
 

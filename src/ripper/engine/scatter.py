@@ -28,7 +28,7 @@ from ripper.engine.lanes import Lanes, ListLanes, LiveSource
 from ripper.engine.node_call import inline
 from ripper.engine.protocols import ROOT, Commit, Container, Failure, ItemTask, Outcome
 from ripper.engine.task_pool import TaskPool, open_task_pool
-from ripper.engine.transfer import crossed
+from ripper.engine.transfer import round_trip
 from ripper.errors import InputError, NodeError, RunError
 from ripper.graph.model import DEFAULT_IDLE_MS, DEFAULT_ITEM_KEY, ERROR, Reservoir, ScatterNode
 from ripper.values import LongList
@@ -129,7 +129,7 @@ class Scatter:
             there: state[here] for there, here in self._placement.state_mapping.input.items() if here in state
         }
         return (
-            {path: crossed(value, f'the input "{path}"') for path, value in inputs.items()}
+            {path: round_trip(value, f'the input "{path}"') for path, value in inputs.items()}
             if self._crosses
             else inputs
         )
@@ -231,7 +231,7 @@ class Scatter:
         """Fail an item that could not be sent to a worker, also when there are no workers."""
         try:
             if self._crosses:
-                crossed(task.value, 'an item of a "worker" scatter')
+                round_trip(task.value, 'an item of a "worker" scatter')
         except NodeError as error:
             outcome = Outcome(Failure(repr(task.value), task.placement, "node", str(error)))
             await self._engine.journal.commit(

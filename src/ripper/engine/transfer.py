@@ -25,7 +25,7 @@ def unpack(packed: bytes) -> Any:
     return _untagged(value) if b"\\u0000page" in packed else value
 
 
-def crossed(value: Any, what: str) -> Any:
+def round_trip(value: Any, what: str) -> Any:
     """`value` as a worker would see it, so that a graph behaves alike with and without workers."""
     return value if type(value) in (str, int) else unpack(pack(value, what))
 

@@ -15,7 +15,7 @@ from ripper.http.response import FetchError
 from ripper.http.urls import absolute, identity, with_fragment
 from ripper.nodes.fetching import item_requests, live_ids, page_of
 from ripper.nodes.paging import Target, arrived, choose_target
-from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
+from ripper.nodes.request_config import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.step_runner import StepRunner
 from ripper.page import Page
 from ripper.settings.model import Settings

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ripper.engine.context import Context
 from ripper.engine.node import NO_CONFIG, node
 from ripper.engine.state import State
-from ripper.errors import NodeError, chief_of
+from ripper.errors import NodeError, primary_error
 from ripper.nodes.fetching import ParsedPages, page_of
 from ripper.page import Page
 from ripper.store.effects import SeenLink
@@ -135,8 +135,8 @@ async def stream(state: State, context: Context) -> str:
             while await crawler.refill():
                 await crawler.sweep(one_level=False)
         except Exception as group:
-            urls.end(NodeError(f"the crawl stopped: {chief_of(group)}"))
-            raise chief_of(group) from None
+            urls.end(NodeError(f"the crawl stopped: {primary_error(group)}"))
+            raise primary_error(group) from None
         finally:
             crawler.started.set()
         urls.end()

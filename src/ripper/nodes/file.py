@@ -14,7 +14,7 @@ import anyio
 from ripper.engine.context import Context
 from ripper.engine.node import node
 from ripper.engine.state import State
-from ripper.errors import NodeError, leaves_of
+from ripper.errors import NodeError, flatten_errors
 from ripper.http.filenames import extension_of
 from ripper.http.request import Request
 from ripper.http.response import Response
@@ -134,7 +134,7 @@ async def _download_all(urls: list[str], state: State, context: Context) -> dict
             for _ in urls[:_AT_ONCE]:
                 group.start_soon(work)
     except ExceptionGroup as errors:
-        raise leaves_of(errors)[0] from None
+        raise flatten_errors(errors)[0] from None
     # In the list's order, since an effect's key is its place, and must be the same on resume.
     for url in dict.fromkeys(urls):
         if isinstance(effect := results[url], Spooled | File):

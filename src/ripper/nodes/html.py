@@ -25,7 +25,7 @@ from ripper.http.request import Request
 from ripper.http.urls import checked, identity, origin_of
 from ripper.nodes.fetching import LastFetch, ParsedPages, fetch_and_trace, item_requests, live_ids, page_of
 from ripper.nodes.paging import Target, arrived, choose_target
-from ripper.nodes.requestconfig import REQUEST_CONFIG, method_of, with_config
+from ripper.nodes.request_config import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.templates import fill, form_pairs
 from ripper.page import Page
 from ripper.store.effects import File

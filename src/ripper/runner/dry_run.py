@@ -18,7 +18,7 @@ from ripper.engine.engine import Engine, Limit
 from ripper.engine.events import Event, StepEnded
 from ripper.engine.protocols import Commit, Failure, Outcome, TraceEntry
 from ripper.engine.state import State
-from ripper.errors import chief_of
+from ripper.errors import primary_error
 from ripper.fetch.fetcher import open_fetcher
 from ripper.graph.model import DAG
 from ripper.http.response import Response
@@ -134,7 +134,7 @@ async def open_dry_runner(
                 )
                 yield DryRunner(engine, journal)
         except ExceptionGroup as group:
-            raise chief_of(group) from None
+            raise primary_error(group) from None
 
 
 def page_with(url: str, body: str) -> Page:

@@ -27,7 +27,7 @@ from ripper.engine.engine import Engine, Limit
 from ripper.engine.events import Event, ItemEnded, ScatterStarted
 from ripper.engine.protocols import ROOT, Failure, Outcome
 from ripper.engine.state import State
-from ripper.errors import Fault, InputError, RunError, chief_of, missing_extra
+from ripper.errors import Fault, InputError, RunError, missing_extra, primary_error
 from ripper.fetch.fetcher import open_fetcher
 from ripper.graph.model import ScatterNode
 from ripper.nodes.records import record_files
@@ -127,7 +127,7 @@ class _ActiveRun:
             try:
                 outcome = await self._run_entry_dag(state)
             except BaseExceptionGroup as group:
-                raise chief_of(group) from None
+                raise primary_error(group) from None
             return self._finish(outcome, state)
         except BaseException as error:
             self._leave_unfinished(error)
@@ -151,7 +151,7 @@ class _ActiveRun:
                 services=RunServices(settings, fetcher, out.spool),
                 log=self._log,
                 listeners=(self._outer.on_event, *self._options.listeners),
-                tells_steps=bool(self._options.listeners),
+                emits_step_events=bool(self._options.listeners),
                 limit=self._limit,
                 run_folder=run_folder(self._run.id),
                 scratch=out.spool.folder,

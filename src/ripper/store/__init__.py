@@ -15,7 +15,7 @@ remaining modules:
 - `schema`: the journal's tables.
 - `runs`: opening the journal, and beginning, ending and pruning runs.
 - `history`: reading a run back.
-- `pages`, `cache` and `replytable`: stored responses, for one run and across runs.
+- `pages`, `cache` and `response_table`: stored responses, for one run and across runs.
 - `spool`: downloads that are not yet complete.
 - `slugs`: file names for pages.
 - `database`: opening versioned SQLite files, and reporting disk faults.

@@ -9,7 +9,7 @@ from pathlib import Path
 from ripper.http.response import Response
 from ripper.settings.secrets import Secrets
 from ripper.store.database import open_database, writing
-from ripper.store.replytable import SCHEMA, ReplyTable, keep_private
+from ripper.store.response_table import SCHEMA, ResponseTable, keep_private
 
 
 class Cache:
@@ -22,7 +22,7 @@ class Cache:
             self._connection = open_database(
                 path if path.exists() else Path(":memory:"), (SCHEMA,), read_only=read_only
             )
-        self._responses = ReplyTable(self._connection, path, secrets)
+        self._responses = ResponseTable(self._connection, path, secrets)
 
     def get(self, url: str, variant: str) -> Response | None:
         response = self._responses.get(url, variant)

@@ -11,7 +11,7 @@ from ripper.http.cookies import Cookie
 from ripper.http.response import Response
 from ripper.settings.secrets import Secrets
 from ripper.store.database import open_database, writing
-from ripper.store.replytable import SCHEMA, ReplyTable, keep_private
+from ripper.store.response_table import SCHEMA, ResponseTable, keep_private
 
 RETRIED = "retried"  # the mark of a run whose failures have been forgotten
 
@@ -41,7 +41,7 @@ class PageStore:
             if not read_only:
                 keep_private(path)
             self._connection = open_database(path, _MIGRATIONS, read_only=read_only)
-        self._responses = ReplyTable(self._connection, path, secrets)
+        self._responses = ResponseTable(self._connection, path, secrets)
         self._waiting: dict[tuple[str, str], tuple[Response, float]] = {}
         self._waiting_bytes = 0
         # Most look-ups are of new URLs. In a store that began empty, their hashes can tell so with no query.

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ripper.engine.protocols import Commit, ItemTask, TraceEntry
-from ripper.engine.transfer import crossed
+from ripper.engine.transfer import round_trip
 from ripper.graph.model import Body
 from ripper.values import decode, encode
 
@@ -49,10 +49,10 @@ class Packer:
 
     def pack(self, task: ItemTask) -> PackedItem:
         """Raises NodeError if the item or its inputs cannot be sent to another process."""
-        value, last = crossed(task.value, 'an item of a "worker" scatter'), self._last
+        value, last = round_trip(task.value, 'an item of a "worker" scatter'), self._last
         if last and last.inputs is task.inputs and last.inherited is task.inherited:
             return task.key, value, None
-        inherited = {name: crossed(each, f'"{name}"') for name, each in task.inherited.items()}
+        inherited = {name: round_trip(each, f'"{name}"') for name, each in task.inherited.items()}
         self._last = task
         where = (task.parent, task.placement, task.body, task.item_key)
         return task.key, value, SharedInputs(*where, inherited, task.inputs, task.collect, task.referrer)

@@ -16,7 +16,7 @@ from typing import Any, cast
 import anyio
 
 from ripper.engine.protocols import Commit, Journal, Outcome
-from ripper.errors import RipperError, RunError, chief_of
+from ripper.errors import RipperError, RunError, primary_error
 from ripper.workers import messages
 from ripper.workers.capacity import MIN_CAPACITY, TICK_SECONDS, next_capacity, recent_load
 from ripper.workers.messages import SharedInputs, Unpacker, portable_commit
@@ -116,7 +116,7 @@ class WorkerSide:
                     self._booted.set()
                     await self._closing.wait()
         except Exception as raised:
-            error = cast(Exception, chief_of(raised))
+            error = cast(Exception, primary_error(raised))
             if self._engine:
                 self._connection.notify(messages.FAIL, portable_error(error))
             return error
@@ -143,7 +143,7 @@ class WorkerSide:
                 await self._engine.run_item(task)
             return assigned[key]
         except ExceptionGroup as group:
-            raise chief_of(group) from None
+            raise primary_error(group) from None
         finally:
             del assigned[key]
 

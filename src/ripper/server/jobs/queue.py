@@ -16,7 +16,7 @@ from pathlib import Path
 
 import anyio
 
-from ripper.errors import RipperError, RunError, leaves_of, printable
+from ripper.errors import RipperError, RunError, flatten_errors, printable
 from ripper.server.jobs.model import Job, JobReport, JobSpec, Status
 from ripper.server.jobs.store import JobStore
 from ripper.server.options import ServerOptions
@@ -192,7 +192,7 @@ class JobQueue:
 
 
 def _error_message(job: Job, error: Exception) -> str:
-    cause = leaves_of(error)[0]
+    cause = flatten_errors(error)[0]
     if isinstance(cause, RipperError):
         return str(cause)
     log.error("job %s raised", job.id, exc_info=error)

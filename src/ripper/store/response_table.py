@@ -47,7 +47,7 @@ def keep_private(path: Path) -> None:
             connection.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
 
 
-class ReplyTable:
+class ResponseTable:
     def __init__(self, connection: sqlite3.Connection, path: Path, secrets: Secrets) -> None:
         self._connection = connection
         self._path = path
