@@ -5,6 +5,6 @@ from ripper.engine import execution
 from ripper.store.journal import RunJournal
 
 if __name__ == "__main__":
-    execution.Step = lambda *_: None
+    execution.TraceEntry = lambda *_: None
     RunJournal._trace = lambda *_: "[]"
     main()
