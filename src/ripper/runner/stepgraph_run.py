@@ -17,7 +17,6 @@ from ripper.project.model import project_of
 from ripper.runner.options import Options
 from ripper.runner.run import execute
 from ripper.settings.model import Settings
-from ripper.settings.secrets import Secrets
 from ripper.stepgraph.conversion import to_dag
 from ripper.stepgraph.model import StepGraph, place
 from ripper.stepgraph.report import GraphReport, PageReport, StepReport, in_terms_of_steps, step_report
@@ -57,7 +56,7 @@ async def execute_step_graph(
     def listen(event: Event) -> None:
         if not isinstance(event, StepEnded):
             return
-        detail = _redacted(event.step.detail or {}, settings.secrets)
+        detail = settings.secrets.redact_json(event.step.detail or {})
         if detail.get("refused"):
             refusals.append(detail["error"])
             return
@@ -72,20 +71,10 @@ async def execute_step_graph(
     error = ended.summary.error and in_terms_of_steps(ended.summary.error)
     return GraphReport(
         "failed" if error else "completed",
-        None if error else _redacted(ended.state.output, settings.secrets),
+        None if error else settings.secrets.redact_json(ended.state.output),
         error,
         tuple(steps),
         tuple(pages.values()),
         2 if refusals else ended.exit_code,
         project.out,
     )
-
-
-def _redacted(value: Any, secrets: Secrets) -> Any:
-    if not secrets:
-        return value
-    if isinstance(value, dict):
-        return {key: _redacted(each, secrets) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_redacted(each, secrets) for each in value]
-    return secrets.redact(value) if isinstance(value, str) else value

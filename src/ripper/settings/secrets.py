@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 from urllib.parse import quote, quote_plus
 
 # Shorter values turn up by chance in ordinary text, which replacing them would wreck.
@@ -52,6 +53,16 @@ class Secrets:
         ):
             return text
         return self._to_redact.sub(self._redacted, text)
+
+    def redact_json(self, value: Any) -> Any:
+        """A JSON value with each string in it redacted. Keys are left as they are."""
+        if not self._placeholders:
+            return value
+        if isinstance(value, dict):
+            return {key: self.redact_json(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.redact_json(each) for each in value]
+        return self.redact(value) if isinstance(value, str) else value
 
     def redact_queries(self, data: bytes) -> bytes:
         """Redact only secrets that are a whole value in a URL's query, so other scraped data stays intact."""

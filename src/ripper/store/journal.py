@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sqlite3
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import blake2b
 from pathlib import PurePosixPath
@@ -253,11 +253,4 @@ class RunJournal:
         text = encode(value, lenient=True).decode()
         if not self._has_secrets or self._secrets.redact(text) == text:
             return text
-        return encode(self._redacted(decode(text))).decode()
-
-    def _redacted(self, value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {key: self._redacted(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self._redacted(each) for each in value]
-        return self._secrets.redact(value) if isinstance(value, str) else value
+        return encode(self._secrets.redact_json(decode(text))).decode()
