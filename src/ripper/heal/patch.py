@@ -6,14 +6,14 @@ applies them.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ripper.engine.node import Config
 from ripper.graph.model import DAG, SingleNode
 from ripper.page import Page
 
-Config = Mapping[str, Any]
 PagePair = tuple[Page | None, Page | None]  # one URL in the healthy run and now; either run may lack it
 
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ripper.heal.patch import Config
+from ripper.engine.node import Config
 from ripper.heal.selectors.fields import options_of, shortest
 from ripper.llm.allowlist import LOCATING, READING, leaf_faults, spelled_out, unknown_keys
 from ripper.llm.rounds import Answer, Rejected, reject_if

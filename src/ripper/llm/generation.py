@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from ripper.engine.node import Config
 from ripper.errors import NodeError, RipperError
 from ripper.extract.compiler import compile_spec
 from ripper.extract.reader import extract
 from ripper.heal.learn.site import ScraperConfigs
 from ripper.heal.live_pages import Fetch, open_fetch
-from ripper.heal.patch import Config
 from ripper.llm import prompts
 from ripper.llm.allowlist import record_faults, unknown_keys, with_paths_spelled_out
 from ripper.llm.client import Log, open_chat

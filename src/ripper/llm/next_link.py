@@ -6,8 +6,8 @@ import re
 from typing import Any
 
 from ripper.drift.reextraction import next_url
+from ripper.engine.node import Config
 from ripper.extract.next_page import compile_follow
-from ripper.heal.patch import Config
 from ripper.http.urls import checked, origin_of
 from ripper.llm.allowlist import leaf_faults
 from ripper.llm.rounds import Rejected, reject_if

@@ -17,10 +17,11 @@ from ripper.drift.picks import picks
 from ripper.drift.reextraction import links_to, next_url
 from ripper.drift.rows import ParsedPage, Row
 from ripper.drift.values import is_blank
+from ripper.engine.node import Config
 from ripper.extract.compiler import compile_spec
 from ripper.extract.document import Document
 from ripper.extract.spec import Field
-from ripper.heal.patch import Change, Config, ConfigPatch, Example, PagePair
+from ripper.heal.patch import Change, ConfigPatch, Example, PagePair
 from ripper.llm import prompts
 from ripper.llm.client import Chat
 from ripper.llm.config_merge import merged

@@ -25,11 +25,11 @@ from ripper.drift.landmarks import FORMER, ancestors, children, shares_a_class, 
 from ripper.drift.picks import Pick, picks
 from ripper.drift.rows import MOST_ROWS, ParsedPage, Row
 from ripper.drift.values import commonest, hashable, is_blank, kind_of
+from ripper.engine.node import Config
 from ripper.errors import Fault, InputError, NodeError
 from ripper.extract.spec import Field
 from ripper.extract.text import visible_text
 from ripper.heal.learn.examples import FieldExample, not_found, occurrences_of
-from ripper.heal.patch import Config
 from ripper.heal.selectors.candidates import row_selectors
 from ripper.heal.selectors.fields import Options, field_of, options_for, read_at, shortest
 from ripper.heal.selectors.rows import is_advert, is_alike, rows_by

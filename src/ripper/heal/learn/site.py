@@ -12,6 +12,7 @@ from typing import Any
 
 from ripper.drift.rows import ParsedPage
 from ripper.drift.values import is_blank
+from ripper.engine.node import Config
 from ripper.errors import NodeError, RipperError
 from ripper.extract.compiler import compile_spec
 from ripper.extract.document import Document
@@ -19,7 +20,6 @@ from ripper.extract.reader import extract
 from ripper.heal.learn.derivation import learn_config
 from ripper.heal.learn.examples import FieldExample
 from ripper.heal.live_pages import Fetch, open_fetch
-from ripper.heal.patch import Config
 from ripper.heal.selectors.next_link import follow_selector, next_link
 from ripper.page import Page
 from ripper.settings.model import Settings

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from ripper.engine.node import Config
 from ripper.errors import Fault, InputError
 from ripper.graph import edit
 from ripper.graph.files import save
 from ripper.graph.model import DAG, SingleNode
-from ripper.heal.patch import Config, PlacementPatch
+from ripper.heal.patch import PlacementPatch
 from ripper.project.model import Project
 
 

@@ -22,10 +22,11 @@ from ripper.drift.picks import wrong_pick
 from ripper.drift.reextraction import edited_fields
 from ripper.drift.rows import ParsedPage, Row
 from ripper.drift.values import Share, is_blank
+from ripper.engine.node import Config
 from ripper.extract.compiler import compile_spec
 from ripper.extract.document import Element
 from ripper.extract.spec import Field, Selection
-from ripper.heal.patch import Change, Config, ConfigPatch, Example, PagePair, Unrepaired
+from ripper.heal.patch import Change, ConfigPatch, Example, PagePair, Unrepaired
 from ripper.heal.repair.by_path import align_json_rows, list_path
 from ripper.heal.repair.field_history import FieldHistory, FieldVerdict, RowPair
 from ripper.heal.repair.rows import RowMatcher, find_rows, repeated_groups

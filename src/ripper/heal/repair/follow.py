@@ -10,8 +10,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ripper.drift.reextraction import links_to, next_url
+from ripper.engine.node import Config
 from ripper.extract.document import Document
-from ripper.heal.patch import Change, Config, ConfigPatch, Example, PagePair, Unrepaired
+from ripper.heal.patch import Change, ConfigPatch, Example, PagePair, Unrepaired
 from ripper.heal.selectors.next_link import follow_selector, next_link
 from ripper.page import Page
 
