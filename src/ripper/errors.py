@@ -78,11 +78,17 @@ class NodeError(RipperError):
         self.attempts = attempts
 
 
-def did_you_mean(word: str, options: Iterable[str]) -> str:
-    """A cure that names the nearest option, or "" when none is near."""
+def nearest(word: str, options: Iterable[str]) -> str | None:
+    """The option that `word` most likely misspells, in any letter case, or None when none is near."""
     by_folded = {option.casefold(): option for option in options}
     near = difflib.get_close_matches(word.casefold(), by_folded, n=1)
-    return f'Did you mean "{by_folded[near[0]]}"?' if near else ""
+    return by_folded[near[0]] if near else None
+
+
+def did_you_mean(word: str, options: Iterable[str]) -> str:
+    """A cure that names the nearest option, or "" when none is near."""
+    meant = nearest(word, options)
+    return "" if meant is None else f'Did you mean "{meant}"?'
 
 
 def missing_extra(extra: str, needed_by: str) -> InputError:

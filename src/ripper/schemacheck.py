@@ -14,7 +14,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from ripper.errors import Fault, did_you_mean, printable
+from ripper.errors import Fault, did_you_mean, nearest, printable
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -192,6 +192,12 @@ def _unknown_key_faults(error: ValidationError, path: KeyPath) -> Iterator[tuple
         yield (*path, key), Fault(f"unknown key {shown(key)}.", cure, dotted(path))
 
 
+def intended_key(key: str, known: Schema) -> str | None:
+    """The property in `known` that an unknown key misspells. None if the key belongs one level down."""
+    is_misplaced = any(_has_property(inner, key) for inner in known.values())
+    return None if is_misplaced else nearest(key, known)
+
+
 def _has_property(schema: Any, key: str) -> bool:
     return isinstance(schema, Mapping) and key in schema.get("properties", ())
 
@@ -202,9 +208,9 @@ def _missing_key_faults(error: ValidationError, path: KeyPath) -> Iterator[tuple
     known = _keyword(error, "properties")
     closed = _keyword(error, "additionalProperties") is False
     # A misspelt key is one mistake, and is reported as the unknown key.
-    guesses = {did_you_mean(str(key), known) for key in _undeclared_keys(error)} if closed else set()
+    guesses = {nearest(str(key), known) for key in _undeclared_keys(error)} if closed else set()
     for key in required:
-        if key not in instance and did_you_mean(key, [key]) not in guesses:
+        if key not in instance and key not in guesses:
             about = known[key].get("description") if isinstance(known.get(key), Mapping) else None
             cure = f"Add it. {about}" if about else ""
             yield (*path, key), Fault(f"the key {shown(key)} is missing.", cure, dotted(path))

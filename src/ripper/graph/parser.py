@@ -26,7 +26,7 @@ from ripper.graph.model import (
     TerminalNode,
 )
 from ripper.jsonfile import read_json
-from ripper.schemacheck import Schema, either, located_faults, shipped_schema, shown, without
+from ripper.schemacheck import Schema, either, intended_key, located_faults, shipped_schema, shown, without
 from ripper.settings.declaration import camel_case
 from ripper.textfile import shown_path
 
@@ -145,9 +145,11 @@ class _DocumentReader:
         if not located:
             return data
         self.faults += [fault.within(place) for _, fault in located]
-        # A key is misspelt if the cure of its fault suggests a key that is absent.
-        absent = {did_you_mean(key, [key]): key for key in schema["properties"] if key not in data}
-        meant = {path[0]: absent[f.cure] for path, f in located if len(path) == 1 and f.cure in absent}
+        # An unknown key is misspelt only if the key that it resembles is absent.
+        known = schema["properties"]
+        unknown = {path[0] for path, _ in located if len(path) == 1 and path[0] not in known}
+        guesses = {key: intended_key(str(key), known) for key in unknown}
+        meant = {key: guess for key, guess in guesses.items() if guess and guess not in data}
         data = {meant.get(key, key): value for key, value in data.items()}
         paths = [path for path, _ in located_faults(data, schema) if path]
         self._unread.update((name, str(path[0])) for path in paths)

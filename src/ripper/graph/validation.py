@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Protocol
 
-from ripper.errors import Fault, UnknownNodeFault, did_you_mean
+from ripper.errors import Fault, UnknownNodeFault, nearest
 from ripper.graph.loops import closing_paths
 from ripper.graph.model import (
     DAG,
@@ -130,8 +130,7 @@ class _Validator:
         if self._comparisons <= 0:
             return None
         self._comparisons -= len(options)
-        cure = did_you_mean(word, options)
-        return cure.removeprefix('Did you mean "').removesuffix('"?') if cure else None
+        return nearest(word, options)
 
     def _placement_faults(self, placement: Routed) -> Iterator[Fault]:
         if RETRY in placement.outputs:
