@@ -1,7 +1,7 @@
-"""The wiki's answers in the run's page store, each under the question that it answers.
+"""Keeps the wiki's answers in the run's page store, for a resume, the cache and a replay.
 
-Which titles share a request differs from run to run, so the requests themselves would be of no use to a
-resume, a cache or a replay.
+`client` stores each page under its title, and any other reply under its query. The HTTP responses themselves
+would be of no use, because which titles share a request differs from run to run.
 """
 
 from __future__ import annotations
@@ -22,29 +22,35 @@ _JSON = (("content-type", "application/json"),)
 
 
 class StoredAnswers:
+    """An answer is a JSON object, or the error that the query ended with."""
+
     def __init__(self, api: Api, scheduler: Scheduler, user: str | None) -> None:
         self._api = api
         self._scheduler = scheduler
         self._scope = {"stored": FORMAT} | ({"user": user} if user else {})  # users may see different things
 
-    async def recall(self, question: Mapping[str, str]) -> dict[str, Any] | NodeError | None:
-        reply = await self._scheduler.lookup(self._key(question))
-        if reply is None:
+    async def lookup(self, query: Mapping[str, str]) -> dict[str, Any] | NodeError | None:
+        """The stored answer, or None if it must be fetched. With the network off, that is an error."""
+        response = await self._scheduler.lookup(self._key(query))
+        if response is None:
             return None
-        if reply.failure:
-            status = reply.status or None
-            return NodeError(reply.message, kind=reply.failure, status=status, attempts=reply.attempts)
-        answer: dict[str, Any] = decode(reply.body)
+        if response.failure:
+            status = response.status or None
+            return NodeError(
+                response.message, kind=response.failure, status=status, attempts=response.attempts
+            )
+        answer: dict[str, Any] = decode(response.body)
         return answer
 
-    async def keep(self, question: Mapping[str, str], answer: Mapping[str, Any] | NodeError) -> None:
-        key = self._key(question)
+    async def store(self, query: Mapping[str, str], answer: Mapping[str, Any] | NodeError) -> None:
+        key = self._key(query)
         if isinstance(answer, NodeError):
             status, attempts = answer.status or 0, answer.attempts
-            reply = Response(key, status, failure=answer.kind, message=str(answer), attempts=attempts)
+            response = Response(key, status, failure=answer.kind, message=str(answer), attempts=attempts)
         else:
-            reply = Response(key, 200, _JSON, encode(answer))
-        await self._scheduler.store(key, reply)
+            response = Response(key, 200, _JSON, encode(answer))
+        await self._scheduler.store(key, response)
 
-    def _key(self, question: Mapping[str, str]) -> str:
-        return self._api.address(urlencode({**self._scope, **question}))
+    def _key(self, query: Mapping[str, str]) -> str:
+        """The URL under which the answer is stored. It is never requested."""
+        return self._api.address(urlencode({**self._scope, **query}))

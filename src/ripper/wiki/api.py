@@ -1,4 +1,8 @@
-"""Queries to one wiki's API: logged in if need be, and patient with a database that lags."""
+"""Sends queries to one wiki's API, logging in if need be and waiting while its database lags.
+
+`client` calls `Api.query`. The fetcher retries HTTP failures as for any request. This module retries the
+errors that MediaWiki reports in the body of a 200 response.
+"""
 
 from __future__ import annotations
 
@@ -12,19 +16,20 @@ import anyio
 
 from ripper.errors import FailureKind, NodeError
 from ripper.fetch.fetcher import Fetcher
+from ripper.fetch.retries import backoff
 from ripper.http import urls
 from ripper.http.request import Request
 from ripper.http.response import FetchError, Response
 from ripper.settings.model import Settings
 from ripper.wiki.bridge import call_api
 
-Reply = dict[str, Any]
+ApiJson = dict[str, Any]  # the parsed body of one of the API's responses, or a part of it
 
 MAX_LAG_SECONDS = 5  # what MediaWiki's manual asks of a client that nobody is waiting for
-LONGEST_URL = 4000  # half of what common servers accept; a longer query is sent by POST
-LOGINS_FOR_A_QUERY = 4
+MAX_URL_LENGTH = 4000  # half of what common servers accept; a longer query is sent by POST
+MAX_LOGINS_PER_QUERY = 4
 
-_PASSING = ("maxlag", "ratelimited", "readonly", "internal_api_error_DB")
+_TRANSIENT_CODES = ("maxlag", "ratelimited", "readonly", "internal_api_error_DB")
 _NOT_LOGGED_IN = ("assertuserfailed", "readapidenied")
 # Workers share one cookie jar, so one's login can end the session that another's token belongs to.
 _LOST_SESSION = re.compile("NeedToken|WrongToken|session|cannot-login-continue")
@@ -34,7 +39,7 @@ _ADVERTISED = re.compile(r'<link rel="EditURI"[^>]* href="([^"?]+)')
 
 
 class ApiError(NodeError):
-    """The API said no."""
+    """An error that the API reported. `code` is MediaWiki's own, or "login" for a login that failed."""
 
     def __init__(self, code: str, message: str, kind: FailureKind = "http", attempts: int = 1) -> None:
         super().__init__(message, kind=kind, attempts=attempts)
@@ -48,53 +53,58 @@ class Api:
         self._fetcher = fetcher
         self._login_lock = anyio.Lock()
         self._logins = 0
-        self._refused: str | None = None  # a password is not tried again: that would lock the account
+        # A refused password is not tried again, since that would lock the account.
+        self._login_failure: str | None = None
 
     def address(self, encoded: str) -> str:
+        """The API's URL with the query string `encoded` added."""
         return f"{self.url}{'&' if '?' in self.url else '?'}{encoded}"
 
-    async def query(self, parameters: Mapping[str, str]) -> Reply:
+    async def query(self, parameters: Mapping[str, str]) -> ApiJson:
+        """Send one `action=query`, and return the whole reply. Raises NodeError."""
         if not self._settings.wiki.username:
-            return await self._patiently("query", parameters)
+            return await self._call_with_retries("query", parameters)
         # Asserting first costs one request, and notices both another process's login and a session's end.
-        for attempt in range(LOGINS_FOR_A_QUERY + 1):
+        for attempt in range(MAX_LOGINS_PER_QUERY + 1):
             logins = self._logins
             try:
-                return await self._patiently("query", {**parameters, "assert": "user"})
+                return await self._call_with_retries("query", {**parameters, "assert": "user"})
             except ApiError as error:
                 if error.code not in _NOT_LOGGED_IN:
                     raise
-            if attempt < LOGINS_FOR_A_QUERY:
+            if attempt < MAX_LOGINS_PER_QUERY:
+                # A random wait keeps workers from ending each other's sessions again.
                 await anyio.sleep(random.uniform(0, attempt * self._settings.retry_base_delay_ms / 1000))
                 await self._log_in(logins)
         user = self._settings.wiki.username
-        self._refused = f'{self.url} did not keep "{user}" logged in, or does not let that user read'
-        raise ApiError("login", self._refused)
+        self._login_failure = f'{self.url} did not keep "{user}" logged in, or does not let that user read'
+        raise ApiError("login", self._login_failure)
 
     async def _log_in(self, logins_seen: int) -> None:
+        """Log in, unless another task has done so since the caller read `logins_seen`."""
         async with self._login_lock:
-            if self._refused:
-                raise ApiError("login", self._refused)
+            if self._login_failure:
+                raise ApiError("login", self._login_failure)
             if self._logins != logins_seen:
                 return
             user, password = self._settings.wiki.username or "", self._settings.wiki.password or ""
-            tokens = await self._patiently("query", {"meta": "tokens", "type": "login"})
+            tokens = await self._call_with_retries("query", {"meta": "tokens", "type": "login"})
             token = tokens.get("query", {}).get("tokens", {}).get("logintoken", "")
             form = {"lgname": user, "lgpassword": password, "lgtoken": token, "errorformat": "plaintext"}
-            login = (await self._patiently("login", form)).get("login", {})
+            login = (await self._call_with_retries("login", form)).get("login", {})
             self._logins += 1
             result, reason = login.get("result", "no result"), login.get("reason") or {}
             code, text = (
                 (reason.get("code"), reason.get("text")) if isinstance(reason, dict) else ("", reason)
             )
             if result != "Success" and not _LOST_SESSION.search(f"{result} {code}"):
-                self._refused = (
+                self._login_failure = (
                     f'{self.url} refused the login of "{user}": {" ".join((text or result).split())}'
                     " Check wiki.username and wiki.password; many wikis want those of Special:BotPasswords"
                 )
-                raise ApiError("login", self._refused)
+                raise ApiError("login", self._login_failure)
 
-    async def _patiently(self, action: str, parameters: Mapping[str, str]) -> Reply:
+    async def _call_with_retries(self, action: str, parameters: Mapping[str, str]) -> ApiJson:
         settings, attempts = self._settings, 0
         while True:
             attempts += 1
@@ -106,17 +116,18 @@ class Api:
             message = f"{self.url} answered {code}: {error.get('info') or error.get('text')}"
             if code == "readapidenied":
                 message += " The wiki is private: set wiki.username and wiki.password"
-            if not code.startswith(_PASSING) or attempts > settings.max_retries:
+            if not code.startswith(_TRANSIENT_CODES) or attempts > settings.max_retries:
                 raise ApiError(code, message, "invalid" if code.startswith("invalid") else "http", attempts)
-            asked = response.header("retry-after") or ""
-            asked_ms = 1000 * int(asked) if asked.isdecimal() else 0
-            if asked_ms > settings.max_retry_after_ms:
-                message += f" It asks for a wait of {asked} s, which is over maxRetryAfterMs"
+            # `retries.retry_after` reads only an error status, and these errors come with a 200.
+            header = response.header("retry-after") or ""
+            wait = int(header) if header.isdecimal() else 0
+            if wait * 1000 > settings.max_retry_after_ms:
+                message += f" It asks for a wait of {header} s, which is over maxRetryAfterMs"
                 raise ApiError(code, message, attempts=attempts)
-            backoff_ms = min(settings.retry_base_delay_ms * 2 ** (attempts - 1), settings.retry_max_delay_ms)
-            await anyio.sleep(max(asked_ms, backoff_ms) / 1000)
+            await anyio.sleep(max(wait, backoff(attempts, settings)))
 
-    async def _call(self, action: str, parameters: Mapping[str, str]) -> tuple[Reply, Response]:
+    async def _call(self, action: str, parameters: Mapping[str, str]) -> tuple[ApiJson, Response]:
+        """Make one call. The JSON may hold an error, but NodeError is raised if it is not MediaWiki's."""
         responses: list[Response] = []
 
         async def send(encoded: str) -> str:
@@ -131,7 +142,7 @@ class Api:
         return reply, responses[0]
 
     async def _send(self, encoded: str, *, post: bool) -> Response:
-        post = post or len(self.address(encoded)) > LONGEST_URL
+        post = post or len(self.address(encoded)) > MAX_URL_LENGTH
         request = Request(
             self.url if post else self.address(encoded),
             "POST" if post else "GET",
@@ -154,6 +165,7 @@ class Api:
             raise NodeError(message, kind=error.kind, status=error.status, attempts=error.attempts) from None
 
     def _not_a_wiki(self, response: Response) -> str:
+        """The message for a wrong `apiUrl`. A wiki's ordinary pages link to the right one."""
         advertised = _ADVERTISED.search(response.text)
         found = advertised and urls.absolute(unescape(advertised[1]), response.url)
         cure = f'Set "apiUrl" to {found}' if found else '"apiUrl" usually ends in /w/api.php or /api.php'

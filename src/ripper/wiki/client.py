@@ -1,4 +1,8 @@
-"""One wiki, as a run sees it: nothing is asked of it twice."""
+"""`Wiki`, through which the `wiki:` nodes read pages, lists and the wiki's own names.
+
+Every answer is looked for in `answers` before it is requested through `api`, and is stored there afterwards,
+so that a run sends no query twice. Pages are requested in batches, by `batcher`.
+"""
 
 from __future__ import annotations
 
@@ -15,17 +19,18 @@ from ripper.http import urls
 from ripper.settings.model import Settings
 from ripper.wiki import batch
 from ripper.wiki.answers import StoredAnswers
-from ripper.wiki.api import Api, ApiError, Reply
+from ripper.wiki.api import Api, ApiError, ApiJson
 from ripper.wiki.batch import Answer, BatchReplies, WikiPage
 from ripper.wiki.batcher import Batcher
 from ripper.wiki.names import Names, Title, names_of
 
-_SITE = {"meta": "siteinfo", "siprop": "namespaces|namespacealiases|interwikimap"}
+_SITE_INFO = {"meta": "siteinfo", "siprop": "namespaces|namespacealiases|interwikimap"}
 _REDIRECTS = {"redirects": "1", "prop": "redirects", "rdlimit": "max"}
 
 
 @asynccontextmanager
 async def open_wiki(settings: Settings, fetcher: Fetcher) -> AsyncIterator[Wiki]:
+    """The wiki at the setting `apiUrl`, with its batcher running until the context ends."""
     wiki = Wiki(settings, fetcher)
     async with wiki.batcher.running():
         yield wiki
@@ -36,27 +41,29 @@ class Wiki:
         self._api = Api(urls.checked(settings.api_url or ""), settings, fetcher)
         self._replaying = fetcher.scheduler.replaying
         self._stored = StoredAnswers(self._api, fetcher.scheduler, settings.wiki.username)
-        self.batcher = Batcher(self._recall_page, self._fetch_pages, settings.rate_limit_ms / 1000)
-        self._learning = anyio.Lock()
+        self.batcher = Batcher(self._stored_page, self._fetch_pages, settings.rate_limit_ms / 1000)
+        self._metadata_lock = anyio.Lock()
         self._names: Names | None = None
         self._aliases: dict[str, frozenset[Title]] = {}
 
     async def page(self, title: str) -> WikiPage:
+        """Return the page that `title` leads to. Raises NodeError if there is none."""
         batch.check_title(title)
         answer = await self.batcher.get(title)
         if isinstance(answer, NodeError):  # several items may hold it, and each needs its own traceback
             raise NodeError(str(answer), kind=answer.kind, status=answer.status, attempts=answer.attempts)
         return answer
 
-    def query(self, parameters: Mapping[str, str]) -> AsyncIterator[Reply]:
+    def query(self, parameters: Mapping[str, str]) -> AsyncIterator[ApiJson]:
         """The `query` part of each reply, to the end of its continuation."""
-        return _continued(self._ask_once, parameters)
+        return _continued(self._stored_or_queried, parameters)
 
     async def names(self) -> Names:
+        """The wiki's namespaces and interwiki prefixes, which are requested once."""
         if self._names is None:
-            async with self._one_at_a_time():
+            async with self._holding_metadata_lock():
                 if self._names is None:
-                    parts = await self._background(_SITE)
+                    parts = await self._optional_query(_SITE_INFO)
                     self._names = names_of(parts[0]) if parts else Names()
         return self._names
 
@@ -65,16 +72,20 @@ class Wiki:
         if template not in self._aliases:
             names = await self.names()
             title = names.template(template)
-            async with self._one_at_a_time():
+            async with self._holding_metadata_lock():
                 if template not in self._aliases:
-                    parts = await self._background({"titles": names.full(title), **_REDIRECTS})
+                    parts = await self._optional_query({"titles": names.full(title), **_REDIRECTS})
                     pages = [page for part in parts for page in part.get("pages", ())]
                     pages += [each for page in pages for each in page.get("redirects", ())]
                     self._aliases[template] = frozenset([title, *(names.title(p["title"]) for p in pages)])
         return self._aliases[template]
 
-    async def _background(self, parameters: Mapping[str, str]) -> list[Reply]:
-        """What a replay can do without: its documents may parse in a way that the recorded run did not."""
+    async def _optional_query(self, parameters: Mapping[str, str]) -> list[ApiJson]:
+        """All the parts of a query, or none in a replay of a run that did not make it.
+
+        A replay's documents may parse pages in a way that the recorded run did not, and that should not fail
+        for want of the wiki's names.
+        """
         try:
             return [part async for part in self.query(parameters)]
         except NodeError as error:
@@ -83,68 +94,71 @@ class Wiki:
             return []
 
     @asynccontextmanager
-    async def _one_at_a_time(self) -> AsyncIterator[None]:
+    async def _holding_metadata_lock(self) -> AsyncIterator[None]:
+        """Let one item request names while the others wait, with their time limits paused."""
         with queueing():
-            await self._learning.acquire()
+            await self._metadata_lock.acquire()
         try:
             yield
         finally:
-            self._learning.release()
+            self._metadata_lock.release()
 
-    async def _ask_once(self, parameters: Mapping[str, str]) -> Reply:
-        answer = await self._stored.recall(parameters)
+    async def _stored_or_queried(self, parameters: Mapping[str, str]) -> ApiJson:
+        answer = await self._stored.lookup(parameters)
         if answer is None:
             try:
                 answer = await self._api.query(parameters)
             except NodeError as error:
                 answer = error
-            await self._stored.keep(parameters, answer)
+            await self._stored.store(parameters, answer)
         if isinstance(answer, NodeError):
             raise answer
         return answer
 
-    async def _recall_page(self, title: str) -> Answer | None:
-        stored = await self._stored.recall({"page": title})
+    async def _stored_page(self, title: str) -> Answer | None:
+        stored = await self._stored.lookup({"page": title})
         return WikiPage(**stored) if isinstance(stored, dict) else stored
 
     async def _fetch_pages(self, titles: Sequence[str]) -> dict[str, Answer]:
         answers = await self._request_pages(titles)
         for title, answer in answers.items():
-            await self._stored.keep(
+            await self._stored.store(
                 {"page": title}, asdict(answer) if isinstance(answer, WikiPage) else answer
             )
         return answers
 
     async def _request_pages(self, titles: Sequence[str]) -> dict[str, Answer]:
+        """Request the titles together, and in halves if that is too much for the server."""
         replies = BatchReplies()
         try:
             async for part in _continued(self._api.query, {**batch.PARAMETERS, "titles": "|".join(titles)}):
                 replies.add(part)
         except NodeError as error:
-            if len(titles) == 1 or not _smaller_might_pass(error):
+            if len(titles) == 1 or not _is_batch_too_large(error):
                 return dict.fromkeys(titles, error)
             half = len(titles) // 2
             return await self._request_pages(titles[:half]) | await self._request_pages(titles[half:])
         return {title: replies.answer(title) for title in titles}
 
 
-def _smaller_might_pass(error: NodeError) -> bool:
+def _is_batch_too_large(error: NodeError) -> bool:
     too_many = isinstance(error, ApiError) and error.code.startswith(("toomanyvalues", "too-many"))
     return too_many or error.kind == "too-large" or error.status in (413, 414)
 
 
 async def _continued(
-    ask: Callable[[Mapping[str, str]], Awaitable[Reply]], parameters: Mapping[str, str]
-) -> AsyncIterator[Reply]:
-    place: dict[str, str] = {}
-    passed: set[str] = set()
+    send: Callable[[Mapping[str, str]], Awaitable[ApiJson]], parameters: Mapping[str, str]
+) -> AsyncIterator[ApiJson]:
+    """Repeat a query with each reply's `continue` parameters, and yield the `query` part of each."""
+    continuation: dict[str, str] = {}
+    seen: set[str] = set()
     while True:
-        reply = await ask({**parameters, **place})
+        reply = await send({**parameters, **continuation})
         yield reply.get("query", {})
-        place = {key: str(value) for key, value in reply.get("continue", {}).items()}
-        if not place:
+        continuation = {key: str(value) for key, value in reply.get("continue", {}).items()}
+        if not continuation:
             return
-        if repr(place) in passed:
+        if repr(continuation) in seen:
             message = "the API stopped making progress: its next result is more than it will send"
             raise NodeError(message, kind="too-large")
-        passed.add(repr(place))
+        seen.add(repr(continuation))
