@@ -125,7 +125,7 @@ def test_page_loads_keep_the_runs_rules_and_a_second_run_finds_them_cached(chrom
         assert (texts(again), site.counts["/xhr"]) == ({"xhr": ["Fetched"]}, 1)
 
 
-def test_a_posted_form_is_waited_for_and_scrolled_in_its_hosts_turn(chromium, tmp_path):  # noqa: F811
+def test_a_posted_form_is_waited_for_and_scrolled_within_its_hosts_rate_limit(chromium, tmp_path):  # noqa: F811
     def feed(hit):
         return f"""<body><script>
             const add = () => document.body.innerHTML += "<h2 style='height: 2000px'>{hit.form["q"]}</h2>";

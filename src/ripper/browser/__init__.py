@@ -1,1 +1,23 @@
-"""Chromium, its tabs, the script sandbox, and the step-graph format."""
+"""Chromium, driven through Playwright, for `browser:fetch`, `crawler.render` and step graphs.
+
+Playwright is an extra and is slow to import. Only `script`, `launch`, `profile` and `javascript` can be
+imported without it, so nodes import the other modules inside their functions.
+
+The browser:
+
+- `pool` holds `Browser`, which hands out tabs and sandboxes. `launch` starts Chromium for it.
+- `cookies` keeps Chromium's cookies and the run's the same.
+- `profile` keeps a login between runs, and `login` opens a window in which a person makes one.
+
+Loading a page:
+
+- `render` turns a `Request` into a rendered `Response`. Start there: it describes one navigation.
+- `tab` opens a URL and waits for it. `interceptor` puts the tab's requests through the run's scheduler.
+
+Acting on a page, for the package `stepgraph`:
+
+- `finder` finds elements, and `gestures` clicks, types and hovers.
+- `sandbox` runs a step's script apart from the page. `script` holds its code, result and errors.
+
+`javascript` reads the files in `js/`, which are what runs inside Chromium.
+"""

@@ -1,4 +1,8 @@
-"""Keeps the browser's cookies and the run's the same, so that a login made on one side holds on the other."""
+"""Keeps the browser's cookies and the run's the same, so that a login made on one side holds on the other.
+
+The interceptor copies cookies to the browser before each page is requested. They are copied back to the
+scheduler's jar after a page has been rendered or a step has run.
+"""
 
 from __future__ import annotations
 
@@ -15,10 +19,12 @@ from ripper.http.cookies import Cookie
 from ripper.http.urls import hostname_of, origin_of
 
 Key = tuple[str, bool, str, str]
-_EXPIRED = 1.0
+_EXPIRED = 1.0  # an expiry in 1970, by which a cookie is deleted on either side
 
 
 class SharedCookies:
+    """Remembers what each side held when it was last read, and copies only what has changed since."""
+
     def __init__(self, context: BrowserContext, scheduler: Scheduler) -> None:
         self._context = context
         self._scheduler = scheduler
@@ -26,24 +32,24 @@ class SharedCookies:
         self._in_jar: dict[Key, Cookie] = {}
         self._in_browser: dict[Key, Cookie] = {}
         self._hosts: set[str] = set()
-        self._written_to: set[str] = set()
+        self._origins_with_header: set[str] = set()
 
-    async def lend(self, url: str) -> None:
-        """Before a page is requested: give the browser what has changed in the run's jar."""
+    async def copy_to_browser(self, url: str) -> None:
+        """Give the browser what has changed in the run's jar, before it requests `url`."""
         self._hosts.add(hostname_of(url))
         async with self._lock:
             jar = {_key(cookie): cookie for cookie in await self._scheduler.cookies()}
             changes = _changes(self._in_jar, jar)
-            news = [each for each in changes if _value(self._in_browser.get(_key(each))) != _value(each)]
-            await self._add([_for_browser(each) for each in news])
+            needed = [each for each in changes if _value(self._in_browser.get(_key(each))) != _value(each)]
+            await self._add([_for_browser(each) for each in needed])
             self._in_jar = jar
 
-    async def lend_header(self, url: str, header: str) -> None:
-        """Chromium ignores a Cookie header that is added to a request, so its pairs become cookies."""
+    async def add_header(self, url: str, header: str) -> None:
+        """Set a Cookie header's pairs as cookies, once for each origin. Chromium ignores the header."""
         origin = origin_of(url)
         async with self._lock:
-            if origin not in self._written_to:
-                self._written_to.add(origin)
+            if origin not in self._origins_with_header:
+                self._origins_with_header.add(origin)
                 pairs = (pair.strip().partition("=") for pair in header.split(";"))
                 await self._add(
                     [{"name": name, "value": value, "url": f"{origin}/"} for name, _, value in pairs]
@@ -58,14 +64,17 @@ class SharedCookies:
                 with suppress(Error):
                     await self._context.add_cookies([cookie])
 
-    async def take_back(self) -> None:
-        """Only the cookies of hosts that the run visited: the rest of a person's browser is not ours."""
+    async def copy_to_jar(self) -> None:
+        """Give the run's jar what has changed in the browser.
+
+        Only the cookies of hosts that the run visited are read, since the browser may be a person's own.
+        """
         async with self._lock:
-            held = map(_from_browser, await self._context.cookies())
-            browser = {_key(cookie): cookie for cookie in held if self._was_visited(cookie)}
+            cookies = map(_from_browser, await self._context.cookies())
+            browser = {_key(cookie): cookie for cookie in cookies if self._was_visited(cookie)}
             if changes := _changes(self._in_browser, browser):
                 await self._scheduler.set_cookies(changes)
-                # Or the next `lend` would hand these back, over newer values that another tab was given.
+                # Otherwise these would be copied back, over newer values that another tab has received.
                 self._in_jar |= {_key(cookie): cookie for cookie in changes}
             self._in_browser = browser
 
@@ -78,10 +87,12 @@ def _key(cookie: Cookie) -> Key:
 
 
 def _value(cookie: Cookie | None) -> str | None:
+    """The cookie's value, or None if it is absent or deleted."""
     return cookie.value if cookie and cookie.expires != _EXPIRED else None
 
 
 def _changes(old: Mapping[Key, Cookie], new: Mapping[Key, Cookie]) -> list[Cookie]:
+    """The cookies to set so that `old` becomes `new`. Those that are gone are given as expired."""
     gone = [replace(old[key], expires=_EXPIRED) for key in old.keys() - new.keys() if _value(old[key])]
     return [*gone, *(cookie for key, cookie in new.items() if _value(old.get(key)) != cookie.value)]
 

@@ -1,4 +1,8 @@
-"""Finds a selector's elements in a tab and its same-origin frames, and waits for them."""
+"""Finds a selector's elements in a tab and its same-origin frames, and waits for them.
+
+The step primitives and `waitFor` use it. A selector is CSS, in which `::` leads into a frame. What is read
+from the elements is done by the operations of `js/dom.js`.
+"""
 
 from __future__ import annotations
 
@@ -16,6 +20,7 @@ from ripper.http.urls import absolute, origin_of
 
 T = TypeVar("T")
 
+# Escapes and strings are matched too, so that only a `::` outside them is captured.
 _TOKEN = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(::)""", re.DOTALL)
 
 
@@ -32,21 +37,22 @@ class Finder:
         self._margin = margin
 
     def time_left(self, seconds: float = math.inf) -> float:
+        """`seconds`, or less if the caller's time limit, less the margin, comes sooner."""
         return min(seconds, anyio.current_effective_deadline() - self._margin - anyio.current_time())
 
-    async def until(self, look: Callable[[], Awaitable[T]], seconds: float = math.inf) -> T:
-        """The first true value of `look()`, or its last one when the time is up."""
+    async def until(self, check: Callable[[], Awaitable[T]], seconds: float = math.inf) -> T:
+        """Poll `check`, and return its first true value, or its last one when the time is up."""
         started = anyio.current_time()
         while True:
-            found = await self._tab.when_ready(look)
+            found = await self._tab.when_ready(check)
             if found or self.time_left(started + seconds - anyio.current_time()) <= 0:
                 return found
             await anyio.sleep(POLL_SECONDS)
 
     async def locators(self, selector: str) -> list[Locator]:
-        """One for each frame to search, the tab's own first."""
+        """A locator for each frame in which to search, the outermost first."""
         *outer, css = split_frames(selector)
-        frames = _with_own_frames(self._tab.page.main_frame)
+        frames = _with_same_origin_frames(self._tab.page.main_frame)
         for part in outer:
             handles = [
                 each for frame in frames for each in await frame.locator(f"css={part}").element_handles()
@@ -54,10 +60,13 @@ class Finder:
             named = [await handle.content_frame() for handle in handles]
             for handle in handles:
                 await handle.dispose()
-            frames = list(dict.fromkeys(each for frame in named if frame for each in _with_own_frames(frame)))
+            frames = list(
+                dict.fromkeys(each for frame in named if frame for each in _with_same_origin_frames(frame))
+            )
         return [frame.locator(f"css={css}") for frame in frames]
 
     async def each(self, selector: str) -> list[Locator]:
+        """A locator for each matching element."""
         return [one for locator in await self.locators(selector) for one in await locator.all()]
 
     async def first(self, selector: str, *, visible: bool = False) -> Locator | None:
@@ -68,11 +77,11 @@ class Finder:
         return None
 
     async def of_all(self, selector: str, *operation: Any) -> list[Any]:
-        """What an operation of dom.js gives for each match."""
+        """The result for each match of an operation of dom.js, given as its name and arguments."""
         return [value for each in await self.locators(selector) for value in await apply(each, *operation)]
 
     async def of_first(self, selector: str, *operation: Any) -> list[Any]:
-        """The same for the first match alone, so a list of one or none."""
+        """As `of_all`, for the first match alone. The list is empty if nothing matches."""
         for locator in await self.locators(selector):
             if values := await apply(locator.first, *operation):
                 return values
@@ -80,14 +89,16 @@ class Finder:
 
 
 async def apply(locator: Locator, *operation: Any) -> list[Any]:
+    """Run an operation of dom.js on each of the locator's elements."""
     values: list[Any] = await locator.evaluate_all(source("dom"), list(operation))
     return values
 
 
-def _with_own_frames(top: Frame) -> list[Frame]:
+def _with_same_origin_frames(top: Frame) -> list[Frame]:
+    """`top`, and the frames at any depth below it that share its origin."""
     frames, origin = [top], _origin(top)
     for frame in frames:
-        # A frame with no URL yet (a lazy one) has no document to ask, and would never answer.
+        # A frame with no URL yet (a lazy one) has no document, and a query in it would never return.
         inner = (each for each in frame.child_frames if each.url and not each.is_detached())
         frames += [each for each in inner if each.url.startswith("about:") or _origin(each) == origin]
     return frames

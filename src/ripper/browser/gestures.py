@@ -1,4 +1,7 @@
-"""Real mouse and keyboard input: clicking, typing and hovering."""
+"""Clicks, types and hovers with real mouse and keyboard events, for the primitives of step graphs.
+
+Each gesture waits until its element can take it, and then for any navigation that it starts.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ from contextlib import suppress
 
 import anyio
 from playwright.async_api import ElementHandle, Error, Locator
-from playwright.async_api import TimeoutError as NotInTime
+from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from ripper.browser.finder import Finder
 from ripper.browser.javascript import source
@@ -16,10 +19,10 @@ from ripper.browser.script import ScriptError
 from ripper.browser.tab import Tab, failure_of
 
 ELEMENT_SECONDS = 10.0  # how long a primitive waits for its element, where waiting is not its purpose
-KEYS_PRESSED = 100  # of a longer text, what comes before its last keys is pasted
-CARD_LEAVES_SECONDS = 1.0
+KEYS_PRESSED = 100  # only this many last characters are typed; the text before them is pasted
+POPOVER_CLOSE_SECONDS = 1.0
 
-_PICKED = ("date", "time", "datetime-local", "month", "week", "color", "range")
+_PICKER_TYPES = ("date", "time", "datetime-local", "month", "week", "color", "range")  # set, not typed
 _OBSTACLE = re.compile(r"- (.*intercepts pointer events|element is (?:not \w+|outside of the viewport))")
 
 
@@ -29,58 +32,65 @@ class Gestures:
         self._finder = finder
 
     async def click(self, target: Locator | ElementHandle, seconds: float) -> None:
-        async with self._tab.hands:
+        async with self._tab.input_lock:
             await self._act(lambda ms: target.click(timeout=ms), seconds)
 
     async def type(self, target: Locator, text: str, seconds: float) -> None:
         """Replace what the field holds. A line break is the Enter key."""
-        async with self._tab.hands:
+        async with self._tab.input_lock:
             kind = await target.evaluate("field => field.type")
             if kind in ("select-one", "select-multiple"):
                 await self._act(lambda ms: target.select_option(text, timeout=ms), seconds)
                 return
             line = text.removesuffix("\n")
-            pasted = line if kind in _PICKED else line[:-KEYS_PRESSED]
+            pasted = line if kind in _PICKER_TYPES else line[:-KEYS_PRESSED]
             await self._act(lambda ms: target.fill(pasted, timeout=ms), seconds)
             await self._tab.page.keyboard.type(line[len(pasted) :])
             if line != text:
                 await self._act(lambda ms: target.press("Enter", timeout=ms), seconds)
 
     async def hover(self, anchor: Locator | ElementHandle, popover: str | None, seconds: float) -> str | None:
-        """The HTML of what hovering brings up, or None if nothing comes within `seconds`."""
+        """The HTML of what hovering brings up, or None if nothing comes within `seconds`.
+
+        `popover` is a selector for it. Without one, the newly visible element with the most text is taken.
+        """
         tab, finder = self._tab, self._finder
-        async with tab.hands:
+        async with tab.input_lock:
             watch = await anchor.evaluate_handle(source("popover"), popover)
-            await tab.page.mouse.move(-1, -1)
-            if last := tab.last_card:
+            await tab.page.mouse.move(-1, -1)  # off the previous anchor, so that its popover closes
+            if last := tab.last_popover:
                 await finder.until(
-                    lambda: watch.evaluate("(w, last) => w.clear(last)", last), CARD_LEAVES_SECONDS
+                    lambda: watch.evaluate("(watch, last) => watch.isGone(last)", last), POPOVER_CLOSE_SECONDS
                 )
             await self._act(lambda ms: anchor.scroll_into_view_if_needed(timeout=ms), ELEMENT_SECONDS)
             await watch.evaluate("watch => watch.start()")
             await self._act(lambda ms: anchor.hover(timeout=ms), ELEMENT_SECONDS)
-            card: str | None = await finder.until(lambda: watch.evaluate("watch => watch.card()"), seconds)
-            # A card often opens as "Loading" and is filled in afterwards.
-            with anyio.move_on_after(finder.time_left(seconds) if card else 0):
+            html: str | None = await finder.until(lambda: watch.evaluate("watch => watch.html()"), seconds)
+            # A popover often opens as "Loading" and is filled in afterwards.
+            with anyio.move_on_after(finder.time_left(seconds) if html else 0):
                 while await tab.is_busy():
                     pass
-            card = tab.last_card = await watch.evaluate("watch => watch.card()") or card
+            html = tab.last_popover = await watch.evaluate("watch => watch.html()") or html
             with suppress(Error):
                 await watch.evaluate("watch => watch.stop()")
                 await watch.dispose()
-            return card
+            return html
 
     async def _act(self, act: Callable[[float], Awaitable[object]], seconds: float) -> None:
-        """Act once the element can take it, and see through any navigation that this starts."""
-        tab, before = self._tab, self._tab.gate.document
+        """Call `act` with a timeout in milliseconds, and wait for any navigation that it starts.
+
+        Raises ScriptError if the element cannot take the action, and FetchError if the navigation fails.
+        """
+        tab, before = self._tab, self._tab.interceptor.document
         try:
             await act(max(self._finder.time_left(seconds), 0.5) * 1000)
-        except NotInTime as error:
-            if not tab.gate.navigating and tab.gate.document is before:
+        except PlaywrightTimeout as error:
+            # Playwright also times out when the action worked and its navigation is waiting for a slot.
+            if not tab.interceptor.navigating and tab.interceptor.document is before:
                 obstacles = _OBSTACLE.findall(error.message) or ["the element did not respond in time"]
                 raise ScriptError(obstacles[-1]) from None
         await tab.ready()
-        reply = tab.gate.document
-        # A click on a download is no failure of the page, which stays.
-        if reply and reply is not before and reply.failure not in (None, "not-text"):
-            raise failure_of(reply.url, reply)
+        response = tab.interceptor.document
+        # A click on a download is not a failure: the tab stays on its page.
+        if response and response is not before and response.failure not in (None, "not-text"):
+            raise failure_of(response.url, response)

@@ -1,8 +1,18 @@
-"""Holds each of a tab's requests until the run's desk lets it go.
+"""Puts a tab's requests through the run's scheduler, so that the browser obeys the same rules as a fetch.
 
-Pages wait for their host's turn and obey robots.txt. What a page loads beside itself does neither, but has
-the same headers, mirrors and rule about private addresses. The DevTools protocol is used directly, because
-Playwright's routes do not see redirects, and would carry credentials along them.
+Chromium pauses every request and reports it as an event. `RequestInterceptor` then continues it, aborts it,
+or fulfils it with a response from a mirror. There are two kinds of request:
+
+- A page is a document of the main frame, or of a frame on the same host. It obeys robots.txt, waits for one
+  of its host's slots, and is retried. Chromium pauses it a second time, when its response's headers arrive.
+- Anything else, such as a script or an image, is sent at once. Only the run's headers, mirrors and address
+  policy apply to it.
+
+Chromium sends the requests and reads the bodies itself, so a `Response` from the network has no body here.
+Each redirect arrives as a new request. `render` describes a whole navigation.
+
+The DevTools protocol is used directly, because Playwright's routes do not see redirects, and would carry
+credentials along them.
 """
 
 from __future__ import annotations
@@ -10,7 +20,7 @@ from __future__ import annotations
 import asyncio
 import contextvars
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -29,175 +39,185 @@ from ripper.http.response import HeaderPairs, Response
 from ripper.http.urls import absolute, host_of
 from ripper.settings.model import Settings
 
-Paused = Mapping[str, Any]  # a Fetch.requestPaused event
+Paused = Mapping[str, Any]  # a Fetch.requestPaused event, for a request or for its response
 
-_CHROMIUMS_OWN = ("accept", "accept-encoding", "cookie")
-_LASTING_ERRORS = ("Aborted", "AccessDenied", "BlockedByClient", "BlockedByResponse")
+_HEADERS_LEFT_TO_CHROMIUM = ("accept", "accept-encoding", "cookie")
+_PERMANENT_ERRORS = ("Aborted", "AccessDenied", "BlockedByClient", "BlockedByResponse")
 
 
 class RequestInterceptor:
+    """Handles the paused requests of one tab, each in a task of its own."""
+
     def __init__(
         self, session: CDPSession, settings: Settings, scheduler: Scheduler, cookies: SharedCookies
     ) -> None:
-        self.document: Response | None = None  # how the tab's latest page was answered
-        self.clock = contextvars.Context()  # holds the time limit that stands still while a page queues
+        self.document: Response | None = None  # the response to the main frame's latest request
+        # Tasks run in a copy of this, so that a wait for a slot pauses the time limit of the tab's caller.
+        self.task_context = contextvars.Context()
         self._session = session
         self._settings = settings
         self._scheduler = scheduler
         self._cookies = cookies
         self._main_frame = ""
-        self._visit: Request | None = None
-        self._page: str | None = None
-        self._navigation: asyncio.Task[None] | None = None
+        self._navigation: Request | None = None  # what the tab was last told to open
+        self._page_url: str | None = None  # the main frame's latest request since then
+        self._main_frame_task: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
-        self._sequels: dict[str, asyncio.Future[Paused]] = {}
-        self._broken: BaseException | None = None
+        self._awaited_events: dict[str, asyncio.Future[Paused]] = {}  # by Chromium's request id
+        self._task_error: BaseException | None = None
 
     async def start(self) -> None:
-        self._session.on("Fetch.requestPaused", self._paused)
+        self._session.on("Fetch.requestPaused", self._on_paused)
         self._main_frame = (await self._session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
         await self._session.send("Fetch.enable")
-        # A service worker's own requests would not come by here. The bypass needs the Network domain.
+        # A service worker's own requests would not be paused. The bypass needs the Network domain.
         await self._session.send("Network.enable", {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0})
         await self._session.send("Network.setBypassServiceWorker", {"bypass": True})
 
-    def expect(self, visit: Request) -> None:
-        self._visit, self._page, self.document = visit, None, None
+    def begin(self, navigation: Request) -> None:
+        """Give the main frame's next request the method, headers and body of `navigation`.
+
+        Its pace and `may_redirect` also hold for the pages that follow, by a redirect, a script or a click.
+        """
+        self._navigation, self._page_url, self.document = navigation, None, None
 
     @property
     def navigating(self) -> bool:
-        return self._navigation is not None and not self._navigation.done()
+        """Whether the main frame is waiting for a slot or for a response's headers."""
+        return self._main_frame_task is not None and not self._main_frame_task.done()
 
-    async def passed(self) -> None:
-        """Wait until no page is queued or on its way."""
-        while self._navigation and self.navigating:
-            await asyncio.wait([self._navigation])
-        if self._broken:
-            raise self._broken
+    async def wait_for_navigation(self) -> None:
+        """Wait until the tab is not `navigating`. Raises any unexpected error that ended a request's task."""
+        while self._main_frame_task and self.navigating:
+            await asyncio.wait([self._main_frame_task])
+        if self._task_error:
+            raise self._task_error
 
-    def give_up(self) -> None:
-        """Give back the turns that the tab holds or waits for, and let nothing out until the next visit."""
-        self._visit = None
+    def cancel(self) -> None:
+        """Release the slots that the tab holds or waits for, and abort all requests until `begin`."""
+        self._navigation = None
         for task in self._tasks:
             task.cancel()
 
-    async def shut(self) -> None:
-        self.give_up()
+    async def cancel_and_wait(self) -> None:
+        self.cancel()
         if self._tasks:
             await asyncio.wait(self._tasks)
 
     async def stop_script(self) -> None:
-        """End the page's running script. A session opened now could not: the page must answer for that."""
+        """End the page's running script. It takes this session, since a stuck page cannot open a new one."""
         await self._session.send("Runtime.terminateExecution")
 
-    def _paused(self, event: Paused) -> None:
-        is_response = "responseStatusCode" in event or "responseErrorReason" in event
-        waiting = self._sequels.pop(
-            event.get("requestId" if is_response else "redirectedRequestId", ""), None
-        )
-        if waiting and not waiting.done():
-            waiting.set_result(event)
-            return
-        work = self._let_go(event) if is_response else self._admit(event)
-        task = asyncio.create_task(work, context=self.clock.copy())
-        self._tasks.add(task)
-        task.add_done_callback(self._ended)
-        if self._is_main(event) and not is_response:
-            if self._navigation and "redirectedRequestId" not in event:
-                self._navigation.cancel()  # the tab has turned to another page
-            self._navigation = task
+    # Events.
 
-    def _ended(self, task: asyncio.Task[None]) -> None:
+    def _on_paused(self, event: Paused) -> None:
+        """Pass the event to the task that is waiting for it, or else start a task for it."""
+        is_response = "responseStatusCode" in event or "responseErrorReason" in event
+        request_id = event.get("requestId" if is_response else "redirectedRequestId", "")
+        awaited = self._awaited_events.pop(request_id, None)
+        if awaited and not awaited.done():
+            awaited.set_result(event)
+            return
+        work = self._continue(event) if is_response else self._handle_request(event)
+        task = asyncio.create_task(work, context=self.task_context.copy())
+        self._tasks.add(task)
+        task.add_done_callback(self._on_task_done)
+        if self._is_main(event) and not is_response:
+            if self._main_frame_task and "redirectedRequestId" not in event:
+                self._main_frame_task.cancel()  # the tab is leaving for another page
+            self._main_frame_task = task
+
+    def _next_event(self, event: Paused) -> asyncio.Future[Paused]:
+        """The future response or redirect of this request. Call it before the command that causes that."""
+        future = self._awaited_events[event["requestId"]] = asyncio.get_running_loop().create_future()
+        return future
+
+    def _on_task_done(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
         error = None if task.cancelled() else task.exception()
-        if not isinstance(error, Error):  # that only says that the request or its tab is gone
-            self._broken = self._broken or error
+        if not isinstance(error, Error):  # Playwright's errors only say that the request or its tab is gone
+            self._task_error = self._task_error or error
 
     def _is_main(self, event: Paused) -> bool:
         return bool(event["resourceType"] == "Document" and event["frameId"] == self._main_frame)
 
-    async def _admit(self, event: Paused) -> None:
-        url, visit, page = absolute(event["request"]["url"]), self._visit, self._page
-        if url is None:
-            return await self._let_go(event)
-        if visit is None or (page is None and not self._is_main(event)):  # from a page that is done with
+    # The life of one request.
+
+    async def _handle_request(self, event: Paused) -> None:
+        url, navigation = absolute(event["request"]["url"]), self._navigation
+        if url is None:  # it is not HTTP
+            return await self._continue(event)
+        is_main, is_first = self._is_main(event), self._page_url is None
+        if navigation is None or (is_first and not is_main):  # it comes from the tab's previous page
             return await self._abort(event)
-        is_first = page is None
-        at_home = host_of(url) == host_of(absolute(visit.url) or url)
-        is_page = self._is_main(event) or (event["resourceType"] == "Document" and at_home)
+        same_host = host_of(url) == host_of(absolute(navigation.url) or url)
+        is_page = is_main or (event["resourceType"] == "Document" and same_host)
         request = Request(
             url,
-            visit.method if is_first else event["request"]["method"],
-            tuple(
-                pair for pair in visit.headers if at_home and (is_first or pair[0].lower() != "content-type")
-            ),
-            visit.body if is_first else None,
-            referrer=page or visit.referrer,
-            trusted=visit.trusted and at_home,
-            pace=visit.pace,
+            navigation.method if is_first else event["request"]["method"],
+            inherited_headers(navigation, url, is_first=is_first),
+            navigation.body if is_first else None,
+            referrer=self._page_url or navigation.referrer,
+            trusted=navigation.trusted and same_host,
+            pace=navigation.pace,
             robots=is_page,
             binary=True,
             store=False,
         )
-        if self._is_main(event):
-            if page and visit.may_redirect and not visit.may_redirect(url):
-                return await self._answer(
-                    event, Response(url, failure="redirects", message="it is outside the allowed origins")
-                )
-            self._page = url
+        if is_main:
+            if not is_first and navigation.may_redirect and not navigation.may_redirect(url):
+                refusal = Response(url, failure="redirects", message="it is outside the allowed origins")
+                return await self._answer_locally(event, refusal)
+            self._page_url = url
         if is_page:
-            return await self._load(event, request)
+            return await self._load_page(event, request)
         answer = await self._scheduler.admit(request)
-        return await (self._send(event, answer) if isinstance(answer, Slot) else self._answer(event, answer))
+        if isinstance(answer, Slot):
+            return await self._send(event, answer)
+        return await self._answer_locally(event, answer)
 
-    async def _load(self, event: Paused, request: Request) -> None:
-        """Request a page in one of its host's slots, which is held until the headers have come."""
-        url, body, attempts = request.url, request.body, 0
-        changes = {"method": request.method} | ({"postData": b64encode(body).decode()} if body else {})
-        with suppress(TimeoutError):
+    async def _load_page(self, event: Paused, request: Request) -> None:
+        """Send a page's request, with retries. Each attempt holds a slot until the headers have come."""
+        url, attempts = request.url, 0
+        overrides = {"method": request.method}
+        if request.body:
+            overrides["postData"] = b64encode(request.body).decode()
+        with suppress(TimeoutError):  # Chromium did not repeat the request, so nothing is left to answer
             async with Reservation(self._scheduler) as reservation:
                 answer = await reservation.acquire(request)
                 while isinstance(answer, Slot):
                     attempts += 1
-                    await self._lend_cookies(url, answer)
-                    heard = self._sequel(event)
-                    await self._send(event, answer, interceptResponse=True, **changes)
-                    event, response = await self._hear(event, heard, url, attempts)
+                    await self._give_cookies(url, answer)
+                    arrival = self._next_event(event)
+                    await self._send(event, answer, interceptResponse=True, **overrides)
+                    event, response = await self._wait_for_response(event, arrival, url, attempts)
                     delay = self._retry_delay(event, request, response)
                     if delay is None:
                         await reservation.complete(response)
-                        return await self._answer(event, response, heard=True)
+                        return await self._deliver(event, response)
                     answer = await reservation.retry(response, delay)
                     if isinstance(answer, Slot):
-                        # A redirect to itself makes Chromium ask again, within the same navigation.
-                        asked_again = self._sequel(event)
-                        await self._fulfil(event, Response(url, 307, (("location", url),)))
-                        event = await asyncio.wait_for(asked_again, self._settings.timeout_ms / 1000)
-                await self._answer(event, answer)
+                        event = await self._repeat(event, url)
+                await self._answer_locally(event, answer)
         return None
 
-    def _sequel(self, event: Paused) -> asyncio.Future[Paused]:
-        future = self._sequels[event["requestId"]] = asyncio.get_running_loop().create_future()
-        return future
+    async def _give_cookies(self, url: str, slot: Slot) -> None:
+        """Give Chromium the jar's cookies, and the settings' Cookie header if this origin may have it."""
+        await self._cookies.copy_to_browser(url)
+        configured = _cookie_header(self._settings.headers)
+        if configured and configured.partition(";")[0].strip() in _cookie_header(slot.headers):
+            await self._cookies.add_header(url, configured)
 
-    async def _lend_cookies(self, url: str, turn: Slot) -> None:
-        await self._cookies.lend(url)
-        written = next(
-            (value for name, value in self._settings.headers.items() if name.lower() == "cookie"), ""
-        )
-        sent = "; ".join(value for name, value in turn.headers.items() if name.lower() == "cookie")
-        if written and written.partition(";")[0].strip() in sent:
-            await self._cookies.lend_header(url, written)
-
-    async def _hear(
-        self, request: Paused, heard: asyncio.Future[Paused], url: str, attempts: int
+    async def _wait_for_response(
+        self, sent: Paused, arrival: asyncio.Future[Paused], url: str, attempts: int
     ) -> tuple[Paused, Response]:
+        """The response's event and what it says, or `sent` and a failure if none comes in time."""
         seconds = self._settings.timeout_ms / 1000
         with anyio.move_on_after(seconds):
-            event = await heard
-            return event, reply_of(event, url, attempts, self._settings.max_bytes)
+            event = await arrival
+            return event, _response_of(event, url, attempts, self._settings.max_bytes)
         cause = f"no response within {seconds:g} s (timeoutMs)"
-        return request, Response(url, failure="timeout", message=cause, attempts=attempts)
+        return sent, Response(url, failure="timeout", message=cause, attempts=attempts)
 
     def _retry_delay(self, event: Paused, request: Request, response: Response) -> float | None:
         """As for any other request, except that the browser repeats only a GET."""
@@ -205,36 +225,51 @@ class RequestInterceptor:
             return None
         error = None
         if response.failure == "network":
-            error = TransportError(
-                response.message, permanent=event["responseErrorReason"] in _LASTING_ERRORS
-            )
+            is_permanent = event["responseErrorReason"] in _PERMANENT_ERRORS
+            error = TransportError(response.message, permanent=is_permanent)
         return retry_delay(request, response, self._settings, error)
 
-    async def _answer(self, event: Paused, response: Response, *, heard: bool = False) -> None:
+    async def _repeat(self, event: Paused, url: str) -> Paused:
+        """Make Chromium request `url` again within the same navigation, by redirecting it to itself."""
+        repeated = self._next_event(event)
+        await self._fulfil(event, Response(url, 307, (("location", url),)))
+        return await asyncio.wait_for(repeated, self._settings.timeout_ms / 1000)
+
+    async def _deliver(self, event: Paused, response: Response) -> None:
+        """Let Chromium go on with the last attempt's outcome, unless that is a body that we refuse."""
         if self._is_main(event):
             self.document = response
-        if heard and response.failure in (None, "network"):
-            await self._let_go(event)
-        elif heard and response.failure == "timeout":
+        if response.failure in (None, "network"):
+            await self._continue(event)
+        elif response.failure == "timeout":  # the request is still under way, and not paused
             await self._session.send("Page.stopLoading")
-        elif response.failure:
+        else:
+            await self._abort(event)
+
+    async def _answer_locally(self, event: Paused, response: Response) -> None:
+        """End a request with a refusal or a mirror's response, in place of sending it."""
+        if self._is_main(event):
+            self.document = response
+        if response.failure:
             await self._abort(event)
         else:
             await self._fulfil(event, response)
 
-    async def _send(self, event: Paused, turn: Slot, **options: bool | str) -> None:
-        headers = browser_headers(event["request"]["headers"], turn.headers, self._settings.headers)
-        await self._command("continueRequest", event, headers=_listed(tuple(headers.items())), **options)
+    # Commands to Chromium.
 
-    async def _let_go(self, event: Paused) -> None:
+    async def _send(self, event: Paused, slot: Slot, **options: bool | str) -> None:
+        headers = _merged_headers(event["request"]["headers"], slot.headers, self._settings.headers)
+        await self._command("continueRequest", event, headers=_entries(headers.items()), **options)
+
+    async def _continue(self, event: Paused) -> None:
         await self._command("continueRequest", event)
 
     async def _abort(self, event: Paused) -> None:
-        # With this reason alone, the tab stays on the page that it has.
+        # With any other reason, Chromium would replace the tab's page by an error page.
         await self._command("failRequest", event, errorReason="Aborted")
 
     async def _fulfil(self, event: Paused, response: Response) -> None:
-        body, headers = b64encode(response.body).decode(), _listed(response.headers)
+        body, headers = b64encode(response.body).decode(), _entries(response.headers)
         await self._command(
             "fulfillRequest", event, responseCode=response.status, responseHeaders=headers, body=body
         )
@@ -243,21 +278,40 @@ class RequestInterceptor:
         await self._session.send(f"Fetch.{name}", {"requestId": event["requestId"], **arguments})
 
 
-def browser_headers(
-    own: Mapping[str, str], ours: Mapping[str, str], written: Mapping[str, str]
+def inherited_headers(navigation: Request, url: str, *, is_first: bool) -> HeaderPairs:
+    """Those of the navigation's own headers that go with the tab's request for `url`."""
+    start = absolute(navigation.url) or url
+    if host_of(url) != host_of(start):
+        return ()
+    # Only the first request has the navigation's body.
+    return tuple(pair for pair in navigation.headers if is_first or pair[0].lower() != "content-type")
+
+
+def _merged_headers(
+    chromiums: Mapping[str, str], ours: Mapping[str, str], configured: Mapping[str, str]
 ) -> dict[str, str]:
-    """Chromium's headers with the run's. Sites choose their scripts by User-Agent, so ours is added to it."""
-    headers = {name.lower(): value for name, value in own.items()}
-    has_own_agent = any(name.lower() == "user-agent" for name in written)
+    """Chromium's headers, overridden by the run's.
+
+    Sites choose their scripts by User-Agent, so ours is appended to Chromium's, unless the settings'
+    `configured` headers give one.
+    """
+    headers = {name.lower(): value for name, value in chromiums.items()}
+    is_agent_configured = any(name.lower() == "user-agent" for name in configured)
     for name, value in ((name.lower(), value) for name, value in ours.items()):
-        if name == "user-agent" and not has_own_agent:
-            headers[name] = f"{headers.get(name, '').removesuffix(value).rstrip()} {value}".lstrip()
-        elif name not in _CHROMIUMS_OWN:
+        if name == "user-agent" and not is_agent_configured:
+            agent = headers.get(name, "").removesuffix(value).rstrip()  # a redirect may have ours already
+            headers[name] = f"{agent} {value}".lstrip()
+        elif name not in _HEADERS_LEFT_TO_CHROMIUM:
             headers[name] = value
     return headers
 
 
-def reply_of(event: Paused, url: str, attempts: int, max_bytes: int) -> Response:
+def _cookie_header(headers: Mapping[str, str]) -> str:
+    return "; ".join(value for name, value in headers.items() if name.lower() == "cookie")
+
+
+def _response_of(event: Paused, url: str, attempts: int, max_bytes: int) -> Response:
+    """The status and headers in a response's event, as a failure if its type or length is unacceptable."""
     if "responseStatusCode" not in event:
         cause = f"the connection failed ({event['responseErrorReason']})"
         return Response(url, failure="network", message=cause, attempts=attempts)
@@ -273,5 +327,5 @@ def reply_of(event: Paused, url: str, attempts: int, max_bytes: int) -> Response
     return response
 
 
-def _listed(headers: HeaderPairs) -> list[dict[str, str]]:
+def _entries(headers: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
     return [{"name": name, "value": value} for name, value in headers]

@@ -1,4 +1,4 @@
-"""The package's JavaScript files."""
+"""Reads the JavaScript files in `js/`, which are evaluated in pages and in the sandbox."""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Finds Chromium and starts it, or connects to one that is already open."""
+"""Finds Chromium and starts it, or connects to one that is already open, as the `browser` settings say.
+
+`pool.Browser` calls `start` on first use. Validation calls `settings_faults`, so Playwright is imported only
+when a browser is started.
+"""
 
 from __future__ import annotations
 
@@ -43,7 +47,7 @@ _USUAL_PLACES = (
 _FEATURES_OFF = (
     *("AvoidUnnecessaryBeforeUnloadCheckSync", "AvoidCorsURLLoaderRestartOnRedirect", "PaintHolding"),
     *("DestroyProfileOnBrowserClose", "ThirdPartyStoragePartitioning"),
-    # These ask for URLs that nobody named.
+    # These make requests that the scraper did not ask for.
     *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "AutofillServerCommunication", "Translate"),
     *("OptimizationHints", "NetworkTimeServiceQuerying", "MediaRouter", "LensOverlay", "AimEnabled"),
     *("PreconnectToSearch", "Prerender2"),
@@ -82,26 +86,28 @@ class Chromium:
 
 
 def settings_faults(settings: Settings) -> list[Fault]:
-    """What can be seen to stand in the browser's way without starting it."""
+    """The faults in the browser's settings or installation that can be found without starting it."""
     if find_spec("playwright") is None:
         return list(missing_extra("browser", "a browser").faults)
-    wanted, faults = settings.browser, []
-    if wanted.executable and not wanted.cdp_url and not shutil.which(wanted.executable):
+    config, faults = settings.browser, []
+    if config.executable and not config.cdp_url and not shutil.which(config.executable):
         cure = "Name Chromium or Chrome, or remove the key to have one looked for."
-        faults.append(Fault(f'"browser.executable" ({wanted.executable}) is not a program.', cure))
-    if wanted.cdp_url and settings.proxy:
+        faults.append(Fault(f'"browser.executable" ({config.executable}) is not a program.', cure))
+    if config.cdp_url and settings.proxy:
         cure = 'Start that browser with --proxy-server, and remove "proxy".'
         faults.append(Fault('"proxy" cannot be applied to the open browser at "browser.cdpUrl".', cure))
     return faults
 
 
 def find_executable(named: str | None = None, playwrights_own: str = "") -> str | None:
+    """The path of the `named` program, or with no name, of the first browser that is installed."""
     candidates = (named,) if named else (*_COMMANDS, playwrights_own, *_USUAL_PLACES)
-    return next(filter(None, map(shutil.which, filter(None, candidates))), None)
+    paths = (shutil.which(each) for each in candidates if each)
+    return next(filter(None, paths), None)
 
 
 async def start(settings: Settings) -> Chromium:
-    """Raises RunError, since no item can do without it."""
+    """Start Chromium or connect to it. A failure is a RunError, since it would fail every item."""
     from playwright.async_api import Error, async_playwright
 
     async with AsyncExitStack() as stack:
@@ -112,7 +118,7 @@ async def start(settings: Settings) -> Chromium:
             else:
                 context = await _launch(playwright, settings, stack)
         except Error as error:
-            raise RunError(_why_not(settings, error.message)) from None
+            raise RunError(_start_failure(settings, error.message)) from None
         if context.browser is None:
             raise RunError("this Playwright is too old for a profile.\n  Run: pip install -U playwright")
         # With no listener, Playwright would dismiss the dialogs in a person's own tabs.
@@ -126,33 +132,36 @@ STARTER: ContextVar[Starter] = ContextVar("ripper.chromium", default=start)
 
 
 async def _launch(playwright: Playwright, settings: Settings, stack: AsyncExitStack) -> BrowserContext:
-    wanted = settings.browser
-    executable = find_executable(wanted.executable, playwright.chromium.executable_path)
+    """Start Chromium, with the profile if there is one, and leave on `stack` what closes it."""
+    config = settings.browser
+    executable = find_executable(config.executable, playwright.chromium.executable_path)
     if executable is None:
         raise RunError(_NO_BROWSER)
     options: dict[str, Any] = {
         "executable_path": executable,
-        "headless": wanted.headless,
+        "headless": config.headless,
         "args": FLAGS,
-        "proxy": proxy_of(settings.proxy) if settings.proxy else None,
+        "proxy": _playwright_proxy(settings.proxy) if settings.proxy else None,
         "chromium_sandbox": sys.platform == "win32" or os.geteuid() != 0,  # it refuses to run as root
         # The run decides what a signal means.
         **dict.fromkeys(("handle_sigint", "handle_sigterm", "handle_sighup"), False),
     }
-    viewing: dict[str, Any] = {"accept_downloads": False, "no_viewport": not wanted.headless}
-    if wanted.profile is None:
+    context_options: dict[str, Any] = {"accept_downloads": False, "no_viewport": not config.headless}
+    if config.profile is None:
         browser = await playwright.chromium.launch(**options)
         stack.push_async_callback(browser.close)
-        return await browser.new_context(**viewing)
-    Path(wanted.profile).mkdir(mode=0o700, parents=True, exist_ok=True)
-    context = await playwright.chromium.launch_persistent_context(wanted.profile, **options, **viewing)
+        return await browser.new_context(**context_options)
+    Path(config.profile).mkdir(mode=0o700, parents=True, exist_ok=True)
+    context = await playwright.chromium.launch_persistent_context(
+        config.profile, **options, **context_options
+    )
     stack.push_async_callback(context.close)
-    await restore_session(context, wanted.profile)
-    stack.push_async_callback(save_session, context, wanted.profile)
+    await restore_session(context, config.profile)
+    stack.push_async_callback(save_session, context, config.profile)
     return context
 
 
-def proxy_of(url: str) -> ProxySettings:
+def _playwright_proxy(url: str) -> ProxySettings:
     parts = urlsplit(url)
     scheme = parts.scheme.replace("socks5h", "socks5")  # Chromium always lets a SOCKS5 proxy resolve names
     proxy: ProxySettings = {"server": f"{scheme}://{parts.netloc.rpartition('@')[2]}"}
@@ -161,7 +170,8 @@ def proxy_of(url: str) -> ProxySettings:
     return proxy
 
 
-def _why_not(settings: Settings, log: str) -> str:
+def _start_failure(settings: Settings, log: str) -> str:
+    """The message for a browser that did not start, with a cure chosen by Playwright's `log`."""
     cause = log.partition("\n")[0].partition(": ")[2]
     if settings.browser.cdp_url:
         cure = "Start Chrome with --remote-debugging-port=9222 and a --user-data-dir of its own."

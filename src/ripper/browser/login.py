@@ -1,4 +1,4 @@
-"""A window in which a person logs in, for a profile to remember."""
+"""Opens a window in which a person logs in, so that later runs find the login in the profile."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ SAVE_SECONDS = 0.25
 
 
 async def log_in(settings: Settings, profile: Path, url: str) -> None:
-    """Show `url` until the window is closed. `profile` is that of the settings."""
+    """Show `url` until the window is closed. `profile` is the settings' `browser.profile`."""
     chromium = await start(settings)
     context = chromium.context
     try:
@@ -29,7 +29,7 @@ async def log_in(settings: Settings, profile: Path, url: str) -> None:
             raise RipperError(f"cannot open {url}: {cause_in(error)}") from None
         with suppress(Error):
             while context.pages:
-                # Saved all along, since closing the last window ends the browser with no warning.
+                # Saved again and again, since closing the last window ends the browser with no warning.
                 await save_session(context, profile)
                 await anyio.sleep(SAVE_SECONDS)
     finally:

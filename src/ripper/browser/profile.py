@@ -1,4 +1,7 @@
-"""Keeps a profile's session cookies, which many logins use and Chromium forgets when it closes."""
+"""Keeps a profile's session cookies, which many logins use and Chromium forgets when it closes.
+
+`launch` restores them from a file in the profile's folder when it starts Chromium, and saves them at the end.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +18,7 @@ VERSION = 1
 
 
 async def save_session(context: BrowserContext, profile: Path) -> None:
+    """Replace the profile's file of session cookies. Only its owner can read it."""
     cookies = [cookie for cookie in await context.cookies() if cookie.get("expires", -1) < 0]
     if not context.pages:
         return  # Chromium drops them when its last window closes, so what was saved before is the login
@@ -25,6 +29,7 @@ async def save_session(context: BrowserContext, profile: Path) -> None:
 
 
 async def restore_session(context: BrowserContext, profile: Path) -> None:
+    """Add the saved cookies, unless the file is missing, damaged or of another version."""
     try:
         saved = json.loads((profile / SESSION_FILE).read_bytes())
     except (FileNotFoundError, ValueError):

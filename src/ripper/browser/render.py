@@ -1,4 +1,20 @@
-"""Rendered pages: from the page store or the cache if they are there, else loaded in a tab."""
+"""Renders a page: `render` is to the browser what `Fetcher.fetch` is to plain HTTP.
+
+`browser:fetch` and `crawler.render` call it. One navigation goes like this:
+
+1. `_stored_or_loaded` looks for the rendered page in the page store and the cache. It is kept there under a
+   variant, apart from the HTML that the server sends for the same URL.
+2. Failing that, `_load_with_retries` borrows a tab from the `Browser`, and `Tab.open` navigates it.
+3. Chromium pauses the page's request. The tab's `RequestInterceptor` waits for a slot from the scheduler,
+   sends the request, and leaves the status and headers in its `document`. It does the same for each
+   redirect.
+4. `_wait_for_content` waits for `waitFor`, scrolls, and lets the page's scripts come to rest.
+5. `_read_page` joins the page's HTML to that status and those headers. The tab's cookies are copied to the
+   run's jar, and the response is stored, also if it is a failure.
+
+Retries happen at two levels. The interceptor repeats a request that failed, such as a 503. This module
+repeats the whole navigation if the tab crashed or the page did not load in time.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +25,7 @@ from hashlib import blake2b
 
 import anyio
 from playwright.async_api import Error
-from playwright.async_api import Response as Document
+from playwright.async_api import Response as PageResponse
 
 from ripper.browser.finder import Finder
 from ripper.browser.pool import Browser
@@ -26,13 +42,13 @@ from ripper.http.request import Request
 from ripper.http.response import FetchError, HeaderPairs, RedirectDeclined, Response
 from ripper.http.urls import absolute, checked
 
-# In a stored reply: the URL at which the tab ended. Scripts can give one URL to many pages, so unlike a
-# redirect it cannot stand for the page.
+# A header of a stored response, with the URL at which the tab ended. Scripts can give one URL to many pages,
+# so the page is stored under the URL that was requested, and not as a redirect to this one.
 FINAL_URL = "ripper-final-url"
-MOST_SCROLLS = 50
-STILL_SCROLLS = 2  # in a row that add nothing, before a page counts as whole
+MAX_SCROLLS = 50
+MAX_IDLE_SCROLLS = 2  # scrolling ends when this many in a row have not moved the page
 
-_OF_THE_TRANSFER = ("content-type", "content-length", "content-encoding", "transfer-encoding", FINAL_URL)
+_REPLACED_HEADERS = ("content-type", "content-length", "content-encoding", "transfer-encoding", FINAL_URL)
 
 
 @dataclass(frozen=True)
@@ -55,62 +71,74 @@ async def stored_or_made(
         return stored or await reservation.complete(await make())
 
 
-async def render(browser: Browser, visit: Request, how: RenderOptions) -> Response:
-    """The page as the browser shows it. Raises FetchError."""
+async def render(browser: Browser, request: Request, options: RenderOptions) -> Response:
+    """Return the page as the browser shows it. Raises FetchError."""
+    # Chromium follows redirects itself. One that comes back here was declined when the response was stored,
+    # and this caller may allow it.
     for _ in range(MAX_REDIRECTS):
-        response = await _reply(browser, visit, how)
+        response = await _stored_or_loaded(browser, request, options)
         if response.location is None:
             break
-        if visit.may_redirect and not visit.may_redirect(response.location):
-            cause = f"{visit.url}: it redirects to {response.location}, which is out of scope"
+        if request.may_redirect and not request.may_redirect(response.location):
+            cause = f"{request.url}: it redirects to {response.location}, which is out of scope"
             raise RedirectDeclined(cause, kind="redirects", url=response.location)
-        visit = Request(
+        request = Request(
             response.location,
-            referrer=checked(visit.url),
-            pace=visit.pace,
-            may_redirect=visit.may_redirect,
-            live_id=visit.live_id,
+            referrer=checked(request.url),
+            pace=request.pace,
+            may_redirect=request.may_redirect,
+            live_id=request.live_id,
         )
     url = response.header(FINAL_URL) or response.url
     if response.failure or response.status >= 300:
-        raise failure_of(visit.url, replace(response, url=url))
+        raise failure_of(request.url, replace(response, url=url))
     headers = tuple(pair for pair in response.headers if pair[0] != FINAL_URL)
     return replace(response, url=url, headers=headers)
 
 
-async def _reply(browser: Browser, visit: Request, how: RenderOptions) -> Response:
-    variant = _variant(visit.url, visit.headers, how) + (f" {visit.live_id}" if visit.live_id else "")
-    response = await stored_or_made(browser.scheduler, visit, variant, lambda: _loaded(browser, visit, how))
+async def _stored_or_loaded(browser: Browser, request: Request, options: RenderOptions) -> Response:
+    variant = _variant(request.url, request.headers, options) + (
+        f" {request.live_id}" if request.live_id else ""
+    )
+    response = await stored_or_made(
+        browser.scheduler, request, variant, lambda: _load_with_retries(browser, request, options)
+    )
     final = response.header(FINAL_URL)
-    if visit.pace == "crawler" and final and response.source == "network" and not response.failure:
-        # A crawl collects a page under its final URL, and that is what the scraper will ask for.
+    if request.pace == "crawler" and final and response.source == "network" and not response.failure:
+        # A crawl collects a page under its final URL, and that is what the scraper will request.
         await browser.scheduler.store(checked(final), replace(response, url=checked(final)), variant)
     return response
 
 
-def _variant(url: str, headers: HeaderPairs, how: RenderOptions) -> str:
-    """The fragment counts, since an application may route by it."""
-    particulars = (url.partition("#")[2], sorted(headers), how.wait_for, how.scrolls)
-    if not any(particulars):
+def _variant(url: str, headers: HeaderPairs, options: RenderOptions) -> str:
+    """The variant under which a rendered page is stored. It is part of the page store's format.
+
+    The fragment counts, since an application may route by it.
+    """
+    distinctions = (url.partition("#")[2], sorted(headers), options.wait_for, options.scrolls)
+    if not any(distinctions):
         return "rendered"
-    return f"rendered:{blake2b(repr(particulars).encode(), digest_size=12).hexdigest()}"
+    return f"rendered:{blake2b(repr(distinctions).encode(), digest_size=12).hexdigest()}"
 
 
-async def _loaded(browser: Browser, visit: Request, how: RenderOptions) -> Response:
-    url, settings, attempts = checked(visit.url), browser.settings, 0
-    if refusal := await browser.scheduler.refusal(
-        Request(url, referrer=visit.referrer, trusted=visit.trusted)
-    ):
+async def _load_with_retries(browser: Browser, request: Request, options: RenderOptions) -> Response:
+    """Load the page, in another tab after each crash or timeout. A failure is returned as a Response."""
+    url, settings, attempts = checked(request.url), browser.settings, 0
+    # Checked first, so that a refused URL does not start Chromium.
+    refusal = await browser.scheduler.refusal(
+        Request(url, referrer=request.referrer, trusted=request.trusted)
+    )
+    if refusal:
         return refusal
     while True:
         attempts += 1
         try:
             async with browser.slot("render"), browser.borrowed_tab() as tab:
-                response = await _in_tab(browser, tab, visit, how)
+                response = await _load_in_tab(browser, tab, request, options)
                 if response.failure or response.status >= 300:
-                    await tab.close()  # it may be stuck, or still on its way to an error page
+                    await tab.close()  # it may be stuck, or idle_scrolls on its way to an error page
             await browser.copy_cookies_to_jar()
-            if response.attempts == 1:
+            if response.attempts == 1:  # else the interceptor retried, and its count stands
                 response = replace(response, attempts=attempts)
             if response.url == url:
                 return response
@@ -123,25 +151,26 @@ async def _loaded(browser: Browser, visit: Request, how: RenderOptions) -> Respo
             await anyio.sleep(backoff(attempts, settings))
 
 
-async def _in_tab(browser: Browser, tab: Tab, visit: Request, how: RenderOptions) -> Response:
-    """Raises BrowserCrash or TimeoutError where another try may do better."""
-    settings, url = browser.settings, checked(visit.url)
+async def _load_in_tab(browser: Browser, tab: Tab, request: Request, options: RenderOptions) -> Response:
+    """Navigate once. Raises BrowserCrash or TimeoutError if a retry may help, and returns other failures."""
+    settings, url = browser.settings, checked(request.url)
     seconds = settings.timeout_ms / 1000
     try:
         with tab.limit(seconds) as loading:
-            document = await tab.open(visit)
+            document = await tab.open(request)
         if loading.cancelled_caught:
             raise TimeoutError(f"the page did not load within {seconds:g} s (timeoutMs)")
-        if document and visit.pace == "crawler":
-            await _keep_as_sent(browser.scheduler, tab, document)
-        if fault := await _drawn(tab, how, seconds):
+        if document and request.pace == "crawler":
+            await _store_unrendered(browser.scheduler, tab, document)
+        if fault := await _wait_for_content(tab, options, seconds):
             return Response(url, failure="timeout", message=fault)
-        tab.raise_if_refused(visit.url)  # a script may have sent the tab on to an error
-        response = await _taken(tab, document, seconds)
+        tab.raise_if_refused(request.url)  # a script may have sent the tab on to an error
+        response = await _read_page(tab, document, seconds)
     except FetchError as error:
-        if error.kind == "redirects" and visit.may_redirect and not visit.may_redirect(error.url):
+        if error.kind == "redirects" and request.may_redirect and not request.may_redirect(error.url):
+            # Stored as a redirect, since the refusal holds only for this caller.
             return Response(url, 302, (("location", error.url),))
-        return tab.gate.document or Response(url, failure=error.kind, message=str(error))
+        return tab.interceptor.document or Response(url, failure=error.kind, message=str(error))
     except Error as error:
         tab.raise_if_lost(error)
         return Response(url, failure="invalid", message=cause_in(error))
@@ -150,58 +179,61 @@ async def _in_tab(browser: Browser, tab: Tab, visit: Request, how: RenderOptions
     return response
 
 
-async def _drawn(tab: Tab, how: RenderOptions, seconds: float) -> str | None:
-    """Wait for the page's scripts. Gives what did not come in time, if anything."""
-    finder, wanted = Finder(tab), how.wait_for
-    if isinstance(wanted, str):
+async def _wait_for_content(tab: Tab, options: RenderOptions, seconds: float) -> str | None:
+    """Wait and scroll as `options` say. Returns the cause if the `waitFor` selector never matched."""
+    finder, wait_for = Finder(tab), options.wait_for
+    if isinstance(wait_for, str):
         found = None
         with tab.limit(seconds):
-            found = await finder.until(lambda: finder.first(wanted))
+            found = await finder.until(lambda: finder.first(wait_for))
         if found is None:
-            return f'no element matched "{wanted}" (waitFor) within {seconds:g} s (timeoutMs)'
-    elif wanted:
-        await anyio.sleep(wanted / 1000)
-    still = 0
-    for scroll in range(how.scrolls + 1):
+            return f'no element matched "{wait_for}" (waitFor) within {seconds:g} s (timeoutMs)'
+    elif wait_for:
+        await anyio.sleep(wait_for / 1000)
+    idle_scrolls = 0
+    for scroll in range(options.scrolls + 1):  # the first pass only lets the page settle
         with tab.limit(seconds) as limit:
             if scroll:
                 moved = await tab.when_ready(lambda: finder.of_first(":root", "scroll", None))
-                still = 0 if moved[0]["scrolled"] else still + 1
+                idle_scrolls = 0 if moved[0]["scrolled"] else idle_scrolls + 1
             await tab.settle()
-        if limit.cancelled_caught or still >= STILL_SCROLLS:
+        if limit.cancelled_caught or idle_scrolls >= MAX_IDLE_SCROLLS:
             break
     return None
 
 
-async def _taken(tab: Tab, document: Document | None, seconds: float) -> Response:
+async def _read_page(tab: Tab, document: PageResponse | None, seconds: float) -> Response:
+    """The tab's present content as UTF-8, with the status and headers that its server sent."""
     with tab.limit(seconds):
-        heard = tab.gate.document or Response(tab.page.url, 200)
+        received = tab.interceptor.document or Response(tab.page.url, 200)
         media_type = await tab.when_ready(lambda: tab.page.evaluate("document.contentType"))
         if "html" in media_type or document is None:
             body = (await tab.html()).encode(errors="replace")
         else:  # Chromium wraps JSON and plain text in a page of its own
             body = await document.body()
-        url = tab.page.url if absolute(tab.page.url) else heard.url
-        return Response(url, heard.status, _as_utf8(heard.headers, media_type), body, attempts=heard.attempts)
+        url = tab.page.url if absolute(tab.page.url) else received.url
+        return Response(
+            url, received.status, _as_utf8(received.headers, media_type), body, attempts=received.attempts
+        )
     return Response(tab.page.url, failure="timeout", message="the page's scripts kept it from being read")
 
 
-async def _keep_as_sent(scheduler: Scheduler, tab: Tab, document: Document) -> None:
-    """Store the page as its server sent it too, so that a later `html:fetch` need not ask again."""
-    heard = tab.gate.document
-    if (
-        heard
-        and heard.url == absolute(document.url)
-        and heard.status == 200
-        and not await scheduler.lookup(heard.url)
-    ):
-        with anyio.move_on_after(1), suppress(Error, UnicodeDecodeError):
-            body = await document.body()
-            if body.isascii() or "utf-8" in (heard.header("content-type") or "").lower():
-                headers = _as_utf8(heard.headers, declared_type(heard.headers) or "text/html")
-                await scheduler.store(heard.url, replace(heard, headers=headers, body=body))
+async def _store_unrendered(scheduler: Scheduler, tab: Tab, document: PageResponse) -> None:
+    """Also store the page as its server sent it, so that a later `html:fetch` needs no request."""
+    received = tab.interceptor.document
+    if not received or received.url != absolute(document.url) or received.status != 200:
+        return
+    if await scheduler.lookup(received.url):
+        return
+    with anyio.move_on_after(1), suppress(Error, UnicodeDecodeError):
+        body = await document.body()
+        # Chromium gives text decoded, so only these bodies are sure to be the bytes that were sent.
+        if body.isascii() or "utf-8" in (received.header("content-type") or "").lower():
+            headers = _as_utf8(received.headers, declared_type(received.headers) or "text/html")
+            await scheduler.store(received.url, replace(received, headers=headers, body=body))
 
 
 def _as_utf8(headers: HeaderPairs, media_type: str) -> HeaderPairs:
-    kept = (pair for pair in headers if pair[0] not in _OF_THE_TRANSFER)
+    """The headers for a body that is now uncompressed UTF-8. A server's own `FINAL_URL` is dropped."""
+    kept = (pair for pair in headers if pair[0] not in _REPLACED_HEADERS)
     return (*kept, ("content-type", f"{media_type}; charset=utf-8"))

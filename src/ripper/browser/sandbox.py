@@ -1,4 +1,9 @@
-"""Runs scripts apart from the host, the page and the network: in workers of a blank, offline page."""
+"""Runs a step's script with no access to the host, the scraped page or the network.
+
+Each script runs in a new web worker (`js/worker.js`) of a blank, offline page. That page (`js/sandbox.js`)
+relays messages between the worker and `Sandbox.run`: calls of primitives, their answers, log lines, and at
+last the result. `stepgraph.session` supplies the primitives.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +22,7 @@ from ripper.browser.script import BrowserCrash, ScriptError
 from ripper.errors import NodeError, did_you_mean, flatten_errors
 from ripper.values import encode
 
-# Never requested: `_blank` answers it. It is https because only a secure, isolated page has shared memory.
+# No request for this leaves Chromium. It is https because only a secure, isolated page has shared memory.
 _ADDRESS = "https://sandbox.ripper.invalid/"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'unsafe-eval'; worker-src blob:",
@@ -26,8 +31,8 @@ _HEADERS = {
 }
 _UNDEFINED = re.compile(r"ReferenceError: (\S+) is not defined")
 _INPUT_KEY = re.compile(r"""__input__(?:\??\.|\[['"])([\w$-]+)""")
-_OF_THE_PAGE = ("document", "window", "location", "localStorage", "sessionStorage", "navigator")
-_OF_THE_NETWORK = ("fetch", "XMLHttpRequest", "WebSocket", "EventSource", "importScripts")
+_PAGE_GLOBALS = ("document", "window", "location", "localStorage", "sessionStorage", "navigator")
+_NETWORK_GLOBALS = ("fetch", "XMLHttpRequest", "WebSocket", "EventSource", "importScripts")
 STOP_SECONDS = 5
 
 
@@ -37,12 +42,12 @@ class ScriptEnvironment:
 
     globals: Mapping[str, Any]
     primitives: Sequence[str]
-    call: Callable[[str, list[Any]], Awaitable[Any]]
+    call: Callable[[str, list[Any]], Awaitable[Any]]  # runs a primitive, given its name and arguments
     log: Callable[[str], None]
 
 
 class Sandbox:
-    """One page, lent to one step at a time, so that a script that exhausts its memory harms no other."""
+    """One page, used by one step at a time, so that a script that exhausts its memory harms no other."""
 
     def __init__(self, page: Page, relay: JSHandle) -> None:
         self.page = page
@@ -55,46 +60,47 @@ class Sandbox:
     async def open(cls, context: BrowserContext) -> Sandbox:
         """`context` must be offline, and hold nothing but sandboxes."""
         page = await context.new_page()
-        await page.route("**", _blank)
+        await page.route("**", _serve_blank_page)
         await page.goto(_ADDRESS)
         return cls(page, await page.evaluate_handle(source("sandbox"), source("worker")))
 
-    async def run(self, script: str, surroundings: ScriptEnvironment) -> Any:
-        """What the script returns. Raises ScriptError for what it throws."""
+    async def run(self, script: str, environment: ScriptEnvironment) -> Any:
+        """Return what the script returns. Raises ScriptError for what it throws, or BrowserCrash."""
         job = self._jobs = self._jobs + 1
-        task = {"script": script, "globals": surroundings.globals, "primitives": surroundings.primitives}
+        task = {"script": script, "globals": environment.globals, "primitives": environment.primitives}
         try:
-            await self._ask("start", job, encode(task).decode())
+            await self._call_relay("start", job, encode(task).decode())
             async with anyio.create_task_group() as calls:
-                while (message := json.loads(await self._ask("next", job)))["kind"] in ("call", "log"):
+                while (message := json.loads(await self._call_relay("next", job)))["kind"] in ("call", "log"):
                     if message["kind"] == "log":
-                        surroundings.log(message["message"])
+                        environment.log(message["message"])
                     else:
-                        calls.start_soon(self._answer, job, message, surroundings)
+                        calls.start_soon(self._run_primitive, job, message, environment)
                 calls.cancel_scope.cancel()  # such as the losers of a Promise.race
-            await self._ask("stop", job)
+            await self._call_relay("stop", job)
         except BaseException as error:
             self.is_unusable = True
             raise flatten_errors(error)[0] from None
         if message["kind"] == "threw":
             line = f" (line {message['line']})" if message.get("line") else ""
-            cause = _explained(str(message["message"]), line, surroundings.primitives)
-            raise ScriptError(
-                cause + _missing_input(cause, script, message.get("line"), surroundings.globals)
-            )
+            cause = _with_cure(str(message["message"]), line, environment.primitives)
+            raise ScriptError(cause + _missing_input(cause, script, message.get("line"), environment.globals))
         return message.get("value")
 
-    async def _answer(self, job: int, message: Mapping[str, Any], surroundings: ScriptEnvironment) -> None:
+    async def _run_primitive(
+        self, job: int, message: Mapping[str, Any], environment: ScriptEnvironment
+    ) -> None:
+        """Answer one call from the script. A failure goes back to it as an error that it can catch."""
         name = message["name"]
         try:
-            answer = {"value": await surroundings.call(name, message["args"])}
+            answer = {"value": await environment.call(name, message["args"])}
         except BrowserCrash:
             raise
         except NodeError as error:
             answer = {"error": f"{name}: {error}"}
-        await self._ask("answer", job, message["call"], encode(answer).decode())
+        await self._call_relay("answer", job, message["call"], encode(answer).decode())
 
-    async def _ask(self, method: str, *arguments: Any) -> Any:
+    async def _call_relay(self, method: str, *arguments: Any) -> Any:
         try:
             return await self._relay.evaluate("(relay, [m, ...a]) => relay[m](...a)", [method, *arguments])
         except Error as error:
@@ -106,10 +112,11 @@ class Sandbox:
         """A syntax error or an unknown primitive, found without running anything."""
         if fault := await self._syntax_error(script):
             return fault
-        strangers = await self.page.evaluate(source("strangers"), [script, list(primitives)])
-        return _unknown(strangers[0], primitives) if strangers else None
+        unknown = await self.page.evaluate(source("unknown_primitives"), [script, list(primitives)])
+        return _unknown_primitive(unknown[0], primitives) if unknown else None
 
     async def fault_in_condition(self, condition: str) -> str | None:
+        """A condition's syntax error, if any. It may be an expression, or a body that returns."""
         fault = await self._syntax_error(f"return ({condition}\n)")
         if fault and re.search(r"\breturn\b", condition):
             return await self._syntax_error(condition)
@@ -120,7 +127,7 @@ class Sandbox:
         message: str | None = await self.page.evaluate(compiles, body)
         if message is None:
             return None
-        # Only the debugger's compiler tells the line.
+        # Only the debugger's compiler reports the line.
         session = await self.page.context.new_cdp_session(self.page)
         await session.send("Runtime.enable")
         wrapped = {"expression": f"(async function () {{{body}\n}})", "sourceURL": "", "persistScript": False}
@@ -128,7 +135,7 @@ class Sandbox:
         await session.detach()
         if not details:
             return message
-        if details["lineNumber"] > body.count("\n"):  # it stumbled over the wrapper's own end
+        if details["lineNumber"] > body.count("\n"):  # the error is in the wrapper's last line
             return "SyntaxError: its brackets do not match, or it ends too soon"
         return f"{message} (line {details['lineNumber'] + 1})"
 
@@ -137,20 +144,20 @@ class Sandbox:
             await self.page.close()
 
 
-async def _blank(route: Route) -> None:
+async def _serve_blank_page(route: Route) -> None:
     if route.request.url == _ADDRESS:
         await route.fulfill(content_type="text/html", headers=_HEADERS, body="")
     else:
         await route.abort()
 
 
-def _unknown(name: str, primitives: Sequence[str]) -> str:
+def _unknown_primitive(name: str, primitives: Sequence[str]) -> str:
     cure = did_you_mean(name, primitives) or f"The primitives are {', '.join(primitives)}."
     return f"unknown primitive {name}. {cure}"
 
 
 def _missing_input(cause: str, script: str, line: int | None, names: Mapping[str, Any]) -> str:
-    """Names the key, where a line that reads one that the input lacks has tripped over `undefined`."""
+    """A sentence to add to an error about `undefined`, if its line reads a key that the input lacks."""
     given = names.get("__input__")
     if not line or not isinstance(given, Mapping) or not re.search("undefined|null", cause):
         return ""
@@ -159,13 +166,14 @@ def _missing_input(cause: str, script: str, line: int | None, names: Mapping[str
     return f'. The input has no key "{missing[0]}".' if missing else ""
 
 
-def _explained(message: str, line: str, primitives: Sequence[str]) -> str:
+def _with_cure(message: str, line: str, primitives: Sequence[str]) -> str:
+    """The script's error, with advice if it used a name that the sandbox does not have."""
     undefined = _UNDEFINED.fullmatch(message)
     name = undefined[1] if undefined else ""
     if name.startswith("$"):
-        return _unknown(name, primitives)
-    if name in _OF_THE_PAGE:
+        return _unknown_primitive(name, primitives)
+    if name in _PAGE_GLOBALS:
         return f"{message}{line}. A script runs apart from the page: use primitives such as $extract."
-    if name in _OF_THE_NETWORK:
+    if name in _NETWORK_GLOBALS:
         return f"{message}{line}. A script has no network of its own: use $openTab."
     return message + line

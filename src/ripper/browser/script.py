@@ -1,4 +1,7 @@
-"""A step's code, and the ways in which one try of it can end."""
+"""A step's script: its code, the result of running it once, and the errors that can end it.
+
+`stepgraph.session` produces a `ScriptResult`, and `nodes.step_runner` stores it and chooses a port by it.
+"""
 
 from __future__ import annotations
 
@@ -18,15 +21,22 @@ class BrowserCrash(NodeError):
 
 @dataclass(frozen=True)
 class StepCode:
+    """The JavaScript of one step. If `condition` is false in the page, `script` is not run."""
+
     script: str
     condition: str | None = None
 
 
 @dataclass
 class ScriptResult:
-    """What one try came to. It is JSON, so that a replay can give it again without a browser."""
+    """The outcome of one try of a step.
 
-    # "refused" is bad input, and "unopened" a target that did not load. No route can mend either.
+    It is stored as JSON, so that a replay needs no browser. The names of its fields and the values of
+    `ending` are therefore part of the page store's format.
+    """
+
+    # "unmet": the condition was false. "refused": a script of the graph is invalid. "unopened": the graph's
+    # first page did not load. The last two end the execution, whatever routes the step has.
     ending: Literal["returned", "unmet", "threw", "refused", "unopened"] = "returned"
     value: Any = None
     message: str = ""
@@ -34,9 +44,10 @@ class ScriptResult:
     status: int | None = None
     logs: list[str] = field(default_factory=list)
     opened: list[tuple[str, str | None]] = field(default_factory=list)  # by $openTab: URL and HTML
-    url: str | None = None
+    url: str | None = None  # with `html`, the page as the step left it
     html: str | None = None
 
     def fail(self, error: NodeError, ending: Literal["threw", "unopened"] = "threw") -> ScriptResult:
+        """Record `error` as the outcome, and return this result."""
         self.ending, self.message, self.kind, self.status = ending, str(error), error.kind, error.status
         return self

@@ -1,4 +1,8 @@
-"""One tab: opening a URL in it, waiting for it, and taking its picture."""
+"""One browser tab: opening a URL in it, waiting for its page, and taking its HTML or a screenshot.
+
+`pool.Browser` makes tabs, for `render` and for step graphs. A page can navigate, hang or crash at any moment,
+and this module is where Playwright's errors for those are told apart.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,7 @@ import anyio
 from playwright.async_api import Dialog, Error, Page
 from playwright.async_api import Request as PageRequest
 from playwright.async_api import Response as PageResponse
-from playwright.async_api import TimeoutError as NotInTime
+from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from ripper.browser.interceptor import RequestInterceptor
 from ripper.browser.javascript import source
@@ -27,52 +31,54 @@ from ripper.http.urls import absolute
 T = TypeVar("T")
 
 POLL_SECONDS = 0.05
-QUIET_MS = 50
+QUIET_MS = 50  # how long a page must do nothing to count as idle
 PARSE_CHECK_MS = 250
-SETTLE_SECONDS = 5.0  # a page that never rests (a ticker, a long poll) is taken as it then stands
-PICTURE_SECONDS = 10.0
+SETTLE_SECONDS = 5.0  # a page that is never idle (a ticker, a long poll) is read after this long
+CAPTURE_SECONDS = 10.0
 CLOSE_SECONDS = 5.0
 STUCK_SECONDS = 1.0
 
 _GONE = re.compile(r"crashed|has been closed|Target closed|Connection closed", re.IGNORECASE)
-_MOVED_ON = re.compile(
+_NAVIGATED = re.compile(
     r"context was destroyed|Cannot find context|[Ff]rame (?:was|has been|got) detached"
     r"|is navigating|not attached"
 )
 
 
-def is_passing(error: Error) -> bool:
+def _is_from_navigation(error: Error) -> bool:
     """Whether a call failed only because its document was replaced meanwhile."""
-    return bool(_MOVED_ON.search(error.message.partition("\n")[0]))
+    return bool(_NAVIGATED.search(error.message.partition("\n")[0]))
 
 
 def cause_in(error: Error) -> str:
-    """Playwright's first line, without the name of its own method."""
+    """The first line of Playwright's message, without the name of its own method."""
     return re.sub(r"^\w+\.\w+: (?:Error: )?", "", error.message.partition("\n")[0])
 
 
 def failure_of(url: str, response: Response) -> FetchError:
-    """The error for a navigation to `url` that ended with `reply`."""
+    """The error for a navigation to `url` that ended with `response`."""
     if absolute(response.url) == absolute(url):
         return replace(response, url=url).error()
     return response.error(url)
 
 
 class Tab:
-    def __init__(self, page: Page, gate: RequestInterceptor) -> None:
+    """A Playwright page and the interceptor of its requests. It accepts dialogs and closes popups."""
+
+    def __init__(self, page: Page, interceptor: RequestInterceptor) -> None:
         self.page = page
-        self.gate = gate
+        self.interceptor = interceptor
         self.loads = 0
-        self.last_card: str | None = None  # what the latest hover brought up
-        self.hands = anyio.Lock()  # there is one mouse and one keyboard
+        self.last_popover: str | None = None  # what the latest hover brought up
+        self.input_lock = anyio.Lock()  # there is one mouse and one keyboard
         self.is_lost = False  # it crashed, or was closed
-        self._requests: set[PageRequest] = set()
+        self._requests: set[PageRequest] = set()  # unfinished ones that may yet change the page
         self._requests_made = 0
-        page.set_default_timeout(0)  # every wait here is under a limit of Ripper's, which knows about queues
+        page.set_default_timeout(0)  # callers use `limit`, which does not count the wait for a slot
         page.on("crash", self._on_loss)
         page.on("close", self._on_loss)
-        page.on("dialog", _accept)
-        page.on("popup", _dismiss)
+        page.on("dialog", _accept_dialog)
+        page.on("popup", _close_popup)
         page.on("request", self._on_request)
         page.on("response", self._on_response)
         page.on("requestfinished", lambda request: self._requests.discard(request))
@@ -80,7 +86,7 @@ class Tab:
 
     def _on_loss(self, _: Page) -> None:
         self.is_lost = True
-        self.gate.give_up()
+        self.interceptor.cancel()
 
     def _on_request(self, request: PageRequest) -> None:
         if request.resource_type in ("xhr", "fetch", "script"):
@@ -92,55 +98,62 @@ class Tab:
             self._requests.clear()  # the requests of a page that is left never end
 
     def raise_if_lost(self, error: Error) -> None:
+        """Raise BrowserCrash if `error` came about because the tab or the browser is gone."""
         if self.is_lost or _GONE.search(error.message.partition("\n")[0]):
             self.is_lost = True
             raise BrowserCrash("the tab or its browser crashed") from None
 
     @contextmanager
     def limit(self, seconds: float) -> Iterator[anyio.CancelScope]:
-        """A time limit that stands still while one of the tab's pages waits for its turn."""
+        """A time limit that is paused while one of the tab's pages waits for a slot."""
         with time_limit(seconds) as scope:
             self.share_time_limit()
             yield scope
 
     def share_time_limit(self) -> None:
-        self.gate.clock = contextvars.copy_context()
+        """Make the tab's waits for a slot pause the time limits that the caller is under."""
+        self.interceptor.task_context = contextvars.copy_context()
 
-    async def open(self, visit: Request) -> PageResponse | None:
-        """Go to a URL and wait for its document. Raises FetchError, also for an error status."""
+    async def open(self, request: Request) -> PageResponse | None:
+        """Go to a URL and wait until its document is parsed.
+
+        Raises FetchError, also for an error status, or BrowserCrash.
+        """
         self.loads += 1
         try:
-            if absolute(self.page.url) == absolute(visit.url):
+            if absolute(self.page.url) == absolute(request.url):
                 await self.page.goto("about:blank")  # or a new fragment would only scroll the old page
-            self.gate.expect(visit)
-            response = await self.page.goto(visit.url, wait_until="commit")
+            self.interceptor.begin(request)
+            response = await self.page.goto(request.url, wait_until="commit")
             await self.ready()
         except Error as error:
             self.raise_if_lost(error)
             if self.loads > 1 and "interrupted by another navigation" in error.message:
                 raise BrowserCrash("the tab's last page would not be left") from None
-            await self.gate.passed()
-            self.gate.document = _explained(self.gate.document or Response(visit.url), error)
-            raise failure_of(visit.url, self.gate.document) from None
-        self.raise_if_refused(visit.url)
+            await self.interceptor.wait_for_navigation()
+            self.interceptor.document = _with_cause(self.interceptor.document or Response(request.url), error)
+            raise failure_of(request.url, self.interceptor.document) from None
+        self.raise_if_refused(request.url)
         return response
 
     def raise_if_refused(self, url: str) -> None:
-        if (response := self.gate.document) and (response.failure or response.status >= 400):
+        """Raise FetchError if the latest navigation failed or had an error status."""
+        if (response := self.interceptor.document) and (response.failure or response.status >= 400):
             raise failure_of(url, response)
 
     async def ready(self) -> None:
-        """Wait out a navigation, so that nothing is read from the page that is being left."""
+        """Wait until any navigation is over and its document parsed, so that the old page is not read."""
         while True:
-            await self.gate.passed()
-            with suppress(NotInTime):
+            await self.interceptor.wait_for_navigation()
+            with suppress(PlaywrightTimeout):
                 return await self.page.wait_for_load_state("domcontentloaded", timeout=PARSE_CHECK_MS)
-            # A script that sets off for a refused page stops the parser, and no event tells of it.
+            # A script that navigates to a refused page stops the parser, and no event reports that.
             try:
-                if await self.page.evaluate("document.readyState") == "complete" and not self.gate.navigating:
+                state = await self.page.evaluate("document.readyState")
+                if state == "complete" and not self.interceptor.navigating:
                     return None
             except Error as error:
-                if not is_passing(error):
+                if not _is_from_navigation(error):
                     raise
 
     async def settle(self) -> None:
@@ -152,16 +165,16 @@ class Tab:
         await self.ready()
 
     async def is_busy(self) -> bool:
-        """Watches for a moment."""
+        """Watch the page for `QUIET_MS`, and say whether it changed or has a request or timer pending."""
         made = self._requests_made
         try:
             await self.ready()
             active = await self.page.evaluate(source("activity"), QUIET_MS)
         except Error as error:
-            if not is_passing(error):
+            if not _is_from_navigation(error):
                 raise
             return True
-        return bool(active or self._requests or made != self._requests_made or self.gate.navigating)
+        return bool(active or self._requests or made != self._requests_made or self.interceptor.navigating)
 
     async def stop_stuck_script(self) -> None:
         """If the page is caught in a script, stop that script and leave the rest as it is."""
@@ -170,7 +183,7 @@ class Tab:
                 await self.page.evaluate("0")
                 return
             with anyio.move_on_after(CLOSE_SECONDS):
-                await self.gate.stop_script()
+                await self.interceptor.stop_script()
 
     async def when_ready(self, read: Callable[[], Awaitable[T]]) -> T:
         """Call `read` once the page is `ready`, and again if a navigation replaces what it was reading."""
@@ -179,7 +192,7 @@ class Tab:
                 await self.ready()
                 return await read()
             except Error as error:
-                if not is_passing(error):
+                if not _is_from_navigation(error):
                     raise
             await anyio.sleep(POLL_SECONDS)
 
@@ -188,24 +201,24 @@ class Tab:
 
     async def snapshot(self) -> str | None:
         """The page's HTML, unless it is stuck or gone."""
-        with self.limit(PICTURE_SECONDS), suppress(Error):
+        with self.limit(CAPTURE_SECONDS), suppress(Error):
             return await self.html()
         return None
 
     async def screenshot(self) -> bytes | None:
-        with anyio.move_on_after(PICTURE_SECONDS), suppress(Error):
+        with anyio.move_on_after(CAPTURE_SECONDS), suppress(Error):
             return await self.page.screenshot()
         return None
 
     async def close(self) -> None:
         with anyio.move_on_after(CLOSE_SECONDS, shield=True), suppress(Error):
             self.is_lost = True
-            await self.gate.shut()
+            await self.interceptor.cancel_and_wait()
             await self.page.close()
 
 
-def _explained(response: Response, error: Error) -> Response:
-    """The reply to a page that did not open, with Chromium's own word for it where the gate has none."""
+def _with_cause(response: Response, error: Error) -> Response:
+    """The failure of a page that did not open. If the interceptor saw no cause, Chromium's is used."""
     cause = cause_in(error).partition(" at http")[0]
     if response.status >= 400 or response.failure not in (None, "network"):
         return response
@@ -217,11 +230,11 @@ def _explained(response: Response, error: Error) -> Response:
     return Response(response.url, failure=kind, message=cause, attempts=response.attempts)
 
 
-async def _accept(dialog: Dialog) -> None:
+async def _accept_dialog(dialog: Dialog) -> None:
     with suppress(Error):
         await dialog.accept()
 
 
-async def _dismiss(popup: Page) -> None:
+async def _close_popup(popup: Page) -> None:
     with suppress(Error):
         await popup.close()

@@ -1,4 +1,8 @@
-"""`browser:fetch` and `browser:step`."""
+"""The nodes `browser:fetch` and `browser:step`, and the run's browser, which a crawl that renders also uses.
+
+`browser.render` does the work of the first and `step_runner` that of the second. Playwright is imported
+inside the functions, so that listing or validating nodes does not need it.
+"""
 
 from __future__ import annotations
 
@@ -55,7 +59,7 @@ _STEP_CONFIG = {
 def _check(_: Config, settings: Settings) -> Iterable[Fault]:
     from ripper.browser.launch import settings_faults
 
-    # With a file of their own, these are told once, and not for each placement.
+    # Placed in the settings' file, these faults are reported once, and not for each placement.
     return [fault.within(file=settings.file) for fault in settings_faults(settings)]
 
 
@@ -69,18 +73,19 @@ def _check(_: Config, settings: Settings) -> Iterable[Fault]:
 )
 async def fetch_rendered(state: State, context: Context) -> str:
     """Load `config.url`, else `page.url`, else the item, in the browser, and set `page` to what it shows."""
-    from ripper.browser.render import MOST_SCROLLS, RenderOptions, render
+    from ripper.browser.render import MAX_SCROLLS, RenderOptions, render
 
     config, target = context.config, choose_target(state, context)
     request, requests = _configured_request(target, state, context), item_requests(context)
     scroll = config.get("scroll", False)
-    rendering = RenderOptions(config.get("waitFor"), MOST_SCROLLS if scroll is True else int(scroll))
-    key = identity(request.url), request.headers, rendering
+    options = RenderOptions(config.get("waitFor"), MAX_SCROLLS if scroll is True else int(scroll))
+    key = identity(request.url), request.headers, options
+    # An item that renders the same page again, as a loop that polls does, wants it afresh.
     if key in requests.made or request.method != "GET" or config.get("fresh"):
         request = live_ids(context).make_live(request)
     requests.made.add(key)
     try:
-        response = await render(await browser_of(context), request, rendering)
+        response = await render(await browser_of(context), request, options)
     except FetchError:
         context.visited(request.url)
         raise
@@ -95,8 +100,8 @@ async def fetch_rendered(state: State, context: Context) -> str:
 @node("browser:step", ports=("success", "unmet", "error"), config_schema=_STEP_CONFIG, check=_check)
 async def run_step(state: State, context: Context) -> str:
     """Run one step of a step graph in this execution's own tab, and set `output` to its result."""
-    stepper = StepRunner(state, context, await browser_of(context))
-    return await stepper.port(lambda: _request_for(choose_target(state, context), context))
+    runner = StepRunner(state, context, await browser_of(context))
+    return await runner.run(lambda: _request_for(choose_target(state, context), context))
 
 
 async def render_page(
@@ -111,12 +116,12 @@ async def render_page(
 
 
 async def browser_of(context: Context) -> Browser:
-    """The run's browser, which starts only when a tab is asked of it."""
+    """The run's browser. Chromium itself starts only when a tab is first needed."""
     from ripper.browser.launch import STARTER
 
     starter = STARTER.get()  # read here, because a resource is made without the caller's context variables
 
-    def unstarted() -> Browser:
+    def make_browser() -> Browser:
         if faults := list(_check({}, context.settings)):  # a crawl that renders has had no such check
             raise RunError(str(InputError(*faults)))
         from ripper.browser.pool import Browser
@@ -124,7 +129,7 @@ async def browser_of(context: Context) -> Browser:
 
         return Browser(context.settings, context.service(Fetcher).scheduler, starter)
 
-    return await context.resource("browser", unstarted)
+    return await context.resource("browser", make_browser)
 
 
 def _request_for(target: Target, context: Context) -> Request:
@@ -137,6 +142,7 @@ def _request_for(target: Target, context: Context) -> Request:
 
 
 def _configured_request(target: Target, state: State, context: Context) -> Request:
+    """The request for `target`, with the placement's method, headers and body."""
     request = _request_for(target, context)
     url, mark, fragment = request.url.partition("#")  # a form's fields go in the query, before the fragment
     configured = with_config(replace(request, url=url), target, state, context)

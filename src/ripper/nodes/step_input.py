@@ -1,4 +1,8 @@
-"""The input of a step graph: its defaults, its checks, and the URL that it leads to."""
+"""The input of a step graph: its defaults, its checks, and the URL that it leads to.
+
+`step_runner` uses these at the start of an execution. The runner, the server and `llm` use them to refuse bad
+input before a browser is started.
+"""
 
 from __future__ import annotations
 
@@ -48,7 +52,7 @@ def target_of(step_graph: StepGraph, given: Any, base_url: str | None) -> str:
 
 
 def bounds_of(step_graph: StepGraph, target: str) -> Callable[[str], bool] | None:
-    """Whether a tab may go to a URL under `config.origins`; None if it may go anywhere."""
+    """A test of whether `config.origins` lets a tab go to a URL, or None if it may go anywhere."""
     if step_graph.origins is None:
         return None
     allowed = {origin_of(url) for url in map(absolute, (target, *step_graph.origins)) if url}
@@ -56,5 +60,6 @@ def bounds_of(step_graph: StepGraph, target: str) -> Callable[[str], bool] | Non
 
 
 def _declared(step_graph: StepGraph) -> dict[str, Mapping[str, Any]]:
+    """The schema of each property of `inputSchema`, by its name."""
     properties = (step_graph.input_schema or {}).get("properties", {})
     return {name: each for name, each in properties.items() if isinstance(each, Mapping)}

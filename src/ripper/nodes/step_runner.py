@@ -1,4 +1,9 @@
-"""What `browser:step` does: one try of a step, recorded for replay, and the port that its outcome means."""
+"""The work of the node `browser:step`: run a step's script once, and choose a port by its result.
+
+A step graph is converted to a DAG with one `browser:step` placement for each step. The engine calls the node
+for each try of a step, so what lasts from one step to the next is kept in the execution's memory, and the tab
+in a `StepSession`. Each result goes into the page store, from which a replay takes it with no browser.
+"""
 
 from __future__ import annotations
 
@@ -39,14 +44,14 @@ _RECORD_VERSION = 1
 
 @dataclass
 class _Progress:
-    """How far one execution has come."""
+    """The input of one execution of a step graph, and the results of its steps so far."""
 
     step_graph: StepGraph
     input: Any
-    visit: Request
-    last: Any = None
+    navigation: Request  # opens the first page
+    last: Any = None  # the result of the latest step that finished
     results: dict[str, Any] = field(default_factory=dict)
-    pending: Any = None  # what the step's own try before this one returned
+    pending: Any = None  # what the current step's previous try returned
     crashes: int = 0
 
 
@@ -67,7 +72,7 @@ class _RunMemory:
     warned: set[tuple[str, str]] = field(default_factory=set)  # DAGs and placements
 
 
-class _KeptFiles(set[str]):
+class _StagedFiles(set[str]):
     """The paths of the snapshots and screenshots that one item has staged."""
 
 
@@ -78,75 +83,83 @@ class StepRunner:
         placement = context.dag.placements[context.placement]
         assert isinstance(placement, SingleNode)
         self._state, self._context, self._browser, self._placement = state, context, browser, placement
-        self._tries = placement.max_iterations or 1
-        self._failed = False
+        self._max_tries = placement.max_iterations or 1
+        self._failed = False  # if so, a screenshot is taken
         self._memory = context.local(_DagMemory, scope="dag")
 
-    async def port(self, default: Callable[[], Request]) -> str:
-        """`default` gives the page to open in a DAG that has no `targetUrl`."""
+    async def run(self, default_request: Callable[[], Request]) -> str:
+        """Try the step, and return its port.
+
+        `default_request` gives the page to open in a DAG that has no `targetUrl`.
+        """
         context = self._context
         try:
-            progress = self._memory.progress = self._memory.progress or self._begin(default)
+            progress = self._memory.progress = self._memory.progress or self._begin(default_request)
         except InputError as error:
             return self._refuse(f"{place(context.placement)}: {error}")
         try:
-            attempt = await self._recorded(progress)
+            result = await self._replayed_or_run(progress)
         except BrowserCrash as crash:
             return await self._after_crash(progress, crash)
-        if attempt.ending == "refused":
-            return self._refuse(attempt.message)
-        self._note_pages(attempt)
-        port = await self._judge(progress, attempt)
-        if self._failed and (picture := await (await self._stage(progress)).screenshot(attempt)):
-            context.note(screenshot=self._keep(picture, "png"))
+        if result.ending == "refused":
+            return self._refuse(result.message)
+        self._note_pages(result)
+        port = await self._choose_port(progress, result)
+        if self._failed:
+            session = await self._session(progress)
+            if screenshot := await session.screenshot(result):
+                context.note(screenshot=self._stage_file(screenshot, "png"))
         return port
 
-    def _begin(self, default: Callable[[], Request]) -> _Progress:
+    def _begin(self, default_request: Callable[[], Request]) -> _Progress:
+        """Check the execution's input and work out its first page. Raises InputError."""
         state, context = self._state, self._context
-        headers = context.local(_RunMemory, scope="run").graphs
-        step_graph = headers.get(context.dag.name) or headers.setdefault(
-            context.dag.name, header_of(context.dag)
-        )
+        graphs = context.local(_RunMemory, scope="run").graphs
+        if context.dag.name not in graphs:
+            graphs[context.dag.name] = header_of(context.dag)
+        step_graph = graphs[context.dag.name]
         mapped = context.item is None or state.was_given("input")
-        given = checked_input(step_graph, state.get("input") if mapped else context.item)
+        step_input = checked_input(step_graph, state.get("input") if mapped else context.item)
         if not step_graph.target_url:
-            return _Progress(step_graph, given, default())
-        url = target_of(step_graph, given, context.settings.base_url)
-        visit = Request(
+            return _Progress(step_graph, step_input, default_request())
+        url = target_of(step_graph, step_input, context.settings.base_url)
+        navigation = Request(
             url, trusted=names_its_host(step_graph.target_url), may_redirect=bounds_of(step_graph, url)
         )
-        return _Progress(step_graph, given, visit)
+        return _Progress(step_graph, step_input, navigation)
 
-    async def _stage(self, progress: _Progress) -> StepSession:
+    async def _session(self, progress: _Progress) -> StepSession:
         from ripper.stepgraph.session import StepSession
 
         name, timeout_ms = progress.step_graph.name, progress.step_graph.timeout_ms
         return await self._context.resource(
-            "browser.stage", lambda: StepSession(self._browser, name, timeout_ms), scope="dag"
+            "browser.step_session", lambda: StepSession(self._browser, name, timeout_ms), scope="dag"
         )
 
-    async def _recorded(self, progress: _Progress) -> ScriptResult:
-        """The try, made now or, in a replay, as it was made then with the same code and the same globals."""
+    async def _replayed_or_run(self, progress: _Progress) -> ScriptResult:
+        """Run the step and store its result. A replay gets the one stored for the same code and variables."""
         from ripper.browser.render import stored_or_made
 
         context = self._context
         first = context.tries == 1
         code = StepCode(context.config["script"], context.config.get("condition") if first else None)
-        names = {
+        variables = {
             "__input__": progress.input,
             "__lastResult__": progress.last if first else progress.pending,
             "__stepResults__": progress.results,
         }
-        url = checked(progress.visit.url)
-        what = context.settings.secrets.redact(canonical([code.script, code.condition, names]).decode())
-        name = live_ids(context).next_id("STEP", context.placement, what.encode())
+        url = checked(progress.navigation.url)
+        fingerprint = context.settings.secrets.redact(
+            canonical([code.script, code.condition, variables]).decode()
+        )
+        live_id = live_ids(context).next_id("STEP", context.placement, fingerprint.encode())
 
         async def make() -> Response:
-            attempt = await self._attempt(progress, code, names)
-            return Response(url, body=encode({"version": _RECORD_VERSION, "attempt": vars(attempt)}))
+            result = await self._run_in_browser(progress, code, variables)
+            return Response(url, body=encode({"version": _RECORD_VERSION, "attempt": vars(result)}))
 
         response = await stored_or_made(
-            self._browser.scheduler, Request(url, live_id=name), f"step {name}", make
+            self._browser.scheduler, Request(url, live_id=live_id), f"step {live_id}", make
         )
         record = decode(response.body) if response.body else {}
         if record.get("version") == _RECORD_VERSION:
@@ -156,22 +169,26 @@ class StepRunner:
         )
         return ScriptResult("unopened", message=cause, kind="missing")
 
-    async def _attempt(self, progress: _Progress, code: StepCode, names: dict[str, Any]) -> ScriptResult:
-        context, stage = self._context, await self._stage(progress)
-        if stage.tab is None:
+    async def _run_in_browser(
+        self, progress: _Progress, code: StepCode, variables: dict[str, Any]
+    ) -> ScriptResult:
+        """Run the step. The first one also checks all the graph's scripts, and opens the tab."""
+        context, session = self._context, await self._session(progress)
+        if session.tab is None:
             if faults := await context.resource(("browser.faults", context.dag.name), self._script_faults):
                 return ScriptResult("refused", message=faults)
             try:
-                await stage.open(progress.visit)
+                await session.open(progress.navigation)
             except BrowserCrash:
                 raise
             except NodeError as error:
-                html = await stage.tab.snapshot() if stage.tab and error.kind == "http" else None
-                return ScriptResult(url=progress.visit.url, html=html).fail(error, "unopened")
-        return await stage.attempt(code, names, self._goes_on)
+                html = await session.tab.snapshot() if session.tab and error.kind == "http" else None
+                return ScriptResult(url=progress.navigation.url, html=html).fail(error, "unopened")
+        return await session.attempt(code, variables, self._will_retry)
 
     @asynccontextmanager
     async def _script_faults(self) -> AsyncIterator[str]:
+        """The faults in the DAG's scripts, one to a line. As a resource, it is made once for each DAG."""
         from ripper.stepgraph.session import faults_in
 
         steps = {
@@ -182,33 +199,37 @@ class StepRunner:
         faults = await faults_in(self._browser, steps)
         yield "\n".join(f"{place(name)}: {fault}" for name, fault in faults.items())
 
-    def _goes_on(self, value: Any) -> bool:
+    def _will_retry(self, value: Any) -> bool:
+        """Whether `value` signals that the page is not ready, and the step has tries left."""
         return (
-            self._context.tries < self._tries
+            self._context.tries < self._max_tries
             and not signals.failure(value)
             and bool(signals.not_ready(value))
         )
 
-    async def _judge(self, progress: _Progress, attempt: ScriptResult) -> str:
-        context, value = self._context, attempt.value
-        if attempt.ending == "unmet":
+    async def _choose_port(self, progress: _Progress, result: ScriptResult) -> str:
+        """Return the port that `result` means. If it finishes the step, its value becomes `output`."""
+        context, value = self._context, result.value
+        if result.ending == "unmet":
             return self._leave(progress, UNMET)
-        if attempt.ending != "returned":
-            if attempt.ending == "unopened":
+        if result.ending != "returned":
+            if result.ending == "unopened":
                 context.end_failed()
-            return self._fail(attempt.message, attempt.kind, attempt.status)
-        if self._goes_on(value):
+            return self._fail(result.message, result.kind, result.status)
+        if self._will_retry(value):
             progress.pending = value
             if self._placement.interval_ms is None:
                 await anyio.sleep(DEFAULT_INTERVAL_MS / 1000)
             return RETRY
-        waiting, cause = signals.not_ready(value), signals.failure(value) if self._tries > 1 else None
-        if waiting and self._tries > 1 and not cause:
+        can_poll = self._max_tries > 1  # in a step that cannot, a signal is only data
+        waiting = signals.not_ready(value)
+        cause = signals.failure(value) if can_poll else None
+        if waiting and can_poll and not cause:
             return self._fail(
-                f"still not ready ({waiting}) after {self._tries} tries (maxIterations)", "timeout"
+                f"still not ready ({waiting}) after {self._max_tries} tries (maxIterations)", "timeout"
             )
-        if waiting and self._tries == 1:
-            self._warn(waiting)
+        if waiting and not can_poll:
+            self._warn_cannot_poll(waiting)
         progress.last = progress.results[context.placement] = value
         self._state.output = isolate(value)
         context.note(result=value)
@@ -229,19 +250,22 @@ class StepRunner:
         return port
 
     async def _after_crash(self, progress: _Progress, crash: BrowserCrash) -> str:
+        """Start the graph again from its first step, since the page is lost, up to `maxRetries` times."""
         context = self._context
-        await (await self._stage(progress)).clear()
+        session = await self._session(progress)
+        await session.clear()
         if progress.crashes >= context.settings.max_retries:
             context.end_failed()
             return self._fail(str(crash), "network")
         self._memory.progress = _Progress(
-            progress.step_graph, progress.input, progress.visit, crashes=progress.crashes + 1
+            progress.step_graph, progress.input, progress.navigation, crashes=progress.crashes + 1
         )
         self._state.output = None
         context.start_over()
         return self._fail(f"{crash}, so the graph starts again in a new tab", "network")
 
     def _refuse(self, message: str) -> str:
+        """End the execution because its input or one of its scripts is invalid."""
         self._context.end_failed()
         self._context.note(refused=True)
         return self._context.fail(message, kind="invalid")
@@ -254,7 +278,7 @@ class StepRunner:
             f"{place(self._context.placement)}: {cause}", kind=kind, status=status, port=port
         )
 
-    def _warn(self, signal: str) -> None:
+    def _warn_cannot_poll(self, signal: str) -> None:
         context = self._context
         warning = (
             f"{place(context.placement)} returned a not-ready signal ({signal}), but cannot poll,"
@@ -266,31 +290,35 @@ class StepRunner:
             warned.add((context.dag.name, context.placement))
             context.log.warning("%s: %s", context.dag.name, warning)
 
-    def _note_pages(self, attempt: ScriptResult) -> None:
+    def _note_pages(self, result: ScriptResult) -> None:
+        """Add the step's logs and snapshots to the trace, and set `page` if this is its last try."""
         context = self._context
         if context.tries == 1:
             self._memory.logs, self._memory.opened = [], []
         logs, opened = self._memory.logs, self._memory.opened
-        logs += attempt.logs
-        for url, html in attempt.opened:
+        logs += result.logs
+        for url, html in result.opened:
             context.visited(url)
-            opened.append({"url": url, "snapshot": self._keep_html(html)})
-        context.note(**{key: each for key, each in {"logs": logs, "opened": opened}.items() if each})
-        if attempt.url and (attempt.ending != "returned" or not self._goes_on(attempt.value)):
-            context.visited(attempt.url)
-            context.note(url=attempt.url, snapshot=self._keep_html(attempt.html))
-            if attempt.html is not None and absolute(attempt.url):
-                self._state.page = Page(attempt.url, html=attempt.html)
+            opened.append({"url": url, "snapshot": self._stage_html(html)})
+        if logs:
+            context.note(logs=logs)
+        if opened:
+            context.note(opened=opened)
+        if result.url and (result.ending != "returned" or not self._will_retry(result.value)):
+            context.visited(result.url)
+            context.note(url=result.url, snapshot=self._stage_html(result.html))
+            if result.html is not None and absolute(result.url):
+                self._state.page = Page(result.url, html=result.html)
 
-    def _keep_html(self, html: str | None) -> str | None:
+    def _stage_html(self, html: str | None) -> str | None:
         if html is None:
             return None
-        return self._keep(self._context.settings.secrets.redact(html).encode(errors="replace"), "html")
+        return self._stage_file(self._context.settings.secrets.redact(html).encode(errors="replace"), "html")
 
-    def _keep(self, content: bytes, suffix: str) -> str:
+    def _stage_file(self, content: bytes, suffix: str) -> str:
         """Stage a file named by its content, so that a page that has not changed is kept once."""
         path = f"{self._context.run_folder}/steps/{blake2b(content, digest_size=10).hexdigest()}.{suffix}"
-        staged = self._context.local(_KeptFiles, scope="item")
+        staged = self._context.local(_StagedFiles, scope="item")
         if path not in staged:
             staged.add(path)
             self._context.stage(File(path, content))

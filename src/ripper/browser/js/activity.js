@@ -1,4 +1,4 @@
-// Whether the document changes within the next `ms`, or is waiting on a short timer.
+// Whether the document changes within the next `ms`, or is waiting on a short timer (see timers.js).
 (ms) =>
   new Promise((done) => {
     let changed = false;

@@ -1,4 +1,4 @@
-// A step's condition, in the target tab: an expression, or a function body that returns.
+// Evaluates a step's condition in the scraped page. It is an expression, or a function body that returns.
 async ([condition, globalsJson]) => {
   const AsyncFunction = (async () => {}).constructor;
   const globals = JSON.parse(globalsJson);

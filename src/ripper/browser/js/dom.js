@@ -1,4 +1,5 @@
-// What the primitives do inside a frame. Each operation gets the matched elements and gives JSON.
+// The part of the primitives that runs inside a frame, called by finder.py. It applies one operation of the
+// table at the end to each matched element, and returns the results as JSON.
 async (elements, [operation, ...args]) => {
   const UNREAD = new Set(["script", "style", "template", "noscript"]);
   const BREAK = "\u0000"; // white space that folds, as opposed to the white space of preformatted text
@@ -62,7 +63,7 @@ async (elements, [operation, ...args]) => {
   }
 
   // Scroll listeners and intersection observers run with the next frames. A hidden tab draws none, and a busy
-  // machine draws them late. Gives whether they came.
+  // machine draws them late. Resolves to whether they were drawn.
   const drawn = () =>
     new Promise((done) => {
       requestAnimationFrame(() => requestAnimationFrame(() => done(true)));

@@ -1,4 +1,4 @@
-// Blocks new windows, as a popup blocker would: their first request could not be held for the run's rules.
+// Blocks new windows, as a popup blocker would: the interceptor could not pause their first request.
 (() => {
   const opensWindow = (target) =>
     !["_self", "_parent", "_top"].includes(target.toLowerCase()) &&
@@ -9,7 +9,7 @@
   window.open = new Proxy(open, {
     apply: (real, _, [url, target, ...rest]) => (opensWindow(target || "_blank") ? null : real(url, target, ...rest)),
   });
-  // On the window and not capturing, so that the page's own handlers have had their turn.
+  // On the window and not capturing, so that the page's own handlers run first.
   addEventListener("click", (event) => {
     const link = event.composedPath().find((each) => each.matches?.("a[href], area[href]"));
     if (link && opensWindow(targetOf(link))) event.preventDefault();

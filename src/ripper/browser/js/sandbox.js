@@ -1,6 +1,6 @@
-// The blank page that holds the workers. It runs no user code: it only relays messages for Python.
+// The blank page that holds the workers. It runs no user code: it only relays messages for sandbox.py.
 (workerSource) => {
-  const MOST_BYTES = 1 << 28;
+  const MAX_BYTES = 1 << 28;
   const HEAD = 8; // two 32-bit words: whether an answer is there, and its length
   const workerUrl = URL.createObjectURL(new Blob([workerSource], { type: "text/javascript" }));
   const jobs = new Map();
@@ -12,7 +12,7 @@
 
   return {
     start(id, task) {
-      const shared = new SharedArrayBuffer(HEAD, { maxByteLength: MOST_BYTES });
+      const shared = new SharedArrayBuffer(HEAD, { maxByteLength: MAX_BYTES });
       const job = { worker: new Worker(workerUrl), shared, inbox: [] };
       job.worker.onmessage = (event) => deliver(job, event.data);
       job.worker.onerror = (event) => deliver(job, JSON.stringify({ kind: "threw", message: event.message }));
@@ -26,7 +26,7 @@
       return job.inbox.shift();
     },
 
-    // A worker that is blocked in a call can hear no message, so its answer goes through shared memory.
+    // A worker that is blocked in a call cannot receive a message, so its answer goes through shared memory.
     answer(id, call, text) {
       const job = jobs.get(id);
       if (!job) return;

@@ -2,7 +2,7 @@
 // Timers that keep setting more timers (clocks, carousels) stop counting after a few rounds.
 (() => {
   const LONGEST_MS = 1500;
-  const MOST_ROUNDS = 3;
+  const MAX_ROUNDS = 3;
   const pending = new Set();
   let round = 0;
 
@@ -19,7 +19,7 @@
           set(() => round === mine && (round = 0)); // later, so that an awaited sleep counts as a round too
         }
       }, delay);
-      if (mine <= MOST_ROUNDS && !(delay > LONGEST_MS)) pending.add(id);
+      if (mine <= MAX_ROUNDS && !(delay > LONGEST_MS)) pending.add(id);
       return id;
     },
   });

@@ -1,7 +1,7 @@
-// The `$name(...)` calls in a script that name no primitive and nothing that the script declares.
+// Lists the `$name(...)` calls in a script that name neither a primitive nor anything that the script declares.
 ([script, primitives]) => {
   const AsyncFunction = (async () => {}).constructor;
-  // A character that no code may hold breaks the script only outside strings, comments and regexes.
+  // Inserting an illegal character is a syntax error only outside strings, comments and regexes.
   const inCode = ({ index }) => {
     try {
       return !new AsyncFunction(`${script.slice(0, index)}\u00a7${script.slice(index)}`);

@@ -1,11 +1,12 @@
-// Runs one script. A primitive blocks this thread until its answer comes, so it needs no `await` anywhere.
-// Only where the source plainly wants a promise (`.catch`, `Promise.race([...])`) is it given one.
+// Runs one script in a web worker. A primitive blocks this thread until its answer comes, so it
+// needs no `await`. Only where the source plainly wants a promise (`.catch`, `Promise.race([...])`) is
+// it given one.
 (() => {
   "use strict";
   const FILE = "step-script";
   const OPENING = "(async function () {";
-  const MOST_LOGS = 100;
-  const MOST_PROMISES_DEEP = 100;
+  const MAX_LOGS = 100;
+  const MAX_PROMISE_DEPTH = 100;
   const KEPT = new Set(
     `Object Function Array Number Boolean String Symbol Date Promise RegExp JSON Math Intl BigInt Map Set WeakMap
     WeakSet WeakRef Proxy Reflect Iterator Temporal Error AggregateError EvalError RangeError ReferenceError
@@ -23,8 +24,8 @@
   const { wait, store, load } = Atomics;
   const post = postMessage.bind(self);
   const send = (message) => post(stringify(message, plain));
-  const promised = new Map();
-  const wishes = new Map();
+  const promised = new Map(); // the resolver of each unanswered call, by its number
+  const promiseSites = new Map(); // the result of wantsPromise, by position in the source
   let shared, source;
   let calls = 0;
   let logs = 0;
@@ -38,7 +39,7 @@
   // JSON would write a promise as {}, which is how `rows.map(async ...)` with no `await` would lose its data.
   async function resultOf(value) {
     const kept = new Map();
-    for (let depth = 0; depth < MOST_PROMISES_DEEP; depth++) {
+    for (let depth = 0; depth < MAX_PROMISE_DEPTH; depth++) {
       const open = [];
       try {
         const text = stringify({ kind: "returned", value }, (key, each) => {
@@ -70,6 +71,7 @@
     return source.length;
   }
 
+  // Whether the call at `start` is chained with `.then` or the like, or may end up in `Promise.all` or the like.
   function wantsPromise(start) {
     const before = source.slice(0, start);
     const after = source.slice(endOfCall(start)).replace(GAP, "");
@@ -84,6 +86,7 @@
     });
   }
 
+  // The stack frame from which the script called `primitive`, or null if other code called it.
   function siteOf(primitive) {
     const holder = {};
     const usual = Error.prepareStackTrace;
@@ -94,7 +97,7 @@
     return frame?.getScriptNameOrSourceURL() === FILE ? frame : null;
   }
 
-  function opened(text, line) {
+  function valueOrThrow(text, line) {
     const answer = parse(text);
     if ("error" in answer) throw Object.assign(new Error(answer.error), { line });
     return answer.value;
@@ -105,13 +108,13 @@
     store(head, 0, 0);
     send({ kind: "call", call: 0, name, args });
     while (!load(head, 0)) wait(head, 0, 0);
-    return opened(new TextDecoder().decode(new Uint8Array(shared, 8, load(head, 1)).slice()), line);
+    return valueOrThrow(new TextDecoder().decode(new Uint8Array(shared, 8, load(head, 1)).slice()), line);
   }
 
   async function promisedCall(name, args, line) {
     const call = ++calls;
     send({ kind: "call", call, name, args });
-    return opened(await new Promise((resolve) => promised.set(call, resolve)), line);
+    return valueOrThrow(await new Promise((resolve) => promised.set(call, resolve)), line);
   }
 
   // For `const rows = $list(css); rows.then(...)`. An object must shed `then` before a promise can hold it.
@@ -132,8 +135,8 @@
       const args = given.map((each) => (typeof each === "function" ? `return (${each})()` : each));
       const site = siteOf(primitive);
       const [start, line] = [site?.getPosition(), site?.getLineNumber()];
-      if (!wishes.has(start)) wishes.set(start, !!site && source.startsWith(name, start) && wantsPromise(start));
-      if (wishes.get(start)) return promisedCall(name, args, line);
+      if (!promiseSites.has(start)) promiseSites.set(start, !!site && source.startsWith(name, start) && wantsPromise(start));
+      if (promiseSites.get(start)) return promisedCall(name, args, line);
       const value = blockingCall(name, args, line);
       return typeof value === "object" && value ? chainable(value) : value;
     };
@@ -147,7 +150,7 @@
         return "[not JSON]";
       }
     };
-    if (++logs <= MOST_LOGS) send({ kind: "log", message: values.map(shown).join(" ").slice(0, 2000) });
+    if (++logs <= MAX_LOGS) send({ kind: "log", message: values.map(shown).join(" ").slice(0, 2000) });
   }
 
   // The page's policy and its offline context already stop the network. This also takes away storage and
