@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed.cases import CASES, Bench, Row
+from benchmarks.speed.cases import CASES, Row, Workload
 from benchmarks.speed.measure import BenchmarkError
 from benchmarks.speed.scrapers import CHECKOUT
 from benchmarks.speed.servers import manual_site
@@ -60,11 +60,11 @@ def main() -> int:
     broken = False
     with tempfile.TemporaryDirectory(prefix="ripper-bench-") as folder, manual_site(Path(folder)) as origin:
         sizes = (arguments.repeats, arguments.copies, arguments.urls, arguments.slow_pages)
-        bench = Bench(origin, Path(folder), *sizes)
+        workload = Workload(origin, Path(folder), *sizes)
         for name in arguments.cases or [name for name in CASES if name != "ripper"]:
             print(f"\n{name}: {CASES[name].__doc__}", flush=True)
             try:
-                for row in CASES[name](bench):
+                for row in CASES[name](workload):
                     print(line(row).rstrip(), flush=True)
             except BenchmarkError as error:
                 print(error, file=sys.stderr)

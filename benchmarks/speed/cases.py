@@ -46,7 +46,7 @@ class Row:
 
 
 @dataclass
-class Bench:
+class Workload:
     origin: str  # of the manual
     folder: Path
     repeats: int
@@ -66,7 +66,7 @@ class Bench:
         return [f"{self.origin}/copy{copy}/{name}" for copy in range(copies) for name in names]
 
     def race(self, scrapers: Mapping[str, Callable[[], Run]]) -> tuple[dict[str, Measured], int]:
-        """Each scraper's medians, and how much they all wrote. They take turns, so noise hits all alike."""
+        """Each scraper's medians, and how much they all wrote. They alternate, so noise hits all alike."""
         runs: dict[str, list[Measured]] = {name: [] for name in scrapers}
         first = None
         for _ in range(self.repeats):
@@ -82,16 +82,16 @@ class Bench:
         return {name: median(each) for name, each in runs.items()}, first.count if first else 0
 
 
-def job(bench: Bench) -> Iterator[Row]:
+def job(workload: Workload) -> Iterator[Row]:
     """Crawl the manual and write each page's URL, title and headings: Ripper and its peers."""
-    versions, crawl = peers_versions(), bench.crawl(bench.copies)
+    versions, crawl = peers_versions(), workload.crawl(workload.copies)
     ours = {STREAM: partial(run_ripper, "stream", crawl), DISCOVER: partial(run_ripper, "discover", crawl)}
-    took, count = bench.race(
-        ours | {name: partial(run_peer, name, bench.starts(bench.copies)) for name in PEERS}
+    took, count = workload.race(
+        ours | {name: partial(run_peer, name, workload.starts(workload.copies)) for name in PEERS}
     )
     yield Row("Records, the same from all", count, "", note=versions)
     yield from _times(took)
-    stream = bench.stream_seconds = took[STREAM].seconds
+    stream = workload.stream_seconds = took[STREAM].seconds
     yield Row("crawl:stream, speed against Scrapy", took["Scrapy"].seconds / stream, "x", ("at least", 4.5))
     yield Row("crawl:stream, speed against Crawlee", took["Crawlee"].seconds / stream, "x", ("at least", 2))
     yield Row(
@@ -101,36 +101,36 @@ def job(bench: Bench) -> Iterator[Row]:
     yield Row("crawl:discover, speed against Scrapy", ratio, "x", ("at least", 4))
 
 
-def ripper(bench: Bench) -> Iterator[Row]:
+def ripper(workload: Workload) -> Iterator[Row]:
     """The same job without the peers, for tuning."""
-    crawl = bench.crawl(bench.copies)
-    took, count = bench.race(
+    crawl = workload.crawl(workload.copies)
+    took, count = workload.race(
         {STREAM: partial(run_ripper, "stream", crawl), DISCOVER: partial(run_ripper, "discover", crawl)}
     )
-    bench.stream_seconds = took[STREAM].seconds
+    workload.stream_seconds = took[STREAM].seconds
     yield Row("Records", count, "")
     yield from _times(took)
 
 
-def trace(bench: Bench) -> Iterator[Row]:
+def trace(workload: Workload) -> Iterator[Row]:
     """What keeping each item's path costs: two runs share one core, so that noise hits both alike."""
     core = min(os.sched_getaffinity(0))
 
     def cpu_seconds(traced: bool) -> float:
         os.sched_setaffinity(0, {core})  # of this thread, and so of the process that it starts
-        return run_ripper("stream", bench.crawl(bench.copies), traced=traced)[0].cpu_seconds
+        return run_ripper("stream", workload.crawl(workload.copies), traced=traced)[0].cpu_seconds
 
     with ThreadPoolExecutor(2) as pool:
-        ratios = [truediv(*pool.map(cpu_seconds, (True, False))) for _ in range(bench.repeats)]
+        ratios = [truediv(*pool.map(cpu_seconds, (True, False))) for _ in range(workload.repeats)]
     yield Row(
         "CPU with traces, over that without", 100 * (statistics.median(ratios) - 1), "%", ("at most", 5)
     )
 
 
-def markdown(bench: Bench) -> Iterator[Row]:
+def markdown(workload: Workload) -> Iterator[Row]:
     """A CPU-heavy job: one copy of the manual to Markdown, with markdownify."""
-    urls = {"urls": bench.pages(1)}
-    took, count = bench.race(
+    urls = {"urls": workload.pages(1)}
+    took, count = workload.race(
         {
             "One process": partial(run_ripper, "markdown", urls),
             "2 workers": partial(run_ripper, "markdown", urls | {"parallelWorkers": 2}),
@@ -142,60 +142,60 @@ def markdown(bench: Bench) -> Iterator[Row]:
     yield Row("2 workers, speed against one process", ratio, "x", ("at least", 1.6))
 
 
-def tenfold(bench: Bench) -> Iterator[Row]:
+def tenfold(workload: Workload) -> Iterator[Row]:
     """Ten times the job, run once."""
-    if bench.stream_seconds is None:
-        took, _ = bench.race({STREAM: partial(run_ripper, "stream", bench.crawl(bench.copies))})
-        bench.stream_seconds = took[STREAM].seconds
-    measured, written = run_ripper("stream", bench.crawl(10 * bench.copies))
-    _expect(written.count, 10 * bench.copies * len(bench.pages(1)))
+    if workload.stream_seconds is None:
+        took, _ = workload.race({STREAM: partial(run_ripper, "stream", workload.crawl(workload.copies))})
+        workload.stream_seconds = took[STREAM].seconds
+    measured, written = run_ripper("stream", workload.crawl(10 * workload.copies))
+    _expect(written.count, 10 * workload.copies * len(workload.pages(1)))
     yield Row(f"{written.count:,} pages", measured.seconds, "s")
-    yield Row("Time against the job", measured.seconds / bench.stream_seconds, "x", ("at most", 11))
+    yield Row("Time against the job", measured.seconds / workload.stream_seconds, "x", ("at most", 11))
     yield Row("Peak memory", measured.megabytes, "MB", ("at most", 200))
 
 
-def long_list(bench: Bench) -> Iterator[Row]:
+def long_list(workload: Workload) -> Iterator[Row]:
     """A long urlsFile of small pages, run once to its end."""
-    measured, traffic = _delayed(bench, 0, bench.urls, {})
-    yield Row(f"{bench.urls:,} URLs", measured.seconds, "s")
+    measured, traffic = _delayed(workload, 0, workload.urls, {})
+    yield Row(f"{workload.urls:,} URLs", measured.seconds, "s")
     yield Row("First request for a page", traffic.first_request - measured.started, "s", ("at most", 2))
     yield Row("Peak memory", measured.megabytes, "MB", ("at most", 300))
 
 
-def slow_server(bench: Bench) -> Iterator[Row]:
+def slow_server(workload: Workload) -> Iterator[Row]:
     """256 at once against a server that takes 200 ms, from its first request to its last answer."""
     for label, settings in (("One process", {}), ("2 workers", {"parallelWorkers": 2})):
         rates = []
-        for _ in range(bench.repeats):
-            _, traffic = _delayed(bench, 0.2, bench.slow_pages, {"concurrency": 256, **settings})
-            rates.append(bench.slow_pages / (traffic.last_answer - traffic.first_request))
+        for _ in range(workload.repeats):
+            _, traffic = _delayed(workload, 0.2, workload.slow_pages, {"concurrency": 256, **settings})
+            rates.append(workload.slow_pages / (traffic.last_answer - traffic.first_request))
         rate = statistics.median(rates)
         note = f"{rate:,.0f} pages a second"
         yield Row(f"{label}, share of 1,280 pages a second", rate / 12.8, "%", ("at least", 85), note)
 
 
-def polite(bench: Bench) -> Iterator[Row]:
+def polite(workload: Workload) -> Iterator[Row]:
     """A crawl of the manual at the default four requests a second, stopped at its first record."""
     for label, settings in (("One process", {}), ("2 workers", {"parallelWorkers": 2})):
-        runs = [start_and_stop("stream", bench.crawl(1) | settings) for _ in range(bench.repeats)]
+        runs = [start_and_stop("stream", workload.crawl(1) | settings) for _ in range(workload.repeats)]
         first, stop = map(statistics.median, zip(*runs, strict=True))
         yield Row(f"{label}, first record", first, "s", ("at most", 2))
         yield Row(f"{label}, Ctrl-C to exit", stop, "s")
 
 
-def startup(bench: Bench) -> Iterator[Row]:
+def startup(workload: Workload) -> Iterator[Row]:
     """Commands that should feel instant."""
     for arguments, bound in ((["--help"], 0.3), (["validate", "state.json"], 0.7)):
-        runs = [measure([RIPPER, *arguments], CHECKOUT) for _ in range(3 * bench.repeats)]
+        runs = [measure([RIPPER, *arguments], CHECKOUT) for _ in range(3 * workload.repeats)]
         yield Row(f"ripper {' '.join(arguments)}", median(runs).seconds, "s", ("at most", bound))
 
 
-def coordinator(bench: Bench) -> Iterator[Row]:
+def coordinator(workload: Workload) -> Iterator[Row]:
     """The coordinator's own CPU for each page, start-up included. This is what limits a cluster."""
     from tests.support.cluster import dask_cluster
 
-    jobs = {"list": {"urls": bench.pages(bench.copies)}, "stream": bench.crawl(bench.copies)}
-    with dask_cluster(bench.folder, workers=2) as cluster:
+    jobs = {"list": {"urls": workload.pages(workload.copies)}, "stream": workload.crawl(workload.copies)}
+    with dask_cluster(workload.folder, workers=2) as cluster:
         ways = {
             "one process": {},
             "2 workers": {"parallelWorkers": 2},
@@ -203,7 +203,7 @@ def coordinator(bench: Bench) -> Iterator[Row]:
         }
         for dag, settings in jobs.items():
             label = "A list of URLs" if dag == "list" else "crawl:stream"
-            took, count = bench.race(
+            took, count = workload.race(
                 {f"{label}, {way}": partial(run_ripper, dag, settings | more) for way, more in ways.items()}
             )
             for name, measured in took.items():
@@ -217,9 +217,9 @@ def _times(took: Mapping[str, Measured]) -> Iterator[Row]:
 
 
 def _delayed(
-    bench: Bench, delay: float, pages: int, settings: Mapping[str, object]
+    workload: Workload, delay: float, pages: int, settings: Mapping[str, object]
 ) -> tuple[Measured, Traffic]:
-    listed = bench.folder / "urls.txt"
+    listed = workload.folder / "urls.txt"
     with delayed_site(delay) as traffic:
         with listed.open("w") as file:
             file.writelines(f"{traffic.origin}/page/{number}\n" for number in range(pages))

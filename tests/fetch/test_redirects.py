@@ -73,27 +73,27 @@ async def test_a_redirect_with_no_location_is_no_page(tmp_path):
     assert (error.kind, error.status) == ("http", 302)
 
 
-async def test_a_cookie_gate_is_passed_once_for_all_who_ask(tmp_path):
-    def gate(hit):
-        return "inside" if hit.cookies else redirect("/gate", headers={"Set-Cookie": "ok=1"})
+async def test_a_cookie_check_is_passed_once_for_all_requests(tmp_path):
+    def cookie_check(hit):
+        return "inside" if hit.cookies else redirect("/check", headers={"Set-Cookie": "ok=1"})
 
-    with Site({"/gate": gate}) as site:
+    with Site({"/check": cookie_check}) as site:
         async with opened(tmp_path) as web:
-            responses = await web.all([site.url("/gate")] * 3)
+            responses = await web.all([site.url("/check")] * 3)
     assert [response.text for response in responses] == ["inside"] * 3
-    assert site.paths == ["/gate", "/gate"]
+    assert site.paths == ["/check", "/check"]
 
 
-async def test_a_shared_gate_sends_each_visitor_back_to_its_own_page(tmp_path):
+async def test_a_shared_cookie_check_sends_each_visitor_back_to_its_own_page(tmp_path):
     def article(hit):
         if hit.cookies.get("pass") == hit.path:
             return hit.path
-        return redirect("/gate", headers={"Set-Cookie": f"from={hit.path}"})
+        return redirect("/check", headers={"Set-Cookie": f"from={hit.path}"})
 
-    def gate(hit):
+    def cookie_check(hit):
         return redirect(hit.cookies["from"], headers={"Set-Cookie": f"pass={hit.cookies['from']}"})
 
-    with Site({"/gate": gate, "*": article}) as site:
+    with Site({"/check": cookie_check, "*": article}) as site:
         async with opened(tmp_path) as web:
             assert [await web.text(site.url(path)) for path in ("/a", "/b")] == ["/a", "/b"]
 

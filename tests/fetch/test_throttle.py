@@ -63,8 +63,8 @@ async def test_jitter_adds_to_the_gap(tmp_path, monkeypatch):
     monkeypatch.setattr("ripper.fetch.throttle.random.random", lambda: 0.5)
     async with opened(tmp_path, robots=False, jitterMs=200) as web:
         began = time.monotonic()
-        for ticket in (b"a", b"b"):
-            await web.scheduler.acquire(ticket, Request(f"{NOWHERE}/", store=False))
+        for request_id in (b"a", b"b"):
+            await web.scheduler.acquire(request_id, Request(f"{NOWHERE}/", store=False))
     assert time.monotonic() - began >= 0.1
 
 

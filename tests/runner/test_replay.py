@@ -45,10 +45,10 @@ def register(dispatcher):
 
 def replayed_alike(ripper, log, *flags):
     """Replay the last run while its server still listens, which must get no request."""
-    before, heard, failures = records(), len(log), written("failures")
+    before, request_count, failures = records(), len(log), written("failures")
     (OUT / "records.jsonl").unlink()
     ripper("replay", *flags)
-    assert len(log) == heard
+    assert len(log) == request_count
     assert written("summary")["requests"] == 0
     assert before
     assert records() == before
@@ -238,10 +238,10 @@ def test_what_an_interrupted_run_never_reached_is_skipped_in_its_replay(ripper, 
     interrupt_at(site, "/3", 1 if kind == "paging" else 2)
     assert ripper.json("show", urls[0])["items"][0]["records"]
     assert "run 1 is unfinished" in ripper.err
-    heard = len(site.log)
+    request_count = len(site.log)
     for flags in ((), ("--run", "2")):
         ripper("replay", "--strict", *flags)
-        assert (records(), len(site.log)) == ([{"name": "row 0"}, {"name": "row 1"}], heard)
+        assert (records(), len(site.log)) == ([{"name": "row 0"}, {"name": "row 1"}], request_count)
         assert written("summary")["skipped"] == {"not-reached": 1}
     assert "the replayed run stopped before it" in ripper("show", urls[2])
     assert not any(run["baseline"] for run in ripper.json("runs"))

@@ -64,10 +64,10 @@ def protocol(chromium, site, tmp_path_factory):  # noqa: F811
         step("error", "return {error: 'Sold out'}", on_failure="throws", **polls),
         step("throws", "throw new Error('Broke')", on_failure="skipped", **polls),
         step("skipped", "throw 1", on_failure="head", condition="document.querySelector('#none')"),
-        step("head", "return {turn: (__stepResults__.head?.turn ?? 0) + 1}", "data"),
-        step("data", "return {done: false, turn: __lastResult__.turn}", "more", maxIterations=1),
-        step("more", "", "head", condition="__lastResult__.turn < 2"),
-        outputSchema={"required": ["turn"]},
+        step("head", "return {iteration: (__stepResults__.head?.iteration ?? 0) + 1}", "data"),
+        step("data", "return {done: false, iteration: __lastResult__.iteration}", "more", maxIterations=1),
+        step("more", "", "head", condition="__lastResult__.iteration < 2"),
+        outputSchema={"required": ["iteration"]},
     )
     return run_graph(graph, tmp_path_factory.mktemp("protocol"), chromium.settings, {"q": "tea"})
 
@@ -113,7 +113,7 @@ def test_a_false_condition_skips_its_step_and_ends_a_loop_with_the_last_result(p
     ]
     assert (protocol.status, protocol.result, protocol.exit_code) == (
         "completed",
-        {"done": False, "turn": 2},
+        {"done": False, "iteration": 2},
         0,
     )
 
