@@ -30,6 +30,8 @@ from playwright.async_api import CDPSession, Error
 
 from ripper.browser.cookies import SharedCookies
 from ripper.fetch.downloader import too_large
+from ripper.fetch.headers import without_credentials
+from ripper.fetch.redirects import leaves_origin
 from ripper.fetch.retries import retry_delay
 from ripper.fetch.scheduler import Reservation, Scheduler, Slot
 from ripper.fetch.transport import TransportError
@@ -283,8 +285,10 @@ def inherited_headers(navigation: Request, url: str, *, is_first: bool) -> Heade
     start = absolute(navigation.url) or url
     if host_of(url) != host_of(start):
         return ()
+    # On the same host, plain HTTP is another origin, and would expose the credentials.
+    headers = without_credentials(navigation.headers) if leaves_origin(start, url) else navigation.headers
     # Only the first request has the navigation's body.
-    return tuple(pair for pair in navigation.headers if is_first or pair[0].lower() != "content-type")
+    return tuple(pair for pair in headers if is_first or pair[0].lower() != "content-type")
 
 
 def _merged_headers(
