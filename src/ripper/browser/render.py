@@ -136,7 +136,7 @@ async def _load_with_retries(browser: Browser, request: Request, options: Render
             async with browser.slot("render"), browser.borrowed_tab() as tab:
                 response = await _load_in_tab(browser, tab, request, options)
                 if response.failure or response.status >= 300:
-                    await tab.close()  # it may be stuck, or idle_scrolls on its way to an error page
+                    await tab.close()  # it may be stuck, or still on its way to an error page
             await browser.copy_cookies_to_jar()
             if response.attempts == 1:  # else the interceptor retried, and its count stands
                 response = replace(response, attempts=attempts)
