@@ -1,4 +1,8 @@
-"""The page that an item is working on."""
+"""`Page`, the value of `state.page`, which fetch nodes set and the other nodes read.
+
+It lies below the engine because state copies pages and sends them to workers. The HTML parser is imported
+only when a tree is needed.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,7 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
 
 _UNREAD: Any = object()
-# HTML's parser takes XHTML's <script/> for a start tag, and the rest of the page for its text.
+# XHTML's self-closed tags are expanded, or the HTML parser would read the rest of a page into a <script/>.
 _SELF_CLOSED = re.compile(r"""<(?!br\b)([A-Za-z][\w:-]*+)((?:"[^"<]*"|'[^'<]*'|[^<>"'/])*+)/>""")
 
 
@@ -110,9 +114,8 @@ class Page:
             from selectolax.lexbor import LexborHTMLParser
 
             is_xhtml = "xhtml+xml" in self.headers.get("content-type", "").lower()
-            self._tree = LexborHTMLParser(
-                _SELF_CLOSED.sub(r"<\1\2></\1>", self._text()) if is_xhtml else self._utf8 or self._text()
-            )
+            source = _SELF_CLOSED.sub(r"<\1\2></\1>", self._text()) if is_xhtml else self._utf8
+            self._tree = LexborHTMLParser(source or self._text())
         return self._tree
 
     @property
@@ -144,11 +147,12 @@ class Page:
         return self._html
 
     def as_dict(self) -> dict[str, Any]:
-        """The arguments that make this page again."""
+        """Return the arguments from which `Page` makes an equal page."""
         values = (self.url, self.status, dict(self.headers), self._html, self._title, self.wikitext)
         return dict(zip(self.FIELDS, values, strict=True))
 
     def copy(self, *, share_tree: bool = False) -> Page:
+        """Return a copy. With `share_tree` it is not parsed again, but edits to its tree reach this page."""
         page = Page(**self.as_dict())
         if share_tree:
             page._tree = self._tree

@@ -1,1 +1,9 @@
-"""Crawling: which links are in scope, in what order they are fetched, and what is collected."""
+"""Crawling: which links are in scope, in what order they are fetched, and which URLs are collected.
+
+`nodes/crawl.py` puts these parts together. Nothing here knows of graphs.
+
+- `crawler` runs the crawl, and states the rules for its order.
+- `frontier` remembers the URLs seen, and decides what each result means. `scope` holds the user's rules.
+- `link_loader` makes the requests. `links` and `sitemaps` read the URLs in the responses.
+- `stream` carries collected URLs to a scatter, and pauses the crawl when the scatter falls behind.
+"""

@@ -1,4 +1,21 @@
-"""Working through a frontier: many links at once, and no host waiting for another."""
+"""The crawler loads a frontier's links, many at once, and gives the results back to the frontier.
+
+`nodes/crawl.py` alternates `find_more_links` and `crawl` until no link is left. A link waits in a queue, is
+loaded by one of that queue's tasks, and is then processed by the loop in `crawl`: its page is parsed, the
+frontier collects or skips it, and its own links are queued.
+
+Responses arrive in any order. These rules decide the order in which they are processed:
+
+1. Without `maxDepth` or `maxPages`, each host has its own queue, and results are processed as they arrive.
+   A slow host does not delay the others.
+2. Under `maxDepth`, a host's results are processed in the order that their links were found. A page is then
+   first reached by the shortest path within its host, which gives it the right depth.
+3. Under `maxPages`, all hosts share one such ordered queue, so a resumed crawl collects the same pages.
+4. The scope is not known until every start URL has answered, because each may redirect to another host.
+   Until then, links that look out of scope are deferred, not refused.
+5. Sitemaps are read one at a time, when the links run out. Under `maxDepth` they are all read before any link
+   is followed, because their pages are at depth 0.
+"""
 
 from __future__ import annotations
 
@@ -10,63 +27,67 @@ from dataclasses import dataclass, field
 import anyio
 
 from ripper.crawl.frontier import Frontier, FrontierUpdate, Link, LinkResult
-from ripper.crawl.site import Site
+from ripper.crawl.link_loader import LinkLoader
 from ripper.engine.task_pool import TaskPool, open_task_pool
 from ripper.http.response import FetchError
 from ripper.http.urls import host_of, origin_of
 
-MAX_UNSETTLED = 1024
+MAX_UNPROCESSED = 1024  # links that are loading or loaded, over all hosts
 MAX_SITEMAPS = 50_000
-PARSED_AT_ONCE = 8  # then a stream's items get their turn, and their trees are freed
+PARSED_AT_ONCE = 8  # after this many pages, a stream's items get to run, which frees the pages' trees
+
+_Deferred = list[tuple[LinkResult, list[str]]]  # results, each with its links that are not yet queued
 
 
 @dataclass(slots=True)
-class _Lane:
+class _LinkQueue:
+    """The links of one host, or of all under `maxPages`. They are numbered from 0 as they start to load."""
+
     waiting: deque[Link] = field(default_factory=deque)
-    arrived: dict[int, LinkResult] = field(default_factory=dict)  # by the number that each was launched under
-    launched: int = 0
-    settled: int = 0
+    loaded: dict[int, LinkResult] = field(default_factory=dict)  # not yet processed, by number
+    started: int = 0
+    processed: int = 0
     tasks: int = 0
 
 
 class Crawler:
-    """Each host has a lane. Under `maxDepth` a lane's visits are settled in the order that their links were
-    found, so that depths are the shortest ones. Under `maxPages` all hosts share one such lane, so that a
-    resumed crawl collects the same pages.
+    """One crawl. What it collects, skips or fails to load goes to `on_update` as it happens.
+
+    `sitemaps` is `crawler.sitemaps`: a list of URLs, or whether to look for those of the start URLs' origins.
     """
 
     def __init__(
         self,
         frontier: Frontier,
-        site: Site,
-        tell: Callable[[FrontierUpdate], Awaitable[None]],
+        loader: LinkLoader,
+        on_update: Callable[[FrontierUpdate], Awaitable[None]],
         *,
         per_host: int,
         sitemaps: bool | list[str],
     ) -> None:
         self.frontier = frontier
-        self.has_room: Callable[[str], bool] = lambda url: True  # call `wake` when it may have turned true
-        self.started = anyio.Event()  # a start URL has been fetched, or none can be
+        # A consumer may replace this to pause a URL's host. It must call `wake` when there is room again.
+        self.has_room: Callable[[str], bool] = lambda url: True
+        self.started = anyio.Event()  # set when a start URL has been fetched, or none can be
         self.start_errors: list[tuple[Link, FetchError]] | None = None  # set if none could be
-        self._site = site
-        self._tell = tell
-        self._per_host = per_host + max(
-            per_host // 4, 2
-        )  # so that a request is in line when a turn comes free
-        self._wants_sitemaps = sitemaps
-        self._sitemaps: deque[tuple[str, str | None, bool]] = deque()
+        self._loader = loader
+        self._on_update = on_update
+        # A few more than the host allows, so that a request is already waiting when a slot comes free.
+        self._tasks_per_host = per_host + max(per_host // 4, 2)
+        self._wanted_sitemaps = sitemaps
+        self._sitemaps: deque[tuple[str, str | None, bool]] = deque()  # URL, referrer, whether guessed
         self._sitemaps_seen: set[str] = set()
-        self._one_lane = frontier.max_pages is not None
-        self._ordered = self._one_lane or frontier.max_depth is not None
-        # Under maxDepth, the pages in sitemaps are at depth 0 and must come before any link.
+        self._one_queue = frontier.max_pages is not None
+        self._ordered = self._one_queue or frontier.max_depth is not None
         self._sitemaps_first = bool(sitemaps) and frontier.max_depth is not None
-        self._lanes: defaultdict[str, _Lane] = defaultdict(_Lane)
-        self._unsettled = self._targets_out = 0
+        self._queues: defaultdict[str, _LinkQueue] = defaultdict(_LinkQueue)
+        self._unprocessed = self._unprocessed_targets = 0
         self._starts_left = len(frontier.waiting)
-        self._starts: list[tuple[LinkResult, list[str]]] | None = []  # None once the start URLs are done
+        self._deferred: _Deferred | None = []  # None once every start URL has answered
         self._woken = asyncio.Event()
 
     def wake(self) -> None:
+        """Make `crawl` look again for links to load and results to process."""
         self._woken.set()
 
     def expected(self) -> int:
@@ -74,148 +95,157 @@ class Crawler:
         frontier = self.frontier
         return min(frontier.collected + frontier.targets_ahead, frontier.max_pages or 2**62)
 
-    async def sweep(self, *, one_level: bool) -> None:
-        """Visit the links that are waiting and, unless `one_level`, all that they lead to."""
-        self._enqueue()
-        async with open_task_pool("crawl") as crew:
+    async def crawl(self, *, one_level: bool) -> None:
+        """Load and process the links that are waiting and, unless `one_level`, all that they lead to."""
+        self._queue_new_links()
+        async with open_task_pool("crawl") as pool:
             while not self.frontier.is_full:
-                if self._starts is not None and not self._starts_left:
-                    await self._leave_start_level(self._starts)
+                if self._deferred is not None and not self._starts_left:
+                    await self._finish_start_urls(self._deferred)
                 if not one_level:
-                    self._enqueue()
-                self._launch(crew)
-                if not self._lanes:
+                    self._queue_new_links()
+                self._start_tasks(pool)
+                if not self._queues:
                     break
                 await self._woken.wait()
                 self._woken.clear()
-                for lane in list(self._lanes.values()):
-                    await self._settle_arrivals(lane)
-            crew.cancel()
-        if self._starts is not None:
-            await self._leave_start_level(self._starts)
-        await self._tell(self.frontier.take_news())
+                for queue in list(self._queues.values()):
+                    await self._process_loaded(queue)
+            pool.cancel()
+        if self._deferred is not None:
+            await self._finish_start_urls(self._deferred)
+        await self._on_update(self.frontier.take_update())
 
-    async def refill(self) -> bool:
-        """Whether there is more to visit. A site may have thousands of sitemaps: they are read as needed."""
+    async def find_more_links(self) -> bool:
+        """Return whether there is more to crawl. If no link is waiting, read sitemaps until one is."""
         frontier = self.frontier
         while self._sitemaps and not frontier.is_full and not frontier.waiting:
             await self._read_sitemap()
-        await self._tell(frontier.take_news())
+        await self._on_update(frontier.take_update())
         return bool(frontier.waiting) and not frontier.is_full
 
-    def _enqueue(self) -> None:
+    # Loading.
+
+    def _queue_new_links(self) -> None:
         waiting = self.frontier.waiting
         while waiting:
             link = waiting.popleft()
-            self._lanes["" if self._one_lane else host_of(link.url)].waiting.append(link)
+            self._queues["" if self._one_queue else host_of(link.url)].waiting.append(link)
 
-    def _launch(self, crew: TaskPool) -> None:
-        hosts = max(len(self.frontier.scope.hosts), self._starts_left, 1) if self._one_lane else 1
-        for name, lane in list(self._lanes.items()):
-            while lane.tasks < self._per_host * hosts and (taken := self._take(lane)):
-                lane.tasks += 1
-                crew.start(self._work, lane, taken)
-            if not lane.waiting and lane.launched == lane.settled:
-                del self._lanes[name]
+    def _start_tasks(self, pool: TaskPool) -> None:
+        """Give each queue as many tasks as it may have, and drop the queues that have nothing left."""
+        hosts = max(len(self.frontier.scope.hosts), self._starts_left, 1) if self._one_queue else 1
+        for host, queue in list(self._queues.items()):
+            while queue.tasks < self._tasks_per_host * hosts and (taken := self._take_link(queue)):
+                queue.tasks += 1
+                pool.start(self._load_links, queue, taken)
+            if not queue.waiting and queue.started == queue.processed:
+                del self._queues[host]
 
-    def _take(self, lane: _Lane) -> tuple[int, Link] | None:
-        """The lane's next link and its number, if one may be visited now."""
-        while lane.waiting and self._may_launch(lane.waiting[0]):
-            link = lane.waiting.popleft()
-            if self.frontier.is_settled(link):
+    def _take_link(self, queue: _LinkQueue) -> tuple[int, Link] | None:
+        """Return the number of the queue's next link, and the link, if it may be loaded now."""
+        while queue.waiting and self._may_load(queue.waiting[0]):
+            link = queue.waiting.popleft()
+            if self.frontier.is_processed(link):
                 self.frontier.targets_ahead -= link.target
                 self._starts_left -= link.referrer is None
                 continue
-            lane.launched += 1
-            self._unsettled += 1
-            self._targets_out += link.target
-            return lane.launched - 1, link
+            queue.started += 1
+            self._unprocessed += 1
+            self._unprocessed_targets += link.target
+            return queue.started - 1, link
         return None
 
-    def _may_launch(self, link: Link) -> bool:
-        most = self.frontier.max_pages
-        if most is not None and self.frontier.collected + self._targets_out >= most:
+    def _may_load(self, link: Link) -> bool:
+        max_pages = self.frontier.max_pages
+        if max_pages is not None and self.frontier.collected + self._unprocessed_targets >= max_pages:
             return False
-        return self._unsettled < max(MAX_UNSETTLED, self._per_host) and self.has_room(link.url)
+        return self._unprocessed < max(MAX_UNPROCESSED, self._tasks_per_host) and self.has_room(link.url)
 
-    async def _work(self, lane: _Lane, taken: tuple[int, Link] | None) -> None:
-        """Visit links for as long as the settling keeps up, which spares making a task for each."""
+    async def _load_links(self, queue: _LinkQueue, taken: tuple[int, Link] | None) -> None:
+        """Load one link after another while processing keeps up, which is cheaper than a task for each."""
         while taken:
             number, link = taken
-            visit = lane.arrived[number] = await self._site.visit(link)
-            if self._ordered and number - lane.settled > 2 * self._per_host:
-                self._site.read(visit)
-                visit.page = None  # it may wait long, and the page store has it
+            result = queue.loaded[number] = await self._loader.load(link)
+            if self._ordered and number - queue.processed > 2 * self._tasks_per_host:
+                # It may wait long behind a slow page, so keep only its links. The page store has the rest.
+                self._loader.parse(result)
+                result.page = None
             self.wake()
-            taken = self._take(lane) if len(lane.arrived) <= self._per_host else None
-        lane.tasks -= 1
+            taken = self._take_link(queue) if len(queue.loaded) <= self._tasks_per_host else None
+        queue.tasks -= 1
 
-    async def _settle_arrivals(self, lane: _Lane) -> None:
-        for _ in range(len(lane.arrived)):
-            number = lane.settled if self._ordered else next(iter(lane.arrived))
-            visit = lane.arrived.get(number)
-            if visit is None or not self.has_room(visit.link.url):
+    # Processing.
+
+    async def _process_loaded(self, queue: _LinkQueue) -> None:
+        """Process the queue's loaded links, as far as their order and the consumer's room allow."""
+        for _ in range(len(queue.loaded)):
+            number = queue.processed if self._ordered else next(iter(queue.loaded))
+            result = queue.loaded.get(number)
+            if result is None or not self.has_room(result.link.url):
                 break
-            del lane.arrived[number]
-            self._site.read(visit)
-            lane.settled += 1
-            self._unsettled -= 1
-            self._targets_out -= visit.link.target
-            if self._starts is None:
-                self.frontier.add(self.frontier.settle(visit), visit.url, visit.link.depth + 1)
+            del queue.loaded[number]
+            self._loader.parse(result)
+            queue.processed += 1
+            self._unprocessed -= 1
+            self._unprocessed_targets -= result.link.target
+            if self._deferred is None:
+                self.frontier.add(self.frontier.process(result), result.url, result.link.depth + 1)
             else:
-                self._settle_early(visit, self._starts)
-            if not lane.settled % PARSED_AT_ONCE:
-                await self._tell(self.frontier.take_news())
-                # Once for a scatter to take the URLs, and once for their items to run.
+                self._process_before_scope_is_known(result, self._deferred)
+            if not queue.processed % PARSED_AT_ONCE:
+                await self._on_update(self.frontier.take_update())
+                # One tick of the event loop for a scatter to take the URLs, and one for their items to run.
                 await asyncio.sleep(0)
                 await asyncio.sleep(0)
-        await self._tell(self.frontier.take_news())
+        await self._on_update(self.frontier.take_update())
 
-    def _settle_early(self, visit: LinkResult, held: list[tuple[LinkResult, list[str]]]) -> None:
-        """While start URLs are out, hold back links to hosts that may yet turn out to be theirs."""
+    def _process_before_scope_is_known(self, result: LinkResult, deferred: _Deferred) -> None:
+        """Process a result while start URLs are loading, and defer the links that rules 4 and 5 hold back."""
         frontier = self.frontier
-        if visit.link.referrer is None:
+        if result.link.referrer is None:
             self._starts_left -= 1
-            frontier.scope.add_start(visit.link.url, visit.url, visit.links or ())
-            if not _reached(visit):
-                held.append((visit, []))  # whether its item or the crawl reports it depends on the others
+            frontier.scope.add_start(result.link.url, result.url, result.links or ())
+            if not _was_reached(result):
+                # Who reports this failure depends on whether any other start URL is reached.
+                deferred.append((result, []))
                 return
             self.started.set()
-        links = frontier.settle(visit)
+        links = frontier.process(result)
         if not self._sitemaps_first:
-            frontier.add(
-                [url for url in links if not frontier.scope.refusal(url)], visit.url, visit.link.depth + 1
-            )
-            links = list(filter(frontier.scope.refusal, links))
-        visit.page = visit.links = None
-        held.append((visit, links))
+            in_scope = [url for url in links if not frontier.scope.refusal(url)]
+            frontier.add(in_scope, result.url, result.link.depth + 1)
+            links = [url for url in links if frontier.scope.refusal(url)]
+        result.page = result.links = None
+        deferred.append((result, links))
 
-    async def _leave_start_level(self, held: list[tuple[LinkResult, list[str]]]) -> None:
-        self._starts = None
-        starts = [visit for visit, _ in held if visit.link.referrer is None]
+    async def _finish_start_urls(self, deferred: _Deferred) -> None:
+        """Find the sitemaps and queue the deferred links, or set `start_errors` if no start was reached."""
+        self._deferred = None
+        starts = [result for result, _ in deferred if result.link.referrer is None]
         if not self.started.is_set():
-            self.start_errors = [(visit.link, visit.error) for visit in starts if visit.error]
+            self.start_errors = [(result.link, result.error) for result in starts if result.error]
             self.started.set()
             return
-        await self._find_sitemaps([visit.url for visit in starts if _reached(visit)])
+        await self._find_sitemaps([result.url for result in starts if _was_reached(result)])
         while self._sitemaps and self._sitemaps_first:
             await self._read_sitemap()
-        for visit in starts:
-            if not _reached(visit):
-                self.frontier.settle(visit)
-        for visit, links in held:
-            self.frontier.add(links, visit.url, visit.link.depth + 1)
+        for result in starts:
+            if not _was_reached(result):
+                self.frontier.process(result)
+        for result, links in deferred:
+            self.frontier.add(links, result.url, result.link.depth + 1)
 
-    async def _find_sitemaps(self, urls: list[str]) -> None:
-        if isinstance(self._wants_sitemaps, list):
-            self._add_sitemaps(self._wants_sitemaps, None)
-        elif self._wants_sitemaps:
-            for origin in dict.fromkeys(map(origin_of, urls)):
-                listed = await self._site.fetcher.scheduler.sitemaps(f"{origin}/")
-                self._add_sitemaps(
-                    listed or [f"{origin}/sitemap.xml"], f"{origin}/robots.txt", guessed=not listed
-                )
+    # Sitemaps.
+
+    async def _find_sitemaps(self, start_urls: list[str]) -> None:
+        if isinstance(self._wanted_sitemaps, list):
+            self._add_sitemaps(self._wanted_sitemaps, None)
+        elif self._wanted_sitemaps:
+            for origin in dict.fromkeys(map(origin_of, start_urls)):
+                listed = await self._loader.fetcher.scheduler.sitemaps(f"{origin}/")
+                urls = listed or [f"{origin}/sitemap.xml"]
+                self._add_sitemaps(urls, f"{origin}/robots.txt", guessed=not listed)
 
     def _add_sitemaps(self, urls: list[str], referrer: str | None, *, guessed: bool = False) -> None:
         for url in urls:
@@ -225,10 +255,11 @@ class Crawler:
 
     async def _read_sitemap(self) -> None:
         url, referrer, guessed = self._sitemaps.popleft()
-        sitemap = await self._site.sitemap(url, referrer, guessed=guessed)
+        sitemap = await self._loader.load_sitemap(url, referrer, guessed=guessed)
         self._add_sitemaps(sitemap.sitemaps, url)
         self.frontier.add(sitemap.pages, url, 0)
 
 
-def _reached(visit: LinkResult) -> bool:
-    return visit.error is None or visit.error.kind == "not-text"
+def _was_reached(result: LinkResult) -> bool:
+    """Whether the server gave the page, even if it is not text."""
+    return result.error is None or result.error.kind == "not-text"

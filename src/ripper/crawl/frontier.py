@@ -1,4 +1,8 @@
-"""What a crawl has seen, what it will visit, and what each visit comes to. No I/O."""
+"""The frontier remembers which URLs a crawl has seen, and decides which to queue, collect or skip.
+
+It does no I/O. `Crawler` takes links from `waiting`, gives each one's result to `process`, and passes the
+links found to `add`. The decisions gather in a `FrontierUpdate`, which the crawler hands on.
+"""
 
 from __future__ import annotations
 
@@ -15,66 +19,73 @@ from ripper.store.effects import SeenLink
 
 
 class Link(NamedTuple):
+    """A URL that is in scope, and what the crawl is to do with it."""
+
     url: str
     referrer: str | None  # None for a start URL
     depth: int
     followed: bool  # if not, it is collected without being fetched
-    target: bool
+    target: bool  # whether it is to be collected
 
 
 @dataclass(slots=True)
 class LinkResult:
-    """A link after its request. `url` is where it ended; `links` is None if that is no HTML page."""
+    """What loading a link gave."""
 
     link: Link
-    url: str
-    links: list[str] | None = None
+    url: str  # after redirects
+    links: list[str] | None = None  # None until the page is parsed, and for anything but HTML
     page: Page | None = None
     error: FetchError | None = None
-    response: Response | None = None  # an HTML page that is still to be read
+    response: Response | None = None  # an HTML page that is still to be parsed
 
 
 @dataclass
 class FrontierUpdate:
-    """What the frontier has decided since it was last asked."""
+    """What the frontier has decided since the last `take_update`."""
 
     collected: list[tuple[str, Page | None]] = field(default_factory=list)
-    sightings: list[SeenLink] = field(default_factory=list)
-    lost: list[tuple[Link, FetchError]] = field(default_factory=list)  # failures that no item will meet
+    seen: list[SeenLink] = field(default_factory=list)  # for the journal
+    failed: list[tuple[Link, FetchError]] = field(
+        default_factory=list
+    )  # not targets, so no item reports them
 
 
 class Frontier:
+    """Made from the `crawler` object, with its start URLs already waiting."""
+
     def __init__(self, crawler: Mapping[str, Any]) -> None:
         self.scope = Scope(crawler)
         self.max_pages: int | None = crawler.get("maxPages")
         self.max_depth: int | None = crawler.get("maxDepth")
         self.waiting: deque[Link] = deque()
         self.collected = 0
-        self.targets_ahead = 0
+        self.targets_ahead = 0  # targets that are queued or loading
         self.too_deep = False  # whether maxDepth has kept a link out
-        self.news = FrontierUpdate()
-        self._settled: dict[str, bool] = {}  # every URL seen, and whether its page has been dealt with
+        self._update = FrontierUpdate()
+        self._processed: dict[str, bool] = {}  # has a key for the identity of every URL seen
         starts = crawler.get("startUrls") or ()
         for url in map(checked, [starts] if isinstance(starts, str) else starts):
             if self.scope.excludes(url):
-                self.news.sightings.append(SeenLink(url, None, "matches crawler.exclude", counted=False))
-            elif identity(url) not in self._settled:
+                self._update.seen.append(SeenLink(url, None, "matches crawler.exclude", counted=False))
+            elif identity(url) not in self._processed:
                 self._queue(Link(url, None, 0, True, self.scope.collects(url)))
 
     @property
     def is_full(self) -> bool:
         return self.max_pages is not None and self.collected >= self.max_pages
 
-    def take_news(self) -> FrontierUpdate:
-        news, self.news = self.news, FrontierUpdate()
-        return news
+    def take_update(self) -> FrontierUpdate:
+        update, self._update = self._update, FrontierUpdate()
+        return update
 
-    def is_settled(self, link: Link) -> bool:
+    def is_processed(self, link: Link) -> bool:
         """Whether a redirect has already led to this link's page."""
-        return self._settled[identity(link.url)]
+        return self._processed[identity(link.url)]
 
     def add(self, urls: Iterable[str], referrer: str, depth: int) -> None:
-        scope, seen = self.scope, self._settled
+        """Queue the URLs that are new and in scope, and record why any other new one is left out."""
+        scope, seen = self.scope, self._processed
         for url in urls:
             if url in seen or identity(url) in seen:
                 continue
@@ -82,67 +93,65 @@ class Frontier:
             reason = scope.refusal(url)
             if reason is None and not followed and not target:
                 reason = "matches neither crawler.delimiter nor crawler.target"
+            # At maxDepth itself only a target is worth loading, since any links would lie past it.
             if reason is None and self.max_depth is not None and depth + (not target) > self.max_depth:
                 # Not marked as seen: a sitemap may yet list it.
                 self.too_deep = True
-                self.news.sightings.append(
-                    SeenLink(url, referrer, "lies past crawler.maxDepth", counted=False)
-                )
+                self._update.seen.append(SeenLink(url, referrer, "lies past crawler.maxDepth", counted=False))
             elif reason is None:
                 self._queue(Link(url, referrer, depth, followed, target))
             else:
                 seen[identity(url)] = False
-                self.news.sightings.append(SeenLink(url, referrer, reason, counted=False))
+                self._update.seen.append(SeenLink(url, referrer, reason, counted=False))
 
     def _queue(self, link: Link) -> None:
-        self._settled[identity(link.url)] = False
+        self._processed[identity(link.url)] = False
         self.waiting.append(link)
         self.targets_ahead += link.target
-        self.news.sightings.append(SeenLink(link.url, link.referrer))
+        self._update.seen.append(SeenLink(link.url, link.referrer))
 
-    def settle(self, visit: LinkResult) -> list[str]:
-        """Collect, skip or report a visit, and give the links to go on with."""
-        link, url, error, scope = visit.link, visit.url, visit.error, self.scope
+    def process(self, result: LinkResult) -> list[str]:
+        """Collect, skip or report a loaded link, and return the URLs on its page that may be followed."""
+        link, url, error, scope = result.link, result.url, result.error, self.scope
         self.targets_ahead -= link.target
         if isinstance(error, RedirectDeclined):
             return self._skip(link, "redirect")
         if error and error.kind == "robots" and error.status is None:
             return self._skip(link, "robots")
         if error and error.kind != "not-text":
-            self._dead(link, error)
+            self._fail(link, error)
             return []
         if url != link.url:
-            self.news.sightings.append(
-                SeenLink(link.url, link.referrer, f"redirects to {url}", counted=False)
-            )
-        if self._settled.get(identity(url)):
+            self._update.seen.append(SeenLink(link.url, link.referrer, f"redirects to {url}", counted=False))
+        if self._processed.get(identity(url)):
             return []
-        self._settled[identity(url)] = True
+        self._processed[identity(url)] = True
+        # The URL where the link ended is judged, which after a redirect is not the one that was queued.
         followed = link.referrer is None or scope.follows(url)
         target = scope.collects(url) and scope.refusal(url) is None
         if url != link.url:
-            self.news.sightings.append(SeenLink(url, link.referrer))
+            self._update.seen.append(SeenLink(url, link.referrer))
             if not target and (link.target or not followed) and link.referrer is not None:
                 self._skip(link, "redirect")
-        if link.followed and visit.links is None and not (target and scope.asks_for(url)):
+        if link.followed and result.links is None and not (target and scope.is_explicit_target(url)):
             return self._skip(link, "not-html")
         if target:
-            self._collect(url, visit.page)
-        return visit.links or [] if followed else []
+            self._collect(url, result.page)
+        return (result.links or []) if followed else []
 
-    def _dead(self, link: Link, error: FetchError) -> None:
-        """A dead target stays collected, so that its item reports it."""
+    def _fail(self, link: Link, error: FetchError) -> None:
+        """Report a link that failed to load. A target is collected instead, and its item reports it."""
         if not link.target:
-            self.news.lost.append((link, error))
-        elif not self.is_settled(link):
-            self._settled[identity(link.url)] = True
+            self._update.failed.append((link, error))
+        elif not self.is_processed(link):
+            self._processed[identity(link.url)] = True
             self._collect(link.url, None)
 
     def _collect(self, url: str, page: Page | None) -> None:
         if not self.is_full:
             self.collected += 1
-            self.news.collected.append((url, page))
+            self._update.collected.append((url, page))
 
     def _skip(self, link: Link, reason: str) -> list[str]:
-        self.news.sightings.append(SeenLink(link.url, link.referrer, reason))
+        self._update.seen.append(SeenLink(link.url, link.referrer, reason))
         return []

@@ -1,4 +1,4 @@
-"""The links of a page, resolved as a browser would."""
+"""Finds the links of a page and resolves them as a browser would, for `link_loader`."""
 
 from __future__ import annotations
 
@@ -14,23 +14,25 @@ from ripper.page import Page
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
-REMEMBERED = 20_000
+MAX_CACHED_LINKS = 20_000
 
-# Any other link, such as "?page=2" or "https:", may depend on the whole of its base.
+# Matches a link whose meaning depends only on its base's origin (group 1) or folder, so that it can be
+# cached. Any other link, such as "?page=2" or "https:", may depend on the whole of its base.
 _FROM_ORIGIN_OR_FOLDER = re.compile(r"(/|https?://)|[\w.%~-]++(?![\w+.\s-]*:)")
 _ASCII = bytes(range(0x21, 0x7F))
 
 
 class LinkReader:
-    """A site's pages share most of their links, so each is resolved once for its origin or its folder."""
+    """Caches resolved links by origin or folder, since a site's pages share most of their links."""
 
     def __init__(self) -> None:
         self._resolved: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self._size = 0
 
     def links(self, page: Page, encoding: str = "utf-8") -> list[str]:
-        base, hrefs = _read(page)
-        if self._size > REMEMBERED:
+        """Return the page's links as absolute HTTP URLs without fragments. `encoding` is the page's own."""
+        base, hrefs = _base_and_hrefs(page)
+        if self._size > MAX_CACHED_LINKS:
             self._resolved.clear()
             self._size = 0
         folder = base.partition("?")[0].rpartition("/")[0] + "/"
@@ -50,7 +52,7 @@ class LinkReader:
         return found
 
 
-def _read(page: Page) -> tuple[str, dict[str, None]]:
+def _base_and_hrefs(page: Page) -> tuple[str, dict[str, None]]:
     """The page's base URL, and its links as written, each once and without its fragment."""
     url, tree = page.url or "", page.tree
     # A search by tag for each kind is quicker than one by a selector for all.

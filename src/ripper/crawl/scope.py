@@ -1,4 +1,8 @@
-"""Which URLs a crawl follows, and which it collects."""
+"""The rules for which URLs a crawl follows and which it collects, as `Frontier` applies them.
+
+A URL that has no `refusal` is in scope. `follows` then says whether its links are read, and `collects`
+whether it is one of the crawl's results.
+"""
 
 from __future__ import annotations
 
@@ -27,11 +31,14 @@ class Scope:
         self.hosts: set[str] = set()
 
     def add_start(self, url: str, final_url: str, links: Sequence[str]) -> None:
-        """Take in a start URL's host after its redirects, and before them if only `www.` differs."""
-        asked, final = host_of(url), host_of(final_url)
+        """Add the host that a start URL led to, and its folder under `underStart`, to the scope.
+
+        The host before the redirects is added too if it differs only by `www.`.
+        """
+        requested, final = host_of(url), host_of(final_url)
         self.hosts.add(final)
-        if asked.removeprefix("www.") == final.removeprefix("www."):
-            self.hosts.add(asked)
+        if requested.removeprefix("www.") == final.removeprefix("www."):
+            self.hosts.add(requested)
         if self._under_start:
             self._folders += (_folder_of(url, final_url, links), path_of(final_url))
 
@@ -39,7 +46,7 @@ class Scope:
         return any(pattern.search(url) for pattern in self._exclude)
 
     def refusal(self, url: str) -> str | None:
-        """Why the crawl must stay away from `url` altogether."""
+        """Return why `url` is out of scope, or None if it is in scope."""
         if self._exclude and self.excludes(url):
             return "matches crawler.exclude"
         inside = self._domain.search(url) if self._domain else host_of(url) in self.hosts
@@ -55,14 +62,15 @@ class Scope:
     def collects(self, url: str) -> bool:
         return self._target is None or self._target.search(url) is not None
 
-    def asks_for(self, url: str) -> bool:
-        """Whether a `target` was written that matches: only then is what is not HTML collected."""
+    def is_explicit_target(self, url: str) -> bool:
+        """Whether `crawler.target` is set and matches. Only then is a file that is not HTML collected."""
         return self._target is not None and self.collects(url)
 
 
 def _folder_of(url: str, final_url: str, links: Sequence[str]) -> str:
-    asked, final = path_of(url), path_of(final_url)
-    as_folder = asked.rstrip("/") + "/"
+    """Return the path of the folder that `underStart` keeps the crawl in, with its final slash."""
+    requested, final = path_of(url), path_of(final_url)
+    as_folder = requested.rstrip("/") + "/"
     # "/docs" is a folder if it leads into one, or if its page links into one.
     if final.startswith(as_folder):
         return as_folder

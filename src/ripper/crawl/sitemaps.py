@@ -1,4 +1,8 @@
-"""Reading a sitemap in any form that sitemaps.org allows: XML, an index, a feed or text, gzipped or not."""
+"""Reads the URLs in a sitemap's bytes, for `link_loader`.
+
+Every form that sitemaps.org allows is read: XML, an index, a feed or text, gzipped or not. XML that is not
+well formed is read as far as it can be, since many real sitemaps are not.
+"""
 
 from __future__ import annotations
 
@@ -17,17 +21,19 @@ _CDATA_OR_BARE_AMPERSAND = re.compile(
     r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)", re.DOTALL
 )
 _DECLARATION = re.compile(r"<\?xml[^>]*>")
-_PAGES = {("url", "loc"), ("item", "link"), ("entry", "link")}
+_PAGE_ELEMENTS = {("url", "loc"), ("item", "link"), ("entry", "link")}  # parent and child
 
 
 @dataclass
 class Sitemap:
+    """The pages that a sitemap lists, and the other sitemaps if it is an index."""
+
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
 
 
 def read_sitemap(body: bytes, url: str) -> Sitemap:
-    """Raises ValueError, with the cause, for what is too large or no sitemap at all."""
+    """Read the sitemap at `url`. Raises ValueError, with the cause, if it is too large or no sitemap."""
     text = decode(_unzipped(body))[1].lstrip().removeprefix("\ufeff").strip()
     if re.match(r"<!doctype html|<html", text, re.IGNORECASE):
         raise ValueError("it is an HTML page")
@@ -53,6 +59,7 @@ def _unzipped(body: bytes) -> bytes:
 def _from_xml(text: str, url: str) -> Sitemap:
     from lxml import etree
 
+    # The text is decoded already, so its declared encoding must go. A bare "&" in a URL is a common mistake.
     text = _CDATA_OR_BARE_AMPERSAND.sub(lambda found: found[1] or "&amp;", _DECLARATION.sub("", text, 1))
     sitemap, path = Sitemap(), []
     events = etree.iterparse(
@@ -68,15 +75,12 @@ def _from_xml(text: str, url: str) -> Sitemap:
                 path.append(str(element.tag).rpartition("}")[2].rpartition(":")[2].lower())
                 continue
             place = tuple(path[-2:])
-            written = (element.text or "").strip() or (
-                element.get("rel", "alternate") == "alternate" and element.get("href")
-            )
-            if (
-                (place in _PAGES or place == ("sitemap", "loc"))
-                and written
-                and (found := absolute(written, url))
-            ):
-                (sitemap.pages if place in _PAGES else sitemap.sitemaps).append(found)
+            if place in _PAGE_ELEMENTS or place == ("sitemap", "loc"):
+                # Atom has the URL in an attribute, and also has links that are not the entry's page.
+                href = element.get("href") if element.get("rel", "alternate") == "alternate" else None
+                written = (element.text or "").strip() or href
+                if written and (found := absolute(written, url)):
+                    (sitemap.pages if place in _PAGE_ELEMENTS else sitemap.sitemaps).append(found)
             path.pop()
             element.clear()
     except etree.XMLSyntaxError as error:

@@ -7,13 +7,12 @@ from collections.abc import Callable
 from ripper.engine.lanes import LiveSource, Placed
 from ripper.http.urls import host_of
 
-# The crawl of a host pauses while this many of its URLs wait to be taken, and all of it at the second figure.
-BACKLOG = 32
-WHOLE_BACKLOG = 1024
+BACKLOG = 32  # the crawl of a host pauses while this many of its URLs wait to be taken
+WHOLE_BACKLOG = 1024  # the whole crawl pauses while this many wait
 
 
 class UrlStream(LiveSource):
-    """Gives the crawl back-pressure: it asks `has_room` before it goes on, and is woken by `on_room`."""
+    """A source that limits its backlog: the crawl checks `has_room`, and is woken by `on_room`."""
 
     def __init__(self, expected: Callable[[], int], on_room: Callable[[], None]) -> None:
         super().__init__(host_of, expected)

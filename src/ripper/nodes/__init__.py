@@ -1,4 +1,14 @@
-"""The built-in nodes, a module for each namespace. They use the same `@node` and `context` as plugins."""
+"""The built-in nodes, a module for each namespace. They use the same `@node` and `context` as plugins.
+
+A node is thin: it reads state, calls a lower package, and returns a port. Every node in a module here is
+registered, and `ripper nodes` shows its docstring to users.
+
+- `browser`, `crawl`, `file`, `flow`, `html`, `markdown`, `validate` and `wiki` hold the namespace of that
+  name. `records` holds `json:`, `jsonl:` and `csv:`.
+- `fetching`, `paging` and `request_config` are shared by the nodes that fetch, and `templates` fills the
+  `{{path}}` placeholders in a config.
+- `step_runner` and `step_input` do the work of `browser:step`.
+"""
 
 from __future__ import annotations
 
@@ -17,12 +27,14 @@ BUILTIN_PREFIXES = (
 
 
 def builtin_nodes() -> Iterator[Node]:
+    """Import every module of this package, and yield the nodes in it."""
     for found in pkgutil.walk_packages(__path__, f"{__name__}."):
         module = importlib.import_module(found.name)
         yield from (value for value in vars(module).values() if isinstance(value, Node))
 
 
 def builtin_dags() -> Iterator[DAG]:
+    """Yield the DAGs whose documents are shipped in this folder."""
     for file in files(__name__).iterdir():
         if file.name.endswith(".dag.jsonld"):
             yield DAGDocument.loads(file.read_text(encoding="utf-8"))

@@ -1,4 +1,8 @@
-"""The `crawl:` nodes. Four make `crawl:discover`; `crawl:stream` is the same crawl, live."""
+"""The `crawl:` nodes, which connect `ripper.crawl` to state, the journal and ports.
+
+`crawl:stream` crawls in the background while a scatter takes its URLs. The other four nodes make up the DAG
+`crawl:discover` (`discover.dag.jsonld`), which crawls a level at a time and gives a list at the end.
+"""
 
 from __future__ import annotations
 
@@ -21,23 +25,24 @@ if TYPE_CHECKING:
 _NO_START = 'there is no URL to start from: set "crawler": {"startUrls": [...]}, and do not exclude them'
 
 
-def _crawler(
+def _new_crawler(
     state: State, context: Context, collect: Callable[[str, Page | None], None], *, keep_pages: bool
 ) -> Crawler:
+    """Make a crawler from the state's `crawler` object. It calls `collect` with each URL collected."""
     from ripper.crawl.crawler import Crawler
     from ripper.crawl.frontier import Frontier
-    from ripper.crawl.site import Site
+    from ripper.crawl.link_loader import LinkLoader
     from ripper.fetch.fetcher import Fetcher
 
-    async def tell(news: FrontierUpdate) -> None:
-        if news.sightings:
-            await context.observe(*news.sightings)
-        for link, error in news.lost:
+    async def on_update(update: FrontierUpdate) -> None:
+        if update.seen:
+            await context.observe(*update.seen)
+        for link, error in update.failed:
             await context.report_failure(link.url, error, link.referrer)
-        for url, page in news.collected:
+        for url, page in update.collected:
             collect(url, page)
 
-    async def unread(url: str, referrer: str | None, fault: str) -> None:
+    async def on_bad_sitemap(url: str, referrer: str | None, fault: str) -> None:
         context.log.warning("the sitemap %s was not read: %s", url, fault)
         await context.observe(SeenLink(url, referrer, "sitemap"))
 
@@ -48,21 +53,28 @@ def _crawler(
 
         render = partial(render_page, context)
     frontier = Frontier(crawler)
-    site = Site(
-        context.service(Fetcher), frontier.scope, page_of, render, unread, context.report_failure, keep_pages
+    loader = LinkLoader(
+        context.service(Fetcher),
+        frontier.scope,
+        page_of,
+        render,
+        on_bad_sitemap,
+        context.report_failure,
+        keep_pages,
     )
     per_host = context.settings.crawler.concurrency or context.settings.concurrency
-    return Crawler(frontier, site, tell, per_host=per_host, sitemaps=crawler.get("sitemaps", False))
+    return Crawler(frontier, loader, on_update, per_host=per_host, sitemaps=crawler.get("sitemaps", False))
 
 
-def _current(state: State) -> Crawler:
+def _crawler_in(state: State) -> Crawler:
     crawler: Crawler | None = state.get("crawl.frontier")
     if crawler is None:
         raise NodeError("there is no crawl here: place crawl:init-frontier before this node")
     return crawler
 
 
-async def _no_start(crawler: Crawler, context: Context, port: str) -> str:
+async def _report_start_errors(crawler: Crawler, context: Context, port: str) -> str:
+    """List each start URL in failures.json, and return `port`."""
     errors = crawler.start_errors or []
     for link, error in errors:
         await context.report_failure(link.url, error)
@@ -73,7 +85,7 @@ async def _no_start(crawler: Crawler, context: Context, port: str) -> str:
 def init_frontier(state: State, context: Context) -> str:
     """Begin a crawl at `crawler.startUrls`."""
     collected: list[str] = []
-    crawler = _crawler(state, context, lambda url, _: collected.append(url), keep_pages=False)
+    crawler = _new_crawler(state, context, lambda url, _: collected.append(url), keep_pages=False)
     state["crawl"] = {"frontier": crawler, "collected": collected}
     return "ready" if crawler.frontier.waiting else context.fail(_NO_START, kind="invalid", port="empty")
 
@@ -86,11 +98,11 @@ def init_frontier(state: State, context: Context) -> str:
 )
 async def fetch_and_extract(state: State, context: Context) -> str:
     """Fetch one level and read its links. With no start page: `error`, or `permanent` if refused."""
-    crawler = _current(state)
-    await crawler.sweep(one_level=True)
+    crawler = _crawler_in(state)
+    await crawler.crawl(one_level=True)
     if crawler.start_errors:
         refused = all(e.kind == "robots" or (e.status or 500) < 500 for _, e in crawler.start_errors)
-        return await _no_start(crawler, context, "permanent" if refused else "error")
+        return await _report_start_errors(crawler, context, "permanent" if refused else "error")
     return "success" if crawler.frontier.waiting else "empty"
 
 
@@ -102,8 +114,8 @@ async def fetch_and_extract(state: State, context: Context) -> str:
 )
 async def dedupe_and_enqueue(state: State, context: Context) -> str:
     """Promote the next level, within `maxPages` and `maxDepth`."""
-    crawler = _current(state)
-    if await crawler.refill():
+    crawler = _crawler_in(state)
+    if await crawler.find_more_links():
         return "frontier-ready"
     return "budget-exhausted" if crawler.frontier.is_full or crawler.frontier.too_deep else "frontier-empty"
 
@@ -130,10 +142,10 @@ async def stream(state: State, context: Context) -> str:
             parsed.put(url, page)
         urls.put(url)
 
-    async def crawl() -> None:
+    async def crawl_to_the_end() -> None:
         try:
-            while await crawler.refill():
-                await crawler.sweep(one_level=False)
+            while await crawler.find_more_links():
+                await crawler.crawl(one_level=False)
         except Exception as group:
             urls.end(NodeError(f"the crawl stopped: {primary_error(group)}"))
             raise primary_error(group) from None
@@ -142,16 +154,16 @@ async def stream(state: State, context: Context) -> str:
         urls.end()
 
     settings = context.settings
-    crawler = _crawler(
+    crawler = _new_crawler(
         state, context, collect, keep_pages=not (settings.parallel_workers or settings.cluster)
     )
     if not crawler.frontier.waiting:
         return context.fail(_NO_START, kind="invalid")
     urls = UrlStream(crawler.expected, crawler.wake)
     crawler.has_room = urls.has_room
-    context.spawn(crawl)
+    context.spawn(crawl_to_the_end)
     await crawler.started.wait()
     if crawler.start_errors:
-        return await _no_start(crawler, context, "error")
+        return await _report_start_errors(crawler, context, "error")
     state["urls"] = urls
     return "success"

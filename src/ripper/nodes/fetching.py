@@ -1,4 +1,8 @@
-"""What the nodes that fetch have in common: the item's record of its requests, and a response as a page."""
+"""What the nodes that fetch have in common: calling the fetcher, and making a `Page` of a response.
+
+They also share a record of what each item has requested. It decides whether a request may be answered from
+the page store, and gives the next request its referrer.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +24,7 @@ PARSED_PAGES_KEPT = 64
 
 @dataclass(slots=True)  # not frozen, which costs too much at one for each page
 class LastFetch:
-    """How an item came by the latest page that it fetched without the browser."""
+    """The request for the latest page that an item fetched without the browser, and what came of it."""
 
     request: Request
     url: str  # after redirects
@@ -32,7 +36,7 @@ class LastFetch:
 class ItemRequests:
     """What one item has requested so far."""
 
-    made: set[Hashable] = field(default_factory=set)  # a request that is made again goes live
+    made: set[Hashable] = field(default_factory=set)  # a repeat bypasses the stored page
     last_fetch: LastFetch | None = None
     last_rendered_url: str | None = None
     last_had_body: bool = False  # if so, the URL alone does not identify the page
@@ -40,7 +44,7 @@ class ItemRequests:
 
 
 class ParsedPages:
-    """The latest pages that `crawl:stream` parsed for their links, so that `html:fetch` need not again."""
+    """The latest pages that `crawl:stream` parsed for their links, which `html:fetch` then reuses."""
 
     def __init__(self) -> None:
         self._by_url: dict[str, Page] = {}
@@ -51,7 +55,7 @@ class ParsedPages:
         self._by_url[url] = page
 
     def take(self, request: Request) -> Page | None:
-        """The page, if the crawl has it and `request` is as plain as the crawl's own."""
+        """Remove and return the page, unless `request` has headers of its own or must not use a stored page."""
         is_plain = not (request.live_id or request.headers or request.renew)
         return self._by_url.pop(request.url, None) if is_plain else None
 
@@ -61,6 +65,7 @@ def item_requests(context: Context) -> ItemRequests:
 
 
 def live_ids(context: Context) -> LiveIds:
+    """Return the item's source of ids for requests that a page stored under their URL must not answer."""
     requests = item_requests(context)
     requests.live_ids = requests.live_ids or LiveIds(context.key, context.settings.secrets)
     return requests.live_ids
@@ -79,7 +84,7 @@ async def fetch(context: Context, request: Request, sink: Sink | None = None) ->
 
 
 async def fetch_and_trace(context: Context, request: Request) -> Response:
-    """Fetch the item's next page, and put it in the item's trace whether or not it comes."""
+    """Fetch the item's next page, and add its URL to the item's trace even if the fetch fails."""
     try:
         response = await fetch(context, request)
     except FetchError:

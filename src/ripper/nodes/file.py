@@ -1,4 +1,8 @@
-"""`file:download`."""
+"""The `file:download` node.
+
+Each file is streamed to the run's spool, so it is never buffer in memory. The journal moves it to `files/` when
+the item commits.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +29,7 @@ from ripper.store.slugs import url_slug
 from ripper.store.spool import Spool, new_spool_name
 
 MAX_BYTES = 1024**3
-_AT_ONCE = 8  # of one item's files; each host's own limit holds as well
+_FILES_AT_ONCE = 8  # of one item's files; each host's own limit holds as well
 _NAMELESS = "http://inline.invalid/"  # suggests no extension, so the media type decides
 _CHUNK = 256 * 1024
 
@@ -51,27 +55,27 @@ class _SpoolFile:
     def __init__(self, spool: Spool) -> None:
         self.name = new_spool_name()
         self._spool = spool
-        self._held = bytearray()
+        self._buffer = bytearray()
 
     async def write(self, chunk: bytes) -> None:
-        self._held += chunk
-        if len(self._held) >= _CHUNK:
+        self._buffer += chunk
+        if len(self._buffer) >= _CHUNK:
             await self.flush()
 
     async def flush(self) -> None:
-        held, self._held = self._held, bytearray()
-        await self._spool.append(self.name, bytes(held))
+        buffer, self._buffer = self._buffer, bytearray()
+        await self._spool.append(self.name, bytes(buffer))
 
     async def restart(self) -> None:
-        self._held.clear()
+        self._buffer.clear()
         await self._spool.discard(self.name)
 
 
 @node("file:download", ports=("success", "skipped", "error"), config_schema=_CONFIG)
 async def download(state: State, context: Context) -> str:
     """Stream the URL or URLs at `config.from` to files/, and put their paths at `config.into`."""
-    places = list(_places(state, context.config["from"], context.config.get("into")))
-    wanted = [[_written(each, context) for each in _listed(found)] for found, _ in places]
+    places = list(_sources_and_destinations(state, context.config["from"], context.config.get("into")))
+    wanted = [[_url_text(each, context) for each in _as_list(found)] for found, _ in places]
     urls = [url for written in wanted for url in written if url]
     results = await _download_all(urls, state, context)
     for (found, into), written in zip(places, wanted, strict=True):
@@ -84,8 +88,13 @@ async def download(state: State, context: Context) -> str:
     return "success" if results else "skipped"
 
 
-def _places(state: State, source: str, into: str | None) -> Iterator[tuple[Any, str | None]]:
-    """Each value at `source`, and where its paths go. A field of a list is that field of each record."""
+def _sources_and_destinations(
+    state: State, source: str, into: str | None
+) -> Iterator[tuple[Any, str | None]]:
+    """Yield each value at the state path `source`, with the state path for its files' paths.
+
+    A path through a list, such as `output.image` when `output` is a list, means that field of each record.
+    """
     parts = source.split(".")
     for at in range(1, len(parts)):
         holder, field = ".".join(parts[:at]), ".".join(parts[at:])
@@ -95,7 +104,7 @@ def _places(state: State, source: str, into: str | None) -> Iterator[tuple[Any, 
                 raise NodeError(f"{holder} is a list of records, so {cure}", kind="invalid")
             for index in range(len(records)):
                 own = into and f"{holder}.{index}{into.removeprefix(holder)}"
-                yield from _places(state, f"{holder}.{index}.{field}", own)
+                yield from _sources_and_destinations(state, f"{holder}.{index}.{field}", own)
             return
     yield state.get(source), into
 
@@ -104,11 +113,11 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, str)
 
 
-def _listed(found: Any) -> Sequence[Any]:
+def _as_list(found: Any) -> Sequence[Any]:
     return list(found) if _is_list(found) else [found]
 
 
-def _written(value: Any, context: Context) -> str:
+def _url_text(value: Any, context: Context) -> str:
     if value is not None and not isinstance(value, str):
         cause = f"{context.config['from']} must hold a URL or a list of URLs, not {type(value).__name__}"
         raise NodeError(cause, kind="invalid")
@@ -116,33 +125,32 @@ def _written(value: Any, context: Context) -> str:
 
 
 async def _download_all(urls: list[str], state: State, context: Context) -> dict[str, str | NodeError]:
-    """Each URL's path or failure. One dead link does not cost the item its other files."""
+    """Download and stage the files. Return each URL's path or error: a dead link stops no other file."""
     results: dict[str, Spooled | File | NodeError] = {}
     waiting = iter(dict.fromkeys(urls))
 
     async def work() -> None:
         for url in waiting:
             try:
-                results[url] = (
-                    _inline(url) if url[:5].lower() == "data:" else await _download(url, state, context)
-                )
+                is_inline = url[:5].lower() == "data:"
+                results[url] = _file_in_data_url(url) if is_inline else await _download(url, state, context)
             except NodeError as error:
                 results[url] = error
 
     try:
         async with anyio.create_task_group() as group:
-            for _ in urls[:_AT_ONCE]:
+            for _ in urls[:_FILES_AT_ONCE]:
                 group.start_soon(work)
     except ExceptionGroup as errors:
         raise flatten_errors(errors)[0] from None
-    # In the list's order, since an effect's key is its place, and must be the same on resume.
+    # Staged in the list's order, since an effect's key is its position and must be the same on resume.
     for url in dict.fromkeys(urls):
         if isinstance(effect := results[url], Spooled | File):
             context.stage(effect)
     return {url: each if isinstance(each, NodeError) else each.path for url, each in results.items()}
 
 
-def _inline(url: str) -> File:
+def _file_in_data_url(url: str) -> File:
     """The file that a `data:` URL holds (RFC 2397)."""
     head, comma, data = url[5:].partition(",")
     content = unquote_to_bytes(data.encode(errors="replace"))
@@ -177,9 +185,8 @@ async def _download(written: str, state: State, context: Context) -> Spooled:
         await file.restart()
         raise
     extension = extension_of(url, response)
-    slug = re.sub(
-        f"-{re.escape(extension[1:].replace('.', '-'))}(?=-[0-9a-f]+$)",
-        "",
-        url_slug(context.settings.secrets.redact(identity(url))),
-    )
+    slug = url_slug(context.settings.secrets.redact(identity(url)))
+    # The extension need not be in the name twice: logo-png-<hash> becomes logo-<hash>.png.
+    in_slug = re.escape(extension[1:].replace(".", "-"))
+    slug = re.sub(f"-{in_slug}(?=-[0-9a-f]+$)", "", slug)
     return Spooled(f"files/{slug}{extension}", file.name)

@@ -1,4 +1,4 @@
-"""`flow:switch`."""
+"""The `flow:switch` node, whose ports are the cases in its config."""
 
 from __future__ import annotations
 

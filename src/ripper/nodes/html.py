@@ -1,4 +1,8 @@
-"""The `html:` nodes: fetch a page, extract records, follow the next link, submit a form, save the page."""
+"""The `html:` nodes: fetch a page, extract records, follow the next link, submit a form, save the page.
+
+The reading of HTML is in `ripper.extract`. `paging` chooses the URL to fetch, and `request_config` adds the
+method, headers and body.
+"""
 
 from __future__ import annotations
 
@@ -48,9 +52,10 @@ async def fetch_page(state: State, context: Context) -> str:
     target = choose_target(state, context)
     request = _request(target, state, context)
     if context.item is None and request.method == "GET" and _leads_to_a_form(context):
-        # A login's page is kept apart: the same URL, asked for once logged in, is another page.
+        # A login form is stored separately, because the same URL gives another page once logged in.
         request = replace(request, variant="form", renew=True)
     made, key = item_requests(context).made, (identity(request.url), request.headers, request.variant)
+    # An item that repeats a request is polling, so the page that is already stored must not answer it.
     if request.method != "GET" or key in made or context.tries > 1 or context.config.get("fresh"):
         request = live_ids(context).make_live(request)
     made.add(key)
@@ -86,10 +91,8 @@ def _leads_to_a_form(context: Context) -> bool:
 
 
 def _request(target: Target, state: State, context: Context) -> Request:
-    url, before = (
-        checked(target.url, target.base),
-        item_requests(context).last_fetch if target.from_page else None,
-    )
+    url = checked(target.url, target.base)
+    before = item_requests(context).last_fetch if target.from_page else None
     referrer = before.url if before and before.url != url else None
     request = Request(url, referrer=referrer, trusted=target.trusted)
     return with_config(request, target, state, context) if context.config else request
@@ -111,8 +114,9 @@ def extract_html(state: State, context: Context) -> str:
 
 @dataclass
 class _Followed:
-    """The pages and cursors that one execution's loops have been to, by the `into` of their `html:follow`."""
+    """The URLs and cursors that one execution's loops have reached, so that a cycle of pages ends."""
 
+    # By the `into` of each `html:follow`, which is None for URLs.
     by_target: defaultdict[str | None, set[bytes]] = field(default_factory=lambda: defaultdict(set))
 
 
@@ -177,8 +181,8 @@ async def submit_form(state: State, context: Context) -> str:
     """Send the page's form with its hidden fields and `config.fields`, and set `page` to the reply."""
     selectors: _Selectors = context.prepared
     form = _find_form(state.page, context)
-    if (came := _visit_of(state.page, context)) and _is_stale(came, has_form=form is not None):
-        again = replace(came.request, renew=True)
+    if (fetched := _fetch_of(state.page, context)) and _is_stale(fetched, has_form=form is not None):
+        again = replace(fetched.request, renew=True)
         state.page = page_of(
             await fetch_and_trace(context, live_ids(context).make_live(again) if again.live_id else again)
         )
@@ -197,19 +201,25 @@ async def submit_form(state: State, context: Context) -> str:
     return "success"
 
 
-def _visit_of(page: Page, context: Context) -> LastFetch | None:
-    came = item_requests(context).last_fetch
-    return came if came and came.url == page.url else None
+def _fetch_of(page: Page, context: Context) -> LastFetch | None:
+    """Return how the item fetched `page`, if that was its latest fetch."""
+    fetched = item_requests(context).last_fetch
+    return fetched if fetched and fetched.url == page.url else None
 
 
-def _is_stale(came: LastFetch, *, has_form: bool) -> bool:
-    """A token from before the run last started is spent, and an old session's cookie can hide the form."""
-    if came.request.method != "GET" or came.request.renew:
+def _is_stale(fetched: LastFetch, *, has_form: bool) -> bool:
+    """Whether a form's page must be fetched again before the form is sent.
+
+    A page from the cache, or from before a resume, holds a token that has been used. And a page that was
+    fetched again may lack the form because of an expired session's cookie.
+    """
+    if fetched.request.method != "GET" or fetched.request.renew:
         return False
-    return came.source in ("resumed", "cache") or (came.request.live_id is not None and not has_form)
+    return fetched.source in ("resumed", "cache") or (fetched.request.live_id is not None and not has_form)
 
 
 def _find_form(page: Page, context: Context) -> LexborNode | None:
+    """Return the form that `config.form` selects, or else the one with the most of `config.fields`."""
     root, selector = Document(page).root, context.prepared.form
     if selector:
         return next(filter(None, map(form_at, selector.all(root))), None)
@@ -225,9 +235,10 @@ def _form_request(state: State, context: Context, form: LexborNode) -> Request:
     filled = fill(context.config.get("fields", {}), state.get)
     fields = {name: [text for _, text in form_pairs({name: value})] for name, value in filled.items()}
     submission = read_form(Document(state.page), form, fields)
-    came = _visit_of(state.page, context)
-    labels = (*submission.charsets, came.encoding if came else "utf-8")
-    url, media_type, body = encode_form(submission, next(filter(None, map(output_codec, labels)), "utf-8"))
+    fetched = _fetch_of(state.page, context)
+    labels = (*submission.charsets, fetched.encoding if fetched else "utf-8")
+    codec = next(filter(None, map(output_codec, labels)), "utf-8")
+    url, media_type, body = encode_form(submission, codec)
     page_url = checked(state.page.url or url)
     headers = (("Content-Type", media_type), ("Origin", origin_of(page_url))) if media_type else ()
     return Request(
@@ -250,7 +261,7 @@ def write_raw(state: State, context: Context) -> str:
     if html is None:
         raise NodeError("there is no page to save: place a fetch before this node")
     head = html[:1024].lower()
-    # A byte-order mark outranks a <meta> that still names the encoding that the page came in.
+    # A byte-order mark outranks a <meta> that still names the encoding that the page fetched in.
     misleads = not html.isascii() and "charset=" in head and not any(each in head for each in _UTF8_DECLARED)
     content = html.encode("utf-8-sig" if misleads else "utf-8", "replace")
     context.stage(File(f"raw/{page_slug(state.page, context.settings.secrets)}.html", content))

@@ -1,4 +1,4 @@
-"""`markdown:write`."""
+"""The `markdown:write` node. `extract.markdown` does the conversion."""
 
 from __future__ import annotations
 
@@ -15,11 +15,7 @@ def write_markdown(state: State, context: Context) -> str:
     """Write the page as GitHub Flavored Markdown to markdown/<slug>.md."""
     if state.page.html is None:
         return "skipped"
-    text = page_markdown(state.page, context.prepared)
-    context.stage(
-        File(
-            f"markdown/{page_slug(state.page, context.settings.secrets)}.md",
-            context.settings.secrets.redact_queries(text.encode(errors="replace")),
-        )
-    )
+    secrets = context.settings.secrets
+    content = page_markdown(state.page, context.prepared).encode(errors="replace")
+    context.stage(File(f"markdown/{page_slug(state.page, secrets)}.md", secrets.redact_queries(content)))
     return "success"

@@ -71,6 +71,7 @@ def arrived(target: Target, context: Context) -> None:
 
 
 def _with_home_checked(target: Target, loop: str, context: Context) -> Target:
+    """Set `is_foreign` by comparing the target with the first URL of its loop."""
     homes, url = context.local(_Loops, scope="dag").homes, checked(target.url, target.base)
     home = homes.setdefault(loop, url)
     target.is_foreign = target.is_next and leaves_origin(home, url)

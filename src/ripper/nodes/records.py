@@ -1,4 +1,7 @@
-"""`json:write`, `jsonl:append` and `csv:append`."""
+"""The nodes that write records: `json:write`, `jsonl:append` and `csv:append`.
+
+They only stage effects. `store/journal.py` writes those when the item commits, and drops repeated keys.
+"""
 
 from __future__ import annotations
 
@@ -46,6 +49,7 @@ _APPEND_CONFIG = {
 
 
 def records_of(output: Any) -> Sequence[Any]:
+    """Return a list as it is, and any other value as a list of one."""
     return output if isinstance(output, Sequence) and not isinstance(output, str | bytes) else [output]
 
 
@@ -95,15 +99,11 @@ def write_json(state: State, context: Context) -> str:
     """Save `output` as json/<slug>.json."""
     if state.output is None:
         return "skipped"
+    # The journal keeps the records as well as the file, for the commands that compare or export runs.
     context.stage(Records.of(records_of(state.output), format="json"))
     text = encode(state.output, orjson.OPT_INDENT_2 if context.settings.output.pretty else 0)
-    context.stage(
-        File(
-            f"json/{_file_slug(state, context)}.json",
-            context.settings.secrets.redact_queries(text) + b"\n",
-            distinct=True,
-        )
-    )
+    content = context.settings.secrets.redact_queries(text) + b"\n"
+    context.stage(File(f"json/{_file_slug(state, context)}.json", content, distinct=True))
     return "success"
 
 
@@ -112,7 +112,7 @@ class _SlugUses(Counter[str]):
 
 
 def _file_slug(state: State, context: Context) -> str:
-    """By the page, unless it was asked for with a body or there is none: then by the item."""
+    """Name the file after the page, or after the item if there is no page or its request had a body."""
     page = state.page
     if (page.url or page.title) and not (context.item is not None and item_requests(context).last_had_body):
         slug = page_slug(page, context.settings.secrets)
@@ -126,7 +126,11 @@ def _file_slug(state: State, context: Context) -> str:
 
 
 def record_files(dags: Iterable[DAG]) -> Iterator[tuple[str, str]]:
-    """The name and format of each file of records that these documents write."""
+    """Yield the name and format of each record file that the built-in writers in these DAGs write.
+
+    Writers are known here by name, because only the built-in ones declare a record file in their config. A
+    plugin that stages `Records` names its file while it runs, so that file is not listed.
+    """
     for placement in (each for dag in dags for each in dag.nodes):
         if isinstance(placement, SingleNode) and placement.node in _FORMATS:
             yield (placement.config or {}).get("name", "records"), _FORMATS[placement.node]

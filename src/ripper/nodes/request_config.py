@@ -32,7 +32,7 @@ REQUEST_CONFIG: Config = {
 
 
 def method_of(config: Config) -> str:
-    """A node's `prepare`. Raises InputError if the config describes no valid request."""
+    """Return the request's method, as a node's `prepare`. Raises InputError for an invalid request."""
     method: str = config.get("method", "POST" if "form" in config or "json" in config else "GET").upper()
     faults = [
         Fault(f"{fault}.", place="headers")
@@ -51,7 +51,7 @@ def method_of(config: Config) -> str:
 
 
 def with_config(request: Request, target: Target, state: State, context: Context) -> Request:
-    """`request` with the method, headers and body of a placement that `method_of` has prepared."""
+    """Return `request` with the placement's method, headers and body. Its `prepare` must be `method_of`."""
     config, method, url = context.config, context.prepared, request.url
     filled = fill(config.get("headers", {}), state.get)
     headers = tuple((name, as_text(value).strip()) for name, value in filled.items() if value is not None)

@@ -1,4 +1,7 @@
-"""`{{path}}` in a node's config, filled from state and escaped for its place."""
+"""Fills the `{{path}}` placeholders in a node's config with values from state.
+
+The values may have been scraped, so `fill_url` escapes each one for its place in the URL.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ _WHOLE_URL = re.compile(r"https?://", re.IGNORECASE)
 
 
 def as_text(value: Any) -> str:
-    """Text as it is, null as nothing, and anything else as JSON."""
+    """Return a string as it is, None as "", and anything else as JSON."""
     return value if isinstance(value, str) else "" if value is None else encode(value).decode()
 
 
@@ -36,7 +39,11 @@ def fill(template: Any, lookup: Lookup) -> Any:
 
 
 def fill_url(template: str, lookup: Lookup) -> str:
-    """A value stays within its segment or parameter, unless it is all of the URL or a URL that begins it."""
+    """Fill a URL, escaping each value so that it stays within its path segment or query parameter.
+
+    A value is not escaped if it is the whole template, or an absolute URL at its start. An unset value is
+    empty in the query, and raises NodeError anywhere before it.
+    """
     filled, end = "", 0
     for match in _PLACEHOLDER.finditer(template):
         filled, end = filled + template[end : match.start()], match.end()
@@ -64,7 +71,7 @@ def names_its_host(template: str) -> bool:
 
 
 def form_pairs(fields: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """A list repeats its name, and null leaves it out."""
+    """Yield a form's names and values. A list repeats its name, and None leaves the field out."""
     for name, value in fields.items():
         values = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
         yield from ((name, as_text(each)) for each in values if each is not None)

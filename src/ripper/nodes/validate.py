@@ -1,4 +1,4 @@
-"""`validate:schema`."""
+"""The `validate:schema` node. `schemacheck` finds the faults and words them."""
 
 from __future__ import annotations
 
@@ -37,6 +37,10 @@ def _needs_a_schema(config: Config, settings: Settings) -> Iterator[Fault]:
         )
 
 
+def _describes_an_object(schema: Mapping[str, Any]) -> bool:
+    return schema["type"] == "object" if "type" in schema else "properties" in schema
+
+
 @node(
     "validate:schema",
     ports=("valid", "invalid"),
@@ -48,10 +52,7 @@ def validate_schema(state: State, context: Context) -> str:
     """Check `output` against a JSON Schema. An object's schema checks each record of a list."""
     schema: Any = context.settings.output_schema if context.prepared is None else context.prepared
     output = decode(encode(state.output, lenient=True))
-    if (
-        isinstance(output, list)
-        and schema.get("type", "object" if "properties" in schema else None) == "object"
-    ):
+    if isinstance(output, list) and _describes_an_object(schema):
         faults = [
             f.within(f"record {n}") for n, each in enumerate(output, 1) for f in schema_faults(each, schema)
         ]

@@ -1,4 +1,4 @@
-"""The `wiki:` nodes."""
+"""The `wiki:` nodes, which list, fetch and parse MediaWiki pages through `ripper.wiki`."""
 
 from __future__ import annotations
 
@@ -34,6 +34,7 @@ def _needs_api(_: Config, settings: Settings) -> Iterator[Fault]:
 
 
 async def _wiki(context: Context) -> Wiki:
+    """Return the run's one wiki client, which is opened on first use."""
     from ripper.fetch.fetcher import Fetcher
     from ripper.wiki.client import open_wiki
 
@@ -68,13 +69,13 @@ async def list_titles(state: State, context: Context) -> str:
 @node("wiki:fetch", role="fetch", config_schema=NO_CONFIG, check=_needs_api)
 async def fetch(state: State, context: Context) -> str:
     """Fetch the wikitext of `page.title`, else of the item. Items in flight share requests."""
-    asked = state.page.title or context.item
-    if isinstance(asked, Mapping):
-        asked = asked.get("title")
-    if not isinstance(asked, str | int) or isinstance(asked, bool):
+    wanted = state.page.title or context.item
+    if isinstance(wanted, Mapping):
+        wanted = wanted.get("title")
+    if not isinstance(wanted, str | int) or isinstance(wanted, bool):
         cure = 'Scatter over titles or objects with a "title", or set page.title'
         raise NodeError(f"there is no title to fetch. {cure}", kind="invalid")
-    page = await (await _wiki(context)).page(str(asked))
+    page = await (await _wiki(context)).page(str(wanted))
     state.page = Page(page.url, status=200, title=page.title, wikitext=page.wikitext)
     context.note(title=page.title)
     return "success"

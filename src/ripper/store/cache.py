@@ -1,4 +1,7 @@
-"""Replies kept from one run to the next. Runs may share a cache at the same time."""
+"""The cache: responses kept from one run to the next, in an SQLite file that runs may use at once.
+
+This is only the storage. `fetch/cache_policy.py` decides what is stored and when it may be used.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""One run's pages, failures and cookies: what resume and replay read in place of the network."""
+"""The page store: one run's responses, failed ones included, and its cookies, in an SQLite file.
+
+The scheduler writes it and looks each request up in it, so a resumed run or a replay needs no network for
+what it holds. Reports and repair read the pages of past runs from it.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ from ripper.store.response_table import SCHEMA, ResponseTable, keep_private
 
 RETRIED = "retried"  # the mark of a run whose failures have been forgotten
 
-BATCH_BYTES = 1_000_000  # compressing and inserting are quicker for many replies in a row
+BATCH_BYTES = 1_000_000  # compressing and inserting are quicker for many responses in a row
 _HASH_SLOTS = 1 << 22
 
 _MIGRATIONS = (
@@ -29,9 +33,10 @@ _MIGRATIONS = (
 
 
 class PageStore:
-    """Writes are read back at once, and last through a crash after the next `flush`.
+    """A write can be read back at once, and survives a crash after the next `flush`.
 
-    URLs are given in the spelling of `http.urls.identity`.
+    A response is stored under its URL, as `http.urls.identity` spells it, and a variant, which distinguishes
+    different requests for one URL.
     """
 
     def __init__(self, path: Path, secrets: Secrets, *, read_only: bool = False) -> None:
@@ -42,44 +47,45 @@ class PageStore:
                 keep_private(path)
             self._connection = open_database(path, _MIGRATIONS, read_only=read_only)
         self._responses = ResponseTable(self._connection, path, secrets)
-        self._waiting: dict[tuple[str, str], tuple[Response, float]] = {}
-        self._waiting_bytes = 0
-        # Most look-ups are of new URLs. In a store that began empty, their hashes can tell so with no query.
+        self._batch: dict[tuple[str, str], tuple[Response, float]] = {}
+        self._batch_bytes = 0
+        # Most look-ups are of new URLs. If the store began empty, a table of hashes spares their queries.
         is_new = not read_only and not self._connection.execute("SELECT 1 FROM replies").fetchone()
         self._hashes = bytearray(_HASH_SLOTS) if is_new else None
 
     def get(self, url: str, variant: str = "") -> Response | None:
         if self._hashes and not self._hashes[hash(url) % _HASH_SLOTS]:
             return None
-        if (url, variant) in self._waiting:
-            self._write_waiting()
+        if (url, variant) in self._batch:
+            self._write_batch()
         return self._responses.get(url, variant)
 
     def find(self, url: str) -> Response | None:
-        """The latest reply for `url` however it was asked for, one with a body if there is any."""
-        self._write_waiting()
-        responses = self._responses.every(url)
-        return next(
-            (response for response in responses if response.body), responses[0] if responses else None
-        )
+        """Return the latest response for `url` under any variant, preferring one that has a body."""
+        self._write_batch()
+        responses = self._responses.all_variants(url)
+        return max(responses, key=lambda response: bool(response.body), default=None)
 
     def put(self, url: str, variant: str, response: Response) -> None:
         if self._hashes:
             self._hashes[hash(url) % _HASH_SLOTS] = 1
-        self._waiting[url, variant] = response, response.fetched_at or time.time()
-        self._waiting_bytes += 1000 + len(response.body)
-        if self._waiting_bytes >= BATCH_BYTES:
-            self._write_waiting()
+        self._batch[url, variant] = response, response.fetched_at or time.time()
+        self._batch_bytes += 1000 + len(response.body)
+        if self._batch_bytes >= BATCH_BYTES:
+            self._write_batch()
 
-    def _write_waiting(self) -> None:
-        # They stay if this fails, so that each later flush fails too, and no item is committed without them.
-        for (url, variant), (response, fetched_at) in self._waiting.items():
+    def _write_batch(self) -> None:
+        # The batch is kept if this fails, so later flushes fail too and no item commits without its pages.
+        for (url, variant), (response, fetched_at) in self._batch.items():
             self._responses.put(url, variant, response, fetched_at)
-        self._waiting, self._waiting_bytes = {}, 0
+        self._batch, self._batch_bytes = {}, 0
 
     def times(self) -> Iterator[tuple[float, bool]]:
-        """When each page came, and whether it failed. Redirects, robots.txt and its refusals are no pages."""
-        self._write_waiting()
+        """Yield when each page was fetched, and whether it failed.
+
+        Redirects, robots.txt and the requests that it forbade are left out.
+        """
+        self._write_batch()
         rows = self._connection.execute(
             "SELECT fetched_at, failure IS NOT NULL OR status >= 400 FROM replies "
             "WHERE (status OR failure IS NOT NULL) AND status NOT BETWEEN 300 AND 399 "
@@ -89,14 +95,14 @@ class PageStore:
 
     def forget_failures(self) -> None:
         """Drop failures and error statuses, so that they are requested again."""
-        self._write_waiting()
+        self._write_batch()
         with writing(self.path):
             self._connection.execute("DELETE FROM replies WHERE failure IS NOT NULL OR status >= 400")
             self.mark(RETRIED)
             self._connection.commit()
 
     def cookies(self) -> list[tuple[Cookie, bool, float]]:
-        """Each cookie, whether it came in reply to a form, and when."""
+        """Return each cookie, whether a response to a form set it, and when it was set."""
         found = []
         for row in self._connection.execute("SELECT * FROM cookies ORDER BY rowid"):
             name, value, domain, path, host_only, secure, http_only, expires, by_form, set_at = row
@@ -117,7 +123,7 @@ class PageStore:
             self._connection.execute("DELETE FROM cookies WHERE domain = ? AND path = ? AND name = ?", key)
 
     def mark(self, name: str) -> None:
-        """Remember that something has happened in this run."""
+        """Set a named flag that a resumed run can read with `is_marked`."""
         with writing(self.path):
             self._connection.execute("INSERT OR IGNORE INTO marks VALUES (?)", (name,))
 
@@ -125,7 +131,7 @@ class PageStore:
         return self._connection.execute("SELECT 1 FROM marks WHERE name = ?", (name,)).fetchone() is not None
 
     def flush(self) -> None:
-        self._write_waiting()
+        self._write_batch()
         with writing(self.path):
             self._connection.commit()
 

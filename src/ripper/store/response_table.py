@@ -1,4 +1,8 @@
-"""Replies in SQLite, compressed and without secrets. The page store and the cache share this form."""
+"""The SQLite table of responses, which the page store and the cache each have.
+
+Bodies are compressed. Secrets are redacted in URLs, headers and messages, and restored on reading. The table
+is named `replies`, and that name is part of the stored format.
+"""
 
 from __future__ import annotations
 
@@ -35,19 +39,22 @@ _SELECT = (
     "SELECT final_url, status, failure, message, attempts, cached, fetched_at, headers, body FROM replies"
 )
 _ONE = f"{_SELECT} WHERE url = ? AND variant = ?"
-_EVERY = f"{_SELECT} WHERE url = ? ORDER BY fetched_at DESC"
+_ALL_VARIANTS = f"{_SELECT} WHERE url = ? ORDER BY fetched_at DESC"
 
 
 def keep_private(path: Path) -> None:
-    """Make the file if it is new, readable by its owner alone: replies carry session cookies."""
+    """Create the file if it is new, readable by its owner alone, since responses carry session cookies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with suppress(FileExistsError):
         path.touch(mode=0o600, exist_ok=False)
-        with closing(sqlite3.connect(path)) as connection:  # most replies then fit in one of SQLite's pages
+        with closing(sqlite3.connect(path)) as connection:
+            # Most responses then fit in one of SQLite's pages.
             connection.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
 
 
 class ResponseTable:
+    """Reads and writes the table. The owner of the connection commits."""
+
     def __init__(self, connection: sqlite3.Connection, path: Path, secrets: Secrets) -> None:
         self._connection = connection
         self._path = path
@@ -59,12 +66,12 @@ class ResponseTable:
     def get(self, url: str, variant: str) -> Response | None:
         key = self._secrets.redact(url) if self._secrets else url
         row = self._connection.execute(_ONE, (key, variant)).fetchone()
-        return self._reply(url, row) if row else None
+        return self._response(url, row) if row else None
 
-    def every(self, url: str) -> list[Response]:
-        """The replies of all variants, the latest first."""
+    def all_variants(self, url: str) -> list[Response]:
+        """Return every response that is stored for `url`, the latest first."""
         key = self._secrets.redact(url) if self._secrets else url
-        return [self._reply(url, row) for row in self._connection.execute(_EVERY, (key,))]
+        return [self._response(url, row) for row in self._connection.execute(_ALL_VARIANTS, (key,))]
 
     def put(self, url: str, variant: str, response: Response, fetched_at: float) -> None:
         final_url, headers, message = response.url, response.headers, response.message
@@ -89,7 +96,7 @@ class ResponseTable:
         except sqlite3.Error as error:
             raise cannot_write(self._path, error) from error
 
-    def _reply(self, url: str, row: tuple[Any, ...]) -> Response:
+    def _response(self, url: str, row: tuple[Any, ...]) -> Response:
         final_url, status, failure, message, attempts, cached, fetched_at, packed, body = row
         headers = tuple(map(tuple, orjson.loads(packed)))
         if secrets := self._secrets:

@@ -1,4 +1,7 @@
-"""The crawl's requests."""
+"""Makes the crawler's requests, for pages and for sitemaps, and reads the links in what comes back.
+
+Requests go through the run's fetcher at the crawl's own pace, or through a browser under `crawler.render`.
+"""
 
 from __future__ import annotations
 
@@ -15,31 +18,33 @@ from ripper.http.request import Request
 from ripper.http.response import FetchError, Response
 from ripper.page import Page
 
+# Takes a URL, its referrer, and a test of whether a redirect may be followed.
 Render = Callable[[str, str | None, Callable[[str], bool]], Awaitable[Page]]
 
 
 @dataclass
-class Site:
+class LinkLoader:
     fetcher: Fetcher
     scope: Scope
     page_of: Callable[[Response], Page]
     render: Render | None  # for `crawler.render`
-    unread: Callable[[str, str | None, str], Awaitable[None]]  # told a sitemap's URL, referrer and fault
-    lost: Callable[[str, FetchError, str | None], Awaitable[None]]  # a sitemap that a retry might get
-    keep_pages: bool  # whether anyone wants the parsed pages
+    on_bad_sitemap: Callable[[str, str | None, str], Awaitable[None]]  # given the URL, referrer and fault
+    on_sitemap_outage: Callable[[str, FetchError, str | None], Awaitable[None]]  # a retry might get it
+    keep_pages: bool  # whether results keep their parsed pages, for `html:fetch` to reuse
     _reader: LinkReader = field(default_factory=LinkReader)
 
-    async def visit(self, link: Link) -> LinkResult:
+    async def load(self, link: Link) -> LinkResult:
+        """Request a link. A failure is returned in the result, and a fetched page is left for `parse`."""
         try:
             if not link.followed:
-                return await self._unfetched(link)
-            return await (self._rendered(link, self.render) if self.render else self._fetched(link))
+                return await self._check_only(link)
+            return await (self._render(link, self.render) if self.render else self._fetch(link))
         except FetchError as error:
-            return LinkResult(
-                link, error.url if error.kind == "not-text" and error.url else link.url, error=error
-            )
+            url = error.url if error.kind == "not-text" and error.url else link.url
+            return LinkResult(link, url, error=error)
 
-    async def _unfetched(self, link: Link) -> LinkResult:
+    async def _check_only(self, link: Link) -> LinkResult:
+        """Check that a link could be requested, as by robots.txt, without requesting it."""
         refusal = await self.fetcher.scheduler.refusal(Request(link.url, referrer=link.referrer))
         if refusal and refusal.failure:
             raise FetchError(
@@ -47,29 +52,30 @@ class Site:
             )
         return LinkResult(link, link.url)
 
-    async def _fetched(self, link: Link) -> LinkResult:
+    async def _fetch(self, link: Link) -> LinkResult:
         request = Request(
             link.url, referrer=link.referrer, pace="crawler", may_redirect=self._redirect_rule(link)
         )
         response = await self.fetcher.fetch(request)
         return LinkResult(link, response.url, response=response if response.is_html else None)
 
-    def read(self, visit: LinkResult) -> None:
-        """Parse a visit's page and find its links: as late as can be, since a tree is many times its text."""
-        response, visit.response = visit.response, None
+    def parse(self, result: LinkResult) -> None:
+        """Parse the result's page and set its `links`. Call it late: a tree takes far more memory than text."""
+        response, result.response = result.response, None
         if response is not None:
             page = self.page_of(response)
-            visit.links = self._reader.links(page, response.encoding)
+            result.links = self._reader.links(page, response.encoding)
             # A page from the cache is left for html:fetch to find there, so that it takes the port "cached".
-            visit.page = page if self.keep_pages and response.source != "cache" else None
+            result.page = page if self.keep_pages and response.source != "cache" else None
 
-    async def _rendered(self, link: Link, render: Render) -> LinkResult:
+    async def _render(self, link: Link, render: Render) -> LinkResult:
         page = await render(link.url, link.referrer, self._redirect_rule(link))
         is_html = "html" in page.headers.get("content-type", "html")
         url = (page.url or link.url).partition("#")[0]
         return LinkResult(link, url, self._reader.links(page) if is_html else None)
 
     def _redirect_rule(self, link: Link) -> Callable[[str], bool]:
+        """A start URL may redirect anywhere that is not excluded. Any other link must stay in scope."""
         return self._in_scope if link.referrer else self._not_excluded
 
     def _in_scope(self, url: str) -> bool:
@@ -78,18 +84,19 @@ class Site:
     def _not_excluded(self, url: str) -> bool:
         return not self.scope.excludes(url)
 
-    async def sitemap(self, url: str, referrer: str | None, *, guessed: bool) -> Sitemap:
+    async def load_sitemap(self, url: str, referrer: str | None, *, guessed: bool) -> Sitemap:
+        """Fetch and read a sitemap. One that cannot be read is reported, and counts as empty."""
         request = Request(url, referrer=referrer, pace="crawler", binary=True, max_bytes=MAX_SITEMAP_BYTES)
         try:
             response = await self.fetcher.fetch(request)
             return read_sitemap(response.body, response.url)
         except (FetchError, ValueError) as error:
             if isinstance(error, FetchError) and is_outage(error):
-                await self.lost(url, error, referrer)
+                await self.on_sitemap_outage(url, error, referrer)
                 return Sitemap()
             absent = not isinstance(error, FetchError) or error.status in (404, 410)
             fault = (
                 "robots.txt names no sitemap, and there is none here" if guessed and absent else str(error)
             )
-            await self.unread(url, referrer, fault.removeprefix(f"{url}: "))
+            await self.on_bad_sitemap(url, referrer, fault.removeprefix(f"{url}: "))
             return Sitemap()
