@@ -26,7 +26,7 @@ def looping(to, *, max_steps=None, **bounds):
     return ended(builder.node("write", "jsonl:append", {"success": "count"}))
 
 
-def test_a_loop_of_5000_turns_ends_normally(tmp_path):
+def test_a_loop_of_5000_iterations_ends_normally(tmp_path):
     ran = run_graph(tmp_path, looping(5001), nodes=[count])
     assert ran.exit_code == 0
     assert ran.records == [{"n": n} for n in range(1, 5001)]
@@ -44,7 +44,7 @@ def test_max_steps_fails_the_dag(tmp_path):
     assert "maxSteps (9)" in ran.summary.error
 
 
-def test_a_limit_counts_the_turns_of_a_graph_that_has_no_items(tmp_path):
+def test_a_limit_counts_the_iterations_of_a_graph_that_has_no_items(tmp_path):
     ran = run_graph(tmp_path, looping(100), nodes=[count], limit=4)
     assert (ran.exit_code, len(ran.records)) == (0, 4)
 
@@ -171,7 +171,7 @@ def test_an_embedded_dag_sees_only_what_is_mapped_and_changes_only_its_outputs(t
     assert (state["shared.list"], state["input.x"], state["stale"]) == ([1], 1, None)
 
 
-def test_listeners_hear_each_step(tmp_path):
+def test_listeners_get_an_event_for_each_step(tmp_path):
     events = []
     run_graph(tmp_path, looping(2), nodes=[count], listeners=[events.append])
     steps = [(e.step.placement, e.step.port) for e in events if isinstance(e, StepEnded)]

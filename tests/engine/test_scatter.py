@@ -106,7 +106,7 @@ def test_each_item_lands_in_exactly_one_partition(kinds, concurrency):
         (["success", "error"], "partial"),
     ],
 )
-def test_the_port_tells_the_items_outcomes(tmp_path, items, port):
+def test_the_port_reflects_the_items_outcomes(tmp_path, items, port):
     act = node("t:act")(lambda state, context: context.item)
     events = []
     dag = over("input.items", {"node": act})

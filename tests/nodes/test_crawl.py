@@ -191,16 +191,16 @@ def test_a_stream_gives_records_while_it_crawls_and_parses_each_page_once(tmp_pa
     parses, parser, scraped = [], selectolax.lexbor.LexborHTMLParser, threading.Event()
     monkeypatch.setattr(selectolax.lexbor, "LexborHTMLParser", lambda html: parses.append(1) or parser(html))
 
-    @node("t:tell", ports=("success",))
-    def tell(state, context):
+    @node("t:describe", ports=("success",))
+    def describe(state, context):
         state.output = state.page.title
         scraped.set()
         return "success"
 
-    body = chain("t:page", "html:fetch", tell, "jsonl:append")
+    body = chain("t:page", "html:fetch", describe, "jsonl:append")
     with Site({"/": page("home", "/a"), "/a": lambda hit: page(scraped.wait(20))}) as site:
         ran = run_graph(
-            tmp_path, STREAM, body, nodes=[tell], settings={"crawler": {"startUrls": [site.url("/")]}}
+            tmp_path, STREAM, body, nodes=[describe], settings={"crawler": {"startUrls": [site.url("/")]}}
         )
     assert (ran.records, len(parses)) == (["home", "True"], 2)
 

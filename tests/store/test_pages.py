@@ -25,15 +25,15 @@ def test_a_page_is_read_back_at_once_and_by_others_after_a_flush(tmp_path):
 
 
 def test_forgetting_failures_keeps_pages_and_redirects(tmp_path):
-    replies = [
+    responses = [
         Response(URL, 200),
         Response(URL, 301),
         Response(URL, 404),
         Response(URL, 200, failure="timeout"),
     ]
     with opened(tmp_path) as pages:
-        for variant, reply in zip("abcd", replies, strict=True):
-            pages.put(URL, variant, reply)
+        for variant, response in zip("abcd", responses, strict=True):
+            pages.put(URL, variant, response)
         assert [failed for _, failed in pages.times()] == [False, True, True]
         pages.forget_failures()
         assert [variant for variant in "abcd" if pages.get(URL, variant)] == ["a", "b"]

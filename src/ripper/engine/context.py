@@ -1,4 +1,8 @@
-"""What a node is given beside its state."""
+"""`Context`, a node's second argument, through which it reaches everything but its state.
+
+`Execution` makes one for each step. Writes, notes and the cause of a failure are gathered in a `StepOutput`,
+which the execution reads when the node returns.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +30,7 @@ Scope = Literal["run", "dag"]
 
 @dataclass(slots=True)
 class StepOutput:
-    """What a node leaves through its context, besides its port. The execution reads it afterwards."""
+    """What a node produced through its context, besides the port that it returned."""
 
     effects: list[Effect] = field(default_factory=list)
     detail: dict[str, Any] = field(default_factory=dict)  # for the step's entry in the item's trace
@@ -51,7 +55,7 @@ class Context:
 
     @property
     def prepared(self) -> Any:
-        """What the node's `prepare` made of the config."""
+        """What the node's `prepare` returned for this placement's config."""
         return self._call.prepared
 
     @property
@@ -129,7 +133,7 @@ class Context:
         return self._execution.engine.services.get(kind)
 
     def stage(self, effect: Effect) -> None:
-        """Ask for a write. It happens once, with the item's outcome or at the next back-edge."""
+        """Request a write. It happens once, when the item ends or its DAG next loops back."""
         if not isinstance(effect, Effect):
             raise TypeError(f"stage takes ripper.Records or ripper.File, not {type(effect).__name__}")
         self._output.effects.append(effect)
@@ -153,7 +157,7 @@ class Context:
         return port
 
     def end_failed(self) -> None:
-        """If this node takes `error`, fail the DAG there, whatever the port is wired to."""
+        """If this node takes `error`, fail the DAG there, wherever the port is routed."""
         self._execution.after_step = "fail"
 
     def start_over(self) -> None:
@@ -161,7 +165,7 @@ class Context:
         self._execution.after_step = "restart"
 
     async def report_failure(self, item: Any, error: NodeError, referrer: str | None = None) -> None:
-        """List in failures.json something that is no scatter's item, such as a page that a crawl lost."""
+        """Add to failures.json something that is not an item, such as a page that a crawl failed to load."""
         owner = self._execution.item
         key = owner.key_for(self._execution.path_to(self.placement), item)
         failure = Failure(
@@ -170,7 +174,7 @@ class Context:
         await self._execution.engine.journal.commit(Commit(key, owner.key, item, outcome=Outcome(failure)))
 
     async def observe(self, *facts: object) -> None:
-        """Put facts in the journal at once. Unlike effects they have no key, so a resume tells them again."""
+        """Put facts in the journal at once. Unlike effects they have no key, so a resumed run repeats them."""
         await self._execution.engine.journal.observe(facts)
 
     def note(self, **detail: Any) -> None:
@@ -183,7 +187,7 @@ class Context:
         self._output.detail.setdefault("pages", []).append(url)
 
     async def resource(self, key: Hashable, factory: Factory[T], *, scope: Scope = "run") -> T:
-        """The value of the context manager `factory()`, entered once for `key` and left when `scope` ends."""
+        """Return the value of the context manager `factory()`, kept open under `key` until `scope` ends."""
         return await self._lifetime(scope).resource(key, factory)
 
     def spawn(self, task: Callable[[], Awaitable[object]], *, scope: Scope = "run") -> None:

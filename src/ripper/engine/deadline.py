@@ -1,4 +1,8 @@
-"""A placement's `timeoutMs`, which stands still while its node only queues."""
+"""Time limits that do not count the time spent waiting in a queue.
+
+`node_call` puts a placement's `timeoutMs` around its node with `time_limit`. Lower packages wrap their waits,
+as for a host's rate limit or a browser tab, in `queueing`, which pauses the innermost limit.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,8 @@ import anyio
 
 
 class _Clock:
+    """One time limit. It is paused while it has waiters, and `left` is then the seconds that remain."""
+
     def __init__(self, scope: anyio.CancelScope) -> None:
         self.scope = scope
         self.waiters = 0
@@ -23,6 +29,7 @@ _clock: ContextVar[_Clock | None] = ContextVar("ripper.deadline", default=None)
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[anyio.CancelScope]:
+    """Cancel the block after `seconds` of time outside `queueing`. Check `cancelled_caught` afterwards."""
     with anyio.move_on_after(seconds) as scope:
         token = _clock.set(_Clock(scope))
         try:
@@ -32,13 +39,13 @@ def time_limit(seconds: float) -> Iterator[anyio.CancelScope]:
 
 
 def queueing() -> AbstractContextManager[None]:
-    """Stop the calling node's clock: hundreds of items may be in line for one polite host."""
+    """Pause the caller's time limit, if any. Hundreds of items may be waiting for one slow host."""
     clock = _clock.get()
-    return _NO_CLOCK if clock is None else _stopped(clock)
+    return _NO_CLOCK if clock is None else _paused(clock)
 
 
 @contextmanager
-def _stopped(clock: _Clock) -> Iterator[None]:
+def _paused(clock: _Clock) -> Iterator[None]:
     if not clock.waiters:
         clock.left = clock.scope.deadline - anyio.current_time()
         clock.scope.deadline = math.inf

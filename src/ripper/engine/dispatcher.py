@@ -1,4 +1,4 @@
-"""The nodes and DAGs that a run can use, by name."""
+"""The registry of the nodes and DAGs that a run can use. The plugin loader fills it for the engine."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from ripper.graph.model import DAG
 
 
 class Dispatcher:
-    """What a plugin's `register` is given."""
+    """Nodes and DAGs by name. A plugin's `register` function is given one to add its own to."""
 
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}

@@ -1,4 +1,8 @@
-"""The engine: runs the entry DAG, or single items for a coordinator. It is also the in-process container."""
+"""The engine holds what all executions of a run share, and commits each item's outcome to the journal.
+
+The runner calls `run` for the entry DAG. A scatter calls `run_item` for each of its items, on this engine or
+on the one in a worker process.
+"""
 
 from __future__ import annotations
 
@@ -26,12 +30,12 @@ from ripper.errors import NodeError, RipperError, RunError, flatten_errors, prim
 if TYPE_CHECKING:
     from ripper.settings.model import Settings
 
-THREADS = 64
+THREADS = 64  # how many plain nodes may run in threads at once
 
 
 @dataclass
 class Limit:
-    """How many more innermost items may start."""
+    """The budget of `--limit`: how many more innermost items may start."""
 
     left: int
     cut: bool = False  # whether it has stopped anything
@@ -40,6 +44,7 @@ class Limit:
         self.left -= 1
 
     def allows(self) -> bool:
+        """Whether another item may start. A refusal is remembered in `cut`."""
         self.cut = self.cut or self.left <= 0
         return self.left > 0
 
@@ -55,22 +60,23 @@ class Engine:
     log: logging.LoggerAdapter[Any]
     workers: Container | None = None  # for `container: "worker"`; None runs those items here
     listeners: Sequence[Listener] = ()
-    emits_step_events: bool = True  # whether listeners hear of each step, or only of scatters and items
+    emits_step_events: bool = True  # if not, listeners get only the events of scatters and items
     limit: Limit | None = None
     run_folder: str = ""
     scratch: Path | None = None  # where long gathered lists go
 
     memory: dict[str, Any] = field(default_factory=dict, init=False)
     locals: dict[type, Any] = field(default_factory=dict, init=False)  # for `Context.local`
-    has_items: bool = field(default=True, init=False)
+    has_items: bool = field(default=True, init=False)  # whether the entry DAG scatters
     plans: Plans = field(init=False)
     lifetime: Lifetime = field(init=False)
     threads: anyio.Semaphore = field(init=False)
     _group: TaskGroup = field(init=False)
-    _said: set[Hashable] = field(default_factory=set, init=False)
+    _warned: set[Hashable] = field(default_factory=set, init=False)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Engine]:
+        """Open the run's lifetime. A failed task group leaves the block as its primary error."""
         self.plans = Plans(self.dispatcher)
         self.threads = anyio.Semaphore(THREADS)
         try:
@@ -93,12 +99,13 @@ class Engine:
         await self.lifetime.close()
         if failure is None and self.lifetime.error:
             failure = self.failure_from(self.lifetime.error, dag, logged=True)
-        # The entry DAG is no item: it counts only if it fails by itself.
-        outcome = Outcome(failure and execution.located(failure), outer=True)
-        await self.journal.commit(item.take(outcome))
+        # The entry DAG is not an item, so it is counted only if it fails by itself.
+        outcome = Outcome(failure and execution.with_item(failure), outer=True)
+        await self.journal.commit(item.take_commit(outcome))
         return outcome
 
     async def run_item(self, task: ItemTask) -> Outcome:
+        """Run and commit one item, unless the journal already has its outcome."""
         if outcome := await self.journal.finished(task.key):
             return outcome
         state = State(task.inherited)
@@ -114,10 +121,10 @@ class Engine:
                 collected = pack(value, f'the gathered field "{task.collect}"')
         except NodeError as error:
             failure = self.failure_from(error, task.placement)
-        outcome = Outcome(failure and execution.located(failure), collected, item.outer)
+        outcome = Outcome(failure and execution.with_item(failure), collected, item.outer)
         # An outer item that the limit cut short has not finished.
-        whole = not (item.outer and self.limit and self.limit.cut) or outcome.counted
-        await self.journal.commit(item.take(outcome if whole else None))
+        is_finished = not (item.outer and self.limit and self.limit.cut) or outcome.counted
+        await self.journal.commit(item.take_commit(outcome if is_finished else None))
         return outcome
 
     def new_lifetime(self) -> Lifetime:
@@ -128,12 +135,16 @@ class Engine:
             listener(event)
 
     def warn_once(self, key: Hashable, message: str, error: BaseException | None = None) -> None:
-        if key not in self._said:
-            self._said.add(key)
+        if key not in self._warned:
+            self._warned.add(key)
             self.log.warning("%s", message, exc_info=error)
 
     def failure_from(self, raised: Exception, placement: str, *, logged: bool = False) -> Failure:
-        """What a placement's exception means for its item. A `RunError` is raised again."""
+        """Turn a placement's exception into its item's failure. A `RunError` is raised again instead.
+
+        An unexpected exception has its traceback logged, once for each placement and type, unless `logged`
+        says that this has been done.
+        """
         errors = flatten_errors(raised)
         for error in errors:
             if isinstance(error, RunError):
@@ -145,13 +156,15 @@ class Engine:
             return Failure(None, placement, "node", str(error))
         if not logged:
             self.warn_once(
-                (placement, type(error).__name__), f'placement "{placement}" raised:', _from_node(error)
+                (placement, type(error).__name__),
+                f'placement "{placement}" raised:',
+                _without_engine_frames(error),
             )
         return Failure(None, placement, "node", f"{type(error).__name__}: {error}")
 
 
-def _from_node(error: BaseException) -> BaseException:
-    """Drop the engine's own frames, which tell a plugin's author nothing."""
+def _without_engine_frames(error: BaseException) -> BaseException:
+    """Drop the engine's frames from the traceback, since they are of no use to a plugin's author."""
     frames, here = error.__traceback__, Path(__file__).parent
     while frames and frames.tb_next and Path(frames.tb_frame.f_code.co_filename).parent == here:
         frames = frames.tb_next

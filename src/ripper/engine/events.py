@@ -1,4 +1,7 @@
-"""What a listener hears. Items that run in workers give `ItemEnded` but no `StepEnded` here."""
+"""The events that the engine sends to its listeners, such as the progress display and the server.
+
+For an item that runs in a worker, the coordinator's listeners get `ItemEnded` but no `StepEnded`.
+"""
 
 from __future__ import annotations
 
@@ -12,8 +15,7 @@ from ripper.engine.protocols import Outcome, TraceEntry
 @dataclass(frozen=True, slots=True)
 class ScatterStarted:
     placement: str
-    parent: bytes
-    innermost: bool
+    parent: bytes  # the key of the item that entered the scatter
     expected: Callable[[], int | None]  # how many items its source is now known to hold
 
 
@@ -27,7 +29,7 @@ class ItemEnded:
 
 @dataclass(frozen=True, slots=True)
 class StepEnded:
-    key: bytes
+    key: bytes  # the item's
     step: TraceEntry
 
 

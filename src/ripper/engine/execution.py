@@ -1,4 +1,9 @@
-"""One execution of a DAG: the loop that follows ports from the entrypoint to a terminal."""
+"""One execution of a DAG: the loop that follows ports from the entrypoint to a terminal.
+
+The engine makes an execution for the entry DAG and for each item. An embedded DAG gets an execution and a
+state of its own, but shares the item. Each entry of a placement is a step, and adds one entry to the item's
+trace.
+"""
 
 from __future__ import annotations
 
@@ -34,9 +39,9 @@ if TYPE_CHECKING:
     from ripper.engine.engine import Engine
 
 STEPS_BETWEEN_PAUSES = 32  # a loop of plain nodes must still let other items, and Ctrl-C, in
-LONGEST_TRACE = 1000
+LONGEST_TRACE = 1000  # a loop commits its trace at this length, so that it does not grow in memory
 
-Entered = tuple[str, Failure | None, dict[str, Any]]  # the port, its cause, the trace's detail
+StepResult = tuple[str, Failure | None, dict[str, Any]]  # the port, its cause, the trace's detail
 
 
 class Execution:
@@ -61,14 +66,14 @@ class Execution:
         self.item = item
         self.memory: dict[str, Any] = {}
         self.locals: dict[type, Any] = {}  # for `Context.local`
-        self.cause: Failure | None = None
-        self.after_step: Literal["fail", "restart"] | None = None
+        self.cause: Failure | None = None  # the latest failure, which is reported if the DAG fails
+        self.after_step: Literal["fail", "restart"] | None = None  # set through the context
         self._path = path
-        self._entries: dict[str, int] = {}
+        self._entries: dict[str, int] = {}  # how often each placement with `maxIterations` was entered
         self._lifetime: Lifetime | None = None
 
     def path_to(self, placement: str) -> str:
-        """A placement's path from its item, through the embeddings between them."""
+        """Return the placement's name, prefixed by those of the embeddings that lead to it from the item."""
         return f"{self._path}/{placement.replace('/', '//')}"
 
     def lifetime(self) -> Lifetime:
@@ -76,9 +81,9 @@ class Execution:
         return self._lifetime
 
     async def run(self) -> Failure | None:
-        """Why the DAG failed, or None if it completed."""
+        """Run the DAG to its end. Return why it failed, or None if it completed."""
         try:
-            failure = await self._follow()
+            failure = await self._follow_ports()
         finally:
             if self._lifetime:
                 await self._lifetime.close()
@@ -86,35 +91,37 @@ class Execution:
             return self.engine.failure_from(self._lifetime.error, self.plan.dag.name, logged=True)
         return failure
 
-    async def _follow(self) -> Failure | None:
+    async def _follow_ports(self) -> Failure | None:
         dag = self.plan.dag
         name, came_from, port = dag.entrypoint, dag.entrypoint, SUCCESS
-        most = dag.max_steps or DEFAULT_MAX_STEPS
+        max_steps = dag.max_steps or DEFAULT_MAX_STEPS
         steps = 0
         while not isinstance(placement := dag.placements[name], TerminalNode):
             steps += 1
-            if steps > most:
-                return Failure(None, name, "node", f'DAG "{dag.name}" took more than maxSteps ({most}) steps')
+            if steps > max_steps:
+                return Failure(
+                    None, name, "node", f'DAG "{dag.name}" took more than maxSteps ({max_steps}) steps'
+                )
             if not steps % STEPS_BETWEEN_PAUSES:
                 await anyio.lowlevel.checkpoint()
             port, cause = await self._step(placement)
-            if not cause and not self.after_step and (target := self.plan.onward.get((name, port))):
+            # Most steps succeed and go forward, and need none of the checks below.
+            if not cause and not self.after_step and (target := self.plan.plain_routes.get((name, port))):
                 name, came_from = target, name
                 continue
-            asked, self.after_step = self.after_step, None
-            if asked == "restart":
+            requested, self.after_step = self.after_step, None
+            if requested == "restart":
                 name, steps, self._entries = dag.entrypoint, 0, {}
                 continue
-            target = None if asked == "fail" and port == ERROR else placement.route(port)
-            leads_to_failure = target is None or _fails(dag.placements[target])
-            if cause is None and (
-                port == ERROR or (leads_to_failure and port not in (SUCCESS, *LIKE_SUCCESS))
-            ):
+            target = None if requested == "fail" and port == ERROR else placement.route(port)
+            leads_to_failure = target is None or _is_failed_terminal(dag.placements[target])
+            is_failure = port == ERROR or (leads_to_failure and port not in (SUCCESS, *LIKE_SUCCESS))
+            if cause is None and is_failure:
                 cause = Failure(None, name, "node", f'"{name}" ended at its port "{port}"')
             self.cause = cause or self.cause
             if target is None:
                 return self.cause
-            if (name, target) in self.plan.back_edges and not await self._turn():
+            if (name, target) in self.plan.back_edges and not await self._end_iteration():
                 return None
             name, came_from = target, name
         if placement.outcome == "completed":
@@ -124,12 +131,13 @@ class Execution:
     async def _step(
         self, placement: SingleNode | EmbeddedDAGNode | ScatterNode
     ) -> tuple[str, Failure | None]:
+        """Run one placement and trace it. Return its port, and the cause if it failed."""
         started = time.perf_counter()
         try:
             if isinstance(placement, SingleNode):
-                port, cause, detail = await self._single(placement)
+                port, cause, detail = await self._run_node(placement)
             elif isinstance(placement, EmbeddedDAGNode):
-                port, cause, detail = await self._embedded(placement)
+                port, cause, detail = await self._run_embedded(placement)
             else:
                 port, cause = await Scatter(self, placement).run()
                 detail = {}
@@ -144,7 +152,7 @@ class Execution:
             self.engine.emit(StepEnded(self.item.key, step))
         return port, cause
 
-    async def _single(self, placement: SingleNode) -> Entered:
+    async def _run_node(self, placement: SingleNode) -> StepResult:
         name = placement.name
         if placement.max_iterations is not None:
             entries = self._entries[name] = self._entries.get(name, 0) + 1
@@ -153,8 +161,8 @@ class Execution:
                     f'"{name}" was entered more than maxIterations ({placement.max_iterations}) times'
                 )
         call = self.plan.calls[name]
-        left = StepOutput()
-        context = Context(self, call, left)
+        produced = StepOutput()
+        context = Context(self, call, produced)
         output, raised = self.state.output, None
         try:
             port = await call_node(self.engine, call, self.state, context)
@@ -162,11 +170,11 @@ class Execution:
             port, raised = ERROR, self.engine.failure_from(error, name)
         if self.state.output is not output:
             self.item.output_from = (self.plan.dag.name, name)
-        if left.effects:
-            self._stage(name, left.effects)
+        if produced.effects:
+            self._stage(name, produced.effects)
         if context.tries > 1:
-            left.detail["tries"] = context.tries
-        return port, raised or left.cause, left.detail
+            produced.detail["tries"] = context.tries
+        return port, raised or produced.cause, produced.detail
 
     def _stage(self, placement: str, effects: list[Effect]) -> None:
         """Add a node's effects to its item's next commit, each with its key and where its data came from."""
@@ -175,10 +183,10 @@ class Execution:
         page = self.state.get("page")
         url = page.url if isinstance(page, Page) else None
         item.effects += [
-            Staged(item.next_slot(path), each, source_dag, source_placement, url) for each in effects
+            Staged(item.next_effect_key(path), each, source_dag, source_placement, url) for each in effects
         ]
 
-    async def _embedded(self, placement: EmbeddedDAGNode) -> Entered:
+    async def _run_embedded(self, placement: EmbeddedDAGNode) -> StepResult:
         mapping = placement.state_mapping
         child = State(self.state.shared_with_children())
         for there, here in mapping.input.items():
@@ -189,30 +197,31 @@ class Execution:
         if failure:
             return ERROR, failure, {}
         for here, there in mapping.output.items():
-            # Unset becomes None, or a loop would go on with the value from its turn before.
+            # Unset becomes None, or a loop would go on with the value of its previous iteration.
             self.state[here] = child.get(there)
         return SUCCESS, None, {}
 
-    async def _turn(self) -> bool:
-        """Commit at a back-edge, and say whether `--limit` allows another turn."""
+    async def _end_iteration(self) -> bool:
+        """Commit a loop's writes at its back-edge. Return whether `--limit` allows another iteration."""
         item, limit = self.item, self.engine.limit
         wrote = bool(item.effects)
-        long = len(item.trace) >= LONGEST_TRACE
-        if wrote or long:
-            await self.engine.journal.commit(item.take(with_trace=long))
+        is_trace_full = len(item.trace) >= LONGEST_TRACE
+        if wrote or is_trace_full:
+            await self.engine.journal.commit(item.take_commit(with_trace=is_trace_full))
         if limit is None:
             return True
+        # In a graph with no scatter, the limit counts the iterations that write.
         if wrote and item.key == ROOT and not self.engine.has_items:
             limit.take()
         return not (item.key == ROOT or item.outer) or limit.allows()
 
-    def located(self, failure: Failure) -> Failure:
-        """A failure with the item that it befell. The entry DAG is known by the page it was on."""
+    def with_item(self, failure: Failure) -> Failure:
+        """Return the failure with its item filled in. The entry DAG is named by its latest page."""
         item = self.item
         if item.key == ROOT:
             return replace(failure, item=item.last_url or self.state.page.url or self.plan.dag.name)
         return replace(failure, item=item.value, referrer=item.referrer)
 
 
-def _fails(placement: object) -> bool:
+def _is_failed_terminal(placement: object) -> bool:
     return isinstance(placement, TerminalNode) and placement.outcome == "failed"

@@ -1,4 +1,7 @@
-"""Gathering a scatter's results in source order, on disk when there are many."""
+"""A scatter's `gather`: the lists that its items' results are put into, in the order of the source.
+
+`Scatter` adds each item as it ends, in any order, and writes the lists to state when all have ended.
+"""
 
 from __future__ import annotations
 
@@ -20,8 +23,8 @@ from ripper.values import LongList
 KEPT_IN_MEMORY = 10_000
 
 
-class _Spilled(LongList[Any]):
-    """Values by their place in the source. Those past the first few thousand go to a nameless file."""
+class _GatheredList(LongList[Any]):
+    """Values by their position in the source. After `KEPT_IN_MEMORY`, they go to a temporary file."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -29,7 +32,7 @@ class _Spilled(LongList[Any]):
         self._offsets = array("q")  # by place; -1 where the file has nothing
         self._file: IO[bytes] | None = None
         self._size = 0
-        self._places = array("q")
+        self._places = array("q")  # those that have a value, set by `finish`
 
     def put(self, place: int, value: Any) -> None:
         if len(self._memory) < KEPT_IN_MEMORY:
@@ -37,7 +40,7 @@ class _Spilled(LongList[Any]):
             return
         try:
             self._write(place, pack(value, "it") + b"\n")
-        except NodeError:
+        except NodeError:  # it is not JSON, so it can only stay in memory
             self._memory[place] = value
         except OSError as error:
             raise RunError(
@@ -53,7 +56,8 @@ class _Spilled(LongList[Any]):
         self._offsets[place] = self._size
         self._size += len(line)
 
-    def sealed(self) -> Sequence[Any]:
+    def finish(self) -> Sequence[Any]:
+        """Return the values in order: a plain list if all are in memory, or else this lazy one."""
         if self._file is None:
             return [self._memory[place] for place in sorted(self._memory)]
         self._offsets.extend([-1] * (max(self._memory) + 1 - len(self._offsets)))
@@ -83,13 +87,15 @@ class _Spilled(LongList[Any]):
 
 
 class Gatherer:
+    """`collect` gathers a field of each item's state, and `partition` sorts the items by outcome."""
+
     def __init__(self, gather: Gather | None, folder: Path | None) -> None:
         gather = gather or Gather()
         self.collects = gather.field if gather.strategy == "collect" else None
         self._target = gather.target or ""
         self._partitions = gather.partitions if gather.strategy == "partition" else {}
         paths = [self._target] if self.collects else self._partitions.values()
-        self._lists = {path: _Spilled(folder) for path in paths}
+        self._lists = {path: _GatheredList(folder) for path in paths}
 
     def add(self, place: int, value: Any, outcome: Outcome) -> None:
         if self.collects:
@@ -100,4 +106,4 @@ class Gatherer:
 
     def write(self, state: State) -> None:
         for path, values in self._lists.items():
-            state[path] = values.sealed()
+            state[path] = values.finish()

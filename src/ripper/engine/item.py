@@ -1,4 +1,9 @@
-"""One item while it runs: its key, its staged effects and its trace."""
+"""One item while it runs: its key, and the effects and trace that it has not yet committed.
+
+Keys are what make a run resumable. An item's key comes from its parent's key, its scatter and its value, and
+an effect's key from its placement and a count. A resumed run arrives at the same keys, so the journal can
+skip what it already has.
+"""
 
 from __future__ import annotations
 
@@ -21,9 +26,9 @@ def canonical(value: Any) -> bytes:
 
 class Item:
     __slots__ = (
+        "_effect_counts",
         "_occurrences",
         "_repeats",
-        "_slots",
         "effects",
         "http_client",
         "key",
@@ -42,24 +47,28 @@ class Item:
         self.parent = parent
         self.value = value
         self.referrer = referrer
-        self.outer = False
+        self.outer = False  # whether it has entered a scatter of its own
         self.last_url: str | None = None
-        self.output_from: tuple[str, str] | None = None
+        self.output_from: tuple[str, str] | None = None  # the DAG and placement that last set `output`
         self.locals: dict[type, Any] = {}  # for `Context.local`
         self.http_client: httpx.AsyncClient | None = None
         self.effects: list[Staged] = []
         self.trace: list[TraceEntry] = []
-        self._slots: dict[str, int] = {}
+        self._effect_counts: dict[str, int] = {}
         self._occurrences: set[int] = set()
         self._repeats: dict[int, int] = {}
 
     def key_for(self, path: str, value: Any) -> bytes:
+        """Return the key of the first child with `value` at the placement `path`."""
         return blake2b(b"\0".join((self.key, path.encode(), canonical(value))), digest_size=16).digest()
 
     def child_key(self, path: str, value: Any) -> bytes:
-        """The key of the next item with `value` at `path`: never its position, so that sources may change."""
+        """Return the key of the next child with `value` at `path`. Equal values are numbered.
+
+        The position in the source is no part of it, so a source may change its order before a resume.
+        """
         key = self.key_for(path, value)
-        # A million short integers fit where a million keys would not. A clash only renumbers an occurrence.
+        # Short integers take less memory than keys. A collision only renumbers an occurrence.
         short = int.from_bytes(key[:7])
         if short not in self._occurrences:
             self._occurrences.add(short)
@@ -67,13 +76,13 @@ class Item:
         repeat = self._repeats[short] = self._repeats.get(short, 0) + 1
         return blake2b(b"%s%d" % (key, repeat), digest_size=16).digest()
 
-    def next_slot(self, path: str) -> str:
-        """An effect's key leaves out its content, so a record with a timestamp is still written once."""
-        count = self._slots[path] = self._slots.get(path, 0) + 1
+    def next_effect_key(self, path: str) -> str:
+        """Return a key that leaves out the content, so a record with a timestamp is still written once."""
+        count = self._effect_counts[path] = self._effect_counts.get(path, 0) + 1
         return f"{path}#{count}"
 
-    def take(self, outcome: Outcome | None = None, *, with_trace: bool = True) -> Commit:
-        """What is ready to commit, which the item then forgets."""
+    def take_commit(self, outcome: Outcome | None = None, *, with_trace: bool = True) -> Commit:
+        """Return a commit of the effects and trace so far, and clear them."""
         commit = Commit(
             self.key, self.parent, self.value, self.effects, self.trace if with_trace else (), outcome
         )

@@ -14,7 +14,7 @@ from typing import Any
 
 import anyio.lowlevel
 
-MOST_QUEUED = 100_000  # a queued value costs a fiftieth of an item in flight
+MOST_QUEUED = 100_000  # a queued value takes a fiftieth of the memory of an item in flight
 READS_BETWEEN_PAUSES = 100
 
 Placed = tuple[int, Any]  # a value's place in its source, and the value

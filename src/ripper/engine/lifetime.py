@@ -1,4 +1,8 @@
-"""Resources and background tasks that outlive a node, and are closed however their owner ends."""
+"""Resources and background tasks that outlive a node, and are closed however their owner ends.
+
+This is what lies behind `context.resource` and `context.spawn`. The engine has a lifetime for the run, and an
+execution makes one of its own when a node first uses the scope "dag".
+"""
 
 from __future__ import annotations
 
@@ -22,11 +26,11 @@ CLOSE_SECONDS_WHEN_CANCELLED = 1.0
 
 
 class _Held:
-    """A resource or a task. Each lives in a task of its own, because a cancel scope cannot change tasks."""
+    """A resource or a background task. Each has its own task, as a cancel scope cannot change tasks."""
 
     def __init__(self) -> None:
         self.scope = anyio.CancelScope(shield=True)
-        self.ready = anyio.Event()
+        self.ready = anyio.Event()  # a resource has opened, or failed to; never set for a task
         self.closing = anyio.Event()
         self.ended = anyio.Event()
         self.value: Any = None
@@ -34,7 +38,7 @@ class _Held:
 
 
 class Lifetime:
-    """What the run, or one execution of a DAG, holds."""
+    """The resources and background tasks of the run, or of one execution of a DAG."""
 
     def __init__(self, group: TaskGroup, log: logging.LoggerAdapter[Any]) -> None:
         self.error: Exception | None = None  # the first that a background task raised
@@ -44,6 +48,7 @@ class Lifetime:
         self._tasks: set[_Held] = set()
 
     async def resource(self, key: Hashable, factory: Factory[T]) -> T:
+        """Return the resource under `key`. Callers that come while it opens wait, and share its error."""
         held = self._resources.get(key)
         if held is None:
             held = self._resources[key] = _Held()
@@ -61,7 +66,7 @@ class Lifetime:
         self._start(self._run, held, task)
 
     def _start(self, function: Callable[..., Coroutine[Any, Any, None]], *arguments: Any) -> None:
-        # An empty context, so that the task does not inherit the clock of the node that asked for it.
+        # An empty context, so that the task does not inherit the time limit of the node that started it.
         contextvars.Context().run(lambda: self._group.start_soon(function, *arguments))
 
     async def _hold(self, key: Hashable, held: _Held, factory: Factory[Any]) -> None:
@@ -73,7 +78,7 @@ class Lifetime:
                         held.value = await stack.enter_async_context(made)
                     else:
                         held.value = stack.enter_context(made)
-                    # What was opened while this was opening is needed by it, and so must close after it.
+                    # Move it to the end: it depends on what it opened meanwhile, so it must close first.
                     self._resources[key] = self._resources.pop(key, held)
                     held.ready.set()
                     await held.closing.wait()

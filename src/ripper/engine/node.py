@@ -1,4 +1,7 @@
-"""`@node`: a function, its name, and what can be checked about it before a run."""
+"""The `@node` decorator, and the `Node` that it makes of a function.
+
+A node declares its ports and its config, so that validation can check a placement before any run.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
     from ripper.engine.state import State
     from ripper.settings.model import Settings
 
-Config = Mapping[str, Any]
+Config = Mapping[str, Any]  # a placement's `config`
 NodeFunction = Callable[["State", "Context"], str | Awaitable[str]]
 
 Role = Literal["fetch", "submit", "extract", "follow", "write", "crawl"]
@@ -57,7 +60,9 @@ class Node:
         return tuple(self.ports(config)) if callable(self.ports) else self.ports
 
     def config_faults(self, config: Config) -> list[Fault]:
+        """Return the faults that the schema finds in `config`, or else those that `prepare` raises."""
         faults: list[Fault] = []
+        # An empty config meets NO_CONFIG, and skipping that check may spare importing jsonschema.
         if self.config_schema is not None and (config or self.config_schema is not NO_CONFIG):
             from ripper.schemacheck import schema_faults
 

@@ -1,4 +1,9 @@
-"""Calling a node: its tries, its time limit, and what becomes of anything it raises."""
+"""Calls a node for `Execution`, with its retries and its time limit, and checks the port that it returns.
+
+A plain function runs on the event loop, unless it is `blocking` or has a `timeoutMs`: then it runs in a
+thread. One that is stuck on the loop would keep Ctrl-C from being handled, so the signal handler in
+`runner/event_loop.py` raises `Interrupted` into it when `can_interrupt` says that this is safe.
+"""
 
 from __future__ import annotations
 
@@ -27,50 +32,52 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-BLOCKED_SECONDS = 1.0
+BLOCKED_SECONDS = 1.0  # a plugin's node that holds the event loop for longer gets a warning
 
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
-_broken_off = ContextVar("ripper.broken_off", default=False)
+_interrupted = ContextVar("ripper.interrupted", default=False)
 
 
 class Interrupted(BaseException):
     """Raised by a signal handler into code that is holding up the event loop."""
 
     def __init__(self) -> None:
-        _broken_off.set(True)  # a bare `except:` may swallow it, and what the node then does must not count
+        _interrupted.set(True)  # a bare `except:` may swallow it, and what the node then does must not count
 
 
-async def inline(function: Callable[..., T], *arguments: Any) -> T:
-    """Call a user's plain function on the event loop, where a signal handler can break it off."""
+async def call_interruptibly(function: Callable[..., T], *arguments: Any) -> T:
+    """Call a user's plain function on the event loop, where a signal handler can interrupt it."""
     try:
-        return _users_code(function, arguments)
+        return _call_user_code(function, arguments)
     finally:
-        if _broken_off.get():
+        if _interrupted.get():
             await anyio.sleep_forever()  # the handler has asked for the run to be cancelled
 
 
-def _users_code(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+def _call_user_code(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    """Call the function. This frame on the stack is how `can_interrupt` recognises a user's code."""
     return function(*arguments)
 
 
 def can_interrupt(frame: FrameType | None) -> bool:
     """Whether `frame` is within a plain node, or within an async one that has not called back into Ripper."""
     codes = [each.f_code for each, _ in traceback.walk_stack(frame)] if frame else []
-    ours = next((code for code in codes if code.co_filename.startswith(_PACKAGE)), None)
-    return _users_code.__code__ in codes or (ours is _try.__code__ and ours is not codes[0])
+    innermost_own = next((code for code in codes if code.co_filename.startswith(_PACKAGE)), None)
+    in_async_node = innermost_own is _call_once.__code__ and innermost_own is not codes[0]
+    return in_async_node or _call_user_code.__code__ in codes
 
 
 async def call_node(engine: Engine, call: Call, state: State, context: Context) -> str:
-    """Run one entry of a placement, through its retries, and give its port."""
+    """Call the node until it returns a port other than "retry", and return that port."""
     placement = call.placement
     while True:
         if placement.timeout_ms is None:
-            port = await _try(engine, call, state, context)
+            port = await _call_once(engine, call, state, context)
         else:
             with time_limit(placement.timeout_ms / 1000) as limit:
-                port = await _try(engine, call, state, context)
+                port = await _call_once(engine, call, state, context)
             if limit.cancelled_caught:
                 raise NodeError(
                     f"{placement.node} took more than timeoutMs ({placement.timeout_ms})", kind="timeout"
@@ -88,7 +95,7 @@ async def call_node(engine: Engine, call: Call, state: State, context: Context) 
         context.tries += 1
 
 
-async def _try(engine: Engine, call: Call, state: State, context: Context) -> Any:
+async def _call_once(engine: Engine, call: Call, state: State, context: Context) -> Any:
     node = call.node
     try:
         if node.is_async:
@@ -97,7 +104,7 @@ async def _try(engine: Engine, call: Call, state: State, context: Context) -> An
             port = await _in_thread(engine, call, state, context)
         else:
             started = time.perf_counter()
-            port = _users_code(node.function, (state, context))
+            port = _call_user_code(node.function, (state, context))
             if (took := time.perf_counter() - started) > BLOCKED_SECONDS and not node.is_built_in:
                 advice = "If it waits, make it async or declare it with @node(..., blocking=True)."
                 engine.warn_once(
@@ -107,12 +114,13 @@ async def _try(engine: Engine, call: Call, state: State, context: Context) -> An
     except SystemExit as stop:
         raise NodeError(f"{node.name} called exit({stop.code!r})") from None
     except asyncio.CancelledError:
+        # Unless this task is being cancelled, the error is the node's own and must fail only its item.
         task = asyncio.current_task()
         if task is None or task.cancelling():
             raise
         raise NodeError(f"{node.name} awaited something that was cancelled") from None
     finally:
-        if _broken_off.get():
+        if _interrupted.get():
             await anyio.sleep_forever()
 
 

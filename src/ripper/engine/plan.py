@@ -1,4 +1,7 @@
-"""What can be worked out about a DAG once, before any item runs it."""
+"""A plan is what the engine works out about a DAG once, so that no item has to do it again.
+
+It holds each placement's node and prepared config, and which routes loop back.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +20,8 @@ FAILING_PORTS = (ERROR, "invalid")
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """A placement with its node, what `prepare` returned, and the ports that the node may return."""
+
     placement: SingleNode
     node: Node
     config: Mapping[str, Any]
@@ -29,11 +34,13 @@ class Plan:
     dag: DAG
     calls: Mapping[str, Call]
     back_edges: frozenset[tuple[str, str]]
-    onward: Mapping[tuple[str, str], str]  # by placement and port: routes that need nothing done on the way
-    scatters: bool  # here, or in a DAG that it embeds
+    plain_routes: Mapping[tuple[str, str], str]  # by placement and port: forward routes from `success`
+    scatters: bool  # whether this DAG, or one that it embeds, has a scatter
 
 
 class Plans:
+    """The plans of a run's DAGs and scatter bodies, each made on first use."""
+
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
         self._plans: dict[tuple[str | None, str | None], Plan] = {}
@@ -47,11 +54,11 @@ class Plans:
         if body.node is None:
             return self.of_dag(body.dag or "")
         if (placement, body.node) not in self._plans:
-            self._plans[placement, body.node] = self._plan(self._around(body.node, placement))
+            self._plans[placement, body.node] = self._plan(self._dag_around(body.node, placement))
         return self._plans[placement, body.node]
 
-    def _around(self, node: str, name: str) -> DAG:
-        """The DAG that a `{node}` body stands for."""
+    def _dag_around(self, node: str, name: str) -> DAG:
+        """Return a DAG of one placement, for a scatter whose body is a single node."""
         done, failed = f"{name}:completed", f"{name}:failed"
         ports = self._dispatcher.nodes[node].ports_for({})
         outputs = {port: failed if port in FAILING_PORTS else done for port in ports if port != RETRY}
@@ -68,12 +75,12 @@ class Plans:
             self.of_dag(name).scatters for name in dag.dags_used
         )
         back = back_edges(dag)
-        onward = {
+        plain_routes = {
             (name, SUCCESS): target
             for name, call in calls.items()
             if (target := call.placement.route(SUCCESS)) and (name, target) not in back
         }
-        return Plan(dag, calls, back, onward, scatters)
+        return Plan(dag, calls, back, plain_routes, scatters)
 
     def _call(self, placement: SingleNode) -> Call:
         node = self._dispatcher.nodes[placement.node]

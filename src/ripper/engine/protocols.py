@@ -1,4 +1,8 @@
-"""What the engine needs from outside, and the values that cross those seams. All of them pickle."""
+"""What the engine needs from the packages above it, and the values that it exchanges with them.
+
+`store` implements `Journal`, `workers` implements `Container`, and `runner` supplies the `Services`. The
+values travel between processes, so all of them must pickle.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +23,8 @@ ROOT = b""  # the key of the entry DAG's own execution, which is every item's an
 
 @dataclass(frozen=True, slots=True)
 class Failure:
+    """Why an item failed, as failures.json lists it. `item` is None until the item ends."""
+
     item: Any
     placement: str
     kind: FailureKind
@@ -40,19 +46,19 @@ class TraceEntry(NamedTuple):
 
 
 class Effect:
-    """A write that a node asks for. The journal knows the kinds."""
+    """A write that a node requests. `store/effects.py` has the kinds."""
 
     __slots__ = ()
 
 
 class Staged(NamedTuple):
-    """An effect, and its key within its item."""
+    """An effect that waits for its commit, with where its data came from."""
 
-    slot: str
+    slot: str  # the effect's key within its item
     effect: Effect
     dag: str  # with `placement`: where `output` was last set, else the writer itself
     placement: str
-    url: str | None  # of the page in hand
+    url: str | None  # of `state.page`
 
 
 @dataclass(slots=True)  # not frozen, which costs too much at one for each page
@@ -65,8 +71,10 @@ class Outcome:
 
     @property
     def counted(self) -> bool:
-        """Counts go by innermost items, plus outer items that fail by themselves."""
-        return not self.failure.reported if self.failure else not self.outer
+        """Whether the run's totals include it: an innermost item, or an outer one that failed by itself."""
+        if self.failure:
+            return not self.failure.reported
+        return not self.outer
 
 
 @dataclass(slots=True)  # not frozen, which costs too much at one for each page
@@ -98,27 +106,33 @@ class ItemTask:
 
 
 class Journal(Protocol):
+    """The durable record of a run, from which it can resume."""
+
     async def finished(self, key: bytes) -> Outcome | None:
         """The outcome that this run already holds for an item."""
 
     async def commit(self, commit: Commit) -> None:
-        """Take all of it or none. Effects whose keys are already committed are skipped."""
+        """Store all of the commit or none of it. Effects whose keys are already stored are skipped."""
 
     async def observe(self, facts: Sequence[object]) -> None:
-        """Keep facts that belong to no item, and that can be told twice without harm."""
+        """Keep facts that belong to no item, and that can be repeated without harm."""
 
 
 class Container(Protocol):
+    """Where items run: the engine itself, or a pool of workers."""
+
     async def run_item(self, task: ItemTask) -> Outcome:
         """Run the item to its end and commit it, or give the outcome that the journal holds for it."""
 
 
 class Services(Protocol):
+    """What nodes need from the packages that the engine may not import."""
+
     def get(self, kind: type[T]) -> T:
         """The run's one instance of `kind`."""
 
     def lane_of(self, item: Any) -> str | None:
-        """What an item will wait in line for, if that can be told from it."""
+        """Return what the item will queue for, such as its URL's host, or None if that is unknown."""
 
     def http_client(self, key: bytes) -> httpx.AsyncClient:
         """A client whose requests are recorded under the item `key`."""

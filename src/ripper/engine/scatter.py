@@ -1,4 +1,9 @@
-"""A scatter: pull from the source only when a slot is free, and run the body for each item."""
+"""A scatter runs its body once for each value of a source, with a bounded number of items in flight.
+
+That bound is the window. A value is read from the source only when the window has room, so the source may be
+endless. `lanes` keeps one host's items from filling the window, and `gather` collects the results. A scatter
+is innermost if its body has no scatter of its own. Otherwise its items are called outer.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +30,7 @@ import anyio.lowlevel
 from ripper.engine.events import ItemEnded, ScatterStarted
 from ripper.engine.gather import Gatherer
 from ripper.engine.lanes import Lanes, ListLanes, LiveSource
-from ripper.engine.node_call import inline
+from ripper.engine.node_call import call_interruptibly
 from ripper.engine.protocols import ROOT, Commit, Container, Failure, ItemTask, Outcome
 from ripper.engine.task_pool import TaskPool, open_task_pool
 from ripper.engine.transfer import round_trip
@@ -36,17 +41,17 @@ from ripper.values import LongList
 if TYPE_CHECKING:
     from ripper.engine.execution import Execution
 
-# Default windows. An item that waits for its host costs a few kilobytes, but an outer item holds its page
+# Default windows. An item that is_async for its host costs a few kilobytes, but an outer item holds its page
 # while its children run, and nested windows multiply.
 TOP_WINDOW = 1024
 NESTED_WINDOW = 128
 # How much of a window the items of one host may take.
-OUTER_LANE = 32
-LANE = 64
-WORKERS_LANE = 256
+OUTER_LANE_WIDTH = 32
+LANE_WIDTH = 64
+WORKERS_LANE_WIDTH = 256
 
-LARGEST_BATCH = 64
-QUICK_TURN_SECONDS = 0.1
+LARGEST_BATCH = 64  # the most items that are started in one tick of the event loop
+QUICK_TICK_SECONDS = 0.1
 
 _END: Any = object()
 
@@ -60,7 +65,7 @@ class Scatter:
         self._placement = placement
         self._reservoir = placement.reservoir or Reservoir()
         self._innermost = not engine.plans.of_body(placement.body, placement.name).scatters
-        self._crosses = placement.container == "worker"
+        self._wants_workers = placement.container == "worker"
         self._gatherer = Gatherer(placement.gather, engine.scratch)
         self._item_ended = asyncio.Event()
         self._idle = anyio.CancelScope()
@@ -70,47 +75,50 @@ class Scatter:
         self._pulling = False
         self._in_flight = self._succeeded = self._failed = 0
 
-    def _shape(self, source: object) -> tuple[int, int | None]:
-        """How many items may be in flight, and how many of them for one host if others can pass those."""
+    def _window_and_lane_width(self, source: object) -> tuple[int, int | None]:
+        """Return how many items may be in flight, and how many for one host (None for no lanes)."""
         engine, at_top = self._engine, self._execution.item.key == ROOT
         if engine.limit and not self._innermost:
-            return 1, None  # or pages would be fetched for outer items whose children the limit leaves out
+            return 1, None  # or pages would be fetched for outer items whose children the limit may_leave out
         if cap := self._reservoir.capacity or self._placement.concurrency:
             return cap, None
         per_host = engine.settings.concurrency
         reads_ahead = isinstance(source, Sequence) and not engine.limit
         in_lanes = at_top and (reads_ahead or isinstance(source, LiveSource))
         if not self._innermost:
-            lane = max(OUTER_LANE, per_host)
+            lane = max(OUTER_LANE_WIDTH, per_host)
             return (4 * lane, lane) if in_lanes else (lane, None)
-        lane = max(WORKERS_LANE if engine.workers else LANE, 2 * per_host)
+        lane = max(WORKERS_LANE_WIDTH if engine.workers else LANE_WIDTH, 2 * per_host)
         return max(TOP_WINDOW if at_top else NESTED_WINDOW, 4 * per_host), lane if in_lanes else None
 
     async def run(self) -> tuple[str, Failure | None]:
+        """Run every item and gather the results. Return the port, and the cause if anything failed."""
         placement, item = self._placement, self._execution.item
         item.outer = True
         source = self._source()
         inputs = self._inputs()
-        self._engine.emit(ScatterStarted(placement.name, item.key, self._innermost, lambda: _length(source)))
-        broke: Exception | None = None
-        async with open_task_pool("item") as crew:
+        self._engine.emit(ScatterStarted(placement.name, item.key, lambda: _length(source)))
+        source_error: Exception | None = None
+        async with open_task_pool("item") as pool:
             try:
                 with self._idle:
-                    await self._pump(source, inputs, crew)
+                    await self._start_items(source, inputs, pool)
             except (RunError, InputError) as error:
                 # A bad line far down a list file: the user can mend it, and resume.
                 raise RunError(str(error)) from error
             except SystemExit as stop:
-                broke = NodeError(f'the source "{placement.source}" called exit({stop.code!r})')
+                source_error = NodeError(f'the source "{placement.source}" called exit({stop.code!r})')
             except Exception as error:
-                broke = error
+                source_error = error
         if self._idle.cancelled_caught:
             self._engine.log.warning(
                 'scatter "%s" ended because "%s" gave nothing for %s ms (reservoir.idleMs)',
                 *(placement.name, placement.source, self._idle_ms()),
             )
         self._gatherer.write(self._execution.state)
-        return (ERROR, self._engine.failure_from(broke, placement.name)) if broke else self._port()
+        return (
+            (ERROR, self._engine.failure_from(source_error, placement.name)) if source_error else self._port()
+        )
 
     def _source(self) -> Iterable[Any] | AsyncIterable[Any]:
         path = self._placement.source
@@ -124,26 +132,28 @@ class Scatter:
         return source
 
     def _inputs(self) -> dict[str, Any]:
+        """Return the values that `stateMapping.input` gives to every item, by their paths in its state."""
         state = self._execution.state
         inputs = {
             there: state[here] for there, here in self._placement.state_mapping.input.items() if here in state
         }
-        return (
-            {path: round_trip(value, f'the input "{path}"') for path, value in inputs.items()}
-            if self._crosses
-            else inputs
-        )
+        if not self._wants_workers:
+            return inputs
+        return {path: round_trip(value, f'the input "{path}"') for path, value in inputs.items()}
 
-    async def _pump(self, source: Any, inputs: dict[str, Any], crew: TaskPool) -> None:
+    async def _start_items(self, source: Any, inputs: dict[str, Any], pool: TaskPool) -> None:
+        """Start an item for each value as the window allows, until the source or `--limit` runs out."""
         execution, placement, limit = self._execution, self._placement, self._engine.limit
         path, parent = execution.path_to(placement.name), execution.item
         inherited, referrer = execution.state.shared_with_children(), execution.state.get("page.url")
         item_key, collect = placement.item_key or DEFAULT_ITEM_KEY, self._gatherer.collects
-        waits = isinstance(source, AsyncIterable)
-        self._may_idle = waits and not isinstance(source, LiveSource)
-        pull = self._wait_for if self._may_idle else anext if waits else partial(inline, next)
-        values: Any = aiter(source) if waits else iter(source)
-        window, lane = self._shape(source)
+        is_async = isinstance(source, AsyncIterable)
+        self._may_idle = is_async and not isinstance(source, LiveSource)
+        pull: Any = anext if is_async else partial(call_interruptibly, next)
+        if self._may_idle:
+            pull = self._next_or_idle
+        values: Any = aiter(source) if is_async else iter(source)
+        window, lane = self._window_and_lane_width(source)
         if lane:
             self._lanes = source if isinstance(source, LiveSource) else ListLanes(values, self._lane_of)
             self._lanes.set_width(lane)
@@ -176,17 +186,17 @@ class Scatter:
                     referrer,
                 )
                 self._in_flight += 1
-                crew.start(self._run_item, place, task)
+                pool.start(self._run_item, place, task)
                 if started >= self._next_pause:
                     await self._pause()
         finally:
             await _close(values)
 
     async def _pause(self) -> None:
-        """Let the items just started run: many at a time if they are quick, few if they hog the processor."""
+        """Let the items just started run. The next batch is larger if they were quick, and smaller if not."""
         began = time.perf_counter()
         await anyio.lowlevel.checkpoint()
-        quick = time.perf_counter() - began < QUICK_TURN_SECONDS
+        quick = time.perf_counter() - began < QUICK_TICK_SECONDS
         self._batch = min(2 * self._batch, LARGEST_BATCH) if quick else max(self._batch // 2, 1)
         self._next_pause += self._batch
 
@@ -194,25 +204,27 @@ class Scatter:
         # Outer items are costly, so those that name no host share a lane too.
         return self._engine.services.lane_of(value) or (None if self._innermost else "")
 
-    async def _wait_for(self, values: Any, end: Any) -> Any:
+    async def _next_or_idle(self, values: Any, end: Any) -> Any:
+        """Wait for an async source's next value, under the limit of `reservoir.idleMs`."""
         self._pulling = True
-        self._watch_idleness()
+        self._update_idle_deadline()
         try:
             return await anext(values, end)
         finally:
             self._pulling = False
-            self._watch_idleness()
+            self._update_idle_deadline()
 
     def _idle_ms(self) -> int:
         return DEFAULT_IDLE_MS if self._reservoir.idle_ms is None else self._reservoir.idle_ms
 
-    def _watch_idleness(self) -> None:
+    def _update_idle_deadline(self) -> None:
+        """Run the idle clock only while the scatter waits for its source and no item is in flight."""
         if self._may_idle:
-            dry = self._pulling and not self._in_flight
-            self._idle.deadline = anyio.current_time() + self._idle_ms() / 1000 if dry else math.inf
+            is_idle = self._pulling and not self._in_flight
+            self._idle.deadline = anyio.current_time() + self._idle_ms() / 1000 if is_idle else math.inf
 
     async def _run_item(self, place: int, task: ItemTask) -> None:
-        outcome = await self._refusal(task) or await self._container().run_item(task)
+        outcome = await self._fail_if_unsendable(task) or await self._container().run_item(task)
         self._gatherer.add(place, task.value, outcome)
         if outcome.failure:
             self._failed += 1
@@ -224,13 +236,13 @@ class Scatter:
         if self._lanes:
             self._lanes.release(task.value)
         self._in_flight -= 1
-        self._watch_idleness()
+        self._update_idle_deadline()
         self._item_ended.set()
 
-    async def _refusal(self, task: ItemTask) -> Outcome | None:
+    async def _fail_if_unsendable(self, task: ItemTask) -> Outcome | None:
         """Fail an item that could not be sent to a worker, also when there are no workers."""
         try:
-            if self._crosses:
+            if self._wants_workers:
                 round_trip(task.value, 'an item of a "worker" scatter')
         except NodeError as error:
             outcome = Outcome(Failure(repr(task.value), task.placement, "node", str(error)))
@@ -242,8 +254,8 @@ class Scatter:
 
     def _container(self) -> Container:
         # The limit is counted here, so under one only innermost items may leave this process.
-        leaves = self._crosses and (self._innermost or not self._engine.limit)
-        return self._engine.workers if leaves and self._engine.workers else self._engine
+        may_leave = self._wants_workers and (self._innermost or not self._engine.limit)
+        return self._engine.workers if may_leave and self._engine.workers else self._engine
 
     def _port(self) -> tuple[str, Failure | None]:
         if not self._failed:

@@ -1,4 +1,8 @@
-"""The state of one execution of a DAG, read and written by dotted paths."""
+"""The state of one execution of a DAG, which its nodes read and write by dotted paths.
+
+Each item and each embedded DAG has a state of its own. It inherits `crawler` and `input`, and gets anything
+else through a `stateMapping`. Values pass through `isolate`, so that one item's edits never reach another.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,10 @@ _PAGE_PATHS = (*Page.FIELDS, "tree", "json")
 
 
 def isolate(value: Any, *, share_tree: bool = False) -> Any:
-    """A copy of containers, pages and data classes. Long lists, streams and handles are shared."""
+    """Return a deep copy of containers, pages and data classes. Long lists, streams and handles are shared.
+
+    With `share_tree`, a copied page keeps the parsed tree of the original.
+    """
     if type(value) is str:
         return value
     if isinstance(value, dict):
@@ -31,12 +38,9 @@ def isolate(value: Any, *, share_tree: bool = False) -> Any:
         return tuple(isolate(each, share_tree=share_tree) for each in value)
     if isinstance(value, Page):
         return value.copy(share_tree=share_tree)
-    if (
-        isinstance(value, set | deque | bytearray)
-        or is_dataclass(value)
-        or hasattr(value, "model_fields_set")
-    ):
-        with suppress(TypeError):  # it holds a handle
+    is_pydantic = hasattr(value, "model_fields_set")
+    if is_pydantic or isinstance(value, set | deque | bytearray) or is_dataclass(value):
+        with suppress(TypeError):  # it holds something that cannot be copied, such as an open file
             return deepcopy(value)
     return value
 
@@ -54,6 +58,7 @@ class State:
 
     @property
     def page(self) -> Page:
+        """The current page. It is blank, never None, before anything has been fetched."""
         page = self._top("page")
         if isinstance(page, Page):
             return page
@@ -129,6 +134,7 @@ class State:
         self._own = copy._own
 
     def _top(self, key: str) -> Any:
+        """Return the value of a top-level key, or `_UNSET`."""
         value = self._own.get(key, _UNSET)
         if value is _UNSET and key in self._inherited:
             value = self._own[key] = isolate(self._inherited[key])

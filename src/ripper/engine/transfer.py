@@ -1,4 +1,7 @@
-"""The values that can leave an item or a process: JSON and pages."""
+"""Encodes the values that may leave an item or a process, which are JSON values and pages.
+
+Gathered results are stored in this form, and the values that a worker receives are limited to it.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +12,11 @@ from ripper.errors import NodeError
 from ripper.page import Page
 from ripper.values import decode, encode
 
-_PAGE = "\0page"
+_PAGE = "\0page"  # the one key of an object that stands for a page
 
 
 def pack(value: Any, what: str) -> bytes:
-    """Bytes for the journal. `what` names the value in the error."""
+    """Encode `value`, or raise a NodeError that calls it `what`."""
     try:
         return encode(_tagged(value))
     except (TypeError, RecursionError) as error:
@@ -26,7 +29,7 @@ def unpack(packed: bytes) -> Any:
 
 
 def round_trip(value: Any, what: str) -> Any:
-    """`value` as a worker would see it, so that a graph behaves alike with and without workers."""
+    """Return `value` as a worker would see it, so that a graph behaves alike with and without workers."""
     return value if type(value) in (str, int) else unpack(pack(value, what))
 
 
@@ -42,9 +45,9 @@ def _tagged(value: Any) -> Any:
 
 def _untagged(value: Any) -> Any:
     if isinstance(value, dict):
-        return (
-            Page(**value[_PAGE]) if _PAGE in value else {key: _untagged(each) for key, each in value.items()}
-        )
+        if _PAGE in value:
+            return Page(**value[_PAGE])
+        return {key: _untagged(each) for key, each in value.items()}
     if isinstance(value, list):
         return [_untagged(each) for each in value]
     return value
