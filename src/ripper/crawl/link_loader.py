@@ -60,7 +60,7 @@ class LinkLoader:
         return LinkResult(link, response.url, response=response if response.is_html else None)
 
     def parse(self, result: LinkResult) -> None:
-        """Parse the result's page and set its `links`. Call it late: a tree takes far more memory than text."""
+        """Parse the result's page and set its `links`. Call it late, since a tree takes much memory."""
         response, result.response = result.response, None
         if response is not None:
             page = self.page_of(response)

@@ -165,7 +165,7 @@ class Context:
         self._execution.after_step = "restart"
 
     async def report_failure(self, item: Any, error: NodeError, referrer: str | None = None) -> None:
-        """Add to failures.json something that is not an item, such as a page that a crawl failed to load."""
+        """Add to failures.json something that is not an item, such as a page that a crawl could not get."""
         owner = self._execution.item
         key = owner.key_for(self._execution.path_to(self.placement), item)
         failure = Failure(
@@ -174,7 +174,7 @@ class Context:
         await self._execution.engine.journal.commit(Commit(key, owner.key, item, outcome=Outcome(failure)))
 
     async def observe(self, *facts: object) -> None:
-        """Put facts in the journal at once. Unlike effects they have no key, so a resumed run repeats them."""
+        """Put facts in the journal at once. Unlike effects they have no key, so a resume repeats them."""
         await self._execution.engine.journal.observe(facts)
 
     def note(self, **detail: Any) -> None:

@@ -41,7 +41,7 @@ from ripper.values import LongList
 if TYPE_CHECKING:
     from ripper.engine.execution import Execution
 
-# Default windows. An item that is_async for its host costs a few kilobytes, but an outer item holds its page
+# Default windows. An item that waits for its host costs a few kilobytes, but an outer item holds its page
 # while its children run, and nested windows multiply.
 TOP_WINDOW = 1024
 NESTED_WINDOW = 128
@@ -79,7 +79,7 @@ class Scatter:
         """Return how many items may be in flight, and how many for one host (None for no lanes)."""
         engine, at_top = self._engine, self._execution.item.key == ROOT
         if engine.limit and not self._innermost:
-            return 1, None  # or pages would be fetched for outer items whose children the limit may_leave out
+            return 1, None  # or pages would be fetched for outer items whose children the limit leaves out
         if cap := self._reservoir.capacity or self._placement.concurrency:
             return cap, None
         per_host = engine.settings.concurrency

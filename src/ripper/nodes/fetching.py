@@ -55,7 +55,7 @@ class ParsedPages:
         self._by_url[url] = page
 
     def take(self, request: Request) -> Page | None:
-        """Remove and return the page, unless `request` has headers of its own or must not use a stored page."""
+        """Remove and return the page, unless `request` has its own headers or must go to the server."""
         is_plain = not (request.live_id or request.headers or request.renew)
         return self._by_url.pop(request.url, None) if is_plain else None
 

@@ -1,7 +1,7 @@
 """The `file:download` node.
 
-Each file is streamed to the run's spool, so it is never buffer in memory. The journal moves it to `files/` when
-the item commits.
+Each file is streamed to the run's spool, and never whole in memory. The journal moves it to `files/` when the
+item commits.
 """
 
 from __future__ import annotations

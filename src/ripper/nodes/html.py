@@ -261,7 +261,7 @@ def write_raw(state: State, context: Context) -> str:
     if html is None:
         raise NodeError("there is no page to save: place a fetch before this node")
     head = html[:1024].lower()
-    # A byte-order mark outranks a <meta> that still names the encoding that the page fetched in.
+    # A byte-order mark outranks a <meta> that still names the encoding that the page came in.
     misleads = not html.isascii() and "charset=" in head and not any(each in head for each in _UTF8_DECLARED)
     content = html.encode("utf-8-sig" if misleads else "utf-8", "replace")
     context.stage(File(f"raw/{page_slug(state.page, context.settings.secrets)}.html", content))
