@@ -42,7 +42,7 @@ def chain(reply):
 def test_services_are_listed_with_schemas_and_a_broken_file_hides_no_other(api, folder):
     put_lookup(folder, "titles", URL, input={"q": "tea"})
     put(folder, "bad.steps.json", "{")
-    put(folder, "duplicate.steps.json", step_graph("shop", URL))
+    put(folder, "shop_copy.steps.json", step_graph("shop", URL))
     listed = api.get("/services").json()
     assert [(each["name"], each["kind"]) for each in listed["services"]] == [
         ("shop", "steps"),
@@ -50,7 +50,7 @@ def test_services_are_listed_with_schemas_and_a_broken_file_hides_no_other(api, 
     ]
     assert listed["services"][0]["inputSchema"]["required"] == ["q"]
     assert listed["services"][1]["inputSchema"]["properties"] == {"q": {"type": "string", "default": "tea"}}
-    assert [each["file"] for each in listed["broken"]] == ["bad.steps.json", "duplicate.steps.json"]
+    assert [each["file"] for each in listed["broken"]] == ["bad.steps.json", "shop_copy.steps.json"]
     assert api.post("/services/bad/execute").status_code == 422
     assert 'Did you mean "shop"?' in api.get("/services/shops").json()["error"]
     assert api.put("/services/titles", json=step_graph("titles", URL)).status_code == 409
