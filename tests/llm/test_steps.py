@@ -7,6 +7,7 @@ import pytest
 from ripper.cli import invoke
 from ripper.graph.builder import DAGBuilder
 from ripper.graph.document import DAGDocument
+from ripper.llm.dry_run import dry_run
 from ripper.llm.endpoint import ModelError
 from ripper.llm.steps import repair_step
 from ripper.settings.statefile import load_settings
@@ -125,3 +126,20 @@ def test_a_step_graph_inside_a_project_is_repaired(model, site, browser, tmp_pat
     model.say({"script": READ % "tea"})
     assert invoke(["repair", "--llm", "--apply"]) == 0
     assert json.loads((tmp_path / "a.steps.json").read_text())["steps"][0]["script"] == READ % "tea"
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("script", "after", "blamed"),
+    [
+        ("throw new Error('no')", "TERMINATE", "second"),
+        ("return (", "TERMINATE", "second"),
+        ("return 2", "first", None),
+    ],
+)
+async def test_a_dry_run_blames_the_step_whose_script_is_at_fault(site, browser, script, after, blamed):
+    steps = step("first", "return 1", onSuccess="second"), step("second", script, onSuccess=after)
+    graph = parse_step_graph({**service(site.url(), *steps), "config": {"maxStepIterations": 5}})
+    run = await dry_run(graph, {}, load_settings(browser))
+    assert run.error
+    assert (run.failed_step and run.failed_step.id) == blamed

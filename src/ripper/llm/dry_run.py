@@ -15,7 +15,7 @@ from ripper.page import Page
 from ripper.project.model import project_of
 from ripper.runner.dry_run import Trial, open_dry_runner
 from ripper.settings.model import Settings
-from ripper.stepgraph.conversion import to_dag
+from ripper.stepgraph.conversion import FAULTY_STEP, to_dag
 from ripper.stepgraph.model import Step, StepGraph, place
 
 # The kinds of failure that mean that a page could not be loaded.
@@ -42,14 +42,16 @@ class StepGraphRun:
     @property
     def failed_step(self) -> Step | None:
         """The step whose script is to blame. None if the run passed, or if the first page did not open."""
-        never_opened = len(self.trial.steps) <= 1 and any(
-            each.kind in _SITE_FAILURES for each in self.trial.failures
-        )
-        if not self.error or never_opened:
+        if not self.trial.failures or not self.trial.steps:
             return None
-        named = [step for step in self.step_graph.steps if self.error.startswith(f"{place(step.id)}: ")]
-        is_refused = any(detail.get("refused") for detail in self._details())
-        return named[0] if named and (self.page or is_refused) else None
+        failure, last = self.trial.failures[0], self._details()[-1]
+        steps = {step.id: step for step in self.step_graph.steps}
+        if last.get("refused"):
+            return steps.get(self.trial.state.get(FAULTY_STEP, failure.placement))
+        never_opened = len(self.trial.steps) == 1 and failure.kind in _SITE_FAILURES
+        # A run that exceeds its bound on steps fails between two steps, and neither is to blame.
+        failed_in_step = last.get("error") == failure.message
+        return steps.get(failure.placement) if failed_in_step and self.page and not never_opened else None
 
     @property
     def last_step(self) -> Step:

@@ -30,7 +30,7 @@ from ripper.nodes.templates import names_its_host
 from ripper.page import Page
 from ripper.schemacheck import schema_faults
 from ripper.stepgraph import signals
-from ripper.stepgraph.conversion import STEP_NODE, UNMET, header_of
+from ripper.stepgraph.conversion import FAULTY_STEP, STEP_NODE, UNMET, header_of
 from ripper.stepgraph.model import DEFAULT_INTERVAL_MS, StepGraph, place
 from ripper.store.effects import File
 from ripper.values import decode, encode
@@ -176,7 +176,9 @@ class StepRunner:
         context, session = self._context, await self._session(progress)
         if session.tab is None:
             if faults := await context.resource(("browser.faults", context.dag.name), self._script_faults):
-                return ScriptResult("refused", message=faults)
+                self._state[FAULTY_STEP] = next(iter(faults))
+                lines = (f"{place(step_id)}: {fault}" for step_id, fault in faults.items())
+                return ScriptResult("refused", message="\n".join(lines))
             try:
                 await session.open(progress.navigation)
             except BrowserCrash:
@@ -187,8 +189,8 @@ class StepRunner:
         return await session.attempt(code, variables, self._will_retry)
 
     @asynccontextmanager
-    async def _script_faults(self) -> AsyncIterator[str]:
-        """The faults in the DAG's scripts, one to a line. As a resource, it is made once for each DAG."""
+    async def _script_faults(self) -> AsyncIterator[dict[str, str]]:
+        """The faults in the DAG's scripts, by step id. As a resource, it is made once for each DAG."""
         from ripper.stepgraph.session import faults_in
 
         steps = {
@@ -196,8 +198,7 @@ class StepRunner:
             for each in self._context.dag.nodes
             if isinstance(each, SingleNode) and each.node == STEP_NODE and each.config
         }
-        faults = await faults_in(self._browser, steps)
-        yield "\n".join(f"{place(name)}: {fault}" for name, fault in faults.items())
+        yield await faults_in(self._browser, steps)
 
     def _will_retry(self, value: Any) -> bool:
         """Whether `value` signals that the page is not ready, and the step has tries left."""

@@ -25,6 +25,8 @@ from ripper.stepgraph.validation import header_faults
 
 STEP_NODE = "browser:step"
 UNMET = "unmet"  # the port that a step takes when its condition is false
+# Scripts are all checked at the first step. This state path then names the first step whose script is faulty.
+FAULTY_STEP = "faultyStep"
 # A step graph has one TERMINATE. A DAG needs two terminals, since each has a fixed outcome.
 COMPLETED, FAILED = TERMINATE, f"{TERMINATE}:failed"
 TERMINALS = (TerminalNode(name=COMPLETED, outcome="completed"), TerminalNode(name=FAILED, outcome="failed"))
