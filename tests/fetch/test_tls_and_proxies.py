@@ -197,6 +197,14 @@ def http2_server(tls_for, answer, connections):
     return listening(serve, tls)
 
 
+async def test_a_request_with_its_own_host_header_is_not_sent_over_http2(tmp_path, tls_for):
+    tls = tls_for("127.0.0.1")
+    tls.set_alpn_protocols(["h2", "http/1.1"])
+    with Site({"/": lambda hit: hit.headers["host"]}, tls=tls) as site:
+        async with opened(tmp_path, http2=True, robots=False, maxRetries=0) as web:
+            assert await web.text(site.url(), headers=(("host", "shop.test"),)) == "shop.test"
+
+
 async def test_http2_carries_many_requests_on_one_connection(tmp_path, tls_for):
     def echo_path(peer, event):
         peer.send_headers(event.stream_id, [(":status", "200")])

@@ -252,6 +252,9 @@ async def _request(client: wreq.Client, request: Request, headers: dict[str, str
     options: dict[str, Any] = {"body": request.body} if request.body else {}
     if not request.body and request.method in ("POST", "PUT", "PATCH"):
         headers = {**headers, "Content-Length": "0"}  # wreq leaves it out, and servers then answer 411
+    if "host" in map(str.lower, headers):
+        # Over HTTP/2, wreq would send it beside the URL's host as :authority, and nginx then answers 400.
+        options["version"] = wreq.Version.HTTP_11
     url = without_empty_query(request.url)
     if "@" in url:
         url = origin_of(url) + target_of(url)  # the user and password are in the headers already
