@@ -4,6 +4,8 @@ import asyncio
 import itertools
 import socket
 import ssl
+from contextlib import suppress
+from pathlib import Path
 
 import h2.config
 import h2.connection
@@ -63,6 +65,31 @@ async def test_certificates_are_verified(tmp_path, tls_for, http2):
                 error = await web.failure(site.url())
                 assert (error.kind, error.attempts, site.log) == ("network", 1, [])
                 assert f"certificate is not trusted: {reason}" in str(error)
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="lists threads through /proc")
+async def test_a_closed_fetcher_keeps_no_thread(tmp_path):
+    async def serve(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi")
+        await reader.read()
+
+    def wreq_threads():
+        found = set()
+        for thread in Path("/proc/self/task").iterdir():
+            with suppress(OSError):  # it may have just ended
+                if (thread / "comm").read_text().startswith("wreq"):
+                    found.add(thread)
+        return found
+
+    before = wreq_threads()
+    async with listening(serve) as port, opened(tmp_path, robots=False) as web:
+        await web.get(f"http://127.0.0.1:{port}/")
+        started = wreq_threads() - before
+    assert started
+    async with asyncio.timeout(3):
+        while started & wreq_threads():
+            await asyncio.sleep(0.01)
 
 
 async def test_a_server_with_only_rsa_key_exchange_is_fetched(tmp_path, tls_for):

@@ -154,11 +154,13 @@ class Transport:
         return response, BodyStream(raw, is_empty=request.method == "HEAD" or response.status in (204, 304))
 
     def close(self) -> None:
-        """Drop the clients, each of which then closes its connections."""
+        """Drop the clients and their runtime. wreq then closes the connections and ends its thread."""
         for _, lookup in self._direct.values():
             lookup.cancel()
         self._direct.clear()
         self._proxied.clear()
+        with suppress(AttributeError):  # there is none if nothing was sent
+            del self._runtime
 
     async def _route_to(self, url: str) -> _Route:
         routes, origin, now = self._direct, origin_of(url), time.monotonic()
