@@ -302,6 +302,7 @@ async def test_https_is_tunnelled_and_the_proxy_sees_no_credentials(tmp_path, tl
     ("answer", "told", "attempts"),
     [
         (b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n", "the proxy answered HTTP 407", 1),
+        (b"HTTP/1.1 401 Who\r\n\r\n", "so check its user, password and rules", 2),
         (b"HTTP/1.1 502 Down\r\n\r\n", "the proxy refused to open a tunnel", 2),
         (b"", "cannot connect to shop.test:443 through the proxy 127.0.0.1:", 2),
     ],

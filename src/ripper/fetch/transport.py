@@ -303,7 +303,8 @@ _DETAILS = (
     (r"Parse\(Header\((ContentLength)", "its Content-Length is not one number"),
     (r"Parse\((Header)", "one of its headers is malformed"),
     (r"Parse\((Version|Status)", "it does not begin with a status line"),
-    (r"(TunnelUnsuccessful)", "the proxy refused to open a tunnel"),
+    # wreq does not give the status, and some proxies answer a wrong password with 401 or 403.
+    (r"(TunnelUnsuccessful)", "the proxy refused to open a tunnel, so check its user, password and rules"),
     (r"Socks\((\w+)", "the SOCKS handshake failed ({})"),
 )
 
