@@ -126,7 +126,7 @@ async def _read(
     coding = ",".join([value for name, value in response.headers if name == "content-encoding"])
     decoder = Decoder(coding) if coding else None
     progress = 0
-    while chunk := await stream.read(at_once=sink is None):
+    while chunk := await stream.read():
         for piece in decoder.feed(chunk) if decoder else (chunk,):
             if not buffer.add(piece, is_download=sink is not None):
                 return

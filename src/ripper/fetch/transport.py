@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import quote
@@ -32,7 +32,6 @@ from ripper.settings.model import Settings
 
 ADDRESSES_KEPT_SECONDS = 60.0
 IDLE_SECONDS = 15.0
-SMALL_BODY_BYTES = 256 * 1024  # a body that is known to be no longer can be read in one call
 OPEN_FILES = 16_384
 
 _METHODS = {
@@ -62,42 +61,29 @@ class TransportError(Exception):
 class BodyStream:
     """The body of a response whose head has arrived, still in its content coding."""
 
-    __slots__ = ("_bytes_left", "_chunks", "_response")
+    __slots__ = ("_bytes_left", "_chunks")
 
     def __init__(self, response: wreq.Response, *, is_empty: bool) -> None:
-        self._response: wreq.Response | None = response
-        self._chunks: wreq.Streamer | None = None
         self._bytes_left = 0 if is_empty else response.content_length or 0
+        self._chunks = response.stream()
 
-    async def read(self, *, at_once: bool) -> bytes:
-        """The next bytes, which are empty at the end. With `at_once`, a small body comes in one piece."""
+    async def read(self) -> bytes:
+        """The next bytes, which are empty at the end."""
         try:
-            chunk = await self._next_chunk(at_once)
+            async for chunk in self._chunks:
+                if isinstance(chunk, memoryview) and chunk:  # trailers come this way too
+                    self._bytes_left -= len(chunk)
+                    return bytes(chunk)
         except _WREQ_ERRORS as error:
             cause = "the body is not valid HTTP" if "kind: Invalid" in _debug_text(error) else _CUT_SHORT
             raise TransportError(cause + _detail_of(error)) from None
-        self._bytes_left -= len(chunk)
-        if not chunk and self._bytes_left > 0:  # wreq takes an HTTP/2 reset with no error code for the end
+        if self._bytes_left > 0:  # wreq takes an HTTP/2 reset with no error code for the end
             raise TransportError(_CUT_SHORT)
-        return chunk
-
-    async def _next_chunk(self, at_once: bool) -> bytes:
-        response, self._response = self._response, None
-        if response is not None:
-            if at_once and 0 < self._bytes_left <= SMALL_BODY_BYTES:
-                return bytes(await response.bytes())
-            self._chunks = response.stream()
-        if self._chunks is not None:
-            async for chunk in self._chunks:
-                if isinstance(chunk, memoryview) and chunk:  # trailers come this way too
-                    return bytes(chunk)
         return b""
 
     def close(self) -> None:
         """Let go of the body. The connection is kept if the body was read to its end."""
-        if self._chunks is not None:
-            self._chunks.__exit__(None, None, None)
-        self._response = self._chunks = None
+        self._chunks.__exit__(None, None, None)
 
 
 @dataclass(slots=True)
@@ -318,17 +304,17 @@ def _detail_of(error: Exception) -> str:
 
 
 def _header_pairs(raw: Iterable[tuple[memoryview, memoryview]]) -> HeaderPairs:
-    pairs = []
-    for name_bytes, value_bytes in raw:
-        name, value = str(name_bytes, "latin-1"), str(value_bytes, "latin-1")
-        if not value.isascii():
-            if name == "location":  # whatever their encoding, the server gets its own bytes back
-                value = quote(bytes(value_bytes), safe=_PRINTABLE_ASCII)
-            else:
-                with suppress(UnicodeDecodeError):
-                    value = str(value_bytes, "utf-8")
-        pairs.append((name, value))
-    return tuple(pairs)
+    return tuple([_header_pair(name.tobytes(), value.tobytes()) for name, value in raw])
+
+
+@lru_cache(maxsize=256)  # most of a site's headers are the same on every page
+def _header_pair(name: bytes, value: bytes) -> tuple[str, str]:
+    if name == b"location":  # whatever their encoding, the server gets its own bytes back
+        return "location", quote(value, safe=_PRINTABLE_ASCII)
+    try:
+        return name.decode(), value.decode()
+    except UnicodeDecodeError:
+        return name.decode(), value.decode("latin-1")
 
 
 def _endpoint(url: str) -> str:
