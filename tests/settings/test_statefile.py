@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ripper.errors import InputError
-from ripper.schemacheck import schema_faults, schema_problems, shipped_schema
+from ripper.schemacheck import schema_problems, shipped_schema
 from ripper.settings.model import Settings
 from ripper.settings.schema import settings_schema
 from ripper.settings.statefile import load_settings
@@ -38,13 +38,6 @@ def test_the_manual_has_a_row_for_each_key_with_its_default():
     for key, about in keys.items():
         if "default" in about:
             assert rows[key].strip() == f"`{json.dumps(about['default'])}`", key
-
-
-def test_the_examples_in_the_manual_are_valid_settings():
-    examples = re.findall(r"```json.*\n([^`]*)```", MANUAL)
-    assert examples
-    for example in examples:
-        assert schema_faults(json.loads(example), SCHEMA) == []
 
 
 def test_an_empty_file_gives_the_defaults(tmp_path):

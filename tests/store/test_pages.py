@@ -6,7 +6,7 @@ import pytest
 from ripper import InputError, RunError
 from ripper.http.response import Response
 from ripper.settings.secrets import Secrets
-from ripper.store.pages import PageStore
+from ripper.store.pages import BATCH_BYTES, PageStore
 
 URL = "http://a.test/"
 
@@ -61,3 +61,14 @@ def test_a_store_from_a_newer_release_is_refused(tmp_path):
         connection.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match="newer"):
         opened(tmp_path)
+
+
+def test_every_response_reads_back_while_batches_are_being_compressed(tmp_path):
+    bodies = [bytes([n]) * (BATCH_BYTES // 4) * (n % 3) for n in range(30)]
+    with closing(PageStore(tmp_path / "pages.sqlite", Secrets())) as pages:
+        for n, body in enumerate(bodies):
+            pages.put(f"{URL}{n}", "", Response(f"{URL}{n}", 200, body=body))
+            if n % 7 == 6:
+                assert pages.get(f"{URL}{n - 4}").body == bodies[n - 4]
+    with closing(PageStore(tmp_path / "pages.sqlite", Secrets(), read_only=True)) as pages:
+        assert [pages.get(f"{URL}{n}").body for n in range(30)] == bodies

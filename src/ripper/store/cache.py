@@ -12,7 +12,7 @@ from pathlib import Path
 from ripper.http.response import Response
 from ripper.settings.secrets import Secrets
 from ripper.store.database import open_database, writing
-from ripper.store.response_table import SCHEMA, ResponseTable, keep_private
+from ripper.store.response_table import SCHEMA, ResponseTable, compress, keep_private
 
 
 class Cache:
@@ -32,7 +32,7 @@ class Cache:
         return response and replace(response, source="cache")
 
     def put(self, url: str, variant: str, response: Response) -> None:
-        self._responses.put(url, variant, response, time.time())
+        self._responses.put(url, variant, response, compress([response.body])[0], time.time())
         with writing(self._path):
             self._connection.commit()  # at once, since an open transaction would lock other runs out
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import astuple
 from pathlib import Path
 
@@ -15,12 +16,14 @@ from ripper.http.cookies import Cookie
 from ripper.http.response import Response
 from ripper.settings.secrets import Secrets
 from ripper.store.database import open_database, writing
-from ripper.store.response_table import SCHEMA, ResponseTable, keep_private
+from ripper.store.response_table import SCHEMA, ResponseTable, compress, keep_private
 
 RETRIED = "retried"  # the mark of a run whose failures have been forgotten
 
 BATCH_BYTES = 1_000_000  # compressing and inserting are quicker for many responses in a row
 _HASH_SLOTS = 1 << 22
+
+_Batch = dict[tuple[str, str], tuple[Response, float]]  # by URL and variant, with when each was fetched
 
 _MIGRATIONS = (
     f"""{SCHEMA};
@@ -47,7 +50,11 @@ class PageStore:
                 keep_private(path)
             self._connection = open_database(path, _MIGRATIONS, read_only=read_only)
         self._responses = ResponseTable(self._connection, path, secrets)
-        self._batch: dict[tuple[str, str], tuple[Response, float]] = {}
+        self._batch: _Batch = {}
+        # A full batch is compressed in a thread while the next one fills, and is inserted after that.
+        self._compressing: _Batch = {}
+        self._compressed: Future[list[bytes]] | None = None
+        self._compressor = ThreadPoolExecutor(1, "ripper-compress")
         self._batch_bytes = 0
         # Most look-ups are of new URLs. If the store began empty, a table of hashes spares their queries.
         is_new = not read_only and not self._connection.execute("SELECT 1 FROM replies").fetchone()
@@ -56,7 +63,7 @@ class PageStore:
     def get(self, url: str, variant: str = "") -> Response | None:
         if self._hashes and not self._hashes[hash(url) % _HASH_SLOTS]:
             return None
-        if (url, variant) in self._batch:
+        if (url, variant) in self._batch or (url, variant) in self._compressing:
             self._write_batch()
         return self._responses.get(url, variant)
 
@@ -72,13 +79,25 @@ class PageStore:
         self._batch[url, variant] = response, response.fetched_at or time.time()
         self._batch_bytes += 1000 + len(response.body)
         if self._batch_bytes >= BATCH_BYTES:
-            self._write_batch()
+            self._insert_compressed()
+            self._compressing, self._batch, self._batch_bytes = self._batch, {}, 0
+            self._compressed = self._compressor.submit(_compress_bodies, self._compressing)
 
     def _write_batch(self) -> None:
-        # The batch is kept if this fails, so later flushes fail too and no item commits without its pages.
-        for (url, variant), (response, fetched_at) in self._batch.items():
-            self._responses.put(url, variant, response, fetched_at)
+        """Insert every response that is still in memory."""
+        self._insert_compressed()
+        self._insert(self._batch, _compress_bodies(self._batch))
         self._batch, self._batch_bytes = {}, 0
+
+    def _insert_compressed(self) -> None:
+        if self._compressed:
+            self._insert(self._compressing, self._compressed.result())
+            self._compressing, self._compressed = {}, None
+
+    def _insert(self, batch: _Batch, bodies: list[bytes]) -> None:
+        # The batch is kept if this fails, so later flushes fail too and no item commits without its pages.
+        for ((url, variant), (response, fetched_at)), body in zip(batch.items(), bodies, strict=True):
+            self._responses.put(url, variant, response, body, fetched_at)
 
     def times(self) -> Iterator[tuple[float, bool]]:
         """Yield when each page was fetched, and whether it failed.
@@ -139,4 +158,9 @@ class PageStore:
         try:
             self.flush()
         finally:
+            self._compressor.shutdown()
             self._connection.close()
+
+
+def _compress_bodies(batch: _Batch) -> list[bytes]:
+    return compress([response.body for response, _ in batch.values()])

@@ -52,6 +52,16 @@ def keep_private(path: Path) -> None:
             connection.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
 
 
+def compress(bodies: list[bytes]) -> list[bytes]:
+    """The bodies as they are stored. Any thread may call it."""
+    compressor = zstandard.ZstdCompressor(level=-1)  # a third faster than 1, a fifth larger
+    if not any(bodies):  # which the call below refuses
+        return [compressor.compress(body) for body in bodies]
+    # One call for them all, so that a thread gives up the GIL once and does not take it back for each body.
+    frames = compressor.multi_compress_to_buffer(bodies)  # type: ignore[arg-type]
+    return [frames[number].tobytes() for number in range(len(bodies))]
+
+
 class ResponseTable:
     """Reads and writes the table. The owner of the connection commits."""
 
@@ -59,7 +69,6 @@ class ResponseTable:
         self._connection = connection
         self._path = path
         self._secrets = secrets if secrets else None
-        self._compressor = zstandard.ZstdCompressor(level=-1)  # a third faster than 1, a fifth larger
         self._decompressor = zstandard.ZstdDecompressor()
         self._opened_at = time.time()
 
@@ -73,7 +82,8 @@ class ResponseTable:
         key = self._secrets.redact(url) if self._secrets else url
         return [self._response(url, row) for row in self._connection.execute(_ALL_VARIANTS, (key,))]
 
-    def put(self, url: str, variant: str, response: Response, fetched_at: float) -> None:
+    def put(self, url: str, variant: str, response: Response, body: bytes, fetched_at: float) -> None:
+        """`body` is the response's, from `compress`."""
         final_url, headers, message = response.url, response.headers, response.message
         if secrets := self._secrets:
             url, final_url, message = secrets.redact(url), secrets.redact(final_url), secrets.redact(message)
@@ -89,7 +99,7 @@ class ResponseTable:
             response.source == "cache",
             fetched_at,
             encode(headers),
-            None if response.body_omitted else self._compressor.compress(response.body),
+            None if response.body_omitted else body,
         )
         try:
             self._connection.execute("INSERT OR REPLACE INTO replies VALUES (?,?,?,?,?,?,?,?,?,?,?)", row)
