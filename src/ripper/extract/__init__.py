@@ -9,6 +9,8 @@ The path of an `html:extract` config:
 
 Selector languages: `css`, `xpath` (on the tree in `lxml_mirror`), `jsonquery` and `jsonld`.
 
+`schema` joins JSON-LD with `microdata` and `opengraph`, by the rules in `vocabulary` and `subject`.
+
 Conversions: `text`, `numbers`, `dates` (with `months` and `locales`), `tables` and `markdown`.
 
 For other nodes: `next_page` serves `html:follow`, and `forms` serves `html:submit`.

@@ -14,14 +14,14 @@ from ripper.errors import Fault, InputError, did_you_mean
 from ripper.extract.css import Css
 from ripper.extract.jsonquery import JsonQuery
 from ripper.extract.locales import find_locale
-from ripper.extract.spec import Conversion, Field, Selection, Spec
+from ripper.extract.spec import Conversion, Field, Pick, Selection, Spec
 
 if TYPE_CHECKING:
     from ripper.extract.xpath import XPath
 
 T = TypeVar("T")
 
-SELECTION_KEYS = ("from", "jsonld", "css", "xpath", "attr", "jmespath")
+SELECTION_KEYS = ("from", "jsonld", "schema", "css", "xpath", "attr", "jmespath")
 FIELD_KEYS = (*SELECTION_KEYS, "regex", "as", "all", "required", "default", "locale", "each", "fields")
 SPEC_KEYS = ("each", "fields", "into", "locale")
 _CONVERSIONS = get_args(Conversion)
@@ -29,6 +29,7 @@ _EXCLUSIVE_KEYS = (
     ("css", "xpath"),
     ("required", "default"),
     *(("jsonld", other) for other in ("from", "css", "xpath", "attr")),
+    *(("schema", other) for other in ("from", "jsonld", "css", "xpath", "attr")),
     *(("each", other) for other in (*SELECTION_KEYS, "all")),
     *(("fields", other) for other in ("regex", "as")),
 )
@@ -108,7 +109,9 @@ class Checker:
             self.fault(f'"{key}" must be true or false.', "", place)
         return config.get(key) is True
 
-    def selection(self, config: Mapping[str, Any], place: str, within: Selection | None) -> Selection:
+    def selection(
+        self, config: Mapping[str, Any], place: str, within: Selection | None, pick: Pick
+    ) -> Selection:
         # `"all": false` is the same as leaving it out, but `"default": false` is a value.
         given = {key for key, value in config.items() if value is not False or key == "default"}
         for one, other in _EXCLUSIVE_KEYS:
@@ -118,11 +121,14 @@ class Checker:
         return Selection(
             state_path=self.text(config, "from", place, state_path),
             jsonld=self.text(config, "jsonld", place, str),
+            schema=self.text(config, "schema", place, str),
+            pick=pick if "schema" in config else Pick.ONE,
             css=self.text(config, "css", place, Css.compile),
             xpath=self.text(config, "xpath", place, _xpath),
             attr=self.text(config, "attr", place, str.lower),
             jmespath=self.text(config, "jmespath", place, JsonQuery.compile),
-            linked="jsonld" in config or (stays_within and within is not None and within.linked),
+            linked=bool(config.keys() & {"jsonld", "schema"})
+            or (stays_within and within is not None and within.linked),
         )
 
     def each(self, config: Any, place: str, within: Selection | None) -> Selection:
@@ -131,9 +137,12 @@ class Checker:
         self.known_keys(options, SELECTION_KEYS, place)
         if config == {}:
             self.fault(
-                "it selects nothing.", 'Give it "css", "xpath", "jmespath", "jsonld" or "from".', place
+                "it selects nothing.",
+                'Give it "css", "xpath", "jmespath", "schema", "jsonld" or "from".',
+                place,
             )
-        return self.selection({key: options[key] for key in SELECTION_KEYS if key in options}, place, within)
+        steps = {key: options[key] for key in SELECTION_KEYS if key in options}
+        return self.selection(steps, place, within, Pick.EACH)
 
     def fields(self, config: Any, path: str, within: Selection | None) -> tuple[Field, ...]:
         if not isinstance(config, Mapping) or not config:
@@ -151,7 +160,7 @@ class Checker:
         place = f'field "{path}"' if path else ""
         options = self._options(config, place, within)
         self.known_keys(options, FIELD_KEYS, place)
-        selection = self.selection(options, place, within)
+        selection = self.selection(options, place, within, Pick.ALL if options.get("all") else Pick.ONE)
         if "each" in options:
             selection = self.each(options["each"], place, within)
         nested = "each" in options or "fields" in options
@@ -175,7 +184,9 @@ class Checker:
     def _options(self, config: Any, place: str, within: Selection | None) -> Mapping[str, Any]:
         """Expand the shorthand: a bare string is JMESPath inside a JSON scope, and CSS anywhere else."""
         if isinstance(config, str):
-            in_json = within is not None and (within.jmespath or within.jsonld or within.state_path)
+            in_json = within is not None and (
+                within.jmespath or within.jsonld or within.schema or within.state_path
+            )
             return {"jmespath" if in_json else "css": config}
         if not isinstance(config, Mapping):
             self.fault("it must be a selector or an object.", 'For example "h1" or {"css": "h1"}.', place)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from ripper.extract.jsonld import LinkedData
     from ripper.extract.lxml_mirror import LxmlMirror
+    from ripper.extract.schema import SchemaData
     from ripper.extract.xpath import XPath
 
 URL_ATTRIBUTES = frozenset(("href", "src"))
@@ -80,7 +81,7 @@ def _media_type(page: Page) -> str:
 class Document:
     """One page. Each part is worked out on first use, so a JSON page is never parsed as HTML."""
 
-    __slots__ = ("_base", "_linked_data", "_mirror", "_root", "is_xml", "page")
+    __slots__ = ("_base", "_linked_data", "_mirror", "_root", "_schema_data", "is_xml", "page")
 
     def __init__(self, page: Page) -> None:
         self.page = page
@@ -89,6 +90,7 @@ class Document:
         self._mirror: LxmlMirror | None = None
         self._base: str | None = None
         self._linked_data: LinkedData | None = None
+        self._schema_data: SchemaData | None = None
 
     def fragment(self, html: str) -> Document:
         """Return a document for HTML that this page holds as a string, in JSON or in a feed."""
@@ -150,11 +152,19 @@ class Document:
             from ripper.extract.jsonld import LinkedData
 
             if self.is_json:
-                self._linked_data = LinkedData([self.page.html or ""])
+                self._linked_data = LinkedData.parse([self.page.html or ""])
             else:
                 scripts = self.root.css('script[type*="ld+json" i]')
-                self._linked_data = LinkedData(script.text() for script in scripts)
+                self._linked_data = LinkedData.parse(script.text() for script in scripts)
         return self._linked_data
+
+    @property
+    def schema_data(self) -> SchemaData:
+        if self._schema_data is None:
+            from ripper.extract.schema import SchemaData
+
+            self._schema_data = SchemaData(self)
+        return self._schema_data
 
     def xpath(self, xpath: XPath, node: LexborNode) -> list[Any]:
         """Return the elements, strings, number or truth value that `xpath` gives at `node`."""

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from jmespath.visitor import TreeInterpreter
@@ -19,20 +20,15 @@ from ripper.extract.jsonquery import JsonQuery
 
 # Trailing commas and comments. Strings are matched too, so that nothing inside one is removed.
 _STRING_OR_JUNK = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])|/\*.*?\*/|//[^\n]*', re.DOTALL)
+_MENTIONS = {"item", "itemListElement", "isRelatedTo", "isSimilarTo", "isAccessoryOrSparePartFor"}
 _WRAPPING = re.compile(r"\A(?:\s|<!--|<!\[CDATA\[)+")
 
 
 class LinkedData:
-    """All the objects in a page's JSON-LD blocks, which can be found by type and by `@id`."""
+    """All the objects that a page has in one syntax, which can be found by type and by `@id`."""
 
-    def __init__(self, blocks: Iterable[str]) -> None:
-        self.broken = 0  # how many blocks could not be parsed
-        level: list[Any] = []
-        for block in blocks:
-            try:
-                level += _values_in(block)
-            except (ValueError, RecursionError):
-                self.broken += 1
+    def __init__(self, level: list[Any], broken: int = 0) -> None:
+        self.broken = broken  # how many blocks could not be parsed
         self._levels: list[list[dict[str, Any]]] = []  # the objects by depth, outermost first
         while objects := list(_objects_in(level)):
             self._levels.append(objects)
@@ -45,11 +41,37 @@ class LinkedData:
                 if isinstance(name := each.get("@id"), str) and len(each) > len(self._by_id.get(name, ())):
                     self._by_id[name] = each
 
+    @classmethod
+    def parse(cls, blocks: Iterable[str]) -> LinkedData:
+        """Read blocks of JSON-LD, and count those that cannot be read."""
+        values: list[Any] = []
+        broken = 0
+        for block in blocks:
+            try:
+                values += _values_in(block)
+            except (ValueError, RecursionError):
+                broken += 1
+        return cls(values, broken)
+
+    @cached_property
+    def listed_ids(self) -> set[int]:
+        """The `id()` of each object that is an entry of a list, or is related to another object."""
+        return {
+            id(self.resolve(each))
+            for objects in self._levels
+            for holder in objects
+            for key in _MENTIONS & holder.keys()
+            for each in listed(holder[key])
+        }
+
     def of_type(self, wanted: str) -> list[dict[str, Any]]:
         """Return the outermost objects of a type: a page's product, but not related ones inside it."""
-        wanted = _short(wanted)
+        return self.of_types({last_name(wanted).casefold()})
+
+    def of_types(self, wanted: Collection[str]) -> list[dict[str, Any]]:
+        """Like `of_type`, for any of several types as `types_of` gives them."""
         for objects in self._levels:
-            if found := [self.resolve(each) for each in objects if wanted in _types_of(each)]:
+            if found := [self.resolve(each) for each in objects if any(t in wanted for t in types_of(each))]:
                 return list({id(each): each for each in found}.values())
         return []
 
@@ -86,12 +108,12 @@ class _Interpreter(TreeInterpreter):
     def visit_field(self, node: Any, value: Any) -> Any:
         if isinstance(value, list):
             inner = (self.visit_field(node, self._data.resolve(each)) for each in value)
-            return _Branches(each for one in inner for each in _listed(one)) or None
-        found = value.get(node["value"]) if isinstance(value, dict) else None
+            return _Branches(each for one in inner for each in listed(one)) or None
+        found = property_of(value, node["value"]) if isinstance(value, dict) else None
         return list(map(self._data.resolve, found)) if isinstance(found, list) else self._data.resolve(found)
 
     def visit_index(self, node: Any, value: Any) -> Any:
-        return super().visit_index(node, _listed(value))
+        return super().visit_index(node, listed(value))
 
     def visit_flatten(self, node: Any, value: Any) -> Any:
         return super().visit_flatten(*self._over_list(node, value))
@@ -106,10 +128,11 @@ class _Interpreter(TreeInterpreter):
         """Evaluate a projection's left side as a list, and return the arguments for the base class."""
         left, *rest = node["children"]
         base = self.visit(left, value)
-        return {**node, "children": [{"type": "identity"}, *rest]}, None if base is None else _listed(base)
+        return {**node, "children": [{"type": "identity"}, *rest]}, None if base is None else listed(base)
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
+    """Return a property's values, whether it has none, one or a list of them."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
@@ -139,10 +162,22 @@ def _objects_in(values: list[Any]) -> Iterator[dict[str, Any]]:
             pending.append(value.get("@graph"))
 
 
-def _types_of(value: dict[str, Any]) -> list[str]:
-    return [_short(each) for each in _listed(value.get("@type")) if isinstance(each, str)]
+def types_of(value: dict[str, Any]) -> list[str]:
+    """Return an object's types, by their last names and in lower case."""
+    return [last_name(each).casefold() for each in listed(value.get("@type")) if isinstance(each, str)]
 
 
-def _short(name: str) -> str:
-    """Reduce a type such as `https://schema.org/Product` or `schema:Product` to `product`."""
-    return re.split("[/#:]", name)[-1].strip().casefold()
+def property_of(value: dict[str, Any], name: str) -> Any:
+    """Return a property, also if its key has other capitals or a prefix, as in `Price` or `schema:price`."""
+    if name in value:
+        return value[name]
+    wanted = name.lower()
+    endings = (f":{wanted}", f"schema.org/{wanted}")
+    return next(
+        (value[key] for key in value if (low := key.lower()) == wanted or low.endswith(endings)), None
+    )
+
+
+def last_name(name: str) -> str:
+    """Reduce a type such as `https://schema.org/Product` or `schema:Product` to `Product`."""
+    return re.split("[/#:]", name.strip().rstrip("/"))[-1].strip()

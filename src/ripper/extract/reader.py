@@ -98,11 +98,14 @@ class Reader:
         selection = field.selection
         if value == "":
             return "it is blank"
-        if selection.jsonld and self.document.linked_data.broken:
-            return f'it is not in "{selection.jsonld}", and the page has JSON-LD that is not valid JSON'
+        if selection.schema and (doubt := self.document.schema_data.doubt(selection.schema)):
+            return doubt
+        if (kind := selection.jsonld or selection.schema) and self.document.linked_data.broken:
+            return f'it is not in "{kind}", and the page has JSON-LD that is not valid JSON'
         steps = {
             "from": selection.state_path,
             "jsonld": selection.jsonld,
+            "schema": selection.schema,
             "css": selection.css and selection.css.source,
             "xpath": selection.xpath and selection.xpath.source,
             "attr": selection.attr,

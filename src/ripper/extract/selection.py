@@ -21,6 +21,8 @@ def select(
     selection: Selection, scope: Any, document: Document, lookup: Lookup, *, first: bool = False
 ) -> list[Any]:
     """Return the matches of `selection` in `scope`. With `first`, it may stop after one."""
+    if selection.schema is not None:
+        return document.schema_data.select(selection.schema, selection.jmespath, selection.pick)
     if selection.state_path is not None:
         found = [lookup(selection.state_path)]
     elif selection.jsonld is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Literal
 
 from ripper.extract.css import Css
@@ -15,6 +16,14 @@ if TYPE_CHECKING:
 Conversion = Literal["number", "integer", "date", "html", "markdown", "table"]
 
 
+class Pick(Enum):
+    """What is asked of `schema`, which decides whether things other than the page's own count."""
+
+    ONE = auto()
+    ALL = auto()
+    EACH = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class Selection:
     """Where to look. The steps run in this order, each on what the one before found.
@@ -24,11 +33,13 @@ class Selection:
 
     state_path: str | None = None  # the option `from`
     jsonld: str | None = None
+    schema: str | None = None
+    pick: Pick = Pick.ONE
     css: Css | None = None
     xpath: XPath | None = None
     attr: str | None = None
     jmespath: JsonQuery | None = None
-    linked: bool = False  # whether `jmespath` runs on JSON-LD
+    linked: bool = False  # whether `jmespath` runs on what `jsonld` or `schema` found
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from ripper.llm.regexes import may_hang
 from ripper.schemacheck import shown
 
 # No XPath: it can make up a value, and CSS with :contains() reaches as far.
-LOCATING = ("css", "jsonld", "jmespath")
+LOCATING = ("css", "jsonld", "schema", "jmespath")
 READING = (*LOCATING, "attr", "regex")
 _FIELD_KEYS = (*READING, "as", "all", "required", "from", "each", "fields")
 
@@ -106,7 +106,7 @@ def spelled_out(field: Any, each: Any) -> Any:
     """
     if not isinstance(field, str) or not isinstance(each, Mapping):
         return field
-    return {"jmespath": field} if each.keys() & {"jmespath", "jsonld", "from"} else field
+    return {"jmespath": field} if each.keys() & {"jmespath", "jsonld", "schema", "from"} else field
 
 
 def with_paths_spelled_out(config: Mapping[str, Any], within: Any = None) -> dict[str, Any]:

@@ -13,7 +13,7 @@ A field is a CSS selector, which gives the text of its first match inside the ro
   "attr": an attribute to read instead of the text; href and src come out absolute
   "regex": a simple Python regex; its first group is the value
   "jmespath": a plain path, in place of "css" when the page is JSON
-  "jsonld": the @type of an embedded JSON-LD object, for "jmespath" to read"""
+  "schema": a schema.org type in the page's JSON-LD, microdata or OpenGraph, for "jmespath" to read"""
 
 _SCRIPTS = """\
 A step's "script" is the body of an async JavaScript function. It runs apart from the page, with no \
