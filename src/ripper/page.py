@@ -6,13 +6,13 @@ only when a tree is needed.
 
 from __future__ import annotations
 
-import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ripper.errors import NodeError
+from ripper.parsing import parse_html, parse_json
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
@@ -111,19 +111,17 @@ class Page:
     @property
     def tree(self) -> LexborHTMLParser:
         if self._tree is None:
-            from selectolax.lexbor import LexborHTMLParser
-
             is_xhtml = "xhtml+xml" in self.headers.get("content-type", "").lower()
             source = _SELF_CLOSED.sub(r"<\1\2></\1>", self._text()) if is_xhtml else self._utf8
-            self._tree = LexborHTMLParser(source or self._text())
+            self._tree = parse_html(source or self._text())
         return self._tree
 
     @property
     def json(self) -> Any:
         if self._json is _UNREAD:
             try:
-                self._json = json.loads(self._text())
-            except (ValueError, RecursionError) as error:
+                self._json = parse_json(self._text())
+            except ValueError as error:
                 raise NodeError(f"{self.url} is not JSON: {error}", kind="invalid") from None
         return self._json
 

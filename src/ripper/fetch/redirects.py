@@ -9,6 +9,7 @@ from ripper.fetch.headers import without_credentials
 from ripper.http.request import Request
 from ripper.http.response import FetchError, RedirectDeclined, Response
 from ripper.http.urls import absolute, identity, origin_of
+from ripper.parsing import parse_html
 
 MAX_REDIRECTS = 20
 MAX_VISITS = 3  # to one URL. A site may set a cookie and redirect back to where it began, and do so twice
@@ -88,13 +89,11 @@ def _refresh_target(response: Response) -> str | None:
 
 def _meta_refresh(response: Response) -> tuple[str, str | None]:
     """The base URL of the page, and the content of its refresh tag."""
-    from selectolax.lexbor import LexborHTMLParser
-
     # <noscript> usually leads to a plea to turn scripts on, away from the content that is already here.
     text = re.sub(
         r"(?is)<noscript\b.*?(?:</noscript|\Z)", "<noscript></noscript", response.text[:_HEAD_BYTES]
     )
-    tree = LexborHTMLParser(text)
+    tree = parse_html(text)
     meta, base = tree.css_first('meta[http-equiv="refresh" i][content]'), tree.css_first("base[href]")
     base_url = absolute(base.attributes["href"] or "", response.url) if base else None
     return base_url or response.url, meta.attributes["content"] if meta else None

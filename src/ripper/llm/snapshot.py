@@ -22,6 +22,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from ripper.extract.document import Document
 from ripper.llm.redactor import HIDDEN, SENSITIVE_NAME, Redactor
 from ripper.page import Page
+from ripper.parsing import parse_html
 
 # Elements that are left out altogether, and elements that are shown without their content.
 _DROPPED = frozenset({"script", "style", "noscript", "template", "base", "param", "source", "track"})
@@ -90,7 +91,7 @@ def snapshot(page: Page, redactor: Redactor, most_chars: int) -> str:
 
 def _html_drafts(html: str, redactor: Redactor) -> Iterator[str]:
     """The page at each level of detail, longest first."""
-    tree = LexborHTMLParser(html)
+    tree = parse_html(html)
     for value in list(dict.fromkeys(_private_values(tree)))[:_MOST_REMEMBERED]:
         redactor.hide(value)
     for node in tree.css("input[value], textarea")[:_MOST_REMEMBERED]:

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser
+from ripper.limits import LimitError
+from ripper.parsing import parse_html
 
 _DROPPED = ["script", "link", "meta", "base", "iframe", "frame", "object", "embed", "noscript", "template"]
 _ADDRESSES = frozenset(
@@ -23,7 +24,10 @@ _POLICY = (
 
 def inert_html(html: str) -> str:
     """`html` without its scripts, handlers and addresses. Its own styles and `data:` images are kept."""
-    tree = LexborHTMLParser(html)
+    try:
+        tree = parse_html(html)
+    except LimitError as error:
+        tree = parse_html(f"<p>This page cannot be shown: {error}.")
     tree.strip_tags(_DROPPED)
     rules = ["a { color: LinkText; text-decoration: underline }"]
     for element in tree.css("*"):
