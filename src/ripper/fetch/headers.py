@@ -11,21 +11,16 @@ from ripper.fetch.trusted_origins import TrustedOrigins
 from ripper.http.request import Request
 from ripper.http.response import HeaderPairs
 from ripper.http.urls import origin_of, target_of, userinfo_of
+from ripper.settings.credentials import HARMLESS_HEADER
 from ripper.settings.model import Settings
 
-# Sites invent their own names for keys (X-Api-Key, X-Auth), so the harmless headers are listed instead.
-_HARMLESS = re.compile(
-    r"accept(-\w+)?|user-agent|from|referer|dnt|cache-control|pragma|priority|content-(type|language)|range"
-    r"|upgrade-insecure-requests|x-requested-with|sec-(ch|fetch|gpc)[\w-]*",
-    re.IGNORECASE,
-)
 _FRAMING = ("content-length", "transfer-encoding")  # the transport sets these from the body
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _NOT_IN_A_VALUE = re.compile("[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 
 def is_credential(name: str) -> bool:
-    return not _HARMLESS.fullmatch(name)
+    return not HARMLESS_HEADER.fullmatch(name)
 
 
 def without_credentials(headers: HeaderPairs) -> HeaderPairs:
@@ -74,7 +69,7 @@ class HeaderPolicy:
         }
         credentials = []
         for name, value in settings.headers.items():
-            secret = settings.secrets.redact(value) != value and name.lower() != "user-agent"
+            secret = settings.secrets.redact_variables(value) != value and name.lower() != "user-agent"
             if secret or is_credential(name):
                 credentials.append((name, value))
             else:

@@ -32,6 +32,6 @@ class LiveIds:
 
     def make_live(self, request: Request) -> Request:
         """`request` with the next id. Secrets are no part of it, so a replay outlasts a changed password."""
-        redact = self._secrets.redact
+        redact = self._secrets.redact_variables
         body = redact((request.body or b"").decode(errors="surrogateescape")).encode(errors="surrogateescape")
         return replace(request, live_id=self.next_id(request.method, redact(request.url), body))

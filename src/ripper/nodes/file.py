@@ -185,7 +185,7 @@ async def _download(written: str, state: State, context: Context) -> Spooled:
         await file.restart()
         raise
     extension = extension_of(url, response)
-    slug = url_slug(context.settings.secrets.redact(identity(url)))
+    slug = url_slug(context.settings.secrets.redact_credentials(identity(url)))
     # The extension need not be in the name twice: logo-png-<hash> becomes logo-<hash>.png.
     in_slug = re.escape(extension[1:].replace(".", "-"))
     slug = re.sub(f"-{in_slug}(?=-[0-9a-f]+$)", "", slug)

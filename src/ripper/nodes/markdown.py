@@ -17,5 +17,6 @@ def write_markdown(state: State, context: Context) -> str:
         return "skipped"
     secrets = context.settings.secrets
     content = page_markdown(state.page, context.prepared).encode(errors="replace")
-    context.stage(File(f"markdown/{page_slug(state.page, secrets)}.md", secrets.redact_queries(content)))
+    content = secrets.redact_own_url(content, state.page.url)
+    context.stage(File(f"markdown/{page_slug(state.page, secrets)}.md", content))
     return "success"

@@ -102,7 +102,7 @@ def write_json(state: State, context: Context) -> str:
     # The journal keeps the records as well as the file, for the commands that compare or export runs.
     context.stage(Records.of(records_of(state.output), format="json"))
     text = encode(state.output, orjson.OPT_INDENT_2 if context.settings.output.pretty else 0)
-    content = context.settings.secrets.redact_queries(text) + b"\n"
+    content = context.settings.secrets.redact_own_url(text, state.page.url) + b"\n"
     context.stage(File(f"json/{_file_slug(state, context)}.json", content, distinct=True))
     return "success"
 
@@ -118,7 +118,8 @@ def _file_slug(state: State, context: Context) -> str:
         slug = page_slug(page, context.settings.secrets)
     else:
         item = context.dag.name if context.item is None else context.item
-        slug = title_slug(item if isinstance(item, str) else canonical(item).decode())
+        name = item if isinstance(item, str) else canonical(item).decode()
+        slug = title_slug(context.settings.secrets.redact_credentials(name))
     # A loop's iterations may share a URL, and must not overwrite each other's files.
     uses = context.local(_SlugUses, scope="item")
     uses[slug] += 1

@@ -149,7 +149,7 @@ class StepRunner:
             "__stepResults__": progress.results,
         }
         url = checked(progress.navigation.url)
-        fingerprint = context.settings.secrets.redact(
+        fingerprint = context.settings.secrets.redact_variables(
             canonical([code.script, code.condition, variables]).decode()
         )
         live_id = live_ids(context).next_id("STEP", context.placement, fingerprint.encode())

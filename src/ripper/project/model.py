@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
@@ -20,8 +20,10 @@ from ripper.errors import Fault, InputError
 from ripper.graph.document import DAGDocument
 from ripper.graph.model import DAG, EmbeddedDAGNode, ScatterNode, SingleNode
 from ripper.jsonfile import read_json
+from ripper.project.credentials import credentials_beyond
 from ripper.project.loader import PluginLoader, namespace_of
 from ripper.settings.model import Settings
+from ripper.settings.overrides import hashes_in
 from ripper.settings.statefile import load_settings
 
 Source = Path | str | Mapping[str, Any]
@@ -46,20 +48,25 @@ class Project:
 
     @cached_property
     def documents(self) -> dict[str, Any]:
-        """The JSON of each reachable DAG, by name."""
+        """The JSON of each reachable DAG, by name, without the credentials that were typed into it."""
+        return dict(self.settings.secrets.redact_given(self._written_documents))
+
+    @cached_property
+    def _written_documents(self) -> dict[str, Any]:
         return {dag.name: DAGDocument.to_dict(dag) for dag in self.dags}
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the documents, plugin code and settings that decide what the records are."""
-        stored, crawler = self.settings.stored, self.settings.crawler_json
+        written, crawler = self.settings.written, self.settings.crawler_json
         settings = [
-            *map(stored.get, _RECORD_SETTINGS),
+            *map(written.get, _RECORD_SETTINGS),
             *map(crawler.get, _CRAWL_SCOPE_SETTINGS),
             self.settings.output_schema,
+            *hashes_in(self.settings.stored.get("input")),
         ]
         code = [blake2b(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest() for path in self.sources]
-        return blake2b(canonical([self.documents, settings, code]), digest_size=16).hexdigest()
+        return blake2b(canonical([self._written_documents, settings, code]), digest_size=16).hexdigest()
 
     def warnings(self) -> Iterator[str]:
         """Warn if the `reservoir` setting matches no scatter in the documents."""
@@ -100,6 +107,10 @@ def project_of(
         faults += dict.fromkeys(_settings_faults(settings, dispatcher, dag))
     if faults or dag is None:
         raise InputError(*faults)
+    secrets = settings.secrets.including(
+        credentials_beyond(settings, dispatcher, _reachable(dispatcher, dag))
+    )
+    settings = replace(settings, secrets=secrets)
     out = out or settings.output.base_path / task_name(settings, dag.name)
     return Project(settings, dispatcher, dag, out, tuple(loader.sources))
 

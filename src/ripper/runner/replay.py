@@ -14,6 +14,7 @@ from ripper.engine.protocols import ROOT, Commit, Failure
 from ripper.errors import Fault, InputError
 from ripper.project.model import Project
 from ripper.runner.options import Options
+from ripper.settings.overrides import without_hashes
 from ripper.store.effects import SeenLink
 from ripper.store.folder import OutFolder
 from ripper.store.history import kept_run, open_runs
@@ -50,7 +51,8 @@ def plan_replay(project: Project, number: int | None, options: Options) -> tuple
         notes = [f"Replaying run {run.id}{f' with --limit {limit}' if limit else ''}, with no network."]
         if is_partial(runs, run.id):
             notes.append(f"It did not finish, so the pages that it lacks are skipped ({UNREACHED}).")
-        if changed := list(_changed_settings(runs.recipe(run.id).settings, project.settings.stored)):
+        then = project.settings.secrets.redact_given(runs.recipe(run.id).settings)
+        if changed := list(_changed_settings(then, project.settings.stored)):
             notes.append(
                 f"warning: it ran with other settings for {', '.join(changed)}."
                 " A page that it did not fetch will fail; --set gives a setting its old value."
@@ -63,9 +65,16 @@ def _changed_settings(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterat
         was, today = then.get(key), now.get(key)
         if key in ("crawler", "input"):
             was, today = was or {}, today or {}
-            yield from (f"{key}.{name}" for name in {**was, **today} if was.get(name) != today.get(name))
+            yield from (
+                f"{key}.{name}" for name in {**was, **today} if _differs(was.get(name), today.get(name))
+            )
         elif was != today:
             yield key
+
+
+def _differs(was: Any, today: Any) -> bool:
+    """A run that noted no hash of a variable's value may have had today's."""
+    return was not in (today, without_hashes(today))
 
 
 def is_partial(runs: Runs, run: int) -> bool:

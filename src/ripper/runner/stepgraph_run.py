@@ -6,7 +6,6 @@ The graph is converted to a DAG and given to `run.execute`. Its trace becomes a 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,9 @@ from ripper.nodes.step_input import checked_input, target_of
 from ripper.project.model import project_of
 from ripper.runner.options import Options
 from ripper.runner.run import execute
+from ripper.settings.credentials import secret_keys_of
 from ripper.settings.model import Settings
+from ripper.settings.statefile import with_input
 from ripper.stepgraph.conversion import to_dag
 from ripper.stepgraph.model import StepGraph, place
 from ripper.stepgraph.report import GraphReport, PageReport, StepReport, in_terms_of_steps, step_report
@@ -46,9 +47,10 @@ async def execute_step_graph(
     Raises InputError for a bad input or bad settings, and RunError if there is no browser.
     """
     check_input(step_graph, given, settings)
-    stored = {**settings.stored, "input": {**settings.stored.get("input", {}), **given}}
-    settings = replace(settings, input={**settings.input, **given}, stored=stored)
+    secret_keys = secret_keys_of(step_graph.input_schema or {})
+    settings = with_input(settings, given, lambda own, more: {**own, **more}, secret_keys)
     project = project_of(settings, to_dag(step_graph), out=out)
+    secrets = project.settings.secrets
     steps: list[StepReport] = []
     pages: dict[tuple[str, str | None], PageReport] = {}
     refusals: list[str] = []
@@ -56,7 +58,10 @@ async def execute_step_graph(
     def listen(event: Event) -> None:
         if not isinstance(event, StepEnded):
             return
-        detail = settings.secrets.redact_json(event.step.detail or {})
+        noted = event.step.detail or {}
+        detail = secrets.redact_json(noted)
+        if "result" in detail:
+            detail["result"] = secrets.redact_result(noted["result"], noted.get("url"), None)
         if detail.get("refused"):
             refusals.append(detail["error"])
             return
@@ -68,10 +73,11 @@ async def execute_step_graph(
             on_step(steps[-1])
 
     ended = await execute(project, Options(fresh=True, listeners=[listen]))
+    page = ended.state.page
     error = ended.summary.error and in_terms_of_steps(ended.summary.error)
     return GraphReport(
         "failed" if error else "completed",
-        None if error else settings.secrets.redact_json(ended.state.output),
+        None if error else secrets.redact_result(ended.state.output, page.url, page.html),
         error,
         tuple(steps),
         tuple(pages.values()),

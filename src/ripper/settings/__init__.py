@@ -6,5 +6,6 @@ converters   checks that JSON Schema cannot make, such as whether a file exists
 schema       generates `schemas/settings.schema.json` from the model
 statefile    `load_settings`: reads, overrides, validates and converts
 overrides    `--set` and `${NAME}`
-secrets      keeps values from the environment out of the journal and of messages
+credentials  tells credentials from ordinary values
+secrets      keeps them out of the journal and of messages
 """

@@ -206,7 +206,9 @@ class Settings:
     folder: Path = Path()  # what relative paths were joined to; it holds `plugins/`
     file: str = field(default="settings", compare=False)  # how messages name the source
     secrets: Secrets = field(default_factory=Secrets, repr=False, compare=False)
-    # The JSON that the journal keeps: after `--set`, and before `${NAME}` is filled in.
+    # The JSON after `--set`, and before `${NAME}` is filled in. It may hold credentials.
+    written: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    # The same without credentials, as the journal keeps it.
     stored: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property

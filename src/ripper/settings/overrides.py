@@ -15,8 +15,10 @@ from ripper.jsonfile import parse_json
 from ripper.schemacheck import KeyPath, Schema, dotted, shown
 from ripper.settings.declaration import declared, secret_paths
 from ripper.settings.model import Settings
+from ripper.settings.secrets import map_texts, short_hash
 
 _VARIABLE = re.compile(r"(\$?)\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_HASHED = re.compile(r"\$\{(\w+)#\w+\}")
 _SECRET_PATHS = tuple(secret_paths(Settings))
 # Objects whose keys may hold dots of their own: `mirror.https://shop.example=site`.
 _FLAT_OBJECTS = tuple(key for key, _, declaration in declared(Settings) if declaration.convert_key)
@@ -64,6 +66,26 @@ def _parse_for_key(text: str, schema: Schema, path: KeyPath) -> Any:
     if "array" in types and not (isinstance(value, bool) and "boolean" in types):
         return [_parse_for_key(text, schema, (*path, 0))]
     return value
+
+
+def with_hashes(value: Any, variables: Mapping[str, str]) -> Any:
+    """A JSON value in which each `${NAME}` of `variables` has become `${NAME#hash of its value}`."""
+
+    def marked(match: re.Match[str]) -> str:
+        escaped, name = match.groups()
+        return match[0] if escaped or name not in variables else f"${{{name}#{short_hash(variables[name])}}}"
+
+    return map_texts(value, lambda text: _VARIABLE.sub(marked, text))
+
+
+def hashes_in(value: Any) -> list[str]:
+    """The marks that `with_hashes` left in a value."""
+    return sorted(each[0] for each in _HASHED.finditer(str(value)))
+
+
+def without_hashes(value: Any) -> Any:
+    """Undo `with_hashes`."""
+    return map_texts(value, lambda text: _HASHED.sub(r"${\1}", text))
 
 
 def _is_secret(path: KeyPath) -> bool:

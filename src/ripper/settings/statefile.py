@@ -7,7 +7,7 @@ The JSON goes through four steps: `--set`, `${NAME}`, the generated JSON Schema,
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import MISSING, Field, replace
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -16,11 +16,14 @@ from ripper.errors import Fault, InputError
 from ripper.jsonfile import as_json, read_json
 from ripper.schemacheck import Schema, dotted, located_faults, shipped_schema, shown, without
 from ripper.settings.converters import Converter, RelativeTo
+from ripper.settings.credentials import HARMLESS_HEADER, credentials_in, credentials_in_input
 from ripper.settings.declaration import Declaration, declared, section_type
 from ripper.settings.model import Settings
-from ripper.settings.overrides import VariableExpander, apply_override
+from ripper.settings.overrides import VariableExpander, apply_override, with_hashes
 from ripper.settings.secrets import Secrets
 from ripper.textfile import shown_path
+
+Merge = Callable[[Mapping[str, Any], Mapping[str, Any]], Mapping[str, Any]]
 
 
 def load_settings(
@@ -54,11 +57,11 @@ def load_settings(
             apply_override(data, override, schema)
         except InputError as error:
             faults += error.faults
-    stored = _without_nulls(data, schema)
+    written = _without_nulls(data, schema)
 
     # The schema's faults quote values, so secrets are filled in only after it has been checked.
     expander = VariableExpander(os.environ, schema)
-    data = expander.expand(stored, secret=False)
+    data = expander.expand(written, secret=False)
     unset = {path for path, _ in expander.faults}
     invalid = [(path, fault) for path, fault in located_faults(data, schema) if not unset & {path, path[:-1]}]
     data = expander.expand(data, secret=True)
@@ -70,11 +73,43 @@ def load_settings(
     faults += [fault for _, fault in invalid] + builder.faults
     if faults:
         raise InputError(*(fault.within(file=file) for fault in faults))
-    settings = Settings(**values, folder=folder, file=file, secrets=Secrets(expander.secrets), stored=stored)
-    if settings.wiki.password and stored["wiki"]["password"] == settings.wiki.password:
-        # It was typed in and not read from a variable, so redaction would not keep it out of the journal.
-        stored["wiki"]["password"] = "(not stored)"
-    return settings
+    secrets = Secrets(expander.secrets, credentials_in(data))
+    stored = _storable(written, secrets, expander.secrets)
+    return Settings(**values, folder=folder, file=file, secrets=secrets, written=written, stored=stored)
+
+
+def _storable(written: Mapping[str, Any], secrets: Secrets, variables: Mapping[str, str]) -> dict[str, Any]:
+    """The settings as the journal keeps them: without credentials, and with no variable's value.
+
+    In `input`, a variable that is no credential is followed by a hash, so that runs can tell if it changed.
+    """
+    ordinary = {name: value for name, value in variables.items() if value not in secrets.credentials}
+    stored: dict[str, Any] = dict(secrets.redact_given(written))
+    if ordinary and "input" in stored:
+        stored["input"] = with_hashes(stored["input"], ordinary)
+    if "headers" in stored:  # a site may take its key in a header of any name
+        stored["headers"] = {
+            name: value if HARMLESS_HEADER.fullmatch(name) or "${" in value else "(not stored)"
+            for name, value in stored["headers"].items()
+        }
+    return stored
+
+
+def with_input(
+    settings: Settings, given: Mapping[str, Any], merge: Merge, secret_keys: Iterable[str]
+) -> Settings:
+    """`settings` with a job's or a command's input laid over their own. A `${NAME}` in it stays text."""
+    secrets = settings.secrets.including(credentials_in_input(given, secret_keys))
+    return replace(
+        settings,
+        input=merge(settings.input, given),
+        secrets=secrets,
+        written={**settings.written, "input": merge(settings.written.get("input", {}), given)},
+        stored={
+            **settings.stored,
+            "input": merge(settings.stored.get("input", {}), secrets.redact_given(given)),
+        },
+    )
 
 
 def _without_nulls(data: dict[str, Any], schema: Schema) -> dict[str, Any]:

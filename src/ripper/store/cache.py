@@ -25,7 +25,7 @@ class Cache:
             self._connection = open_database(
                 path if path.exists() else Path(":memory:"), (SCHEMA,), read_only=read_only
             )
-        self._responses = ResponseTable(self._connection, path, secrets)
+        self._responses = ResponseTable(self._connection, path, secrets, across_runs=True)
 
     def get(self, url: str, variant: str) -> Response | None:
         response = self._responses.get(url, variant)

@@ -43,6 +43,15 @@ def open_database(path: Path, migrations: Sequence[str], *, read_only: bool = Fa
     return connection
 
 
+def make_private(path: Path) -> None:
+    """Let only its owner read a database, its side files and its folder, where the file system allows it."""
+    with suppress(OSError):
+        path.parent.chmod(path.parent.stat().st_mode & 0o700)
+    for each in path.parent.glob(f"{path.name}*"):
+        with suppress(OSError):
+            each.chmod(each.stat().st_mode & 0o700)
+
+
 def checkpoint(path: Path) -> None:
     """Copy committed changes from the write-ahead log into the file, without blocking its writer.
 

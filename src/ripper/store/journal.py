@@ -10,6 +10,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from hashlib import blake2b
 from pathlib import PurePosixPath
 from typing import Any
@@ -159,7 +160,7 @@ class RunJournal:
         failure = outcome.failure and self._json(
             {name: getattr(outcome.failure, name) for name in Failure.__slots__}
         )
-        collected = outcome.collected and self._secrets.redact(outcome.collected.decode())
+        collected = outcome.collected and self._secrets.redact_credentials(outcome.collected.decode())
         row = (
             self._run.id,
             commit.key,
@@ -189,7 +190,9 @@ class RunJournal:
         query = "SELECT round, first_record, last_record FROM effects WHERE run = ? AND item = ? AND slot = ?"
         known = self._has_effects and self._db.execute(query, key).fetchone()
         if self._has_secrets and isinstance(effect, Records):
-            effect = replace(effect, lines=tuple(map(self._secrets.redact_queries, effect.lines)))
+            hide = partial(self._secrets.redact_own_url, url=staged.url)
+            keys = effect.identities and tuple(map(hide, effect.identities))
+            effect = replace(effect, lines=tuple(map(hide, effect.lines)), identities=keys)
         if known and not self._supersedes(effect, *known):
             query = "UPDATE effects SET round = ? WHERE run = ? AND item = ? AND slot = ? AND round != ?"
             self._db.execute(query, (self._run.round, *key, self._run.round))

@@ -65,7 +65,10 @@ def compress(bodies: list[bytes]) -> list[bytes]:
 class ResponseTable:
     """Reads and writes the table. The owner of the connection commits."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path, secrets: Secrets) -> None:
+    def __init__(
+        self, connection: sqlite3.Connection, path: Path, secrets: Secrets, *, across_runs: bool = False
+    ) -> None:
+        self._across_runs = across_runs
         self._connection = connection
         self._path = path
         self._secrets = secrets if secrets else None
@@ -73,20 +76,31 @@ class ResponseTable:
         self._opened_at = time.time()
 
     def get(self, url: str, variant: str) -> Response | None:
-        key = self._secrets.redact(url) if self._secrets else url
-        row = self._connection.execute(_ONE, (key, variant)).fetchone()
-        return self._response(url, row) if row else None
+        for key in self._keys(url, variant):
+            if row := self._connection.execute(_ONE, key).fetchone():
+                return self._response(url, row)
+        return None
+
+    def _keys(self, url: str, variant: str) -> list[tuple[str, str]]:
+        if self._secrets is None:
+            return [(url, variant)]
+        return self._secrets.storage_keys(url, variant, across_runs=self._across_runs)
 
     def all_variants(self, url: str) -> list[Response]:
         """Return every response that is stored for `url`, the latest first."""
-        key = self._secrets.redact(url) if self._secrets else url
-        return [self._response(url, row) for row in self._connection.execute(_ALL_VARIANTS, (key,))]
+        keys = dict(self._keys(url, ""))
+        return [
+            self._response(url, row)
+            for key in keys
+            for row in self._connection.execute(_ALL_VARIANTS, (key,))
+        ]
 
     def put(self, url: str, variant: str, response: Response, body: bytes, fetched_at: float) -> None:
         """`body` is the response's, from `compress`."""
         final_url, headers, message = response.url, response.headers, response.message
         if secrets := self._secrets:
-            url, final_url, message = secrets.redact(url), secrets.redact(final_url), secrets.redact(message)
+            url, variant = self._keys(url, variant)[0]
+            final_url, message = secrets.redact(final_url), secrets.redact(message)
             headers = tuple((name, secrets.redact(value)) for name, value in headers)
         row = (
             url,

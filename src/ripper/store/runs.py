@@ -15,7 +15,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ripper.engine.protocols import ROOT
-from ripper.store.database import open_database, writing
+from ripper.store.database import make_private, open_database, writing
 from ripper.store.folder import OutFolder, run_folder
 from ripper.store.schema import MIGRATIONS, TABLES_OF_RESULTS
 from ripper.values import decode, encode
@@ -71,6 +71,8 @@ class Runs:
         self.out = out
         with writing(out.journal):
             self._db = open_database(out.journal, MIGRATIONS, read_only=read_only)
+        if not read_only:
+            make_private(out.journal)
 
     def close(self) -> None:
         self._db.close()

@@ -36,7 +36,7 @@ def title_slug(title: str) -> str:
 def page_slug(page: Page, secrets: Secrets) -> str:
     """The file name for a page, without an extension: by its title for a wiki page, else by its URL."""
     if page.url and page.wikitext is None:
-        return url_slug(secrets.redact(page.url))
+        return url_slug(secrets.redact_credentials(page.url))
     if page.title:
         return title_slug(page.title)
     raise NodeError("there is no page to name the file after: place a fetch before this node")

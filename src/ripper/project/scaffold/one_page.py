@@ -62,7 +62,7 @@ def project_settings(url: str, overrides: Sequence[str], folder: Path) -> tuple[
             Fault(f'"{url}" is not an http(s) URL.', "Give it in full, as in https://shop.example/.")
         )
     settings = load_settings({"urls": [url]}, overrides=overrides, folder=folder, file="--set")
-    return settings, {key: value for key, value in settings.stored.items() if key != "urls"}
+    return settings, {key: value for key, value in settings.written.items() if key != "urls"}
 
 
 def check_vacant(folder: Path) -> None:

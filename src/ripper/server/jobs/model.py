@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, get_args
 
+from ripper.settings.credentials import credentials_in_input
+from ripper.settings.secrets import Secrets
+
 Json = Mapping[str, Any]
 Status = Literal["queued", "running", "completed", "failed", "cancelled"]
 # "steps" runs a saved step graph, and "trial" one that is not saved. In a "draft", a model writes one.
@@ -26,6 +29,16 @@ class JobSpec:
     input: Json
     definition: Json | None = None
     secret_keys: tuple[str, ...] = ()  # the keys of `input` that responses leave out
+
+    @property
+    def secrets(self) -> Secrets:
+        return Secrets(found=credentials_in_input(self.input, self.secret_keys))
+
+    @property
+    def public_input(self) -> Json:
+        """The input as responses show it, and as it is kept once the job has ended."""
+        kept = {key: each for key, each in self.input.items() if key not in self.secret_keys}
+        return dict(self.secrets.redact_given(kept))
 
 
 @dataclass
@@ -72,15 +85,12 @@ class Job:
         return self.spec.kind == "scraper"
 
     def to_json(self) -> dict[str, Any]:
-        public_input = {
-            key: each for key, each in self.spec.input.items() if key not in self.spec.secret_keys
-        }
         return {
             "id": self.id,
             "service": self.spec.service,
             "kind": self.spec.kind,
             "status": self.status,
-            "input": public_input,
+            "input": self.spec.public_input,
             "error": self.error,
             "attempts": self.attempts,
             "createdAt": _timestamp(self.created),

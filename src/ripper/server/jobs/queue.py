@@ -86,7 +86,7 @@ class JobQueue:
     def submit(self, spec: JobSpec, idempotency_key: str | None = None) -> Job:
         """Store a new job, or return the earlier one with this idempotency key. Raises a 409 or a 429."""
         if idempotency_key and (earlier := self.store.with_idempotency_key(idempotency_key)):
-            if (earlier.spec.service, earlier.spec.input) != (spec.service, spec.input):
+            if (earlier.spec.service, earlier.spec.public_input) != (spec.service, spec.public_input):
                 raise HttpError(409, f"This Idempotency-Key belongs to another request, job {earlier.id}.")
             return earlier
         if self.store.counts()["queued"] >= self._options.max_queue:
@@ -149,7 +149,7 @@ class JobQueue:
                 try:
                     await self._work(job, out, report)
                 except Exception as error:
-                    report.error = _error_message(job, error)
+                    report.error = job.spec.secrets.redact(_error_message(job, error))
             if active.scope.cancelled_caught and not active.cancelled:
                 self._requeue_or_end(job, report)
                 return

@@ -65,7 +65,7 @@ class JobRunner:
         from ripper.llm.steps import generate_steps
 
         def show_progress(line: str) -> None:
-            report.progress = {"note": line}
+            report.progress = {"note": job.spec.secrets.redact(line)}
 
         given, endpoint = job.spec.input, Endpoint.from_environment(os.environ)
         drafted = await generate_steps(

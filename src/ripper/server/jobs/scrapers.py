@@ -16,7 +16,7 @@ from ripper.engine.events import Event, StepEnded
 from ripper.engine.protocols import TraceEntry
 from ripper.errors import RunError
 from ripper.graph.draw.captions import FAILURE_PORTS
-from ripper.project.model import Project, load_project
+from ripper.project.model import load_project
 from ripper.runner.options import Options, Progress
 from ripper.runner.run import execute
 from ripper.server.jobs import outputs
@@ -24,6 +24,7 @@ from ripper.server.jobs.model import Job, JobReport, Json
 from ripper.server.responses import api_path
 from ripper.server.services.input_schema import merged
 from ripper.server.services.model import ScraperService
+from ripper.settings.statefile import with_input
 from ripper.store.folder import OutFolder
 from ripper.store.history import History, failure_entry
 from ripper.store.runs import Runs
@@ -42,7 +43,8 @@ async def run_scraper(service: ScraperService, job: Job, out: Path, report: JobR
             replace(service, project=project).validate_input(job.spec.input)
             tally = _PlacementTally(service, report)
             options = Options(listeners=(tally.on_event,), on_progress=tally.update_report)
-            summary = (await execute(_with_input(project, job.spec.input), options)).summary
+            settings = with_input(project.settings, job.spec.input, merged, job.spec.secret_keys)
+            summary = (await execute(replace(project, settings=settings), options)).summary
         report.error = summary["error"]
     finally:
         with suppress(RunError):
@@ -59,13 +61,6 @@ def _summary_if_finished(out: Path) -> Json | None:
     with closing(Runs(OutFolder(out))) as runs:
         last = runs.last_live()
         return runs.summary(last.id) if last and last.ended else None
-
-
-def _with_input(project: Project, given: Json) -> Project:
-    """Merge a job's input into settings that are already loaded, so that a `${NAME}` in it stays text."""
-    settings = project.settings
-    stored = {**settings.stored, "input": merged(settings.stored.get("input", {}), given)}
-    return replace(project, settings=replace(settings, input=merged(settings.input, given), stored=stored))
 
 
 def _report_from_journal(service: ScraperService, job: Job, out: Path, report: JobReport) -> None:

@@ -10,7 +10,7 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +73,7 @@ class JobStore:
                 self._db = open_database(self._path, MIGRATIONS)
                 # A job that the API has accepted must survive a power cut.
                 self._db.execute("PRAGMA synchronous = FULL")
+                self._db.execute("PRAGMA secure_delete = ON")
             except BaseException:
                 self._lock.release()
                 raise
@@ -147,15 +148,19 @@ class JobStore:
 
     def end(self, job: Job, status: Status, report: JobReport, folder_bytes: int = 0) -> None:
         """Store a job's outcome, and its size on disk for `prune`. A job that has ended stays as it is."""
+        public = job.spec.public_input  # its credentials were kept only so that it could outlast a restart
         packed = encode(vars(report), lenient=True)
         error = report.error and report.error.encode(errors="replace").decode()
         with self._transaction() as db:
             db.execute(
-                "UPDATE jobs SET status = ?, ended = ?, error = ?, report = ?,"
+                "UPDATE jobs SET status = ?, ended = ?, error = ?, report = ?, input = ?,"
                 " bytes = ? + length(input) + length(definition)"
                 " WHERE id = ? AND status IN ('queued', 'running')",
-                (status, time.time(), error, packed, folder_bytes + len(packed), job.id),
+                (status, time.time(), error, packed, encode(public), folder_bytes + len(packed), job.id),
             )
+        if public != job.spec.input:
+            with suppress(sqlite3.Error):
+                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the log has the row as it was
 
     def prune(self, keep_jobs: int, keep_bytes: int) -> list[Path]:
         """Delete the oldest ended jobs beyond either limit, and return their folders for the caller to

@@ -58,12 +58,6 @@ def properties_of(schema: Schema) -> dict[str, Schema]:
     return {key: each if isinstance(each, Mapping) else {} for key, each in declared}
 
 
-def secret_keys(schema: Schema) -> tuple[str, ...]:
-    """Return the keys whose values must never appear in a response."""
-    declared = properties_of(schema).items()
-    return tuple(key for key, each in declared if each.get("writeOnly") or each.get("format") == "password")
-
-
 def defaults_of(schema: Schema) -> dict[str, Any]:
     return {key: each["default"] for key, each in properties_of(schema).items() if "default" in each}
 

@@ -19,7 +19,8 @@ from ripper.schemacheck import Schema, schema_faults
 from ripper.server.jobs.model import JobSpec, Json, Kind
 from ripper.server.responses import invalid_request
 from ripper.server.services import origins
-from ripper.server.services.input_schema import defaults_of, scraper_schema, secret_keys, step_graph_schema
+from ripper.server.services.input_schema import defaults_of, scraper_schema, step_graph_schema
+from ripper.settings.credentials import secret_keys_of
 from ripper.settings.model import Settings
 from ripper.stepgraph.conversion import to_dag
 from ripper.stepgraph.model import StepGraph
@@ -60,7 +61,7 @@ class StepGraphService:
         """Validate the input, and return the job that runs the service on it."""
         self.validate_input(given)
         kind: Kind = "steps" if self.path else "trial"
-        return JobSpec(self.name, kind, given, self.step_graph.as_json(), secret_keys(self.input_schema))
+        return JobSpec(self.name, kind, given, self.step_graph.as_json(), secret_keys_of(self.input_schema))
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class ScraperService:
     def job_spec(self, given: Json) -> JobSpec:
         """Validate the input, and return the job that runs the service on it."""
         self.validate_input(given)
-        return JobSpec(self.name, "scraper", given, secret_keys=secret_keys(self.input_schema))
+        return JobSpec(self.name, "scraper", given, secret_keys=secret_keys_of(self.input_schema))
 
 
 Service = StepGraphService | ScraperService
