@@ -110,7 +110,7 @@ class Redactor:
 
     def _without_known(self, text: str, *, words: bool) -> str:
         """Replaces the known values. Plain words and very short values are included only with `words`."""
-        text = self._secrets.redact(text)
+        text = self._secrets.redact_variables(text)
         if words not in self._patterns:
             forms = [form for form in self._marks if words or not _PLAIN_WORD.fullmatch(form)]
             listed = "|".join(map(_pattern_for, sorted(forms, key=len, reverse=True)))

@@ -1,6 +1,6 @@
 """Finds the credentials that a project has outside its settings: in its documents and its list files.
 
-`model.project_of` adds them to the settings' secrets.
+`model.Project` adds them to its settings' secrets.
 """
 
 from __future__ import annotations

@@ -41,6 +41,12 @@ class Project:
     out: Path  # the task's output folder
     sources: tuple[Path, ...] = ()  # its plugins' Python files
 
+    def __post_init__(self) -> None:
+        secrets = self.settings.secrets.including(
+            credentials_beyond(self.settings, self.dispatcher, self.dags)
+        )
+        object.__setattr__(self, "settings", replace(self.settings, secrets=secrets))
+
     @cached_property
     def dags(self) -> tuple[DAG, ...]:
         """The DAGs that a run can reach, leaves first, so the entry is last."""
@@ -107,10 +113,6 @@ def project_of(
         faults += dict.fromkeys(_settings_faults(settings, dispatcher, dag))
     if faults or dag is None:
         raise InputError(*faults)
-    secrets = settings.secrets.including(
-        credentials_beyond(settings, dispatcher, _reachable(dispatcher, dag))
-    )
-    settings = replace(settings, secrets=secrets)
     out = out or settings.output.base_path / task_name(settings, dag.name)
     return Project(settings, dispatcher, dag, out, tuple(loader.sources))
 

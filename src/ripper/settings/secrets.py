@@ -186,7 +186,7 @@ def short_hash(*values: str) -> str:
 
 def _names_of(found: Iterable[Credential], variables: Mapping[str, str]) -> dict[str, str]:
     """A distinct name for each value: its variable's, or else its key's."""
-    names = {value: name for name, value in reversed(variables.items())}
+    names = {value: name for name, value in reversed(list(variables.items()))}
     by_name = defaultdict(set)
     for each in found:
         if each.value not in names:
