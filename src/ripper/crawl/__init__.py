@@ -5,5 +5,6 @@
 - `crawler` runs the crawl, and states the rules for its order.
 - `frontier` remembers the URLs seen, and decides what each result means. `scope` holds the user's rules.
 - `link_loader` makes the requests. `links` and `sitemaps` read the URLs in the responses.
+- `repeats` finds pages that repeat another, by their URLs' `spellings` and their content's `fingerprint`.
 - `stream` carries collected URLs to a scatter, and pauses the crawl when the scatter falls behind.
 """

@@ -15,6 +15,7 @@ Responses arrive in any order. These rules decide the order in which they are pr
    Until then, links that look out of scope are deferred, not refused.
 5. Sitemaps are read one at a time, when the links run out. Under `maxDepth` they are all read before any link
    is followed, because their pages are at depth 0.
+6. A page that may repeat a better URL, such as its canonical one, is queued again after that one.
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ import anyio
 
 from ripper.crawl.frontier import Frontier, FrontierUpdate, Link, LinkResult
 from ripper.crawl.link_loader import LinkLoader
+from ripper.crawl.repeats import RepeatFinder
 from ripper.engine.task_pool import TaskPool, open_task_pool
 from ripper.http.response import FetchError
 from ripper.http.urls import host_of, origin_of
@@ -64,6 +66,7 @@ class Crawler:
         *,
         per_host: int,
         sitemaps: bool | list[str],
+        repeats: RepeatFinder | None,
     ) -> None:
         self.frontier = frontier
         # A consumer may replace this to pause a URL's host. It must call `wake` when there is room again.
@@ -71,6 +74,7 @@ class Crawler:
         self.started = anyio.Event()  # set when a start URL has been fetched, or none can be
         self.start_errors: list[tuple[Link, FetchError]] | None = None  # set if none could be
         self._loader = loader
+        self._repeats = repeats
         self._on_update = on_update
         # A few more than the host allows, so that a request is already waiting when a slot comes free.
         self._tasks_per_host = per_host + max(per_host // 4, 2)
@@ -186,6 +190,10 @@ class Crawler:
                 break
             del queue.loaded[number]
             self._loader.parse(result)
+            if self._deferred is not None and result.link.referrer is None:
+                self.frontier.scope.add_start(result.link.url, result.url, result.links or ())
+            if self._repeats:
+                await self._repeats.judge(result)
             queue.processed += 1
             self._unprocessed -= 1
             self._unprocessed_targets -= result.link.target
@@ -205,7 +213,6 @@ class Crawler:
         frontier = self.frontier
         if result.link.referrer is None:
             self._starts_left -= 1
-            frontier.scope.add_start(result.link.url, result.url, result.links or ())
             if not _was_reached(result):
                 # Who reports this failure depends on whether any other start URL is reached.
                 deferred.append((result, []))

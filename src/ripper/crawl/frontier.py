@@ -6,16 +6,21 @@ links found to `add`. The decisions gather in a `FrontierUpdate`, which the craw
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterable, Mapping
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ripper.crawl.scope import Scope
+from ripper.crawl.spellings import is_endless, without_inert, without_tracking
 from ripper.http.response import FetchError, RedirectDeclined, Response
 from ripper.http.urls import checked, identity
 from ripper.page import Page
-from ripper.store.effects import SeenLink
+from ripper.store.effects import REDIRECTS_TO, SeenLink
+
+REPEATS_PAGED_PAST = 5  # a list may have this many equal pages, such as empty ones, and then go on
+
+RepeatReason = Literal["tracking", "session-id", "canonical", "query", "www", "trap", "alias"]
 
 
 class Link(NamedTuple):
@@ -28,6 +33,13 @@ class Link(NamedTuple):
     target: bool  # whether it is to be collected
 
 
+class Repeat(NamedTuple):
+    """Why a URL is skipped, and the URL that gives its page."""
+
+    reason: RepeatReason
+    original: str
+
+
 @dataclass(slots=True)
 class LinkResult:
     """What loading a link gave."""
@@ -38,6 +50,12 @@ class LinkResult:
     page: Page | None = None
     error: FetchError | None = None
     response: Response | None = None  # an HTML page that is still to be parsed
+    canonical: str | None = None
+    is_reusable: bool = False  # whether the item may take `page` in place of fetching it
+    # `RepeatFinder` sets these.
+    repeat: Repeat | None = None
+    waits_for: str | None = None  # a URL that must be processed first, since this may be a repeat of it
+    marks: Sequence[str] = ()
 
 
 @dataclass
@@ -52,9 +70,14 @@ class FrontierUpdate:
 
 
 class Frontier:
-    """Made from the `crawler` object, with its start URLs already waiting."""
+    """Made from the `crawler` object, with its start URLs already waiting.
 
-    def __init__(self, crawler: Mapping[str, Any]) -> None:
+    `earlier` holds the links that the run saw before it was resumed, or that the replayed run saw. Of a
+    page's several URLs, the one taken then is taken again, since items and stored pages are known by it.
+    """
+
+    def __init__(self, crawler: Mapping[str, Any], earlier: Sequence[SeenLink] = ()) -> None:
+        self.skips_repeats: bool = crawler.get("skipRepeats", True)
         self.scope = Scope(crawler)
         self.max_pages: int | None = crawler.get("maxPages")
         self.max_depth: int | None = crawler.get("maxDepth")
@@ -62,8 +85,19 @@ class Frontier:
         self.collected = 0
         self.targets_ahead = 0  # targets that are queued or loading
         self.too_deep = False  # whether maxDepth has kept a link out
+        self.marked: dict[str, str] = {}  # the URL that was kept, by each mark that `RepeatFinder` gave it
+        self.anchors: set[str] = set()  # the first part of each mark
+        self._repeats_of: Counter[str] = Counter()
         self._update = FrontierUpdate()
         self._processed: dict[str, bool] = {}  # has a key for the identity of every URL seen
+        self._pending: set[str] = set()  # the identities of the links that are waiting or loading
+        self._held: dict[str, list[Link]] = {}  # by the identity of the link that they wait for
+        self._spellings: dict[str, str] = {}  # URLs with inert parameters, by their identity without them
+        self._earlier = {link.url for link in earlier if link.was_taken} if self.skips_repeats else set()
+        for url in sorted(self._earlier):
+            self._note_spelling(url)
+        for link in earlier:
+            self._keep_marks(link.url, (link.marks or "").split())
         starts = crawler.get("startUrls") or ()
         for url in map(checked, [starts] if isinstance(starts, str) else starts):
             if self.scope.excludes(url):
@@ -83,6 +117,15 @@ class Frontier:
         """Whether a redirect has already led to this link's page."""
         return self._processed[identity(link.url)]
 
+    def has_processed(self, url: str) -> bool:
+        return self._processed.get(identity(url), False)
+
+    def expects(self, url: str, beside: Link) -> bool:
+        """Whether `url` is still to be processed. If it was taken earlier, it is now queued like `beside`."""
+        if url in self._earlier:
+            self.add([url], beside.referrer or url, beside.depth)
+        return identity(url) in self._pending
+
     def add(self, urls: Iterable[str], referrer: str, depth: int) -> None:
         """Queue the URLs that are new and in scope, and record why any other new one is left out."""
         scope, seen = self.scope, self._processed
@@ -99,20 +142,65 @@ class Frontier:
                 self.too_deep = True
                 self._update.seen.append(SeenLink(url, referrer, "lies past crawler.maxDepth", counted=False))
             elif reason is None:
-                self._queue(Link(url, referrer, depth, followed, target))
+                link = Link(url, referrer, depth, followed, target)
+                if not (self.skips_repeats and self._skipped_unread(link)):
+                    self._queue(link)
             else:
                 seen[identity(url)] = False
                 self._update.seen.append(SeenLink(url, referrer, reason, counted=False))
 
+    def _skipped_unread(self, link: Link) -> bool:
+        """Skip a new link if its URL alone shows it to be a repeat or a trap, and return whether it did."""
+        url = link.url
+        if is_endless(url):
+            self._skip(link, "trap")
+        elif original := self._other_spelling(url) or self._untracked(url):
+            self._skip_repeat(link, url, Repeat(_inert_difference(url, original), original))
+        else:
+            return False
+        self._processed[identity(url)] = False
+        return True
+
+    def _untracked(self, url: str) -> str | None:
+        """Return `url` without its tracking parameters, if it has some and can do without them."""
+        clean = without_tracking(url)
+        if clean == url or url in self._earlier:
+            return None
+        return clean if self.scope.treatment(clean) == self.scope.treatment(url) else None
+
+    def _other_spelling(self, url: str) -> str | None:
+        """Return the URL already taken that differs from `url` only in inert parameters, if there is one."""
+        if url in self._earlier:
+            return None
+        bare = without_inert(url)
+        other = self._spellings.get(identity(bare))
+        if other is None and bare != url and (identity(bare) in self._processed or bare in self._earlier):
+            other = bare
+        if other is None or other == url or self.scope.treatment(other) != self.scope.treatment(url):
+            return None
+        return other
+
+    def _note_spelling(self, url: str) -> None:
+        if (bare := without_inert(url)) != url:
+            self._spellings.setdefault(identity(bare), url)
+
     def _queue(self, link: Link) -> None:
-        self._processed[identity(link.url)] = False
+        key = identity(link.url)
+        self._processed[key] = False
+        self._pending.add(key)
+        self._note_spelling(link.url)
         self.waiting.append(link)
         self.targets_ahead += link.target
         self._update.seen.append(SeenLink(link.url, link.referrer))
 
     def process(self, result: LinkResult) -> list[str]:
         """Collect, skip or report a loaded link, and return the URLs on its page that may be followed."""
-        link, url, error, scope = result.link, result.url, result.error, self.scope
+        link, url, error = result.link, result.url, result.error
+        self._release(link.url)
+        if result.waits_for and identity(result.waits_for) in self._pending:
+            self._held.setdefault(identity(result.waits_for), []).append(link)
+            # Under maxDepth its links cannot wait, or a longer way might reach them first.
+            return (result.links or []) if link.followed and self.max_depth is not None else []
         self.targets_ahead -= link.target
         if isinstance(error, RedirectDeclined):
             return self._skip(link, "redirect")
@@ -121,23 +209,74 @@ class Frontier:
         if error and error.kind != "not-text":
             self._fail(link, error)
             return []
-        if url != link.url:
-            self._update.seen.append(SeenLink(link.url, link.referrer, f"redirects to {url}", counted=False))
-        if self._processed.get(identity(url)):
+        if (url != link.url and self._redirects_to_a_known_page(link, url)) or self.has_processed(url):
             return []
         self._processed[identity(url)] = True
-        # The URL where the link ended is judged, which after a redirect is not the one that was queued.
-        followed = link.referrer is None or scope.follows(url)
-        target = scope.collects(url) and scope.refusal(url) is None
-        if url != link.url:
-            self._update.seen.append(SeenLink(url, link.referrer))
-            if not target and (link.target or not followed) and link.referrer is not None:
-                self._skip(link, "redirect")
-        if link.followed and result.links is None and not (target and scope.is_explicit_target(url)):
+        followed, target = (link.followed, link.target) if url == link.url else self._arrive(link, url)
+        if link.referrer is None:
+            followed, target = True, self.scope.treatment(url)[1]
+        if result.repeat:
+            self._skip_repeat(link, url, result.repeat)
+            return self._links_of_repeat(result, result.repeat) if followed else []
+        if result.marks:
+            self._keep_marks(url, result.marks)
+            self._update.seen.append(SeenLink(url, link.referrer, marks=" ".join(result.marks)))
+        if link.followed and result.links is None and not (target and self.scope.is_explicit_target(url)):
             return self._skip(link, "not-html")
         if target:
-            self._collect(url, result.page)
+            self._collect(url, result.page if result.is_reusable else None)
         return (result.links or []) if followed else []
+
+    def _arrive(self, link: Link, url: str) -> tuple[bool, bool]:
+        """Note that a redirect led to a new URL. Return whether that is followed, and whether collected."""
+        followed, target = self.scope.treatment(url)
+        # A target that is only collected may lead anywhere but to a page that is there to be followed.
+        target = target or not (link.followed or followed)
+        self._release(url)
+        self._note_spelling(url)
+        self._update.seen.append(SeenLink(url, link.referrer))
+        if not target and (link.target or not followed) and link.referrer is not None:
+            self._skip(link, "redirect")
+        return followed, target
+
+    def _links_of_repeat(self, result: LinkResult, repeat: Repeat) -> list[str]:
+        """Return the links of a repeat that may lead where the original's do not."""
+        if repeat.reason == "canonical":
+            return result.links or []  # at another path, the same relative links lead to other pages
+        self._repeats_of[repeat.original] += 1
+        if repeat.reason != "query" or self._repeats_of[repeat.original] > REPEATS_PAGED_PAST:
+            return []
+        same_path = result.url.partition("?")[0] + "?"
+        return [url for url in result.links or () if url.startswith(same_path)]
+
+    def _keep_marks(self, url: str, marks: Iterable[str]) -> None:
+        for mark in marks:
+            self.marked.setdefault(mark, url)
+            self.anchors.add(mark.partition(":")[0])
+
+    def _release(self, url: str) -> None:
+        """Note that `url` has been loaded, and queue again the links that were held for it."""
+        key = identity(url)
+        self._pending.discard(key)
+        if key in self._held:
+            self.waiting.extend(self._held.pop(key))
+
+    def _redirects_to_a_known_page(self, link: Link, url: str) -> bool:
+        """Record where a link led, and return whether another link gives that page."""
+        if not link.followed and (self.has_processed(url) or identity(url) in self._pending):
+            self._skip_repeat(link, link.url, Repeat("alias", url))
+            return False  # if the other link has not been loaded yet, this one spares it the request
+        self._update.seen.append(SeenLink(link.url, link.referrer, f"{REDIRECTS_TO}{url}", counted=False))
+        other = self._other_spelling(url) if self.skips_repeats and link.referrer else None
+        if other is None or identity(without_inert(link.url)) == identity(without_inert(url)):
+            return False
+        self._skip_repeat(link, url, Repeat(_inert_difference(url, other), other))
+        return True
+
+    def _skip_repeat(self, link: Link, url: str, repeat: Repeat) -> None:
+        """Record that `url` is skipped, and make sure that its page is crawled under the other URL."""
+        self._update.seen.append(SeenLink(url, link.referrer, repeat.reason, original=repeat.original))
+        self.add([repeat.original], link.referrer or url, link.depth)
 
     def _fail(self, link: Link, error: FetchError) -> None:
         """Report a link that failed to load. A target is collected instead, and its item reports it."""
@@ -155,3 +294,8 @@ class Frontier:
     def _skip(self, link: Link, reason: str) -> list[str]:
         self._update.seen.append(SeenLink(link.url, link.referrer, reason))
         return []
+
+
+def _inert_difference(url: str, other: str) -> RepeatReason:
+    same_session = identity(without_tracking(url)) == identity(without_tracking(other))
+    return "tracking" if same_session else "session-id"

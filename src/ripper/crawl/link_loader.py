@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from ripper.crawl.frontier import Link, LinkResult
-from ripper.crawl.links import LinkReader
+from ripper.crawl.links import LinkReader, canonical_of
 from ripper.crawl.scope import Scope
 from ripper.crawl.sitemaps import MAX_SITEMAP_BYTES, Sitemap, read_sitemap
 from ripper.fetch.fetcher import Fetcher
@@ -30,18 +30,30 @@ class LinkLoader:
     render: Render | None  # for `crawler.render`
     on_bad_sitemap: Callable[[str, str | None, str], Awaitable[None]]  # given the URL, referrer and fault
     on_sitemap_outage: Callable[[str, FetchError, str | None], Awaitable[None]]  # a retry might get it
-    keep_pages: bool  # whether results keep their parsed pages, for `html:fetch` to reuse
+    keep_pages: bool  # whether `html:fetch` will reuse the parsed pages
+    fetch_targets: bool  # whether a target that is not followed is fetched now, ahead of its item
     _reader: LinkReader = field(default_factory=LinkReader)
 
     async def load(self, link: Link) -> LinkResult:
         """Request a link. A failure is returned in the result, and a fetched page is left for `parse`."""
         try:
             if not link.followed:
-                return await self._check_only(link)
+                return await (self._fetch(link) if self.fetch_targets else self._check_only(link))
             return await (self._render(link, self.render) if self.render else self._fetch(link))
         except FetchError as error:
             url = error.url if error.kind == "not-text" and error.url else link.url
             return LinkResult(link, url, error=error)
+
+    async def load_again(self, link: Link) -> LinkResult:
+        """Load and parse a page that the crawl has had, which the page store answers for.
+
+        The result has no page if the URL gave none, or only led to another.
+        """
+        result = await self.load(link)
+        if result.url != link.url:
+            return LinkResult(link, link.url)
+        self.parse(result)
+        return result
 
     async def _check_only(self, link: Link) -> LinkResult:
         """Check that a link could be requested, as by robots.txt, without requesting it."""
@@ -53,9 +65,11 @@ class LinkLoader:
         return LinkResult(link, link.url)
 
     async def _fetch(self, link: Link) -> LinkResult:
-        request = Request(
-            link.url, referrer=link.referrer, pace="crawler", may_redirect=self._redirect_rule(link)
-        )
+        if link.followed:
+            rule = self._redirect_rule(link)
+            request = Request(link.url, referrer=link.referrer, pace="crawler", may_redirect=rule)
+        else:
+            request = Request(link.url, referrer=link.referrer)  # as its item would send it
         response = await self.fetcher.fetch(request)
         return LinkResult(link, response.url, response=response if response.is_html else None)
 
@@ -63,16 +77,19 @@ class LinkLoader:
         """Parse the result's page and set its `links`. Call it late, since a tree takes much memory."""
         response, result.response = result.response, None
         if response is not None:
-            page = self.page_of(response)
+            page = result.page = self.page_of(response)
             result.links = self._reader.links(page, response.encoding)
+            result.canonical = canonical_of(page)
             # A page from the cache is left for html:fetch to find there, so that it takes the port "cached".
-            result.page = page if self.keep_pages and response.source != "cache" else None
+            result.is_reusable = self.keep_pages and response.source != "cache"
 
     async def _render(self, link: Link, render: Render) -> LinkResult:
         page = await render(link.url, link.referrer, self._redirect_rule(link))
         is_html = "html" in page.headers.get("content-type", "html")
         url = (page.url or link.url).partition("#")[0]
-        return LinkResult(link, url, self._reader.links(page) if is_html else None)
+        if not is_html:
+            return LinkResult(link, url)
+        return LinkResult(link, url, self._reader.links(page), page, canonical=canonical_of(page))
 
     def _redirect_rule(self, link: Link) -> Callable[[str], bool]:
         """A start URL may redirect anywhere that is not excluded. Any other link must stay in scope."""

@@ -19,6 +19,7 @@ MAX_CACHED_LINKS = 20_000
 # Matches a link whose meaning depends only on its base's origin (group 1) or folder, so that it can be
 # cached. Any other link, such as "?page=2" or "https:", may depend on the whole of its base.
 _FROM_ORIGIN_OR_FOLDER = re.compile(r"(/|https?://)|[\w.%~-]++(?![\w+.\s-]*:)")
+_CANONICAL_HEADER = re.compile(r'<([^<>]*)>[^,<]*;\s*rel="?canonical\b', re.IGNORECASE)
 _ASCII = bytes(range(0x21, 0x7F))
 
 
@@ -52,16 +53,32 @@ class LinkReader:
         return found
 
 
+def canonical_of(page: Page) -> str | None:
+    """Return the URL that the page, or its Link header, names as canonical."""
+    url = page.url or ""
+    if "anonical" in (page.html or ""):  # far quicker than a search of the tree
+        for element in page.tree.tags("link"):
+            if "canonical" in (element.attrs.get("rel") or "").lower().split():
+                return absolute(element.attrs.get("href") or "", _base_of(page))
+    header = _CANONICAL_HEADER.search(page.headers.get("link", ""))
+    return absolute(header[1], url) if header else None
+
+
+def _base_of(page: Page) -> str:
+    url = page.url or ""
+    bases = [href for each in page.tree.tags("base") if (href := _href_of(each)) is not None]
+    return (absolute(bases[0], url) if bases else None) or url
+
+
 def _base_and_hrefs(page: Page) -> tuple[str, dict[str, None]]:
     """The page's base URL, and its links as written, each once and without its fragment."""
-    url, tree = page.url or "", page.tree
+    tree = page.tree
     # A search by tag for each kind is quicker than one by a selector for all.
     written = [each.attrs.get("href") or _href_of(each) for each in (*tree.tags("a"), *tree.tags("area"))]
     for frame in tree.tags("iframe") if tree.body else tree.css("frame, iframe"):
         written.append(frame.attrs.sget("src") if "src" in frame.attrs else None)
-    bases = [href for each in tree.tags("base") if (href := _href_of(each)) is not None]
     hrefs = dict.fromkeys([href.partition("#")[0] for href in written if href is not None])
-    return (absolute(bases[0], url) if bases else None) or url, hrefs
+    return _base_of(page), hrefs
 
 
 def _href_of(element: LexborNode) -> str | None:

@@ -28,19 +28,36 @@ class Scope:
         self._exclude = [pattern for pattern in patterns if pattern]
         self._under_start = bool(crawler.get("underStart"))
         self._folders: tuple[str, ...] = ()
+        self._skips_repeats = crawler.get("skipRepeats", True)
+        self._usual_hosts: dict[str, str] = {}  # by the host without "www."
         self.hosts: set[str] = set()
 
     def add_start(self, url: str, final_url: str, links: Sequence[str]) -> None:
         """Add the host that a start URL led to, and its folder under `underStart`, to the scope.
 
-        The host before the redirects is added too if it differs only by `www.`.
+        The host counts with and without `www.`. If repeats are not skipped, that would give every page twice,
+        so the other spelling is then added only if it redirected here.
         """
         requested, final = host_of(url), host_of(final_url)
         self.hosts.add(final)
+        site = final.removeprefix("www.")
+        self._usual_hosts[site] = min(final, self._usual_hosts.get(site, final), key=len)
+        if self._skips_repeats:
+            self.hosts.update((site, f"www.{site}"))
         if requested.removeprefix("www.") == final.removeprefix("www."):
             self.hosts.add(requested)
         if self._under_start:
             self._folders += (_folder_of(url, final_url, links), path_of(final_url))
+
+    def usual_host(self, host: str) -> str:
+        """Return the host with or without `www.`, as the start URL had it after its redirects."""
+        site = host.removeprefix("www.")
+        return self._usual_hosts.get(site, site)
+
+    def treatment(self, url: str) -> tuple[bool, bool]:
+        """Whether `url` is followed, and whether it is collected. A repeat must agree in both."""
+        in_scope = self.refusal(url) is None
+        return in_scope and self.follows(url), in_scope and self.collects(url)
 
     def excludes(self, url: str) -> bool:
         return any(pattern.search(url) for pattern in self._exclude)

@@ -67,6 +67,11 @@ class Context:
         return self._execution.plan.dag
 
     @property
+    def dags(self) -> Mapping[str, DAG]:
+        """Every DAG of the run, by name."""
+        return self._execution.engine.dispatcher.dags
+
+    @property
     def placement(self) -> str:
         return self._call.placement.name
 

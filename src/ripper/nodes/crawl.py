@@ -6,7 +6,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,9 +14,10 @@ from ripper.engine.context import Context
 from ripper.engine.node import NO_CONFIG, node
 from ripper.engine.state import State
 from ripper.errors import NodeError, primary_error
+from ripper.graph.model import DAG, SUCCESS, EmbeddedDAGNode, ScatterNode, SingleNode
 from ripper.nodes.fetching import ParsedPages, page_of
 from ripper.page import Page
-from ripper.store.effects import SeenLink
+from ripper.store.effects import EarlierLinks, SeenLink
 
 if TYPE_CHECKING:
     from ripper.crawl.crawler import Crawler
@@ -32,6 +33,7 @@ def _new_crawler(
     from ripper.crawl.crawler import Crawler
     from ripper.crawl.frontier import Frontier
     from ripper.crawl.link_loader import LinkLoader
+    from ripper.crawl.repeats import RepeatFinder
     from ripper.fetch.fetcher import Fetcher
 
     async def on_update(update: FrontierUpdate) -> None:
@@ -52,7 +54,8 @@ def _new_crawler(
         from ripper.nodes.browser import render_page
 
         render = partial(render_page, context)
-    frontier = Frontier(crawler)
+    earlier = context.service(EarlierLinks).read()
+    frontier = Frontier(crawler, earlier)
     loader = LinkLoader(
         context.service(Fetcher),
         frontier.scope,
@@ -61,9 +64,38 @@ def _new_crawler(
         on_bad_sitemap,
         context.report_failure,
         keep_pages,
+        fetch_targets=frontier.skips_repeats and _items_fetch_plainly(context),
     )
     per_host = context.settings.crawler.concurrency or context.settings.concurrency
-    return Crawler(frontier, loader, on_update, per_host=per_host, sitemaps=crawler.get("sitemaps", False))
+    repeats = RepeatFinder(frontier, loader) if frontier.skips_repeats else None
+    sitemaps = crawler.get("sitemaps", False)
+    return Crawler(frontier, loader, on_update, per_host=per_host, sitemaps=sitemaps, repeats=repeats)
+
+
+def _items_fetch_plainly(context: Context) -> bool:
+    """Whether the crawl leads straight to a scatter whose items begin with a plain GET of their URL.
+
+    The crawl can then send that request itself at no cost, because the item gets the stored response.
+    """
+    here = context.dag.placements[context.placement]
+    successors = [
+        dag.placements.get(each.outputs.get(SUCCESS, ""))
+        for dag in context.dags.values()
+        for each in dag.nodes
+        if (isinstance(each, SingleNode) and each is here and each.node == "crawl:stream")
+        or (isinstance(each, EmbeddedDAGNode) and each.dag == context.dag.name == "crawl:discover")
+    ]
+    return bool(successors) and all(_fetches_plainly(each, context.dags) for each in successors)
+
+
+def _fetches_plainly(scatter: object, dags: Mapping[str, DAG]) -> bool:
+    if not isinstance(scatter, ScatterNode) or scatter.body.dag is None:
+        return False
+    body = dags[scatter.body.dag]
+    first = body.placements[body.entrypoint]
+    if not isinstance(first, SingleNode):
+        return False
+    return first.node == "html:fetch" and set(first.config or ()) <= {"expect"}
 
 
 def _crawler_in(state: State) -> Crawler:

@@ -21,6 +21,7 @@ from ripper.engine.protocols import ROOT, Failure, TraceEntry
 from ripper.http.response import Response
 from ripper.http.urls import absolute, identity, origin_of
 from ripper.settings.secrets import Secrets
+from ripper.store.effects import REDIRECTS_TO
 from ripper.store.history import History, StoredItem
 from ripper.store.pages import PageStore
 from ripper.values import decode
@@ -30,7 +31,6 @@ _SHORTLIST = 40
 _LONGEST_COMPARED = 300
 _HOST = re.compile(r"^(https?://)?(www\.)?")
 MOST_HOPS = 20
-_REDIRECTS = "redirects to "
 
 Matches = Callable[[str], bool]
 
@@ -52,6 +52,7 @@ class LinkOrigin:
     url: str
     referrer: str | None  # None for a start URL
     skipped: str | None
+    original: str | None  # if it was skipped as a repeat, the URL that gives its page
 
 
 @dataclass(frozen=True)
@@ -150,9 +151,9 @@ class _Search:
             return exact_form(text, self._base) in names
 
         links = [
-            LinkOrigin(each.url, each.referrer, each.skipped)
+            LinkOrigin(each.url, each.referrer, each.skipped, each.original)
             for each in self._history.links()
-            if matches(each.url) or ((to := _target_of(each.skipped)) and matches(to))
+            if matches(each.url) or ((to := each.original or _target_of(each.skipped)) and matches(to))
         ]
         paths = self._item_paths(matches, value)
         if hops and not paths and not links:
@@ -230,7 +231,7 @@ def _is_at(url: str, path: str) -> bool:
 
 def _target_of(skipped: str | None) -> str | None:
     """Where a link redirects to, if that is why the crawl skipped it."""
-    return skipped.removeprefix(_REDIRECTS) if skipped and skipped.startswith(_REDIRECTS) else None
+    return skipped.removeprefix(REDIRECTS_TO) if skipped and skipped.startswith(REDIRECTS_TO) else None
 
 
 def _pages_of(step: TraceEntry) -> list[str]:

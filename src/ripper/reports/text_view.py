@@ -26,6 +26,13 @@ _SKIPS = {
     "not-html": "it is not HTML, and no crawler.target asks for it",
     "redirect": "it redirects out of the crawl's scope",
     "sitemap": "it is a sitemap that could not be read",
+    "tracking": "only tracking parameters set it apart",
+    "session-id": "only a session id sets it apart",
+    "canonical": "it has the content of another page, and a canonical link joins them",
+    "query": "it has the content of a URL that differs only in its query",
+    "www": "it has the content of a URL that differs by www.",
+    "trap": "its path repeats itself, as it does when a relative link leads ever deeper",
+    "alias": "it redirects to a page that another link leads to",
     UNREACHED: "the replayed run stopped before it",
 }
 
@@ -107,6 +114,8 @@ def _link(link: LinkOrigin, *, named: bool) -> Iterator[str]:
         yield f"  {cut(link.skipped)}"
     elif link.skipped:
         yield f"  skipped: {cut(_SKIPS.get(link.skipped, f'it {link.skipped}'))}"
+    if link.original:
+        yield f"  a repeat of {cut(link.original)}"
 
 
 def _item_path(path: ItemPath) -> Iterator[str]:

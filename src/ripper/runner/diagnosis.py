@@ -18,6 +18,7 @@ _SKIPS = {
     "robots": "is forbidden by robots.txt",
     "not-html": "is not HTML",
     "redirect": "redirects out of scope",
+    "trap": "has a path that repeats itself",
 }
 _TRY_IT = "`ripper try STATE URL` shows one page's path."
 _FRUITLESS_PORTS = ("empty", "error", "invalid", "default", "skipped", "unmet")
@@ -51,6 +52,7 @@ def _why_crawl_was_empty(links: list[SeenLink], target: str | None) -> str:
         )
     example = next((link for link in matching if link.skipped), matching[0])
     fate = _SKIPS.get(example.skipped, example.skipped) if example.skipped else "was not reached"
+    fate = f"is a repeat of {example.original}" if example.original else fate
     return f"{len(urls):,} links found, none was collected. For one, {example.url} {fate}."
 
 

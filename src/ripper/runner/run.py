@@ -17,6 +17,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import asdict
+from functools import cache
 from importlib.util import find_spec
 
 import anyio
@@ -40,8 +41,9 @@ from ripper.runner.resume import choose_run, nothing_to_retry
 from ripper.runner.services import RunLog, RunServices
 from ripper.runner.verdict import RunVerdict
 from ripper.store.database import checkpoint, writing
+from ripper.store.effects import EarlierLinks, SeenLink
 from ripper.store.folder import OutFolder, run_folder
-from ripper.store.history import failure_entry
+from ripper.store.history import History, failure_entry
 from ripper.store.journal import RunJournal
 from ripper.store.pages import PageStore
 from ripper.store.runs import Run, Runs
@@ -148,7 +150,7 @@ class _ActiveRun:
                 dispatcher=project.dispatcher,
                 settings=settings,
                 journal=self._journal,
-                services=RunServices(settings, fetcher, out.spool),
+                services=RunServices(settings, fetcher, out.spool, EarlierLinks(cache(self._earlier_links))),
                 log=self._log,
                 listeners=(self._outer.on_event, *self._options.listeners),
                 emits_step_events=bool(self._options.listeners),
@@ -171,6 +173,12 @@ class _ActiveRun:
             outcome = await engine.run(project.entry.name, state)
             group.cancel_scope.cancel()
         return outcome
+
+    def _earlier_links(self) -> list[SeenLink]:
+        """The links that a crawl saw in the run that this one replays or resumes."""
+        run = self._runs.get(self._options.replay_of or self._run.id)
+        restore = self._project.settings.secrets.restore
+        return [link._replace(url=restore(link.url)) for link in History(self._runs, run).links()]
 
     async def _keep_flushing(self) -> None:
         while True:

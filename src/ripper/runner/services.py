@@ -13,6 +13,7 @@ from ripper.errors import NodeError, printable
 from ripper.fetch.fetcher import Fetcher
 from ripper.fetch.live import LiveIds
 from ripper.settings.model import Settings
+from ripper.store.effects import EarlierLinks
 from ripper.store.spool import Spool
 
 if TYPE_CHECKING:
@@ -24,10 +25,13 @@ T = TypeVar("T")
 class RunServices:
     """The engine's `Services`, by which it gives nodes what it knows nothing about itself."""
 
-    def __init__(self, settings: Settings, fetcher: Fetcher, spool: Spool) -> None:
+    def __init__(
+        self, settings: Settings, fetcher: Fetcher, spool: Spool, earlier: EarlierLinks | None = None
+    ) -> None:
         self._secrets = settings.secrets
         self._fetcher = fetcher
         self._by_kind: dict[type[Any], object] = {Fetcher: fetcher, Spool: spool}
+        self._by_kind[EarlierLinks] = earlier or EarlierLinks()
 
     def get(self, kind: type[T]) -> T:
         if kind not in self._by_kind:

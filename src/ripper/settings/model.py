@@ -45,6 +45,7 @@ class CrawlerSettings:
     )
     render: bool = setting(False, "Read links from pages as a browser renders them.")
     under_start: bool = setting(False, "Stay under the start URLs' folders, after their redirects.")
+    skip_repeats: bool = setting(True, "Give a page once, though it has several URLs, and leave traps.")
     concurrency: int | None = setting(None, "Replaces concurrency while crawling.", minimum=1)
     rate_limit_ms: int | None = setting(None, "Replaces rateLimitMs while crawling.", minimum=0)
     jitter_ms: int | None = setting(None, "Replaces jitterMs while crawling.", minimum=0)

@@ -7,7 +7,7 @@ These are plain values that pickle, so a worker can send them. Nothing reaches t
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -94,6 +94,9 @@ def _check_inside(path: str) -> None:
         raise NodeError(f"{path!r} is not a path inside the output folder")
 
 
+REDIRECTS_TO = "redirects to "  # begins `SeenLink.skipped` for a link that is known by its final URL
+
+
 class SeenLink(NamedTuple):
     """A URL that a crawl saw, the page that linked to it, and why it was skipped, if it was.
 
@@ -104,3 +107,17 @@ class SeenLink(NamedTuple):
     referrer: str | None
     skipped: str | None = None
     counted: bool = True  # whether `skipped` goes into summary.json; links that are out of scope do not
+    original: str | None = None  # if it was skipped as a repeat, the URL that gives its page
+    marks: str | None = None  # by which a resumed crawl knows this page's repeats: see crawl/repeats.py
+
+    @property
+    def was_taken(self) -> bool:
+        """Whether the crawl queued this URL, and has not skipped it since."""
+        return self.skipped is None or self.skipped.startswith(REDIRECTS_TO)
+
+
+@dataclass(frozen=True)
+class EarlierLinks:
+    """A service: `read()` gives the links seen before this run was resumed, or in the run it replays."""
+
+    read: Callable[[], Sequence[SeenLink]] = tuple

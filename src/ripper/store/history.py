@@ -269,9 +269,11 @@ class History:
         return dict(self._rows(query))
 
     def _links(self, clause: str, *values: object) -> Iterator[SeenLink]:
-        query = f"SELECT url, referrer, skipped, counted FROM sightings WHERE run = ? {clause}"
-        for url, referrer, skipped, counted in self._rows(query, *values):
-            yield SeenLink(url, referrer, skipped, bool(counted))
+        query = (
+            f"SELECT url, referrer, skipped, counted, original, marks FROM sightings WHERE run = ? {clause}"
+        )
+        for url, referrer, skipped, counted, original, marks in self._rows(query, *values):
+            yield SeenLink(url, referrer, skipped, bool(counted), original, marks)
 
     def _records(self, query: str, *values: object) -> Iterator[StoredRecord]:
         return map(StoredRecord._make, self._rows(query, *values))

@@ -97,11 +97,12 @@ class RunJournal:
         run, redact = self._run.id, self._secrets.redact
         try:
             self._db.executemany(
-                """INSERT INTO sightings VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-                SET skipped = excluded.skipped, counted = excluded.counted""",
+                """INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+                SET skipped = excluded.skipped, counted = excluded.counted, original = excluded.original,
+                    marks = coalesce(excluded.marks, marks)""",
                 [
-                    (run, redact(url), referrer and redact(referrer), skipped, int(counted))
-                    for url, referrer, skipped, counted in links
+                    (run, redact(url), by and redact(by), skipped, int(counted), of and redact(of), marks)
+                    for url, by, skipped, counted, of, marks in links
                 ],
             )
             for commit in commits.values():

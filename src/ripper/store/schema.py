@@ -101,6 +101,12 @@ MIGRATIONS = (
         PRIMARY KEY (run, url)
     ) WITHOUT ROWID
     """,
+    """
+    -- For a repeat, the URL that gives its page.
+    ALTER TABLE sightings ADD COLUMN original TEXT;
+    -- The digests by which a crawl knows this page's repeats.
+    ALTER TABLE sightings ADD COLUMN marks TEXT
+    """,
 )
 
 TABLES_OF_RESULTS = ("items", "traces", "effects", "records", "files", "sightings")

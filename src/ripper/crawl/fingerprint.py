@@ -1,0 +1,91 @@
+"""Decides what "equal content" means for `repeats`: equal HTML, apart from what each response makes anew.
+
+Markup, scripts and the addresses of links and pictures all count, since any of them may be what is scraped.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from hashlib import blake2b
+
+from ripper.crawl.spellings import SESSION_IDS, SESSION_IN_PATH, TRACKING, without_inert
+from ripper.http.urls import host_of, path_of
+from ripper.page import Page
+
+SHELL_TEXT = 200  # a page with scripts and fewer characters of text than this gets its content later
+
+_INERT = re.compile(
+    rf"""{SESSION_IN_PATH}|[?&](?:amp;)?(?:{TRACKING}|{SESSION_IDS})=[^&#"'\s<>]*""", re.IGNORECASE
+)
+_UNSEEN = re.compile(r"""<!--[^<>]{0,200}-->| (?:nonce|action)=(?:"[^"<>]*"|'[^'<>]*')""")
+_EMPTY_TAG = re.compile(r"<(?:input|meta|link)\s[^<>]*>")
+_OF_THE_RESPONSE = re.compile(
+    r"""\b(?:name|property|rel)=["']?(?:[\w.$-]{0,40}(?:csrf|xsrf|token|nonce|sessid|viewstate|eventvalidation)"""
+    r"|form_key|sid\b|og:url|canonical)",
+    re.IGNORECASE,
+)
+_ANCHOR = re.compile(r"<a\s[^<>]*>[^<]*", re.IGNORECASE)
+_SESSION_NAME = re.compile(r"sid$|sess|token|nonce", re.IGNORECASE)
+_OPAQUE = re.compile(r"(?=.*\d)[\w%.-]{16,}|\d{10,}")
+_READS_ITS_QUERY = re.compile(r"location\.search|URLSearchParams\((?:window\.|document\.)?location")
+
+
+def fingerprint(page: Page, url: str, links: list[str], *, ignore_path: bool = False) -> str:
+    """Return a digest that is equal for pages with equal content.
+
+    `links` are the page's own. With `ignore_path` a page may quote its path, as a not-found page does.
+    """
+    html = page.html or ""
+    if ignore_path and len(path := path_of(url).strip("/")) > 1:
+        html = html.replace(path, "")
+    html = _INERT.sub("", _UNSEEN.sub("", html))
+    html = _EMPTY_TAG.sub(lambda tag: "" if _OF_THE_RESPONSE.search(tag[0]) else tag[0], html)
+    query = without_inert(url).partition("?")[2].split("&")
+    sessions = _session_parameters(url, links)
+    if names := sessions | _page_numbers(url, links):
+        values = re.compile(rf"""(?<=[?&;])(?:{"|".join(map(re.escape, names))})=[^&#"'\s<>]*""")
+        html = _ANCHOR.sub(lambda tag: values.sub("", tag[0]), html)
+    query = [pair for pair in query if pair.partition("=")[0] not in sessions]
+    if any(query) and _is_filled_by_scripts(page):
+        html += "&".join(query)
+    return blake2b(html.encode(errors="replace"), digest_size=12).hexdigest()
+
+
+def _session_parameters(url: str, links: list[str]) -> set[str]:
+    """Return the names of the parameters that the page adds to most of its links to mark a visit."""
+    host, own = host_of(url), url.partition("?")[2].split("&")
+    links = [link for link in links if host_of(link) == host]
+    carriers: defaultdict[str, list[str]] = defaultdict(list)
+    for address, _, query in (link.partition("?") for link in links if "?" in link):
+        for pair in query.split("&"):
+            name, _, value = pair.partition("=")
+            if _OPAQUE.fullmatch(value) or (_SESSION_NAME.search(name) and pair not in own):
+                carriers[name].append(address)
+    return {
+        name
+        for name, addresses in carriers.items()
+        if 2 * len(addresses) > len(links) and (_SESSION_NAME.search(name) or len(set(addresses)) > 1)
+    }
+
+
+def _page_numbers(url: str, links: list[str]) -> set[str]:
+    """Return the names of the URL's numeric parameters that only links to the same path have.
+
+    A list that answers every later number with its last page differs in nothing but those links.
+    """
+    address, _, query = url.partition("?")
+    elsewhere = "".join(f"&{link.partition('?')[2]}" for link in links if not link.startswith(f"{address}?"))
+    pairs = (pair.partition("=") for pair in query.split("&"))
+    return {name for name, _, value in pairs if value.isdecimal() and f"&{name}=" not in elsewhere}
+
+
+def _is_filled_by_scripts(page: Page) -> bool:
+    """Whether a browser may show something else for each query, although the HTML is the same."""
+    html, body = page.html or "", page.tree.body
+    if "<script" not in html or body is None:
+        return False
+    if _READS_ITS_QUERY.search(html) or body.css_first("#app:empty, #root:empty, app-root:empty, main:empty"):
+        return True
+    code = sum(len(each.text(strip=True)) for each in body.css("script, style, noscript"))
+    return len(body.text(strip=True)) - code < SHELL_TEXT

@@ -1,0 +1,122 @@
+"""Finds the fetched pages that repeat another. `Crawler` asks it just before the frontier processes a page.
+
+Losing a real page is worse than giving one twice, so equal content alone merges nothing. The URLs must also
+be related in one of these ways:
+
+- They share an *anchor*. A page's anchors are the stems of its own URL and of its canonical link, where a
+  stem is a URL without its query, on the host's usual spelling.
+- One is the other with repeated path segments cut out.
+- Each is one step deeper than the last by the same relative link, twice in a row.
+
+Most pages are *plain*: their URL is their only anchor. Nothing is computed or kept for those. If a related
+URL turns up later, the plain page is read again from the page store. Any other page leaves a *mark* for each
+anchor. Marks go into the journal, so that a resume or a replay keeps the same URL of each page.
+"""
+
+from __future__ import annotations
+
+from hashlib import blake2b
+
+from ripper.crawl.fingerprint import fingerprint
+from ripper.crawl.frontier import Frontier, LinkResult, Repeat, RepeatReason
+from ripper.crawl.link_loader import LinkLoader
+from ripper.crawl.scope import Scope
+from ripper.crawl.spellings import leads_deeper, stem, without_loops
+from ripper.http.urls import host_of, identity
+
+
+class RepeatFinder:
+    """It reads the frontier, and leaves the frontier to act on what it finds."""
+
+    def __init__(self, frontier: Frontier, loader: LinkLoader) -> None:
+        self._frontier = frontier
+        self._scope = frontier.scope
+        self._loader = loader
+        self._fingerprints: dict[tuple[str, bool], str | None] = {}
+        self._echoes: set[str] = set()  # pages that equal their referrer, and lead deeper
+
+    async def judge(self, result: LinkResult) -> None:
+        """Set the result's `repeat` if it is one, or its `waits_for` if that cannot be known yet."""
+        url, referrer, canonical = result.url, result.link.referrer, result.canonical
+        if result.links is None or self._frontier.has_processed(url):
+            return
+        own = stem(url, self._scope.usual_host)
+        anchors = [own]
+        if canonical and canonical != url and (named := stem(canonical, self._scope.usual_host)) != own:
+            anchors.append(named)
+        marked, known = self._frontier.marked, self._frontier.anchors
+        if len(anchors) > 1 or own != identity(url) or (known and _digest(own) in known):
+            await self._judge_by_anchors(result, anchors)
+        if (
+            referrer
+            and result.waits_for is None
+            and (result.repeat is None or result.repeat.reason == "canonical")
+        ):
+            await self._judge_by_path(result, referrer)
+        # The user named a start URL, and other URLs may already have been skipped for one that has its mark.
+        if referrer is None or (result.marks and marked.get(result.marks[0]) == url):
+            result.repeat = result.waits_for = None
+
+    async def _judge_by_anchors(self, result: LinkResult, anchors: list[str]) -> None:
+        url, treatment = result.url, self._scope.treatment(result.url)
+        content = await self._fingerprint(result)
+        if content is None:
+            return
+        result.marks = [f"{_digest(anchor)}:{_digest(f'{content}{treatment}')}" for anchor in anchors]
+        original = next(filter(None, map(self._frontier.marked.get, result.marks)), None)
+        if original is None:
+            original = await self._first_equal(result, [result.canonical or url, *anchors])
+        if original and original != url and self._scope.treatment(original) == treatment:
+            result.repeat = Repeat(_relation(url, original, self._scope), original)
+
+    async def _judge_by_path(self, result: LinkResult, referrer: str) -> None:
+        url = result.url
+        if (shorter := without_loops(url)) != url and await self._first_equal(result, [shorter]):
+            result.repeat = Repeat("trap", shorter)
+        elif leads_deeper(referrer, url, result.links or []) and await self._equals(result, referrer, True):
+            if referrer in self._echoes:
+                result.repeat, result.waits_for = Repeat("trap", referrer), None
+            self._echoes.add(url)
+
+    async def _first_equal(self, result: LinkResult, urls: list[str]) -> str | None:
+        """Return the first of `urls` with the result's content. If one is still to be loaded, wait for it."""
+        treatment = self._scope.treatment(result.url)
+        for url in urls:
+            if identity(url) in (identity(result.url), identity(result.link.url)):
+                continue
+            if self._scope.treatment(url) != treatment:
+                continue
+            if result.link.referrer and self._frontier.expects(url, result.link):
+                result.waits_for = url
+                return None
+            if await self._equals(result, url):
+                return url
+        return None
+
+    async def _equals(self, result: LinkResult, url: str, ignore_path: bool = False) -> bool:
+        """Whether the crawl has already read `url`, and found the same content there."""
+        if not self._frontier.has_processed(url):
+            return False
+        if (url, ignore_path) not in self._fingerprints:
+            other = LinkResult(result.link, url)
+            self._fingerprints[url, ignore_path] = await self._fingerprint(other, ignore_path)
+        content = self._fingerprints[url, ignore_path]
+        return content is not None and content == await self._fingerprint(result, ignore_path)
+
+    async def _fingerprint(self, result: LinkResult, ignore_path: bool = False) -> str | None:
+        if result.page is None:
+            result = await self._loader.load_again(result.link._replace(url=result.url))
+        if result.page is None or result.links is None:
+            return None
+        return fingerprint(result.page, result.url, result.links, ignore_path=ignore_path)
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(), digest_size=10).hexdigest()
+
+
+def _relation(url: str, original: str, scope: Scope) -> RepeatReason:
+    """Name what makes two URLs of equal content one page."""
+    if stem(url, scope.usual_host) != stem(original, scope.usual_host):
+        return "canonical"
+    return "query" if host_of(url) == host_of(original) else "www"
