@@ -189,7 +189,9 @@ def test_discovered_urls_are_in_natural_order(tmp_path):
 
 def test_a_stream_gives_records_while_it_crawls_and_parses_each_page_once(tmp_path, monkeypatch):
     parses, parser, scraped = [], selectolax.lexbor.LexborHTMLParser, threading.Event()
-    monkeypatch.setattr(selectolax.lexbor, "LexborHTMLParser", lambda html: parses.append(1) or parser(html))
+    monkeypatch.setattr(
+        selectolax.lexbor, "LexborHTMLParser", lambda html, **how: parses.append(1) or parser(html, **how)
+    )
 
     @node("t:describe", ports=("success",))
     def describe(state, context):
@@ -225,7 +227,9 @@ def test_a_stream_waits_for_a_slow_scatter_and_is_never_cut_short(tmp_path):
 
 def test_slow_items_pause_only_their_hosts_crawl_and_no_page_is_parsed_again(tmp_path, monkeypatch):
     parses, parser = [], selectolax.lexbor.LexborHTMLParser
-    monkeypatch.setattr(selectolax.lexbor, "LexborHTMLParser", lambda html: parses.append(1) or parser(html))
+    monkeypatch.setattr(
+        selectolax.lexbor, "LexborHTMLParser", lambda html, **how: parses.append(1) or parser(html, **how)
+    )
     held, ahead, others = [], [], []
 
     @node("t:hold", ports=("success",))
