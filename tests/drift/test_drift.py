@@ -8,13 +8,13 @@ import pytest
 
 import ripper
 from ripper.cli import invoke
-from ripper.drift.detection import accept
 from ripper.drift.fields import Comparison, columns_of, pair_up
 from ripper.drift.ports import paging_change, port_change
 from ripper.drift.sample import MOST, sample_records
 from ripper.drift.values import Share, chance_of_fall
 from ripper.errors import InputError
 from ripper.project.scaffold.one_page import write_project
+from ripper.reports.run_list import accept_run
 from ripper.store.folder import OutFolder
 from ripper.store.history import History
 from ripper.store.runs import Recipe, Runs
@@ -110,7 +110,8 @@ def test_the_sample_of_a_large_run_is_bounded_and_of_the_same_pages(tmp_path):
         for run in (runs.begin(Recipe("", {}, {})).id for _ in range(2)):
             rows = ((run, f"/{n // 10}") for n in Random(run).sample(range(20_000), 20_000))
             insert = (
-                "INSERT INTO records VALUES (NULL, ?, x'', 'records', 'jsonl', NULL, 1, 'd', 'p', ?, '{}')"
+                "INSERT INTO records VALUES (NULL, ?, x'', 'records', 'jsonl', NULL, 1, 'd', 'p', ?, '{}',"
+                " NULL, 0)"
             )
             db.executemany(insert, sorted(rows, key=lambda row: row[1][:: 1 if run == 1 else -1]))
             db.commit()
@@ -143,8 +144,7 @@ class Shop:
         return {each["field"]: each["reason"] for each in ripper.run(self.state, **options).drift}
 
     def accept(self, run):
-        with closing(Runs(OutFolder(self.folder / "output/site"))) as runs:
-            accept(runs, run)
+        accept_run(OutFolder(self.folder / "output/site"), run)
 
 
 @pytest.fixture
@@ -158,7 +158,7 @@ def shop(tmp_path):
 
 def test_a_drifted_run_exits_3_and_is_no_baseline_until_accepted(shop):
     shop.show(price="<i>{}</i>")
-    assert invoke(["run", str(shop.state), "--strict"]) == 3
+    assert invoke(["run", str(shop.state)]) == 3
     (drift,) = json.loads((shop.folder / "output/site/summary.json").read_text())["drift"]
     assert drift == {
         "placement": "extract",

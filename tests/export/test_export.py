@@ -41,7 +41,7 @@ def make_run(out, *items, finished=True):
             staged = [Staged(str(slot), each, "t:t", "write", None) for slot, each in enumerate(effects)]
             asyncio.run(journal.commit(Commit(b"%d" % number, b"", number, staged, outcome=Outcome())))
         journal.flush(last=True)
-        runs.end(run.id, {}, finished=finished, healthy=finished)
+        runs.end(run.id, {}, finished=finished)
 
 
 def exported(out, records, format):

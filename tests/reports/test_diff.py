@@ -26,7 +26,7 @@ FIELDS = {"name": "b", "price": "i"}
 
 
 def diff_of_lists(ripper, site, before, after, write=None):
-    project(paging(site.url("/1"), FIELDS, write))
+    project(paging(site.url("/1"), FIELDS, write), failWhen={"drift": False})
     for rows in (before, after):
         site.routes = list_pages(rows, 50)
         ripper("run")
@@ -63,7 +63,7 @@ def test_a_replay_pairs_rows_by_place_and_the_terminal_shows_only_some(ripper, s
     project(paging(site.url("/1"), {"text": "b"}))
     ripper("run")
     project(paging(site.url("/1"), {"text": "i"}))
-    ripper("replay")
+    ripper("replay", code=3)
     diff = ripper.json("diff")
     assert changes_in(diff) == [("text", name, str(price)) for name, price in ROWS]
     assert diff["fields"] == {"text": 150}

@@ -36,7 +36,7 @@ def test_runs_are_listed_with_their_counts(ripper, two_runs):
         None,
     )
     assert (second["requests"], second["replayOf"], second["baseline"]) == (0, 1, True)
-    assert ripper("runs", "state.json").splitlines()[2].endswith("replay of 1, baseline")
+    assert ripper("runs", "state.json").splitlines()[2].endswith("replay of 1, published, baseline")
 
 
 def test_accepting_a_run_makes_it_the_new_normal(ripper, site):

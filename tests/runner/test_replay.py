@@ -183,7 +183,8 @@ def test_a_replay_can_be_replayed_and_keeps_its_pages_from_pruning(ripper, site)
     ripper("replay", "--run", "2")
     assert [(run["run"], run["replayOf"]) for run in ripper.json("runs")] == [(3, None), (4, 1)]
     ripper("replay", "--run", "4")
-    assert records() == [{"title": "First"}]
+    assert read_records(OUT / "pending/records.jsonl") == [{"title": "First"}]
+    assert records() == [{"title": "Second"}]
     ripper("replay")
     assert records() == [{"title": "Second"}]
     ripper("replay")

@@ -302,16 +302,16 @@ def test_a_retry_that_takes_another_route_repeats_no_record(tmp_path):
     assert items(run(tmp_path, dags, Script(), settings, retry_failed=True)) == ["a", "b"]
 
 
-def test_a_fresh_run_does_not_append_to_a_torn_line(tmp_path):
+def test_a_fresh_run_appends_to_nothing_of_the_run_that_it_abandons(tmp_path):
     settings = listed(tmp_path, *"ab") | {"output": {"append": True}}
     stopped(tmp_path, LIST, "b", settings)
     with (tmp_path / "out" / "records.jsonl").open("a") as file:
         file.write('{"ite')
-    assert items(run(tmp_path, LIST, Script(), settings, fresh=True)) == list("aab")
+    assert items(run(tmp_path, LIST, Script(), settings, fresh=True)) == list("ab")
 
 
 def test_a_fault_in_the_drift_check_ends_the_run_but_does_not_pass_strict(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(sys.modules["ripper.runner.run"], "find_drift", lambda *_: 1 / 0)
+    monkeypatch.setattr(sys.modules["ripper.runner.run"], "find_drift", lambda *_, **__: 1 / 0)
     first = run(tmp_path, LIST, Script(), listed(tmp_path, "a"))
     second = run(tmp_path, LIST, Script(), listed(tmp_path, "a"), strict=True)
     assert (first.exit_code, second.exit_code, second.summary.run) == (0, 1, 2)

@@ -20,7 +20,9 @@ Format = Annotated[
 Name = Annotated[
     str | None, typer.Option("--name", metavar="NAME", help="Which records, by their writer's name.")
 ]
-Run = Annotated[int | None, typer.Option("--run", metavar="N", help="Which run. Default: the last.")]
+Run = Annotated[
+    int | None, typer.Option("--run", metavar="N", help="Which run. Default: the last published.")
+]
 To = Annotated[
     Path | None,
     typer.Option("--to", metavar="FILE", help="The file to write. Default: <out>/exports/<name>.<format>."),

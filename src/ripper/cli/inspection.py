@@ -25,7 +25,7 @@ def register(app: typer.Typer) -> None:
 def runs(
     state: flags.StateFile = flags.DEFAULT_STATE,
     accept: Annotated[
-        bool, typer.Option("--accept", help="Take a run as the new normal, whatever drifted.")
+        bool, typer.Option("--accept", help="Publish a held run, and take it as the new normal.")
     ] = False,
     run: Annotated[
         int | None, typer.Option("--run", metavar="N", help="The run to accept. Default: the last.")
@@ -43,7 +43,7 @@ def runs(
         raise InputError(Fault("goes with --accept.", "Leave it out to list every run.", "--run"))
     folder, _ = locate(state, overrides or (), out)
     if accept:
-        say(f"Later runs are now compared with run {accept_run(folder, run)}.")
+        say(f"Run {accept_run(folder, run)} is published, and later runs are compared with it.")
     for line in (json_view if json else text_view).runs(list_runs(folder)):
         result(line)
 

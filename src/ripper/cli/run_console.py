@@ -52,7 +52,7 @@ def run_and_exit(project: Project, options: Options) -> NoReturn:
         raise typer.Exit(130) from None
     finally:
         last_resort.cancel()
-    _print_summary(ended.summary)
+    _print_summary(ended.summary, ended.exit_code)
     raise typer.Exit(ended.exit_code)
 
 
@@ -63,7 +63,8 @@ def _leave_now() -> None:
     os._exit(130)
 
 
-def _print_summary(summary: Summary) -> None:
+def _print_summary(summary: Summary, exit_code: int) -> None:
+    from ripper.store.folder import PENDING
     from ripper.textfile import shown_path
 
     out = Path(shown_path(Path(summary.out)))
@@ -71,8 +72,8 @@ def _print_summary(summary: Summary) -> None:
         _print_failures(out, summary.run, summary.failed)
     for drift in summary.drift:
         say("drift: " + ": ".join(filter(None, (drift["placement"], drift["field"], drift["reason"]))))
-    if summary.drift:
-        say("  `ripper repair` tries to mend it; `ripper runs --accept` takes this run as the new normal.")
+    if summary.drift and not summary.published:
+        say("  `ripper repair` tries to mend it.")
     if summary.hint:
         say(f"No records: {summary.hint}")
     if summary.error:
@@ -87,7 +88,25 @@ def _print_summary(summary: Summary) -> None:
     counts.append(counted(summary.requests, "request"))
     counts += [f"{count:,} skipped ({reason})" for reason, count in summary.skipped.items()]
     result(f"Run {summary.run} {summary.outcome} in {duration(summary.seconds)}: {', '.join(counts)}.")
-    result(f"Output: {out}")
+    is_pending = not summary.published and (out / PENDING).is_dir()
+    result(f"Output: {out / PENDING if is_pending else out}")
+    if not summary.published:
+        _print_held(summary, exit_code, out if is_pending else None)
+
+
+def _print_held(summary: Summary, exit_code: int, protected: Path | None) -> None:
+    """Say why a run is not published, and what to do. `protected` is the folder of the last good output."""
+    from ripper.runner.verdict import TRIAL
+
+    reasons = ("it failed" if reason == summary.error else reason for reason in summary.held)
+    say(f"Not published: {'; '.join(reasons)}.")
+    if protected:
+        say(f"  The last good output is still in {protected}.")
+    if TRIAL in summary.held:
+        say("  Run it without --limit for output that is published.")
+    elif exit_code:
+        again = "`ripper run --retry-failed` tries the failures again" if summary.failed else "Run it again"
+        say(f"  {again}, or `ripper runs --accept` publishes this run as it is.")
 
 
 def _print_failures(out: Path, run: int, total: int) -> None:

@@ -1,4 +1,4 @@
-"""Drift detection: noticing that a run differs from the last healthy one by more than ordinary change.
+"""Drift detection: noticing that a run differs from the last good one by more than ordinary change.
 
 The runner calls `detection.find_drift` at the end of each run. It draws a `sample` of both runs, and
 compares:
@@ -9,5 +9,6 @@ compares:
   `landmarks` describes an element, and `picks` looks for signs that it is the wrong one.
 - `initial_rates`: today's rates with the first ones recorded, to catch a slow decay.
 
-`roles` says which placements have selectors. `ripper.heal` builds its repairs on the same modules.
+`volume` compares the numbers of records and files. `roles` says which placements have selectors.
+`ripper.heal` builds its repairs on the same modules.
 """

@@ -1,7 +1,8 @@
-"""Comparing a run with the last healthy one, and accepting a run as the new baseline.
+"""Comparing a run with the last good one.
 
 `find_drift` is what the runner calls. It applies the checks of the other modules to each placement, and
-leaves out the changes that an edit to the scraper explains.
+leaves out the changes that an edit to the scraper explains. Each finding has a weight, by which the runner
+decides whether it holds the run back.
 """
 
 from __future__ import annotations
@@ -9,11 +10,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from enum import Enum, auto
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
-from ripper.drift.fields import Comparison, Pair, Record, columns_of, has_fallen, pair_up
-from ripper.drift.initial_rates import first_rates, forget_rates
+from ripper.drift.fields import Comparison, Pair, Record, columns_of, fill_change, has_fallen, pair_up
+from ripper.drift.initial_rates import first_rates
 from ripper.drift.ports import paging_change, port_change
 from ripper.drift.reextraction import edited_fields, link_change, page_changes
 from ripper.drift.roles import usable_role
@@ -31,15 +33,30 @@ from ripper.drift.values import Share
 from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.item import canonical
 from ripper.engine.node import Config
-from ripper.errors import Fault, InputError
-from ripper.store.database import writing
+from ripper.graph.model import ERROR
 from ripper.store.history import History
-from ripper.store.runs import Run, Runs
+from ripper.store.runs import Recipe, Run, Runs
 
 Pages = Mapping[str | None, list[dict[str, Any]]]  # records by the URL of their page
-Finding = tuple[Place, str | None, str]  # where, the field if it is about one, and the reason
 
-_SOURCES_OF_ITEMS = ("urls", "crawler", "input", "categories", "baseUrl", "wiki")
+SCOPE_SETTINGS = (
+    "input",
+    "crawler",
+    "categories",
+    "baseUrl",
+    "apiUrl",
+)  # runs that differ in one are not compared
+
+
+class Weight(Enum):
+    """How much a finding says against a run."""
+
+    DECISIVE = auto()
+    SIZE = auto()  # there are fewer pages or rows, which for some scrapers is normal
+    SLIGHT = auto()  # it rests on one record, or on failed items, which have rules of their own
+
+
+_Sign = tuple[Place, str | None, str, Weight]  # where, the field if it is about one, and the reason
 
 
 @dataclass(frozen=True)
@@ -51,26 +68,33 @@ class Drift:
     reason: str
 
 
-def find_drift(runs: Runs, run: Run, dispatcher: Dispatcher) -> list[Drift]:
-    """How `run` differs from the last healthy run before it. Empty if there is none."""
-    baseline = runs.baseline(before=run)
-    if baseline is None:
-        return []
-    found: dict[tuple[Place, str | None], str] = {}
-    for place, field, reason in _Detector(runs, baseline, run, dispatcher).findings():
-        found.setdefault((place, field), reason)
-    return [Drift(place[1], field, reason) for (place, field), reason in found.items()]
+class Finding(NamedTuple):
+    drift: Drift
+    weight: Weight
 
 
-def accept(runs: Runs, run_id: int) -> None:
-    """Make a finished run the one that later runs are compared with."""
-    run = next((each for each in runs.all() if each.id == run_id), None)
-    if run is None or run.ended is None:
-        cause = f"there is no run {run_id}." if run is None else f"run {run_id} is unfinished."
-        raise InputError(Fault(cause, "Only a finished run that `ripper runs` lists can be accepted."))
-    runs.set_baseline(run_id)
-    with writing(runs.out.path):
-        forget_rates(runs.out)
+def comparable_baseline(runs: Runs, run: Run) -> Run | None:
+    """The last good run, unless it scraped something else than `run` did."""
+    baseline = runs.baseline(of=run)
+    return baseline if baseline and _has_same_scope(runs.recipe(baseline.id), runs.recipe(run.id)) else None
+
+
+def _has_same_scope(one: Recipe, other: Recipe) -> bool:
+    if one.scope and other.scope:
+        return one.scope == other.scope
+    return all((one.settings.get(key) or None) == (other.settings.get(key) or None) for key in SCOPE_SETTINGS)
+
+
+def find_drift(
+    runs: Runs, baseline: Run, run: Run, dispatcher: Dispatcher, *, limited: bool
+) -> list[Finding]:
+    """How `run` differs from `baseline`. It is `limited` if it ran only its first few items."""
+    found: dict[tuple[Place, str | None], Finding] = {}
+    for place, field, reason, weight in _Detector(runs, baseline, run, dispatcher, limited).findings():
+        first = found.setdefault((place, field), Finding(Drift(place[1], field, reason), weight))
+        if weight is Weight.DECISIVE:
+            found[place, field] = first._replace(weight=weight)
+    return list(found.values())
 
 
 def placements_in(documents: Mapping[str, Any]) -> dict[Place, Mapping[str, Any]]:
@@ -81,7 +105,7 @@ def placements_in(documents: Mapping[str, Any]) -> dict[Place, Mapping[str, Any]
 class _Detector:
     """One comparison of a run with its baseline."""
 
-    def __init__(self, runs: Runs, baseline: Run, run: Run, dispatcher: Dispatcher) -> None:
+    def __init__(self, runs: Runs, baseline: Run, run: Run, dispatcher: Dispatcher, limited: bool) -> None:
         self._dispatcher = dispatcher
         self._runs, self._baseline, self._run = runs, baseline, run
         self._recipes = runs.recipe(baseline.id), runs.recipe(run.id)
@@ -89,19 +113,21 @@ class _Detector:
         self._roles = {
             place: usable_role(dispatcher, self._node(place), *self._configs(place)) for place in self._is
         }
-        self._limited = run.item_limit is not None
+        self._limited = limited
         size = sample_size((runs.summary(baseline.id) or {}).get("succeeded", 0))
         before, now = History(runs, baseline), History(runs, run)
         keys = now.item_keys(size)
         self._steps = steps_of(now, keys)
         self._old_steps = sample_steps(before, size)
-        # The first few items of a run with --limit are no fair sample, so they are compared with themselves.
-        self._same_items = steps_of(before, keys) if self._limited else {}
+        # A trial's first few items, or what is left of a list, are no fair sample of the baseline's items. So
+        # they are compared with themselves too.
+        self._is_subset = limited or sum(now.item_counts()) < sum(before.item_counts())
+        self._same_items = steps_of(before, keys) if self._is_subset else {}
         self._old_records, self._records = sample_records(before, now)
         self._rates: dict[str, tuple[Place, str | None, Share, Share]] = {}
 
-    def findings(self) -> list[Finding]:
-        """Everything that drifted. Decay and a fall in the total are reported only if nothing else is."""
+    def findings(self) -> list[_Sign]:
+        """Everything that drifted. Decay is reported only if nothing else is."""
         found = [each for source in self._old_records.by_source for each in self._record_findings(source)]
         places = [place for place in self._steps if place in self._old_steps and self._is_comparable(place)]
         found += [each for place in places for each in self._port_findings(place)]
@@ -111,7 +137,7 @@ class _Detector:
         found += self._page_findings([*places, *(sorted(unreached) if found else ())])
         # A failing node fails the DAGs around it too, which need not be reported as well.
         found = [each for each in found if self._node(each[0])] or found
-        return found or [*self._decay_findings(), *self._total_findings()]
+        return found or list(self._decay_findings())
 
     def _node(self, place: Place) -> str:
         """A placement's node, or "" for a scatter, an embedded DAG or a scatter's one-node body."""
@@ -130,7 +156,7 @@ class _Detector:
     def _is_built_in_extractor(self, place: Place) -> bool:
         return self._roles.get(place) == "extract" and self._dispatcher.nodes[self._node(place)].is_built_in
 
-    def _record_findings(self, source: Source) -> Iterator[Finding]:
+    def _record_findings(self, source: Source) -> Iterator[_Sign]:
         """Changes in the fields of one kind of record, and in how many of them a page gives."""
         place = source[:2]
         before, now = self._old_records.by_source[source], self._records.by_source.get(source, {})
@@ -143,38 +169,50 @@ class _Detector:
         if self._baseline.fingerprint != self._run.fingerprint and not self._is_built_in_extractor(place):
             ignored |= whole.before.keys() - whole.now.keys()  # its code may have been edited to drop them
         changes = whole.changes(ignored)
-        if changes and self._limited and common:
-            # The first few items are no fair sample, so the same pages must show the change too.
+        if changes and self._is_subset and common:
             same = Comparison(
                 columns_of(_all_records({url: before[url] for url in common})), whole.now, pairs
             ).changes(ignored)
             changes = {name: same[name] for name in changes if name in same}
         if changes:
             changes = whole.emptied(ignored) | changes
-        yield from ((place, name, reason) for name, reason in changes.items())
+        yield from (
+            (place, name, reason, _field_weight(whole, name, reason)) for name, reason in changes.items()
+        )
         if (reason := _page_size_change(before, now, common, self._limited)) and "" not in ignored:
-            yield place, None, reason
+            yield place, None, reason, Weight.SIZE
         for name in whole.before.keys() & whole.now.keys() - ignored:
             self._note_rate(place, name, whole.before[name].filled, whole.now[name].filled)
 
-    def _port_findings(self, place: Place) -> Iterator[Finding]:
+    def _port_findings(self, place: Place) -> Iterator[_Sign]:
         """Changes in the ports that a placement took."""
         before, now = self._old_steps[place], self._steps[place]
         same = self._same_items.get(place, before)
         if self._roles.get(place) == "follow":
             if paging_change(before.ports, now.ports) and (reason := paging_change(same.ports, now.ports)):
-                yield place, None, reason
+                yield place, None, reason, Weight.SIZE
             return
         self._note_rate(place, None, _success_share(before), _success_share(now))
         change = port_change(before.ports, now.ports)
         if change is None or port_change(same.ports, now.ports) is None:
             return
         named = [name for name in now.failed_fields if name] if change[0] == "error" else []
+        weight = self._weight_of_visits(place, now.ports[change[0]])
+        if change[0] in (ERROR, "all-error") and self._roles.get(place) != "extract":
+            weight = Weight.SLIGHT
         for name in named or [""]:
             error = now.errors.get(name) if change[0] == "error" else None
-            yield place, name or None, f"{change[1]}: {error:.200}" if error else change[1]
+            yield place, name or None, f"{change[1]}: {error:.200}" if error else change[1], weight
 
-    def _page_findings(self, places: list[Place]) -> Iterator[Finding]:
+    def _weight_of_visits(self, place: Place, visits: int) -> Weight:
+        """The weight of a change in so many visits to a placement, by the records that these used to give."""
+        made = self._old_records.by_source
+        pages = [page for source in made if source[:2] == place for page in made[source].values()]
+        pages = pages or [page for each in made.values() for page in each.values()]
+        per_visit = sum(map(len, pages)) / len(pages) if pages else 1
+        return Weight.DECISIVE if visits * per_visit > 1 and self._old_records.total != 1 else Weight.SLIGHT
+
+    def _page_findings(self, places: list[Place]) -> Iterator[_Sign]:
         """Changes in the elements that selectors pick, found by reading a few stored pages again."""
         places = [place for place in places if self._roles.get(place) in ("extract", "follow")]
         locale = self._recipes[1].settings.get("locale")
@@ -190,10 +228,11 @@ class _Detector:
                     now = Steps(pages={url: "unreached" for url in before.pages if url in read})
                 if self._roles[place] == "follow":
                     if reason := link_change(self._configs(place), before, now, old, new):
-                        yield place, None, reason
+                        yield place, None, reason, Weight.DECISIVE
                     continue
                 changes = page_changes(self._configs(place), (before, now), (old, new), locale)
-                yield from ((place, name, reason) for name, reason in changes.items())
+                weight = self._weight_of_visits(place, max(now.ports.total(), len(now.pages)))
+                yield from ((place, name, reason, weight) for name, reason in changes.items())
 
     def _note_rate(self, place: Place, field: str | None, before: Share, now: Share) -> None:
         """Keep a fill or success rate for the decay check, under a name that changes with its selector."""
@@ -201,27 +240,29 @@ class _Detector:
         if before.total >= 10 and before.rate >= 0.6:
             fields = config.get("fields")
             made = fields.get(field.partition(".")[0]) if field and isinstance(fields, Mapping) else config
-            name = blake2b(canonical([place, field, made]), digest_size=8).hexdigest()
+            name = blake2b(canonical([place, field, made, self._recipes[1].scope]), digest_size=8).hexdigest()
             self._rates[name] = place, field, before, now
 
-    def _decay_findings(self) -> Iterator[Finding]:
+    def _decay_findings(self) -> Iterator[_Sign]:
         """Rates that have fallen far since they were first recorded."""
         first = first_rates(self._runs.out, {name: rate[2] for name, rate in self._rates.items()})
         for name, (place, field, _, now) in self._rates.items():
             if not self._limited and first[name].rate - now.rate >= 0.25 and has_fallen(first[name], now):
                 what = f"filled in {now} records" if field else f"went well {now} times"
-                yield place, field, f"has decayed over several runs: {what}, at first {first[name]}"
+                reason = f"has decayed over several runs: {what}, at first {first[name]}"
+                is_slight = now.rest.hits <= 1 or not (field or self._roles.get(place) == "extract")
+                yield place, field, reason, Weight.SLIGHT if is_slight else Weight.DECISIVE
 
-    def _total_findings(self) -> Iterator[Finding]:
-        """Far fewer records from the same documents and input, as when a crawl loses its way."""
-        was, now = (recipe.settings for recipe in self._recipes)
-        same = self._baseline.fingerprint == self._run.fingerprint and not self._limited
-        if not same or now.get("urlsFile") or now.get("itemsFile"):
-            return
-        before, total = self._old_records.total, self._records.total
-        if all(was.get(key) == now.get(key) for key in _SOURCES_OF_ITEMS) and _has_shrunk(before, total):
-            source = next(iter(self._old_records.by_source))
-            yield source[:2], None, f"made {total:,} records in all, was {before:,}"
+
+def _field_weight(comparison: Comparison, name: str, reason: str) -> Weight:
+    """Slight if a single record, in either run, is all that shows a field's change."""
+    before, now = comparison.before[name], comparison.now.get(name)
+    evidence = [before.filled.hits, max((each.filled.total for each in comparison.now.values()), default=0)]
+    if now and now.filled.rate < before.filled.rate and reason == fill_change(before.filled, now.filled):
+        evidence.append(now.filled.rest.hits)
+    elif now and now.cells:
+        evidence.append(len(now.cells))
+    return Weight.DECISIVE if min(evidence) > 1 else Weight.SLIGHT
 
 
 def _all_records(pages: Pages) -> list[Record]:

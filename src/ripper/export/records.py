@@ -48,7 +48,9 @@ def export_records(
     format = _choose_format(format, to)
     folder = OutFolder(out)
     with open_runs(folder, "export") as runs:
-        chosen = kept_run(runs, run)
+        latest = kept_run(runs, run)
+        chosen = (runs.published() if run is None else None) or latest
+        held = (runs.summary(chosen.id) or {}).get("held")
         history = History(runs, chosen)
         names = history.record_names()
         name = _choose_name(name, names, chosen.id)
@@ -59,6 +61,10 @@ def export_records(
         count = sum(1 for _ in table.lines())
     if chosen.ended is None:
         table.notes.append(f"run {chosen.id} is unfinished: these are its records so far")
+    elif held:
+        table.notes.append(f"run {chosen.id} is not published: {'; '.join(held)}")
+    if latest.id > chosen.id and not (latest.is_replay and latest.pages == chosen.id):
+        table.notes.append(f"run {latest.id} is later, but not published; --run {latest.id} exports it")
     if others := [each for each in names if each != name]:
         table.notes.append(f"the run has other records too, for --name: {', '.join(others)}")
     return Exported(path, chosen.id, count, tuple(table.notes))

@@ -23,21 +23,32 @@ Record = dict[str, Any]
 
 
 def extract(
-    spec: Spec, page: Page, lookup: Lookup | None = None, locale: str | None = None
+    spec: Spec,
+    page: Page,
+    lookup: Lookup | None = None,
+    locale: str | None = None,
+    bad_rows: list[NodeError] | None = None,
 ) -> Record | list[Record]:
     """Return one record, or a list of them if the spec has `each`. Raises NodeError, naming the field.
 
-    `lookup` gives the value at a state path, for `from`. Without it, only `page.…` is known.
+    `lookup` gives the value at a state path, for `from`. Without it, only `page.…` is known. Given a list as
+    `bad_rows`, a row that fails is left out and its error added to the list, unless every row fails.
     """
     reader = Reader(page, lookup, spec.locale or locale)
     if spec.each is None:
         return reader.record(spec.fields)
     records: list[Record] = []
-    for scope in reader.scopes(spec.each):
+    for number, scope in enumerate(reader.scopes(spec.each), 1):
         try:
             records.append(reader.record(spec.fields, scope))
         except NodeError as error:
-            raise NodeError(f"record {len(records) + 1}: {error}", kind=error.kind) from None
+            failure = NodeError(f"record {number}: {error}", kind=error.kind)
+            # Each further row could take as long to run into the same time limit.
+            if bad_rows is None or error.kind == "timeout":
+                raise failure from None
+            bad_rows.append(failure)
+    if bad_rows and not records:
+        raise bad_rows[0]
     return records
 
 

@@ -32,7 +32,7 @@ from ripper.nodes.paging import Target, arrived, choose_target
 from ripper.nodes.request_config import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.templates import fill, form_pairs
 from ripper.page import Page
-from ripper.store.effects import File
+from ripper.store.effects import ROWS_READ, BadRows, File
 from ripper.store.slugs import page_slug
 from ripper.values import encode
 
@@ -102,13 +102,18 @@ def _request(target: Target, state: State, context: Context) -> Request:
 def extract_html(state: State, context: Context) -> str:
     """Set `output` to a record of `config.fields`, or to one for each match of `config.each`."""
     spec: Spec = context.prepared
+    bad_rows: list[NodeError] = []
     try:
-        result = extract(spec, state.page, state.get, context.settings.locale)
+        result = extract(spec, state.page, state.get, context.settings.locale, bad_rows)
     except NodeError:
         # In a loop, a writer on the error route would otherwise write the last page's records again.
         state[spec.into] = None
         raise
     state[spec.into] = result
+    if spec.each is not None:
+        context.note(**{ROWS_READ: len(result) + len(bad_rows)})
+    if bad_rows:
+        context.stage(BadRows(context.placement, tuple((error.kind, str(error)) for error in bad_rows)))
     return "success" if result else "empty"
 
 

@@ -1,15 +1,20 @@
-"""`ripper runs`: an overview of each run that a folder keeps, and accepting one as the baseline."""
+"""`ripper runs`: an overview of each run that a folder keeps, and accepting one that was held."""
 
 from __future__ import annotations
 
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 
-from ripper.drift.detection import Drift, accept
+from ripper.drift.detection import Drift
+from ripper.drift.initial_rates import forget_rates
+from ripper.errors import Fault, InputError
+from ripper.runner.replay import is_partial
+from ripper.store.database import writing
 from ripper.store.folder import OutFolder
 from ripper.store.history import History, kept_run, open_runs
-from ripper.store.runs import Runs
+from ripper.store.publishing import Publisher
+from ripper.store.runs import Run, Runs
+from ripper.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Overview:
     baseline: bool  # whether the next run is compared with it
     drift: tuple[Drift, ...]
     error: str | None
+    published: bool  # whether the output in <out> is this run's
+    held: tuple[str, ...]  # why it was not published
 
 
 def overview(history: History) -> Overview:
@@ -50,6 +57,8 @@ def overview(history: History) -> Overview:
         baseline=run == history.runs.baseline(),
         drift=tuple(Drift(**each) for each in summary.get("drift", ())),
         error=summary.get("error"),
+        published=run == history.runs.published(),
+        held=tuple(summary.get("held", ())),
     )
 
 
@@ -60,9 +69,35 @@ def list_runs(out: OutFolder) -> list[Overview]:
 
 
 def accept_run(out: OutFolder, number: int | None) -> int:
-    """Make a run, by default the last, the one that later runs are compared with. Gives its number."""
+    """Publish a run whatever held it, and give its number. The default is the one that ran last."""
     with open_runs(out, "accept") as runs:
-        run = kept_run(runs, number)
-    with out.locked(), closing(Runs(out)) as runs:
-        accept(runs, run.id)
+        latest = out.summarised_run()
+        if number is None and any(run.id == latest for run in runs.all()):
+            number = latest
+    with out.locked(), Runs(out) as runs:
+        run, publisher, workspace = kept_run(runs, number), Publisher(runs), Workspace(runs)
+        _check_acceptable(runs, run)
+        publisher.complete()
+        summary = runs.summary(run.id) or {}
+        with writing(out.path):
+            forget_rates(out)
+        if run != runs.published() or not summary.get("published"):
+            workspace.prepare()
+            workspace.occupy(run)
+            summary |= {"records": History(runs, run).records_written(), "published": True, "held": []}
+            publisher.begin(run, summary, accepted=True)
+            publisher.complete()
     return run.id
+
+
+def _check_acceptable(runs: Runs, run: Run) -> None:
+    if run.ended is None:
+        cause = "is unfinished"
+    elif run.item_limit:
+        cause = "is a trial (--limit), which is never published"
+    elif is_partial(runs, run.id):
+        cause = "is a replay of an unfinished run"
+    else:
+        return
+    cure = "Run the scraper to its end, or name a finished run with --run. `ripper runs` lists them."
+    raise InputError(Fault(f"run {run.id} {cause}.", cure))

@@ -64,6 +64,7 @@ def runs(overviews: Sequence[Overview]) -> Iterator[str]:
     last = overviews[-1]
     if last.error:
         yield f"Run {last.run} failed: {cut(last.error)}"
+    yield from (f"Run {last.run} is held: {cut(each)}" for each in last.held if each != last.error)
     if not last.baseline:
         yield from (f"Run {last.run} drifted: {cut(as_drift(each))}" for each in last.drift[:SHOWN])
 
@@ -73,6 +74,10 @@ def _run_notes(run: Overview) -> Iterator[str]:
         yield f"replay of {run.replay_of}"
     if run.limit:
         yield f"--limit {run.limit}"
+    if run.published:
+        yield "published"
+    if run.held and not run.limit:
+        yield "held"
     if run.baseline:
         yield "baseline"
     if run.drift:

@@ -4,7 +4,7 @@
 - `options`: what a caller passes to `execute`, and what it gets back.
 - `resume`: whether to begin a new run, resume the last one, or retry its failures.
 - `replay`: a run over another run's stored pages.
-- `verdict`: whether a run failed, its exit code, and whether it is healthy.
+- `verdict`: whether a run is good, why not, and its exit code.
 - `diagnosis`: why a run wrote no record.
 - `services` and `workers`: what nodes reach through `context`, and the worker pool that they may run in.
 - `dry_run` and `try_url`: one item with nothing kept, for `ripper.testing` and `ripper try`.

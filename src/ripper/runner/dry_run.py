@@ -26,7 +26,7 @@ from ripper.http.urls import checked, identity
 from ripper.page import Page
 from ripper.runner.services import RunLog, RunServices
 from ripper.settings.model import Settings
-from ripper.store.effects import File, Records, Spooled
+from ripper.store.effects import File, Records, Spooled, bad_rows_of
 from ripper.store.pages import PageStore
 from ripper.store.spool import Spool
 from ripper.values import decode
@@ -79,6 +79,10 @@ class _MemoryJournal:
         for effect in effects:
             if isinstance(effect, File | Spooled):
                 self.trial.files[effect.path] = effect.content if isinstance(effect, File) else b""
+        for staged in commit.effects:
+            if rows := bad_rows_of(staged.effect):
+                placement, item = rows.placement or staged.placement, commit.value or staged.url
+                self.trial.failures += [Failure(item, placement, *cause) for cause in rows.causes]
         if commit.outcome and commit.outcome.failure and commit.outcome.counted:
             self.trial.failures.append(commit.outcome.failure)
 

@@ -50,6 +50,8 @@ class Summary(dict[str, Any]):
     drift: list[dict[str, Any]]
     error: str | None
     hint: str | None  # why there are no records
+    published: bool
+    held: list[str]  # why it is not published
     seconds: float
     out: str
 

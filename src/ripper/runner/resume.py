@@ -8,16 +8,20 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Mapping
+from hashlib import blake2b
 from typing import Any
 
+from ripper.drift.initial_rates import forget_rates
+from ripper.engine.item import canonical
 from ripper.errors import Fault, InputError
+from ripper.nodes.records import record_files
 from ripper.project.model import Project
 from ripper.runner.durations import duration
 from ripper.runner.options import Options
 from ripper.store.database import writing
-from ripper.store.journal import RunJournal
 from ripper.store.pages import PageStore
 from ripper.store.runs import Recipe, Run, Runs
+from ripper.store.workspace import Workspace
 
 
 def choose_run(runs: Runs, project: Project, options: Options, log: logging.LoggerAdapter[Any]) -> Run:
@@ -28,15 +32,50 @@ def choose_run(runs: Runs, project: Project, options: Options, log: logging.Logg
         PageStore(out.pages(last.pages), secrets, read_only=True).close()
     with writing(out.path):
         out.spool.clear()
+        if not runs.all():
+            forget_rates(out)  # any are those of a journal that was lost
+    Workspace(runs).prepare()
     run = _begin_or_reopen(runs, project, options, log)
-    if last and last.ended is None and last.id != run.id and project.settings.output.append:
-        # The abandoned run may have torn a line, which appending would keep for good.
-        RunJournal(runs, last, secrets).flush(last=True)
+    if not run.is_replay:
+        runs.prune(project.settings.keep_runs)  # now too, since this run may never end either
     return run
 
 
+def would_resume(run: Run, runs: Runs, project: Project, options: Options) -> bool:
+    """Whether this command repeats the one that began `run`, and so only has to finish it."""
+    is_plain = not (options.fresh or options.retry_failed or options.limit or options.replay_of)
+    is_same = not run.is_replay and run == runs.last_live() and run.fingerprint == project.fingerprint
+    return is_plain and is_same and not _is_too_old(run, project)
+
+
+def _is_too_old(run: Run, project: Project) -> bool:
+    longest = project.settings.resume_within_ms
+    return longest is not None and (time.time() - run.started) * 1000 > longest
+
+
+def _recipe(project: Project) -> Recipe:
+    settings = project.settings
+    # These are the values of `detection.SCOPE_SETTINGS` once variables are filled in. No secret is hashed.
+    scope = [
+        dict(settings.input),
+        settings.crawler_json,
+        settings.categories,
+        settings.base_url,
+        settings.api_url,
+    ]
+    digest = blake2b(canonical(settings.secrets.redact_json(scope)), digest_size=16).hexdigest()
+    outputs = sorted(set(record_files(project.dags)))
+    return Recipe(project.fingerprint, project.documents, settings.stored, digest, outputs)
+
+
+def _reopen(runs: Runs, run: Run, recipe: Recipe, *, from_scratch: bool, retry_failed: bool = False) -> Run:
+    if from_scratch:
+        Workspace(runs).vacate()  # while the journal still knows which files are the run's
+    return runs.reopen(run.id, recipe, from_scratch=from_scratch, retry_failed=retry_failed)
+
+
 def _begin_or_reopen(runs: Runs, project: Project, options: Options, log: logging.LoggerAdapter[Any]) -> Run:
-    recipe = Recipe(project.fingerprint, project.documents, project.settings.stored)
+    recipe = _recipe(project)
     if options.replay_of is not None:
         return runs.begin(recipe, limit=options.limit, pages=runs.get(options.replay_of).pages)
     last = runs.last_live()
@@ -46,13 +85,17 @@ def _begin_or_reopen(runs: Runs, project: Project, options: Options, log: loggin
         # Fixing a plugin is the usual reason to retry, so finished items stay unless their keys change.
         rekeyed = _scatters(runs.recipe(last.id).documents) != _scatters(recipe.documents)
         note = " Its scatters changed, so every item runs again." if rekeyed else ""
+        published = runs.published()
+        # Its own records would undo whatever the replay mended.
+        replayed = published is not None and published.is_replay and published.pages == last.id
+        if replayed:
+            note = " A replay took its place, so every item runs again on the pages it kept."
         log.info("Retrying the failures of run %d.%s", last.id, note)
-        return runs.reopen(last.id, recipe, from_scratch=rekeyed, retry_failed=True)
+        return _reopen(runs, last, recipe, from_scratch=rekeyed or replayed, retry_failed=True)
     if last is None or last.ended is not None or options.fresh:
         return runs.begin(recipe, limit=options.limit)
-    age, longest = time.time() - last.started, project.settings.resume_within_ms
-    unfinished = f"Run {last.id}, started {duration(age)} ago, is unfinished"
-    if longest is not None and age * 1000 > longest:
+    unfinished = f"Run {last.id}, started {duration(time.time() - last.started)} ago, is unfinished"
+    if _is_too_old(last, project):
         log.info("%s, but older than resumeWithinMs: starting a new one.", unfinished)
         return runs.begin(recipe, limit=options.limit)
     changed = last.fingerprint != recipe.fingerprint
@@ -63,7 +106,7 @@ def _begin_or_reopen(runs: Runs, project: Project, options: Options, log: loggin
         )
     if options.limit is None:
         runs.lift_limit(last.id)  # or a replay would stop where this run does not
-    return runs.reopen(last.id, recipe, from_scratch=changed, retry_failed=False)
+    return _reopen(runs, last, recipe, from_scratch=changed)
 
 
 def nothing_to_retry(project: Project) -> InputError:

@@ -7,8 +7,8 @@
    records, to a `store.journal.RunJournal`.
 3. Meanwhile `_ActiveRun._flush` makes those commits durable four times a second, and the journal then appends
    their records to the record files.
-4. `_ActiveRun._finish` checks for drift, judges the run with a `RunVerdict`, writes summary.json and
-   failures.json, and marks the run as ended.
+4. `_ActiveRun._finish` compares the run with the last good one, judges it with a `RunVerdict`, and writes
+   failures.json. A good run then goes to `store.publishing`; any other is held where it is.
 """
 
 from __future__ import annotations
@@ -21,9 +21,9 @@ from functools import cache
 from importlib.util import find_spec
 
 import anyio
-import orjson
 
-from ripper.drift.detection import Drift, find_drift
+from ripper.drift.detection import Finding, comparable_baseline, find_drift
+from ripper.drift.volume import compare_volumes
 from ripper.engine.engine import Engine, Limit
 from ripper.engine.events import Event, ItemEnded, ScatterStarted
 from ripper.engine.protocols import ROOT, Failure, Outcome
@@ -31,22 +31,23 @@ from ripper.engine.state import State
 from ripper.errors import Fault, InputError, RunError, missing_extra, primary_error
 from ripper.fetch.fetcher import open_fetcher
 from ripper.graph.model import ScatterNode
-from ripper.nodes.records import record_files
 from ripper.project.lists.input_list import item_list, list_faults, url_list
 from ripper.project.model import Project
 from ripper.runner.diagnosis import why_no_records
 from ripper.runner.options import Options, Progress, Result, Summary
 from ripper.runner.replay import PartialJournal, is_partial, is_unreached
-from ripper.runner.resume import choose_run, nothing_to_retry
+from ripper.runner.resume import choose_run, nothing_to_retry, would_resume
 from ripper.runner.services import RunLog, RunServices
-from ripper.runner.verdict import RunVerdict
+from ripper.runner.verdict import FEWEST, TRIAL, Rules, RunVerdict
 from ripper.store.database import checkpoint, writing
 from ripper.store.effects import EarlierLinks, SeenLink
 from ripper.store.folder import OutFolder, run_folder
 from ripper.store.history import History, failure_entry
 from ripper.store.journal import RunJournal
 from ripper.store.pages import PageStore
+from ripper.store.publishing import Publisher
 from ripper.store.runs import Run, Runs
+from ripper.store.workspace import Workspace
 from ripper.values import encode
 
 FLUSH_SECONDS = 0.25
@@ -67,7 +68,12 @@ async def execute(project: Project, options: Options) -> Result:
         raise nothing_to_retry(project)
     for warning in project.warnings():
         log.warning(warning)
-    with out.locked(), closing(Runs(out)) as runs:
+    with out.locked(), Runs(out) as runs:
+        if stopped := Publisher(runs).complete():
+            log.info("Run %d was stopped while it was being published, which is now complete.", stopped.id)
+            # Going on to a new run would replace its changes before anyone had seen it succeed.
+            if would_resume(stopped, runs, project, options):
+                return Result(Summary(runs.summary(stopped.id) or {}), 0, state)
         run = choose_run(runs, project, options, log)
         with writing(out.pages(run.pages)):
             pages = PageStore(out.pages(run.pages), project.settings.secrets, read_only=run.is_replay)
@@ -112,13 +118,14 @@ class _ActiveRun:
         self._pages, self._log = pages, log
         self._partial = options.replay_of is not None and is_partial(runs, options.replay_of)
         self._journal = (PartialJournal if self._partial else RunJournal)(
-            runs, run, settings.secrets, record_files(project.dags), append=settings.output.append
+            runs, run, settings.secrets, Workspace(runs).occupy(run)
         )
         limit = options.limit or (run.item_limit if options.retry_failed else None)
         self._limit = Limit(limit) if limit else None
         self._journal.is_limited = bool(limit)
-        # A --limit given on resuming a run that had none must not mark that run as finished.
-        self._limit_ends_run = limit == run.item_limit
+        # A --limit given on resuming a run that had none must not end that run, which is yet to be published.
+        self._will_finish = limit == run.item_limit
+        self._is_older_replay = run.is_replay and run.pages != (runs.last_live() or run).id
         self._started = time.monotonic()
         self._requests: Callable[[], int] = lambda: 0  # made by this process, once it can make any
         self._outer = _OuterItems()
@@ -130,17 +137,20 @@ class _ActiveRun:
                 outcome = await self._run_entry_dag(state)
             except BaseExceptionGroup as group:
                 raise primary_error(group) from None
-            return self._finish(outcome, state)
+            result = self._finish(outcome, state)
         except BaseException as error:
             self._leave_unfinished(error)
             raise
+        Publisher(self._runs).complete()
+        self._runs.prune(self._project.settings.keep_runs)
+        return result
 
     async def _run_entry_dag(self, state: State) -> Outcome:
         project, settings, out = self._project, self._project.settings, self._runs.out
         if self._options.retry_failed:
             self._pages.forget_failures()
         self._flush()
-        self._write_summary(self._summary("unfinished", None))  # which remains if the process is killed
+        out.write_summary(self._summary("unfinished", None))  # which remains if the process is killed
         async with AsyncExitStack() as stack:
             fetcher = await stack.enter_async_context(
                 open_fetcher(settings, self._pages, replay=self._run.is_replay, log=self._log)
@@ -193,46 +203,67 @@ class _ActiveRun:
             for path in paths:
                 await anyio.to_thread.run_sync(checkpoint, path)
 
-    def _flush(self, *, last: bool = False, replace_files: bool = False) -> None:
+    def _flush(self, *, last: bool = False, even_empty: bool = False) -> None:
         """Make the pages and items so far durable, update the record files, and report progress."""
         journal = self._journal
         self._pages.flush()  # first, so that every finished item's pages are there for a replay
         journal.requests = self._run.requests + self._requests()
-        journal.flush(last=last, replace_files=replace_files)
+        journal.flush(last=last, even_empty=even_empty)
         if self._options.on_progress:
             counts = (journal.succeeded, journal.failed, journal.records.written, journal.requests)
             self._options.on_progress(Progress(*counts, self._outer.done, self._outer.total()))
 
     def _finish(self, outcome: Outcome, state: State) -> Result:
-        """Judge the run, write its result files, and record its end in the journal."""
+        """Judge the run, and end it in the journal: as held, or as one whose publishing has begun."""
         journal = self._journal
         self._flush(last=True)
-        drift = None if self._partial else self._find_drift()
-        verdict = RunVerdict(
+        verdict = self._judge(outcome)
+        summary = self._summary("failed" if verdict.error else "completed", verdict.error)
+        held = [self._project.settings.secrets.redact(reason) for reason in verdict.held]
+        summary.update(
+            drift=[asdict(each.drift) for each in verdict.drift or ()], published=not held, held=held
+        )
+        if not journal.records.written and not journal.files and not verdict.failure:
+            summary["hint"] = why_no_records(journal.history, self._project)
+        self._flush(last=True, even_empty=not verdict.error)
+        self._write_failures()
+        if held:
+            if not self._will_finish:
+                self._log.info("--limit stopped it, so run %d is still unfinished.", self._run.id)
+            self._runs.out.write_summary(summary)
+            self._runs.end(self._run.id, summary, finished=self._will_finish)
+        else:
+            Publisher(self._runs).begin(self._run, summary)
+        return Result(summary, verdict.exit_code, state)
+
+    def _judge(self, outcome: Outcome) -> RunVerdict:
+        journal, history = self._journal, self._journal.history
+        baseline = None if self._partial else comparable_baseline(self._runs, self._run)
+        volumes = compare_volumes(History(self._runs, baseline), history) if baseline else ()
+        bad_rows, dead = history.failure_counts()
+        records = history.output_total("records") if journal.failed else journal.records.written
+        return RunVerdict(
+            rules=Rules() if self._is_older_replay else Rules.of(self._project.settings),
+            strict=self._options.strict,
             failure=self._entry_failure(outcome),
             succeeded=journal.succeeded,
-            failed=journal.failed,
-            records=journal.records.written,
+            failed=journal.failed - bad_rows,
+            dead=dead,
+            bad_rows=bad_rows,
+            rows=max(history.rows_read(), records + bad_rows) if bad_rows >= FEWEST else 0,
+            records=records,
             scattered=self._outer.has_started,
-            cut_short=bool(self._limit and self._limit.cut),
-            partial_replay=self._partial,
-            drifted=None if drift is None else bool(drift),
+            volumes=() if self._limit else list(volumes),
+            drift=self._find_drift(baseline) if baseline else (),
+            never_published=self._why_never_published(),
         )
-        summary = self._summary("failed" if verdict.error else "completed", verdict.error)
-        summary["drift"] = [asdict(each) for each in drift or ()]
-        if not verdict.records and not journal.files and not verdict.failure:
-            summary["hint"] = why_no_records(journal.history, self._project)
-        exit_code = verdict.exit_code(strict=self._options.strict)
-        # A run that made no record replaces the last run's record files only if it went well.
-        self._flush(last=True, replace_files=exit_code == 0)
-        finished = self._limit_ends_run or not verdict.cut_short
-        if not finished:
-            self._log.info("--limit stopped it, so run %d is still unfinished.", self._run.id)
-        self._write_failures()
-        self._write_summary(summary)
-        self._runs.end(self._run.id, summary, finished=finished, healthy=verdict.is_healthy)
-        self._runs.prune(self._project.settings.keep_runs)
-        return Result(summary, exit_code, state)
+
+    def _why_never_published(self) -> str | None:
+        if self._limit:
+            return TRIAL
+        if self._partial:
+            return "it is a replay of an unfinished run"
+        return "it is a replay of an older run" if self._is_older_replay else None
 
     def _entry_failure(self, outcome: Outcome) -> Failure | None:
         """The entry DAG's failure, unless it is only that a replayed run had stopped early."""
@@ -242,10 +273,12 @@ class _ActiveRun:
         only_unreached_items = failure.reported and not self._journal.failed
         return None if is_unreached(failure) or only_unreached_items else failure
 
-    def _find_drift(self) -> list[Drift] | None:
+    def _find_drift(self, baseline: Run) -> list[Finding] | None:
         """The run's drift, or None if the check fails. A fault in it must not keep the run from ending."""
         try:
-            return find_drift(self._runs, self._run, self._project.dispatcher)
+            return find_drift(
+                self._runs, baseline, self._run, self._project.dispatcher, limited=bool(self._limit)
+            )
         except Exception as error:
             self._log.warning("This run could not be checked for drift.", exc_info=error)
             return None
@@ -254,6 +287,8 @@ class _ActiveRun:
         """Save what can be saved. On a full disk that may be nothing, and the first error is the one to
         raise.
         """
+        if self._runs.is_publishing():
+            return  # it has ended, and the next command does the rest
         with suppress(RunError):
             self._flush(last=True)
         if isinstance(error, Exception):
@@ -262,10 +297,10 @@ class _ActiveRun:
             summary = self._summary("interrupted", None)
         with suppress(RunError):
             self._write_failures()
-            self._write_summary(summary)
+            self._runs.out.write_summary(summary)
         with suppress(RunError):
             self._runs.roll_back()
-            self._runs.end(self._run.id, summary, finished=False, healthy=False)
+            self._runs.end(self._run.id, summary, finished=False)
 
     def _summary(self, outcome: str, error: str | None) -> Summary:
         journal = self._journal
@@ -281,12 +316,11 @@ class _ActiveRun:
             drift=[],
             error=error and self._project.settings.secrets.redact(error),
             hint=None,
+            published=False,
+            held=["it is unfinished"],
             seconds=round(time.monotonic() - self._started, 2),
             out=str(self._project.out),
         )
-
-    def _write_summary(self, summary: Summary) -> None:
-        self._runs.out.write("summary.json", [encode(summary, orjson.OPT_INDENT_2), b"\n"])
 
     def _write_failures(self) -> None:
         entries = map(failure_entry, self._journal.history.failures())

@@ -1,27 +1,63 @@
-"""Judging a run that has reached its end: whether it failed, its exit code, and whether it is healthy.
+"""Judging a run that has reached its end: whether it is good, why not, and its exit code.
 
-These are pure decisions. `run.py` gathers the facts, and acts on the result.
+These are pure decisions. `run.py` gathers the facts, and acts on the result. docs/runs.md gives the rules.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ripper.drift.detection import Finding, Weight
+from ripper.drift.volume import Volume
 from ripper.engine.protocols import Failure
+from ripper.settings.model import FailWhenSettings, Settings
+
+FEWEST = 5  # fewer failures, or a smaller drop, break no rule
+DEFAULT_RECORDS_DROP = 0.25
+TRIAL = "it is a trial (--limit)"
+FAILED, CHANGED = 1, 3  # exit codes
+
+
+class Rules(NamedTuple):
+    """The setting `failWhen`, with its defaults filled in. None turns a rule off."""
+
+    failed_ratio: float | None = None
+    records_drop: float | None = None
+    drift: bool = False
+
+    @classmethod
+    def of(cls, settings: Settings) -> Rules:
+        given = settings.fail_when
+        drop = not settings.output.append if given.records_drop is None else given.records_drop
+        ratio = _share(given.failed_ratio, FailWhenSettings().failed_ratio)
+        return cls(ratio, _share(drop, DEFAULT_RECORDS_DROP), given.drift)
+
+
+def _share(given: float | bool, default: float) -> float | None:
+    if isinstance(given, bool):
+        return default if given else None
+    return given
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunVerdict:
     """The facts of a finished run, and what follows from them."""
 
-    failure: Failure | None  # of the entry DAG itself
-    succeeded: int
-    failed: int
-    records: int
-    scattered: bool  # whether the entry DAG entered a scatter
-    cut_short: bool  # by --limit
-    partial_replay: bool  # a replay of an unfinished run, which is not checked for drift
-    drifted: bool | None  # None if it was not checked, or the check itself failed
+    rules: Rules
+    strict: bool = False
+    failure: Failure | None = None  # of the entry DAG itself
+    succeeded: int = 0
+    failed: int = 0  # items, without the bad rows
+    dead: int = 0  # those of `failed` that gave a 404 or 410
+    bad_rows: int = 0
+    rows: int = 0  # good and bad
+    records: int = 0  # with those that `changedOnly` held back
+    scattered: bool = True  # whether the entry DAG entered a scatter
+    volumes: Sequence[Volume] = ()
+    drift: Sequence[Finding] | None = ()  # None if the check itself failed
+    never_published: str | None = None  # why, for a trial and for some replays
 
     @property
     def error(self) -> str | None:
@@ -31,20 +67,53 @@ class RunVerdict:
         # An entry DAG with no scatter has no items that could succeed, so its records speak for it.
         if self.failed and not self.succeeded and (self.scattered or not self.records):
             return "nothing succeeded"
+        items = self.succeeded + self.failed
+        for what, bad, total in (
+            ("items", self.failed - self.dead, items),
+            ("rows", self.bad_rows, self.rows),
+        ):
+            limit = self.rules.failed_ratio
+            if limit is not None and bad >= FEWEST and bad / total > limit:
+                return (
+                    f"{bad:,} of {total:,} {what} failed, over the {limit * 100:g}% of failWhen.failedRatio"
+                )
         return None
 
     @property
-    def is_healthy(self) -> bool:
-        """Whether later runs may be compared with this one."""
-        return self.drifted is False and not self.error and not self.cut_short
+    def held(self) -> list[str]:
+        """The reasons not to publish the run. A good run has none."""
+        return [*self._failures(), *self._changes(), *filter(None, [self.never_published])]
 
-    def exit_code(self, *, strict: bool) -> int:
-        """1 for a failed run. With `strict`, also 1 for a failed item or drift check, and 3 for drift."""
+    @property
+    def exit_code(self) -> int:
+        return FAILED if self._failures() else CHANGED if self._changes() else 0
+
+    def _failures(self) -> list[str]:
         if self.error:
-            return 1
-        if not strict:
-            return 0
-        drift_check_failed = self.drifted is None and not self.partial_replay
-        if self.failed or drift_check_failed:
-            return 1
-        return 3 if self.drifted else 0
+            return [self.error]
+        if self.strict and (failed := self.failed + self.bad_rows):
+            return [f"{failed:,} failed, and --strict allows none"]
+        if self.strict and self.drift is None:
+            return ["it could not be checked for drift, which --strict requires"]
+        return []
+
+    def _changes(self) -> list[str]:
+        reasons, limit = [], self.rules.records_drop
+        dropped = {each.kind: each for each in reversed(self.volumes) if _has_dropped(each, limit)}
+        for each in dropped.values():
+            reasons.append(
+                f"{each.kind} fell to {each.now:,} from the {each.expected:,.0f} expected after run"
+                f" {each.baseline}, by over the {(limit or 0) * 100:g}% of failWhen.recordsDrop"
+            )
+        # A scraper whose output may vary in size may also vary in its number of pages.
+        holding = {Weight.DECISIVE, *([] if limit is None else [Weight.SIZE])}
+        drifted = [each.drift for each in self.drift or () if each.weight in holding]
+        if self.rules.drift and drifted:
+            places = dict.fromkeys(each.field or each.placement for each in drifted)
+            reasons.append(f"the records drifted (failWhen.drift): {', '.join(places)}")
+        return reasons
+
+
+def _has_dropped(volume: Volume, limit: float | None) -> bool:
+    lost = volume.expected - volume.now
+    return limit is not None and lost >= FEWEST and lost / volume.expected > limit

@@ -69,6 +69,23 @@ class OutputSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FailWhenSettings:
+    failed_ratio: float | bool = setting(
+        0.1,
+        "The share of items or rows that may fail, or false for any. A 404 or 410 does not count.",
+        minimum=0,
+        maximum=1,
+    )
+    records_drop: float | bool | None = setting(
+        None,
+        "The share by which output may fall, or false for any: 0.25, but false under output.append.",
+        minimum=0,
+        maximum=1,
+    )
+    drift: bool = setting(True, "Hold a run whose records drifted.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class WikiSettings:
     depth: int = setting(0, "Levels of subcategories to list.", minimum=0)
     namespaces: tuple[int, ...] = setting(
@@ -198,7 +215,10 @@ class Settings:
     browser: BrowserSettings = setting(
         BrowserSettings(), "The browser for browser: nodes and crawler.render."
     )
-    keep_runs: int = setting(3, "How many runs to keep, besides the last healthy one.", minimum=1)
+    fail_when: FailWhenSettings = setting(
+        FailWhenSettings(), "The rules that a run must keep to be published."
+    )
+    keep_runs: int = setting(3, "How many runs to keep, besides the last good one.", minimum=1)
     resume_within_ms: int | None = setting(
         None, "An older unfinished run is not resumed. By default there is no limit.", minimum=0
     )

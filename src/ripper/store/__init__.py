@@ -8,12 +8,15 @@ disk in these steps:
 2. `records.RecordLog.add` inserts it into the journal, unless its key is a repeat.
 3. `RunJournal.flush`, which the runner calls four times a second, commits the transaction.
 4. Only then does `RecordLog.write_files` append it to records.jsonl or records.csv, through `recordfiles`.
+   That file is in the `workspace`: `<out>/pending/` if there is good output to protect.
+5. If the run ends good, `publishing` makes its output the one in `<out>`.
 
 Other files (`effects.File`) are written by `folder.OutFolder` as soon as their item is committed. The
 remaining modules:
 
 - `schema`: the journal's tables.
 - `runs`: opening the journal, and beginning, ending and pruning runs.
+- `changes`: what `changedOnly` compares with.
 - `history`: reading a run back.
 - `pages`, `cache` and `response_table`: stored responses, for one run and across runs.
 - `spool`: downloads that are not yet complete.

@@ -77,16 +77,32 @@ def _version(connection: sqlite3.Connection, path: Path, newest: int) -> int:
     except sqlite3.OperationalError:
         raise
     except sqlite3.DatabaseError as error:
-        cure = "Move it away to start afresh, or restore it from a backup."
-        raise InputError(Fault(f"is damaged ({error}).", cure, file=str(path))) from error
+        raise damaged(path, error) from error
     if version > newest:
         cause = f"was written by a newer Ripper (format {version}; this one reads up to {newest})."
         raise InputError(Fault(cause, "Upgrade Ripper, or use another folder.", file=str(path)))
     return version
 
 
+def damaged(path: Path, cause: object) -> InputError:
+    """The error for a database that cannot be read."""
+    cure = "Move it away to start afresh, or restore it from a backup."
+    return InputError(Fault(f"is damaged ({cause}).", cure, file=str(path)))
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether SQLite says that a file is corrupt, or that it lacks a table or column of its version."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    is_incomplete = code == sqlite3.SQLITE_ERROR and str(error).startswith(
+        ("no such table", "no such column")
+    )
+    return is_incomplete or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
 def cannot_write(path: Path, error: OSError | sqlite3.Error) -> RunError:
     """The error that ends a run when `path` cannot be written."""
+    if is_damage(error):
+        return RunError(str(damaged(path, error)))
     cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
     cure = "Free some space or make the folder writable, then run again to resume."
     return RunError(f"{path}: cannot write: {cause}.\n  {cure}")

@@ -9,16 +9,27 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import orjson
 
 from ripper.engine.protocols import Effect
-from ripper.errors import NodeError
+from ripper.errors import FailureKind, NodeError
+from ripper.store.folder import PENDING
 from ripper.values import encode
 
 RecordFormat = Literal["jsonl", "csv", "json"]
 RECORDS_NAME = r"\w[\w-]{0,63}"
+ROWS_READ = "rowsRead"  # the key under which an extraction notes, in its trace, how many rows it found
+_FORMATS = get_args(RecordFormat)
+
+
+@dataclass(frozen=True, slots=True)
+class BadRows(Effect):
+    """Rows of a page that failed while others went on. Each becomes a failure of its own."""
+
+    placement: str | None  # None for the one that made the records
+    causes: tuple[tuple[FailureKind, str], ...]  # each row's kind of failure, and message
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +41,12 @@ class Records(Effect):
     name: str = "records"
     identities: tuple[bytes, ...] | None = None  # for each line, the JSON list of its key fields' values
     changed_only: bool = False
+    blank_keys: BadRows | None = None  # the records that were left out because they have no key
 
     def __post_init__(self) -> None:
+        if self.format not in _FORMATS:
+            cure = 'use "jsonl" or "csv", and `ripper export` for other formats'
+            raise NodeError(f"records cannot be written as {self.format!r}: {cure}")
         if self.name != "records" and not re.fullmatch(RECORDS_NAME, self.name):
             raise NodeError(f"{self.name!r} cannot name a file of records: use letters, digits, - and _")
 
@@ -45,20 +60,46 @@ class Records(Effect):
         key: Sequence[str] = (),
         changed_only: bool = False,
     ) -> Records:
-        """Encode records. `key` names the fields that identify one, so that repeats are dropped."""
-        identities = tuple(_identity(record, key) for record in records) if key else None
+        """Encode records. `key` names the fields that identify one, so that repeats are dropped.
+
+        A record whose key is blank fails alone. If all are, this raises NodeError.
+        """
+        key = [key] if isinstance(key, str) else key
+        lines, identities, blank = [], [], []
         try:
-            return cls(tuple(map(encode, records)), format, name, identities, changed_only)
+            for number, record in enumerate(records, 1):
+                values = [record.get(field) if isinstance(record, dict) else None for field in key]
+                if key and all(map(_is_blank, values)):
+                    blank.append(number)  # such records would all count as repeats of the first
+                    continue
+                lines.append(_compact(encode(record)))
+                if key:
+                    identities.append(_compact(encode(values, orjson.OPT_SORT_KEYS)))
         except TypeError as error:
             raise NodeError(f"a record cannot be written as JSON: {error}", kind="invalid") from None
+        if not blank:
+            return cls(tuple(lines), format, name, tuple(identities) if key else None, changed_only)
+        problem = f"has no value for its key ({', '.join(key)})"
+        if not lines:
+            raise NodeError(f"a record {problem}", kind="invalid")
+        bad = BadRows(None, tuple(("invalid", f"record {number} {problem}") for number in blank))
+        return cls(tuple(lines), format, name, tuple(identities), changed_only, bad)
 
 
-def _identity(record: Any, key: Sequence[str]) -> bytes:
-    values = [record.get(field) if isinstance(record, dict) else None for field in key]
-    if all(value is None for value in values):
-        # Such records would all count as repeats of the first, and vanish.
-        raise NodeError(f"a record has no value for its key ({', '.join(key)})", kind="invalid")
-    return encode(values, orjson.OPT_SORT_KEYS)
+def bad_rows_of(effect: Effect) -> BadRows | None:
+    """The failed rows that an effect reports, if any."""
+    if isinstance(effect, Records):
+        return effect.blank_keys
+    return effect if isinstance(effect, BadRows) else None
+
+
+def _is_blank(value: Any) -> bool:
+    return not value.strip() if isinstance(value, str) else value is None or value in ([], {})
+
+
+def _compact(text: bytes) -> bytes:
+    """A copy of what orjson returned, which holds on to a buffer of 4 kB however short it is."""
+    return bytes(memoryview(text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +133,10 @@ def _check_inside(path: str) -> None:
         part in ("", ".", "..") or len(part.encode()) > 255 for part in parts
     ):
         raise NodeError(f"{path!r} is not a path inside the output folder")
+    if f"{path}/".lower().startswith(PENDING):
+        raise NodeError(
+            f"{path!r} is in {PENDING}, which is for runs that are not yet published: use another name"
+        )
 
 
 REDIRECTS_TO = "redirects to "  # begins `SeenLink.skipped` for a link that is known by its final URL

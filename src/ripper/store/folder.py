@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
+
+import orjson
 
 from ripper.errors import Fault, InputError
 from ripper.store.database import writing
 from ripper.store.spool import Spool, new_spool_name
+from ripper.values import decode, encode
 
 RUNS = ".runs"
+PENDING = "pending/"  # the prefix of the paths that a run writes while there is good output to protect
+SUMMARY = "summary.json"
 
 
 def run_folder(run: int) -> str:
@@ -38,6 +45,7 @@ class OutFolder:
         lock = FileLock(self.path / RUNS / "lock", thread_local=False)
         with writing(self.path):
             self.journal.parent.mkdir(parents=True, exist_ok=True)
+            self.spool.folder.mkdir(exist_ok=True)
             try:
                 lock.acquire(blocking=False)
             except Timeout:
@@ -62,8 +70,28 @@ class OutFolder:
                 spooled.unlink(missing_ok=True)
                 raise
 
+    def copy(self, source: Path, name: str) -> None:
+        """Give a file that will not be written again a second name under `<out>`, atomically."""
+        spooled = self.spool.path(new_spool_name())
+        with writing(self.path / name):
+            try:
+                os.link(source, spooled)
+            except OSError:  # a file system with no hard links
+                shutil.copyfile(source, spooled)
+            self.move_in(spooled, name)
+            spooled.unlink(missing_ok=True)  # a rename does nothing if both names are links to one file
+
+    def write_summary(self, summary: object) -> None:
+        self.write(SUMMARY, [encode(summary, orjson.OPT_INDENT_2), b"\n"])
+
+    def summarised_run(self) -> int | None:
+        """The run that summary.json describes, which is the one that ran last."""
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            return int(decode((self.path / SUMMARY).read_bytes())["run"])
+        return None
+
     def move_in(self, spooled: Path, name: str) -> None:
-        """Rename a file from the spool to `name` under `<out>`, making its folders if need be."""
+        """Rename a file that is on the same disk to `name` under `<out>`, making its folders if need be."""
         target = self.path / PurePosixPath(name)
         with writing(target):
             try:

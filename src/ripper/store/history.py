@@ -1,22 +1,23 @@
 """Reading one run back from the journal: its items, traces, failures, records and links.
 
-Reports, exports, drift detection and the server all read through `History`. Nothing here writes or takes
-the folder's lock, so a run can be read while it is in progress.
+Reports, exports, drift detection and the server all read through `History`. It takes no lock, so a run can be
+read while it is in progress.
 """
 
 from __future__ import annotations
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ripper.engine.protocols import ROOT, Failure, TraceEntry
 from ripper.errors import Fault, InputError
-from ripper.store.effects import SeenLink
+from ripper.store.effects import ROWS_READ, SeenLink
 from ripper.store.folder import OutFolder
+from ripper.store.publishing import complete_interrupted
 from ripper.store.runs import Run, Runs
 from ripper.values import decode, encode
 
@@ -31,6 +32,17 @@ _FROM_BOTH_FILES = f"""
         SELECT *, first_value(format) OVER (PARTITION BY item, line ORDER BY id) AS first
         {_OF_NAME} AND format != 'json'
     ) WHERE format = first ORDER BY id"""
+_IS_DEAD = "coalesce(json_extract(failure, '$.status') IN (404, 410), 0)"
+
+OutputKind = Literal["records", "files"]
+# A record that goes out in several formats is counted in the one that has the most of its name.
+_OUTPUT: dict[OutputKind, str] = {
+    "records": """records WHERE run = ?1 AND (name, format) IN (SELECT name, format FROM (
+        SELECT name, format, max(n) FROM (
+            SELECT name, format, count(*) AS n FROM records WHERE run = ?1 GROUP BY name, format
+        ) GROUP BY name))""",
+    "files": "files WHERE run = ?1 AND path NOT LIKE '.%'",
+}
 
 
 class StoredRecord(NamedTuple):
@@ -77,13 +89,15 @@ def failure_entry(failure: Failure) -> dict[str, Any]:
 def open_runs(out: OutFolder, purpose: str) -> Iterator[Runs]:
     """Open a read-only snapshot of the journal, in which every query sees the same commits.
 
-    Raises InputError if it holds no run. `purpose` is the verb for that message, such as "export".
+    It first completes a publishing that was killed. Raises InputError if it holds no run.
+    `purpose` is the verb for that message, such as "export".
     """
     cure = "Run the scraper first. If it ran with --out, give the same here."
     nothing = InputError(Fault(f"holds no run to {purpose}.", cure, file=str(out.path)))
     if not out.journal.is_file() or not out.journal.stat().st_size:
         raise nothing
-    with closing(Runs(out, read_only=True)) as runs:
+    complete_interrupted(out)
+    with Runs(out, read_only=True) as runs:
         runs.begin_snapshot()
         if not runs.all():
             raise nothing
@@ -129,15 +143,50 @@ class History:
 
     def item_keys(self, limit: int) -> list[bytes]:
         """The lowest keys of the finished items."""
-        return [
-            key for (key,) in self._rows("SELECT key FROM items WHERE run = ? ORDER BY key LIMIT ?", limit)
-        ]
+        query = "SELECT key FROM items WHERE run = ? AND NOT is_row ORDER BY key LIMIT ?"
+        return [key for (key,) in self._rows(query, limit)]
 
     def item_counts(self) -> tuple[int, int]:
         """How many items have succeeded, and how many have failed."""
         query = "SELECT count(*) - count(failure), count(failure) FROM items WHERE run = ? AND counted"
         succeeded, failed = self._rows(query).fetchone()
         return succeeded, failed
+
+    def failure_counts(self) -> tuple[int, int]:
+        """How many of the failures are bad rows, and how many are links that gave a 404 or 410."""
+        query = f"""SELECT count(nullif(is_row, 0)), count(nullif({_IS_DEAD}, 0)) FROM items
+            WHERE run = ? AND counted AND failure IS NOT NULL"""
+        bad_rows, dead = self._rows(query).fetchone()
+        return bad_rows, dead
+
+    def rows_read(self) -> int:
+        """How many rows, good or bad, the extractions that have `each` found."""
+        return sum(step.detail.get(ROWS_READ, 0) for step in self.all_steps() if step.detail)
+
+    def entries(self) -> Iterator[tuple[bytes, bool]]:
+        """The keys of the entry DAG's own items in order, each with whether it gave a 404 or 410."""
+        query = f"SELECT key, {_IS_DEAD} FROM items WHERE run = ? AND parent = ? AND NOT is_row ORDER BY key"
+        return self._rows(query, ROOT)
+
+    def output_by_entry(self, kind: OutputKind) -> Iterator[tuple[bytes, int]]:
+        """How much each of `entries` gave with its descendants, in order. The entry DAG's key is ROOT."""
+        query = f"""WITH RECURSIVE made (key, total) AS (
+            SELECT item, count(*) FROM {_OUTPUT[kind]} GROUP BY item
+            UNION ALL SELECT parent, total FROM made CROSS JOIN items USING (key)
+            WHERE run = ?1 AND parent != ?2
+        ) SELECT key, sum(total) FROM made WHERE NOT EXISTS (
+            SELECT 1 FROM items WHERE run = ?1 AND key = made.key AND parent != ?2
+        ) GROUP BY key ORDER BY key"""
+        return self._rows(query, ROOT)
+
+    def output_total(self, kind: OutputKind) -> int:
+        """How many files it has, or how many records with those that `changedOnly` held back."""
+        return int(self._rows(f"SELECT count(*) FROM {_OUTPUT[kind]}").fetchone()[0])
+
+    def has_keyed_records(self) -> bool:
+        return (
+            self._rows("SELECT 1 FROM records WHERE run = ? AND identity IS NOT NULL").fetchone() is not None
+        )
 
     def has_scattered(self) -> bool:
         """Whether any item of a scatter has run a placement."""

@@ -8,20 +8,21 @@ from __future__ import annotations
 
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
 from pathlib import PurePosixPath
 from typing import Any
 
-from ripper.engine.protocols import Commit, Failure, Outcome, Staged, TraceEntry
+from ripper.engine.protocols import ROOT, Commit, Failure, Outcome, Staged, TraceEntry
 from ripper.errors import RunError
 from ripper.settings.secrets import Secrets
 from ripper.store.database import cannot_write
-from ripper.store.effects import File, Records, SeenLink, Spooled
+from ripper.store.effects import BadRows, File, Records, SeenLink, Spooled, bad_rows_of
+from ripper.store.folder import RUNS
 from ripper.store.history import History
-from ripper.store.records import Output, RecordLog
+from ripper.store.records import RecordLog
 from ripper.store.runs import Run, Runs
 from ripper.values import decode, encode
 
@@ -33,15 +34,16 @@ class RunJournal:
     """The journal of the run in progress.
 
     Commits gather in one SQLite transaction, which `flush` makes durable, so a crash loses whole commits
-    only. The counts, and queries through `history`, are up to date after a `flush`.
+    only. The counts, and queries through `history`, are up to date after a `flush`. Output goes under
+    `prefix`, which `workspace.Workspace.occupy` gives.
     """
 
-    def __init__(
-        self, runs: Runs, run: Run, secrets: Secrets, outputs: Iterable[Output] = (), *, append: bool = False
-    ) -> None:
+    def __init__(self, runs: Runs, run: Run, secrets: Secrets, prefix: str = "") -> None:
         self._db = runs._db
         self._out = runs.out
         self._run = run
+        self._prefix = prefix
+        self._have_bad_rows: set[bytes] = set()  # unfinished items, which a retry will run again
         self._secrets = secrets
         self._has_secrets = bool(secrets)
         # Set under --limit, where an effect that a retry does not repeat may just not have been reached.
@@ -51,7 +53,7 @@ class RunJournal:
         self._links: list[SeenLink] = []
         self._saved = (run.requests, run.files)
         self.history = History(runs, run)
-        self.records = RecordLog(runs._db, runs.out, run.id, outputs, append=append)
+        self.records = RecordLog(runs, run, prefix)
         self.requests, self.files = self._saved
         self.succeeded, self.failed = self.history.item_counts()
         # While these are false, the look-ups of finished items and of effects can be left out.
@@ -119,26 +121,32 @@ class RunJournal:
             self._db.execute("INSERT INTO traces VALUES (?, ?, ?)", row)
         if self._run.round and outcome and not outcome.failure and not self.is_limited:
             self._drop_abandoned(commit)
+        for staged in commit.effects:
+            if bad_rows := bad_rows_of(staged.effect):
+                self._add_bad_rows(commit, staged, bad_rows)
         may_run_again = outcome is None or outcome.outer or outcome.failure is not None
+        if commit.key in self._have_bad_rows:
+            may_run_again = True
+            if outcome:
+                self._have_bad_rows.remove(commit.key)
         for staged in commit.effects:
             self._apply(commit.key, staged, remember=may_run_again)
 
-    def flush(self, *, last: bool = False, replace_files: bool = False) -> None:
+    def flush(self, *, last: bool = False, even_empty: bool = False) -> None:
         """Make the commits so far durable, and then copy their records to the record files.
 
-        `last` also rewrites a file from which a retry has removed records. `replace_files` replaces the last
-        run's record files even if this run has no record.
+        `last` also rewrites a file from which a retry has removed records. `even_empty` also makes the
+        files that have no record.
         """
         self._write_pending()
         try:
-            self.records.take_over_files(even_without_records=replace_files)
             if self._saved != (self.requests, self.files):
                 self._saved = (self.requests, self.files)
                 self._db.execute(
                     "UPDATE runs SET requests = ?, files = ? WHERE id = ?", (*self._saved, self._run.id)
                 )
             self._db.commit()
-            self.records.write_files(rebuild=last)
+            self.records.write_files(rebuild=last, even_empty=even_empty)
         except Exception as error:
             raise self._abort(error) from error
 
@@ -155,7 +163,7 @@ class RunJournal:
         self._error = error if isinstance(error, RunError) else RunError(f"the journal failed: {error!r}")
         return self._error
 
-    def _add_item(self, commit: Commit, outcome: Outcome) -> bool:
+    def _add_item(self, commit: Commit, outcome: Outcome, *, is_row: bool = False) -> bool:
         """Insert a finished item and count it. Returns False if it was there already."""
         value = self._json(commit.value)
         failure = outcome.failure and self._json(
@@ -173,8 +181,9 @@ class RunJournal:
             failure,
             collected,
             self._trace(commit.trace),
+            is_row,
         )
-        query = "INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        query = "INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         if not self._db.execute(query, row).rowcount:
             return False
         if outcome.counted:
@@ -182,35 +191,80 @@ class RunJournal:
             self.succeeded += failure is None
         return True
 
-    def _apply(self, item: bytes, staged: Staged, *, remember: bool) -> None:
-        """Carry out one effect, unless it has been already.
+    def _add_bad_rows(self, commit: Commit, staged: Staged, rows: BadRows) -> None:
+        """Insert each row as a failed child of its item, so that retrying it runs the item again."""
+        self._have_bad_rows.add(commit.key)
+        item = staged.url if commit.key == ROOT else commit.value
+        page = f"{staged.url}: " if staged.url and staged.url != item else ""
+        for number, (kind, message) in enumerate(rows.causes):
+            key = blake2b(b"%s\0%s\0%d" % (commit.key, staged.slot.encode(), number), digest_size=16).digest()
+            failure = Failure(item, rows.placement or staged.placement, kind, page + message)
+            self._add_item(Commit(key, commit.key, staged.url or item), Outcome(failure), is_row=True)
 
-        `remember` notes it in the `effects` table, which is needed only if its item may run again.
+    def _apply(self, item: bytes, staged: Staged, *, remember: bool) -> None:
+        """Carry out one effect. A whole file is simply written again if its item runs again.
+
+        `remember` notes records in the `effects` table, which is needed only if their item may run again.
         """
-        effect, key = staged.effect, (self._run.id, item, staged.slot)
-        query = "SELECT round, first_record, last_record FROM effects WHERE run = ? AND item = ? AND slot = ?"
-        known = self._has_effects and self._db.execute(query, key).fetchone()
-        if self._has_secrets and isinstance(effect, Records):
-            hide = partial(self._secrets.redact_own_url, url=staged.url)
-            keys = effect.identities and tuple(map(hide, effect.identities))
-            effect = replace(effect, lines=tuple(map(hide, effect.lines)), identities=keys)
-        if known and not self._supersedes(effect, *known):
-            query = "UPDATE effects SET round = ? WHERE run = ? AND item = ? AND slot = ? AND round != ?"
-            self._db.execute(query, (self._run.round, *key, self._run.round))
-            if isinstance(effect, Spooled):
-                self._out.spool.path(effect.name).unlink(missing_ok=True)
-            return
-        rows: tuple[int | None, int | None] = (None, None)
+        effect = staged.effect
         if isinstance(effect, Records):
-            rows = self.records.add(item, staged, effect, staged.url and self._secrets.redact(staged.url))
+            self._add_records(item, staged, effect, remember=remember)
         elif isinstance(effect, File):
             self._out.write(self._register_file(item, effect), [effect.content])
         elif isinstance(effect, Spooled):
             self._out.move_in(self._out.spool.path(effect.name), self._register_file(item, effect))
+        elif not isinstance(effect, BadRows):
+            cause = f"a node staged a {type(effect).__name__}, which Ripper cannot write"
+            raise RunError(f"{staged.dag}: {cause}.\n  Stage ripper.Records or ripper.File.")
+
+    def _add_records(self, item: bytes, staged: Staged, records: Records, *, remember: bool) -> None:
+        """Add records, unless an earlier try of their item has put the same ones in their slot.
+
+        If it put others there, the source has changed. After a retry the new records replace them: a list
+        that is gathered from a scatter, say, grows when failed items succeed. On a resume, a loop's source
+        may have shifted. Records with a key are then merged, and those without replace the rest of what it
+        wrote.
+        """
+        slot, url = staged.slot, staged.url and self._secrets.redact(staged.url)
+        key = (self._run.id, item, slot)
+        query = "SELECT round, first_record, last_record FROM effects WHERE run = ? AND item = ? AND slot = ?"
+        known = self._has_effects and self._db.execute(query, key).fetchone()
+        if self._has_secrets:
+            hide = partial(self._secrets.redact_own_url, url=staged.url)
+            keys = records.identities and tuple(map(hide, records.identities))
+            records = replace(records, lines=tuple(map(hide, records.lines)), identities=keys)
+        is_merged = False
+        if known:
+            round, first, last = known
+            if self.records.holds(first, last, records):
+                query = "UPDATE effects SET round = ? WHERE run = ? AND item = ? AND slot = ? AND round != ?"
+                self._db.execute(query, (self._run.round, *key, self._run.round))
+                return
+            if round != self._run.round:
+                self.records.remove(first, last)
+            elif records.identities:
+                is_merged = True
+            else:
+                self._drop_from(item, slot)
+        first, last = self.records.add(item, staged, records, url)
+        if is_merged:
+            if first is None:
+                return
+            slot = f"{slot}+{first}"  # the earlier rows keep the slot
         if remember or known:
             self._has_effects = True
-            row = (*key, self._run.round, *rows)
+            row = (self._run.id, item, slot, self._run.round, first, last)
             self._db.execute("INSERT OR REPLACE INTO effects VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def _drop_from(self, item: bytes, slot: str) -> None:
+        """Remove what a placement wrote for an item, in this slot and in those of its later iterations."""
+        path, _, number = slot.rpartition("#")
+        where = """FROM effects WHERE run = :run AND item = :item AND substr(slot, 1, length(:path)) = :path
+            AND CAST(substr(slot, length(:path) + 1) AS INTEGER) >= :number"""
+        names = {"run": self._run.id, "item": item, "path": f"{path}#", "number": int(number)}
+        for first, last in self._db.execute(f"SELECT first_record, last_record {where}", names).fetchall():
+            self.records.remove(first, last)
+        self._db.execute(f"DELETE {where}", names)
 
     def _register_file(self, item: bytes, effect: File | Spooled) -> str:
         """Count a file, and return the path to write it at, which differs if another item holds its own."""
@@ -219,10 +273,12 @@ class RunJournal:
         query = "SELECT 1 FROM files WHERE run = ? AND path = ? AND item != ? AND digest != ?"
         if distinct and self._db.execute(query, (self._run.id, path, item, digest)).fetchone():
             path = str(PurePosixPath(path).with_stem(f"{PurePosixPath(path).stem}-{item.hex()[:12]}"))
-        if not path.startswith("."):
-            row = (self._run.id, path, item, digest)
-            self.files += self._db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?)", row).rowcount
-        return path
+        if path.startswith(f"{RUNS}/"):
+            return path  # it belongs to the run, and is no output
+        row = (self._run.id, path, item, digest)
+        is_new = self._db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?)", row).rowcount
+        self.files += is_new and not path.startswith(".")
+        return self._prefix + path
 
     def _drop_abandoned(self, commit: Commit) -> None:
         """Remove what a retried item wrote in an earlier round, on a route that it no longer takes."""
@@ -232,22 +288,7 @@ class RunJournal:
         for slot, first, last in self._db.execute(query, (*item, self._run.round)).fetchall():
             if slot not in staged:
                 self._db.execute("DELETE FROM effects WHERE run = ? AND item = ? AND slot = ?", (*item, slot))
-                if first is not None:
-                    self.records.remove(first, last)
-
-    def _supersedes(self, effect: object, round: int, first: int | None, last: int | None) -> bool:
-        """Whether `effect` replaces the one already committed in its slot, whose records are then removed.
-
-        It does only if failures have been retried since, and the effect now differs. For example, a list that
-        is gathered from a scatter grows when failed items succeed.
-        """
-        if round == self._run.round:
-            return False
-        if first is not None and last is not None:
-            if isinstance(effect, Records) and self.records.holds(first, last, effect):
-                return False
-            self.records.remove(first, last)
-        return True
+                self.records.remove(first, last)
 
     def _trace(self, steps: Sequence[TraceEntry]) -> str:
         return self._json(list(map(tuple, steps)))

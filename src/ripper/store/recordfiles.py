@@ -1,7 +1,7 @@
 """The record files, `<name>.jsonl` and `<name>.csv`: their formats, and appending to them safely.
 
-`records.RecordLog` decides what goes into them and when. The journal holds every record too, so a file that a
-crash has torn is rebuilt from it. `ripper export` shares the rules for CSV cells.
+`records.RecordLog` and `publishing` decide what goes into them and when. The journal holds every record too,
+so a file that a crash has torn is rebuilt from it. `ripper export` shares the rules for CSV cells.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 from ripper.errors import RunError
@@ -40,36 +41,33 @@ def csv_cell(value: Any) -> str:
     return f"'{value}" if _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value) else value
 
 
+def previous_name(name: str, format: str) -> str:
+    """What a record file is called once a later run has replaced it."""
+    return f"{name}.previous.{format}"
+
+
 class JsonLinesFile:
-    """A file under `<out>` with one record on each line. `CsvFile` builds on it."""
+    """The file `name` under `<out>`, with one record on each line. `CsvFile` builds on it."""
 
-    def __init__(self, out: OutFolder, name: str, format: str) -> None:
-        self._out = out
-        self._path = out.path / f"{name}.{format}"
-        self._previous = out.path / f"{name}.previous.{format}"
-
-    def set_aside(self) -> None:
-        """Rename the file, if there is one, to `<name>.previous.<format>`."""
-        with writing(self._path):
-            if self._path.exists():
-                self._path.replace(self._previous)
+    def __init__(self, out: OutFolder, name: str) -> None:
+        self._out, self._name = out, name
+        self.path = out.path / name
 
     def count(self) -> int:
         """The number of records in the file."""
-        with writing(self._path):
-            return sum(1 for _ in self._rows())
+        with writing(self.path):
+            return sum(1 for _ in self._rows(self.path))
 
-    def rebuild(self, kept: int, lines: Lines) -> None:
-        """Replace the file by its first `kept` records, which earlier runs wrote, and then `lines`."""
-        self._out.write(
-            self._path.name, chain(islice(self._rows(), kept), (line + b"\n" for line in lines()))
-        )
+    def rebuild(self, lines: Lines, *, earlier: Path | None = None, dropped: range = range(0)) -> None:
+        """Replace the file by the records of the file `earlier`, less those `dropped`, and then `lines`."""
+        kept = _without(self._rows(earlier), dropped)
+        self._out.write(self._name, chain(kept, (line + b"\n" for line in lines())))
 
     def append(self, lines: Sequence[bytes]) -> None:
         self._append(b"\n".join(lines) + b"\n")
 
     def _append(self, data: bytes) -> None:
-        with writing(self._path), self._path.open("ab", buffering=0) as file:
+        with writing(self.path), self.path.open("ab", buffering=0) as file:
             size = file.tell()
             try:
                 view = memoryview(data)
@@ -79,49 +77,49 @@ class JsonLinesFile:
                 file.truncate(size)  # a full disk must not leave half a line
                 raise
 
-    def _rows(self) -> Iterator[bytes]:
-        if self._path.exists():
-            with self._path.open("rb") as file:
+    def _rows(self, path: Path | None) -> Iterator[bytes]:
+        if path and path.exists():
+            with path.open("rb") as file:
                 yield from (line if line.endswith(b"\n") else line + b"\n" for line in file)
 
 
 class CsvFile(JsonLinesFile):
     """A CSV file with a column for each key. A key that appears late adds a column to earlier rows too."""
 
-    def __init__(self, out: OutFolder, name: str, format: str) -> None:
-        super().__init__(out, name, format)
+    def __init__(self, out: OutFolder, name: str) -> None:
+        super().__init__(out, name)
         self._columns: dict[str, None] = {}  # an ordered set
 
     def count(self) -> int:
         """The number of records. Raises RunError if the file is in a form that new rows would not match."""
         number = 0
-        with writing(self._path):
-            for number, row in enumerate(self._rows()):
+        with writing(self.path):
+            for number, row in enumerate(self._rows(self.path)):
                 if fault := _why_not_appendable(row, is_header=not number):
                     cure = "Save it as UTF-8 CSV with commas, or move it away, then run again to resume."
-                    raise RunError(f"{self._path}: output.append cannot add to it: {fault}.\n  {cure}")
+                    raise RunError(f"{self.path}: output.append cannot add to it: {fault}.\n  {cure}")
         return number
 
-    def rebuild(self, kept: int, lines: Lines) -> None:
-        with writing(self._path):
-            header = decode_text(next(self._rows(), b""), str(self._path)) if kept else ""
+    def rebuild(self, lines: Lines, *, earlier: Path | None = None, dropped: range = range(0)) -> None:
+        rows = self._rows(earlier)
+        with writing(self.path):
+            header = decode_text(next(rows, b""), str(earlier))
         self._columns = dict.fromkeys(next(csv.reader([header]), []))
         added = sum(self._add_columns(self._cells(line)) for line in lines())
-        self._rewrite(kept, added, (self._format(self._cells(line)) for line in lines()))
+        self._rewrite(_without(rows, dropped), added, (self._format(self._cells(line)) for line in lines()))
 
     def append(self, lines: Sequence[bytes]) -> None:
         rows = [self._cells(line) for line in lines]
         if added := sum(map(self._add_columns, rows)):
-            self._rewrite(None, added, map(self._format, rows))
+            self._rewrite(islice(self._rows(self.path), 1, None), added, map(self._format, rows))
         else:
             self._append(b"".join(map(self._format, rows)))
 
-    def _rewrite(self, kept: int | None, added: int, rows: Iterable[bytes]) -> None:
-        """Write the header, the first `kept` old rows (None: all) with `added` more cells, and `rows`."""
+    def _rewrite(self, earlier: Iterable[bytes], added: int, rows: Iterable[bytes]) -> None:
+        """Write the header, the `earlier` rows with `added` more cells, and `rows`."""
         header = [_header(self._columns)] if self._columns else []
-        earlier = islice(self._rows(), 1, None if kept is None else kept + 1)
         widened = (row.rstrip(b"\r\n") + b"," * added + b"\r\n" for row in earlier)
-        self._out.write(self._path.name, chain(header, widened, rows))
+        self._out.write(self._name, chain(header, widened, rows))
 
     def _cells(self, line: bytes) -> dict[str, str]:
         row = as_row(decode(line)) or {"value": None}
@@ -136,11 +134,11 @@ class CsvFile(JsonLinesFile):
     def _format(self, cells: dict[str, str]) -> bytes:
         return _csv_line(cells.get(column, "") for column in self._columns)
 
-    def _rows(self) -> Iterator[bytes]:
+    def _rows(self, path: Path | None) -> Iterator[bytes]:
         """Rows as they are stored. A line break belongs to a cell while a quote is open."""
         parts: list[bytes] = []
         quotes = 0
-        for line in super()._rows():
+        for line in super()._rows(path):
             parts.append(line)
             quotes += line.count(b'"')
             if not quotes % 2:
@@ -148,6 +146,10 @@ class CsvFile(JsonLinesFile):
                 parts.clear()
         if parts:
             yield b"".join(parts)
+
+
+def _without(rows: Iterable[bytes], dropped: range) -> Iterator[bytes]:
+    return (row for number, row in enumerate(rows) if number not in dropped)
 
 
 def _why_not_appendable(row: bytes, *, is_header: bool) -> str | None:

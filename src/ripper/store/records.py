@@ -1,52 +1,44 @@
 """A run's records: inserted into the journal, and copied to their files once that is committed.
 
 `journal.RunJournal` owns the `RecordLog`, and the transaction that it writes in. This module applies a
-writer's `key` and `changedOnly`, and decides when a record file is set aside, appended to or rebuilt.
+writer's `key` and `changedOnly`. The files hold this run's records alone; `publishing` sets the old ones
+aside or adds to them.
 """
 
 from __future__ import annotations
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from hashlib import blake2b
-
-import orjson
 
 from ripper.engine.protocols import Staged
+from ripper.store.changes import Changes, digest_of
 from ripper.store.effects import Records
-from ripper.store.folder import OutFolder
 from ripper.store.recordfiles import FILE_TYPES, JsonLinesFile
-from ripper.values import decode, encode
+from ripper.store.runs import Output, Run, Runs
 
-Output = tuple[str, str]  # a name and a format
+
+def written_lines(db: sqlite3.Connection, run: int, output: Output) -> Iterator[bytes]:
+    """The JSON of the records that belong in one of a run's files, in order."""
+    query = "SELECT line FROM records WHERE run = ? AND name = ? AND format = ? AND written ORDER BY id"
+    return (line for (line,) in db.execute(query, (run, *output)))
 
 
 class RecordLog:
-    """The records of the run in progress, and the files that they go to.
+    """The records of the run in progress, and the files that they go to under the workspace's `prefix`."""
 
-    `declared` are the files that the run's documents name, and `append` is the setting `output.append`.
-    """
-
-    def __init__(
-        self, db: sqlite3.Connection, out: OutFolder, run: int, declared: Iterable[Output], *, append: bool
-    ) -> None:
-        self._db = db
-        self._out = out
-        self._run = run
-        self._declared = tuple(declared)
-        self._append = append
-        self._files: dict[Output, JsonLinesFile] = {}
-        self._kept: dict[Output, int] = {}  # how many of a file's rows came from earlier runs
+    def __init__(self, runs: Runs, run: Run, prefix: str) -> None:
+        self._db, self._out, self._run, self._prefix = runs._db, runs.out, run, prefix
+        self._changes = Changes(self._db, run)
+        self._outputs = runs.record_files(run.id)
+        self._files: dict[Output, JsonLinesFile] = {}  # those that this process has written
         self._unwritten: defaultdict[Output, list[bytes]] = defaultdict(list)  # not yet in their files
-        self._new: set[Output] = set()  # files that this process has not written yet
         self._stale: set[Output] = set()  # files that hold rows which the journal has dropped
         self._counts: Counter[Output] = Counter()
-        query = "SELECT name, format, kept FROM outputs WHERE run = ?"
-        for name, format, kept in db.execute(query, (run,)).fetchall():
-            self._track((name, format), kept)
         self.recount()
+        query = "SELECT coalesce(max(id), 0) FROM records"
+        (self._last_inherited,) = self._db.execute(query).fetchone()  # later rows are this process's
 
     @property
     def written(self) -> int:
@@ -64,95 +56,69 @@ class RecordLog:
         first = last = None
         for number, line in enumerate(records.lines):
             identity = records.identities[number] if records.identities else None
-            if identity is not None and self._is_repeat(output, identity):
-                continue
-            written = identity is None or self._changed(output, identity, line) or not records.changed_only
+            digest, written = None, True
+            if identity is not None:
+                if self._is_repeat(output, identity, item):
+                    continue
+                digest = digest_of(line)
+                written = not records.changed_only or self._changes.differs(*output, identity, digest)
+            row = (self._run.id, item, *output, identity, written, staged.dag, staged.placement, url, line)
             last = self._db.execute(
-                "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (self._run, item, *output, identity, written, staged.dag, staged.placement, url, line),
+                "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (*row, digest, records.changed_only and digest is not None),
             ).lastrowid
             first = first or last
             if written:
                 self._counts[output] += 1
-                if records.format in FILE_TYPES:
+                if output in self._files:
                     self._unwritten[output].append(line)
         return first, last
 
-    def holds(self, first: int, last: int, records: Records) -> bool:
+    def holds(self, first: int | None, last: int | None, records: Records) -> bool:
         """Whether the rows with ids from `first` to `last` are exactly these records."""
         rows = self._db.execute(
             "SELECT line FROM records WHERE id BETWEEN ? AND ? ORDER BY id", (first, last)
         )
         return tuple(line for (line,) in rows) == records.lines
 
-    def remove(self, first: int, last: int) -> None:
+    def remove(self, first: int | None, last: int | None) -> None:
         """Delete the rows with ids from `first` to `last`. Their files keep them until they are rebuilt."""
-        query = "DELETE FROM records WHERE id BETWEEN ? AND ? RETURNING name, format, written"
-        for name, format, written in self._db.execute(query, (first, last)).fetchall():
+        where = "FROM records WHERE id BETWEEN ? AND ?"
+        for name, format, written in self._db.execute(f"SELECT name, format, written {where}", (first, last)):
             self._counts[name, format] -= written
-            if format in FILE_TYPES:
-                self._stale.add((name, format))
+            self._stale.add((name, format))
+        self._db.execute(f"DELETE {where}", (first, last))
 
-    def take_over_files(self, *, even_without_records: bool = False) -> None:
-        """Make the record files this run's, by setting the last run's aside or counting the rows to keep.
-
-        Call it before the transaction is committed. Until then this run has written nothing to the files, so
-        repeating it after a crash loses nothing.
-        """
-        if not self._unwritten and not even_without_records:
-            return
-        for output in (*self._declared, *self._unwritten):
-            if output in self._files:
-                continue
-            file = FILE_TYPES[output[1]](self._out, *output)
-            if not self._append:
-                file.set_aside()
-            kept = file.count()
-            self._db.execute("INSERT INTO outputs VALUES (?, ?, ?, ?)", (self._run, *output, kept))
-            self._track(output, kept)
-
-    def write_files(self, *, rebuild: bool) -> None:
+    def write_files(self, *, rebuild: bool, even_empty: bool) -> None:
         """Bring the files up to the last commit. One that has lost rows is rewritten only with `rebuild`.
 
         A process always rebuilds a file the first time, since a crash may have torn it or left it behind.
+        `even_empty` also makes the files that have no record.
         """
-        for output, file in self._files.items():
+        for output in {*self._counts, *(self._outputs if even_empty else ())}:
+            name, format = output
+            if format not in FILE_TYPES:
+                continue
             lines = self._unwritten.pop(output, None)
-            if output in self._new or (rebuild and output in self._stale):
-                file.rebuild(self._kept[output], partial(self._lines, output))
-                self._new.discard(output)
+            if output not in self._files or (rebuild and output in self._stale):
+                file = self._files[output] = FILE_TYPES[format](self._out, f"{self._prefix}{name}.{format}")
+                file.rebuild(partial(written_lines, self._db, self._run.id, output))
                 self._stale.discard(output)
             elif lines:
-                file.append(lines)
-
-    def _track(self, output: Output, kept: int) -> None:
-        self._files[output] = FILE_TYPES[output[1]](self._out, *output)
-        self._kept[output] = kept
-        self._new.add(output)
+                self._files[output].append(lines)
 
     def recount(self) -> None:
         """Take the counts from the journal again, as after a rollback."""
-        query = "SELECT name, format, count(*) FROM records WHERE run = ? AND written GROUP BY 1, 2"
+        query = "SELECT name, format, sum(written) FROM records WHERE run = ? GROUP BY 1, 2"
         self._counts = Counter(
-            {(name, format): n for name, format, n in self._db.execute(query, (self._run,))}
+            {(name, format): n for name, format, n in self._db.execute(query, (self._run.id,))}
         )
 
-    def _lines(self, output: Output) -> Iterator[bytes]:
-        query = "SELECT line FROM records WHERE run = ? AND name = ? AND format = ? AND written ORDER BY id"
-        return (line for (line,) in self._db.execute(query, (self._run, *output)))
-
-    def _is_repeat(self, output: Output, identity: bytes) -> bool:
-        query = "SELECT 1 FROM records WHERE run = ? AND name = ? AND format = ? AND identity = ?"
-        return self._db.execute(query, (self._run, *output, identity)).fetchone() is not None
-
-    def _changed(self, output: Output, identity: bytes, line: bytes) -> bool:
-        """Note a key's value, and say whether it differs from the one that earlier runs left."""
-        digest = blake2b(encode(decode(line), orjson.OPT_SORT_KEYS), digest_size=16).digest()
-        (earlier,) = self._db.execute(
-            """INSERT INTO latest VALUES (?, ?, ?, ?, ?, NULL) ON CONFLICT DO UPDATE
-            SET earlier = CASE run WHEN excluded.run THEN earlier ELSE digest END,
-                run = excluded.run, digest = excluded.digest
-            RETURNING earlier""",
-            (*output, identity, self._run, digest),
-        ).fetchone()
-        return bool(earlier != digest)
+    def _is_repeat(self, output: Output, identity: bytes, item: bytes) -> bool:
+        """Whether the run has a record with this key. One that a retried item wrote before gives way."""
+        query = "SELECT id, item FROM records WHERE run = ? AND name = ? AND format = ? AND identity = ?"
+        row = self._db.execute(query, (self._run.id, *output, identity)).fetchone()
+        if row and self._run.round and row[1] == item and row[0] <= self._last_inherited:
+            self.remove(row[0], row[0])
+            return False
+        return row is not None

@@ -9,16 +9,21 @@ from __future__ import annotations
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from typing import Any
+from json import JSONDecodeError
+from typing import Any, Self
 
 from ripper.engine.protocols import ROOT
-from ripper.store.database import make_private, open_database, writing
+from ripper.errors import RunError
+from ripper.store.database import damaged, is_damage, make_private, open_database, writing
 from ripper.store.folder import OutFolder, run_folder
-from ripper.store.schema import MIGRATIONS, TABLES_OF_RESULTS
+from ripper.store.recordfiles import FILE_TYPES
+from ripper.store.schema import JSON_COLUMNS, MIGRATIONS, TABLES_OF_RESULTS
 from ripper.values import decode, encode
+
+Output = tuple[str, str]  # the name and format of a record file
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,19 @@ class Recipe:
     fingerprint: str
     documents: Mapping[str, Any]
     settings: Mapping[str, Any]
+    scope: str | None = None  # a hash of the settings that choose what is scraped; version 1 has none
+    outputs: Sequence[Output] = ()  # the record files that its documents name
 
-    def row(self) -> tuple[str, str, str]:
-        return self.fingerprint, encode(self.documents).decode(), encode(self.settings).decode()
+    def row(self) -> tuple[str, str, str, str | None, str]:
+        documents, settings, outputs = (
+            encode(each).decode() for each in (self.documents, self.settings, self.outputs)
+        )
+        return self.fingerprint, documents, settings, self.scope, outputs
+
+    @property
+    def appends(self) -> bool:
+        """The setting `output.append`."""
+        return bool((self.settings.get("output") or {}).get("append"))
 
 
 @dataclass(frozen=True)
@@ -56,16 +71,19 @@ class Run:
 _SELECT = f"SELECT {', '.join(field.name for field in fields(Run))} FROM runs"
 # A record that goes out in several formats is given once, from the format that has the most of its name.
 _WRITTEN_RECORDS = """
-    SELECT id, line FROM records WHERE id > :after AND written AND (name, format) IN (
+    SELECT id, line FROM records WHERE id > :after AND run = :run AND written AND (name, format) IN (
         SELECT name, format FROM (SELECT name, format, max(total) FROM (
             SELECT name, format, count(*) * 2 + (format = 'jsonl') AS total FROM records
-            WHERE written AND name = coalesce(:name, name) GROUP BY name, format
+            WHERE run = :run AND written AND name = coalesce(:name, name) GROUP BY name, format
         ) GROUP BY name)
     ) ORDER BY id LIMIT :limit"""
 
 
 class Runs:
-    """An open journal. Only the holder of the folder's lock may open it for writing."""
+    """An open journal. Only the holder of the folder's lock may open it for writing.
+
+    As a context manager it closes the journal, and turns the errors of a damaged one into an InputError.
+    """
 
     def __init__(self, out: OutFolder, *, read_only: bool = False) -> None:
         self.out = out
@@ -73,6 +91,37 @@ class Runs:
             self._db = open_database(out.journal, MIGRATIONS, read_only=read_only)
         if not read_only:
             make_private(out.journal)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if isinstance(error, Exception) and (cause := self._damage(error)):
+                raise damaged(self.out.journal, cause) from error
+        finally:
+            self.close()
+
+    def _damage(self, error: Exception) -> object:
+        """What is wrong with the journal, if anything is, after an error that damage could explain."""
+        cause = error.__cause__ if isinstance(error, RunError) else error
+        if not isinstance(cause, sqlite3.Error | JSONDecodeError | UnicodeError | TypeError):
+            return None
+        try:
+            self._db.rollback()
+            if self._db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                return "it fails SQLite's integrity check"
+            for table, columns in JSON_COLUMNS.items():
+                invalid = " OR ".join(
+                    f"NOT json_valid(CAST(coalesce({each}, 0) AS TEXT))" for each in columns
+                )
+                if self._db.execute(f"SELECT 1 FROM {table} WHERE {invalid}").fetchone():
+                    return f"a row of its {table} is not valid JSON"
+            for table in (*TABLES_OF_RESULTS, "latest", "outputs", "folder"):
+                self._db.execute(f"SELECT 1 FROM {table} LIMIT 1")
+        except sqlite3.Error as found:
+            return found if is_damage(found) else None
+        return None
 
     def close(self) -> None:
         self._db.close()
@@ -92,37 +141,58 @@ class Runs:
         """The last run that was not a replay."""
         return next((run for run in reversed(self.all()) if not run.is_replay), None)
 
-    def baseline(self, before: Run | None = None) -> Run | None:
-        """The last healthy run, or the last before that one: the run that later ones are compared with."""
-        earlier = (run for run in reversed(self.all()) if before is None or run.id < before.id)
-        return next((run for run in earlier if run.healthy), None)
+    def baseline(self, of: Run | None = None) -> Run | None:
+        """The last good run, which later ones are compared with. For a run, the last of no later pages."""
+        others = (
+            run for run in reversed(self.all()) if of is None or (run.id != of.id and run.pages <= of.pages)
+        )
+        return next((run for run in others if run.healthy), None)
+
+    def published(self) -> Run | None:
+        """The run that was published last, whose output is in `<out>`."""
+        row = self._db.execute(f"{_SELECT} WHERE id = (SELECT published FROM folder)").fetchone()
+        return Run(*row) if row else None
+
+    def is_publishing(self) -> bool:
+        """Whether the publishing of that run is not yet complete."""
+        return self._db.execute("SELECT 1 FROM folder WHERE publishing IS NOT NULL").fetchone() is not None
 
     def recipe(self, run: int) -> Recipe:
-        query = "SELECT fingerprint, documents, settings FROM runs WHERE id = ?"
-        fingerprint, documents, settings = self._db.execute(query, (run,)).fetchone()
-        return Recipe(fingerprint, decode(documents), decode(settings))
+        query = "SELECT fingerprint, documents, settings, scope, outputs FROM runs WHERE id = ?"
+        fingerprint, documents, settings, scope, outputs = self._db.execute(query, (run,)).fetchone()
+        declared = [(name, format) for name, format in decode(outputs)]
+        return Recipe(fingerprint, decode(documents), decode(settings), scope, declared)
+
+    def record_files(self, run: int) -> list[Output]:
+        """The record files that a run's documents name, and any others that it has records for."""
+        used = self._db.execute("SELECT DISTINCT name, format FROM records WHERE run = ?", (run,))
+        return sorted({*self.recipe(run).outputs, *(each for each in used if each[1] in FILE_TYPES)})
 
     def summary(self, run: int) -> dict[str, Any] | None:
         """The run's summary as of its last end or interruption, or None if it has had neither."""
         (text,) = self._db.execute("SELECT summary FROM runs WHERE id = ?", (run,)).fetchone()
         return decode(text) if text else None
 
-    def written_records(self, *, after: int, limit: int, name: str | None) -> Iterator[tuple[int, bytes]]:
-        """The id and JSON line of the written records that follow the id `after`, of one name or of all.
-
-        It covers every run in the journal, which suits a folder that serves a single job.
-        """
-        return self._db.execute(_WRITTEN_RECORDS, {"after": after, "limit": limit, "name": name})
+    def written_records(
+        self, run: int, *, after: int, limit: int, name: str | None
+    ) -> Iterator[tuple[int, bytes]]:
+        """The id and JSON line of a run's written records after the id `after`, of one name or of all."""
+        return self._db.execute(_WRITTEN_RECORDS, {"run": run, "after": after, "limit": limit, "name": name})
 
     def begin(self, recipe: Recipe, *, limit: int | None = None, pages: int | None = None) -> Run:
         """Add a new run. For a replay, `pages` is the run whose page store it reads."""
-        with self._transaction() as db:
-            (run,) = db.execute(
-                "INSERT INTO runs (started, fingerprint, documents, settings, pages, item_limit)"
-                " VALUES (?, ?, ?, ?, 0, ?) RETURNING id",
+        with self.transaction() as db:
+            run = db.execute(
+                "INSERT INTO runs (started, fingerprint, documents, settings, scope, outputs, pages,"
+                " item_limit) VALUES (?, ?, ?, ?, ?, ?, 0, ?)",
                 (time.time(), *recipe.row(), limit),
-            ).fetchone()
+            ).lastrowid
+            assert run is not None
             db.execute("UPDATE runs SET pages = ? WHERE id = ?", (pages or run, run))
+            # Whatever has this number is from a journal that was lost or restored, and must not pass for new.
+            for path in self.out.journal.parent.glob(f"{self.out.pages(run).name}*"):
+                path.unlink()
+            shutil.rmtree(self.out.path / run_folder(run), ignore_errors=True)
         return self.get(run)
 
     def reopen(self, run: int, recipe: Recipe, *, from_scratch: bool, retry_failed: bool) -> Run:
@@ -131,11 +201,11 @@ class Runs:
         `retry_failed` also forgets the failed items and their ancestors, so that they run again.
         `from_scratch` forgets all of its results, though not its pages.
         """
-        with self._transaction() as db:
+        with self.transaction() as db:
             db.execute(
-                "UPDATE runs SET fingerprint = ?, documents = ?, settings = ?, ended = NULL, healthy = 0,"
-                " round = round + ?, files = files * ? WHERE id = ?",
-                (*recipe.row(), retry_failed, not from_scratch, run),
+                "UPDATE runs SET fingerprint = ?, documents = ?, settings = ?, scope = ?, outputs = ?,"
+                " ended = NULL, round = round + ?, files = files * ?, healthy = healthy * ? WHERE id = ?",
+                (*recipe.row(), retry_failed, not from_scratch, not from_scratch, run),
             )
             if from_scratch:
                 self._delete(run, TABLES_OF_RESULTS)
@@ -155,41 +225,38 @@ class Runs:
         return self.get(run)
 
     def lift_limit(self, run: int) -> None:
-        with self._transaction() as db:
+        with self.transaction() as db:
             db.execute("UPDATE runs SET item_limit = NULL WHERE id = ?", (run,))
 
-    def end(self, run: int, summary: Mapping[str, Any], *, finished: bool, healthy: bool) -> None:
-        """Store a run's summary. Unless it is `finished`, the next run resumes it."""
-        with self._transaction() as db:
+    def end(self, run: int, summary: Mapping[str, Any], *, finished: bool) -> None:
+        """Store an unpublished run's summary. Unless it is `finished`, the next run resumes it."""
+        with self.transaction() as db:
             db.execute(
-                "UPDATE runs SET summary = ?, ended = ?, healthy = ? WHERE id = ?",
-                (encode(summary).decode(), time.time() if finished else None, healthy, run),
+                "UPDATE runs SET summary = ?, ended = ? WHERE id = ?",
+                (encode(summary).decode(), time.time() if finished else None, run),
             )
-
-    def set_baseline(self, run: int) -> None:
-        """Mark a run as healthy, and every later one as not."""
-        with self._transaction() as db:
-            db.execute("UPDATE runs SET healthy = (id = ?1) WHERE id >= ?1", (run,))
 
     def roll_back(self) -> None:
         """Drop whatever has been written but not committed."""
         self._db.rollback()
 
     def prune(self, keep: int) -> None:
-        """Delete all runs but the `keep` newest, the last healthy one and the last that was no replay.
+        """Delete all runs but the `keep` newest, the last healthy and published ones, and the last live one.
 
         A page store is deleted once no kept run reads it.
         """
         runs = self.all()
         healthy = [run for run in runs if run.healthy]
         live = [run for run in runs if not run.is_replay]
-        kept = {*runs[-max(keep, 1) :], *healthy[-1:], *live[-1:]}
+        kept = {*runs[-max(keep, 1) :], *healthy[-1:], *live[-1:], *filter(None, [self.published()])}
         needed = {run.pages for run in kept}
         for run in runs:
             if run in kept:
                 continue
-            with self._transaction() as db:
-                self._delete(run.id, (*TABLES_OF_RESULTS, "outputs"))
+            with self.transaction() as db:
+                self._delete(run.id, TABLES_OF_RESULTS)
+                if run.pages not in needed:
+                    self._delete(run.pages, ("outputs",))
                 db.execute("DELETE FROM runs WHERE id = ?", (run.id,))
             shutil.rmtree(self.out.path / run_folder(run.id), ignore_errors=True)
         for path in self.out.journal.parent.glob("pages-*.sqlite*"):
@@ -201,6 +268,7 @@ class Runs:
             self._db.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, for the modules of this package."""
         with writing(self.out.journal), self._db:
             yield self._db

@@ -101,12 +101,50 @@ MIGRATIONS = (
         PRIMARY KEY (run, url)
     ) WITHOUT ROWID
     """,
+    # Version 2: runs are published. From here on `latest.run` and `outputs.run` are editions, and only
+    # publishing writes those tables; `runs.healthy` is set only by publishing.
     """
-    -- For a repeat, the URL that gives its page.
-    ALTER TABLE sightings ADD COLUMN original TEXT;
-    -- The digests by which a crawl knows this page's repeats.
-    ALTER TABLE sightings ADD COLUMN marks TEXT
+    ALTER TABLE runs ADD COLUMN scope TEXT;  -- a hash of the settings that choose what is scraped
+    ALTER TABLE runs ADD COLUMN outputs TEXT NOT NULL DEFAULT '[]';  -- JSON: its writers' names and formats
+    ALTER TABLE items ADD COLUMN is_row INTEGER NOT NULL DEFAULT 0;  -- no item, but a bad row of its parent
+    ALTER TABLE records ADD COLUMN digest BLOB;  -- of a record that has a key
+    ALTER TABLE records ADD COLUMN changed_only INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE sightings ADD COLUMN original TEXT;  -- for a repeat, the URL that gives its page
+    ALTER TABLE sightings ADD COLUMN marks TEXT;  -- the digests by which a crawl knows this page's repeats
+
+    -- How many rows follow the `kept`. Version 1 replaced files as a run went. If such a run is unfinished,
+    -- this stays null until `workspace` has undone that.
+    ALTER TABLE outputs ADD COLUMN added INTEGER;
+    UPDATE outputs SET added = (
+        SELECT count(*) FROM records
+        WHERE run = outputs.run AND name = outputs.name AND format = outputs.format AND written
+    ) WHERE run < (SELECT max(run) FROM outputs) OR run IN (SELECT id FROM runs WHERE ended OR round);
+
+    -- The state of <out>, in one row.
+    CREATE TABLE folder (
+        protected INTEGER NOT NULL,          -- whether it holds good output
+        occupant INTEGER,                    -- the run whose unpublished output is in the workspace
+        in_place INTEGER NOT NULL,           -- whether the workspace is <out> itself, and not pending/
+        published INTEGER,                   -- the run that was published last
+        edition INTEGER,                     -- the run that fetched its pages
+        publishing TEXT                      -- JSON, until publishing is complete: the files to set aside
+    );
+    INSERT INTO folder SELECT count(*) > 0, NULL, 0, coalesce(
+        (SELECT max(run) FROM outputs WHERE added IS NOT NULL), max(CASE WHEN healthy THEN id END)
+    ), NULL, NULL FROM runs WHERE ended OR round;
+    -- If the last output is a replay's, its rows and changes are those of the edition that it replayed.
+    UPDATE folder SET edition = (SELECT pages FROM runs WHERE id = published);
+    UPDATE OR REPLACE outputs SET run = (SELECT edition FROM folder)
+        WHERE run = (SELECT published FROM folder);
+    UPDATE latest SET run = (SELECT edition FROM folder)
+        WHERE run = (SELECT published FROM folder WHERE published != edition)
     """,
 )
 
 TABLES_OF_RESULTS = ("items", "traces", "effects", "records", "files", "sightings")
+JSON_COLUMNS = {
+    "runs": ("documents", "settings", "summary", "outputs"),
+    "items": ("value", "failure", "trace"),
+    "traces": ("trace",),
+    "records": ("line",),
+}

@@ -41,7 +41,7 @@ def test_the_report_has_routes_causes_fill_rates_samples_and_drift(ripper, site)
     ripper("run")
     site.routes.update({path: page("Cup") for path in paths[4:]})
     site.routes.update({"/16": page("", status=403), **{path: page("", status=404) for path in paths[17:]}})
-    ripper("run")
+    ripper("run", code=3)
     tree = report(ripper)
     assert texts(tree, ".tiles .card")[:3] == ["succeeded 16", "failed 4", "records 16"]
     assert texts(tree, ".causes summary") == [
@@ -81,7 +81,7 @@ def register(dispatcher):
 """
     Path("items.txt").write_text("\n".join(map(str, range(600))))
     project(over("items", {"node": "t:make"}), plugin=plugin, itemsFile="items.txt")
-    ripper("run")
+    ripper("run", code=1)
     assert texts(report(ripper), ".causes summary")[0].endswith(" other messages node at each")
     assert (OUT / "report.html").stat().st_size < 100_000
 

@@ -63,7 +63,7 @@ def plan_repair(project: Project) -> RepairPlan:
     """
     out = OutFolder(project.out)
     with ExitStack() as stack:
-        runs = stack.enter_context(closing(Runs(out, read_only=True))) if out.journal.exists() else None
+        runs = stack.enter_context(Runs(out, read_only=True)) if out.journal.exists() else None
         known = runs.all() if runs else []
         healthy = next((run for run in reversed(known) if run.healthy), None)
         if runs is None or healthy is None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -30,8 +30,12 @@ def page_of_records(
         return [], None
     records: list[Any] = []
     size = 0
-    with closing(Runs(folder, read_only=True)) as runs:
-        for number, line in runs.written_records(after=after, limit=limit + 1, name=name):
+    with Runs(folder, read_only=True) as runs:
+        # A job that was restarted too late to resume has an abandoned run too.
+        run = runs.last_live()
+        for number, line in (
+            runs.written_records(run.id, after=after, limit=limit + 1, name=name) if run else ()
+        ):
             if len(records) == limit or size > _MAX_PAGE_BYTES:
                 return records, after
             records.append(decode(line))

@@ -7,7 +7,7 @@ It is an ordinary run, with the job's folder as its `<out>` and the job's input 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -27,6 +27,7 @@ from ripper.server.services.model import ScraperService
 from ripper.settings.statefile import with_input
 from ripper.store.folder import OutFolder
 from ripper.store.history import History, failure_entry
+from ripper.store.publishing import complete_interrupted
 from ripper.store.runs import Runs
 
 RECORDS_IN_RESULT, FAILURES_IN_RESULT, PAGES_IN_JOB = 100, 20, 100
@@ -45,7 +46,7 @@ async def run_scraper(service: ScraperService, job: Job, out: Path, report: JobR
             options = Options(listeners=(tally.on_event,), on_progress=tally.update_report)
             settings = with_input(project.settings, job.spec.input, merged, job.spec.secret_keys)
             summary = (await execute(replace(project, settings=settings), options)).summary
-        report.error = summary["error"]
+        report.error = summary["error"] or "; ".join(summary.get("held", ())) or None
     finally:
         with suppress(RunError):
             _report_from_journal(service, job, out, report)
@@ -58,7 +59,8 @@ def _summary_if_finished(out: Path) -> Json | None:
     """
     if not OutFolder(out).journal.exists():
         return None
-    with closing(Runs(OutFolder(out))) as runs:
+    complete_interrupted(OutFolder(out))
+    with Runs(OutFolder(out)) as runs:
         last = runs.last_live()
         return runs.summary(last.id) if last and last.ended else None
 
@@ -68,7 +70,7 @@ def _report_from_journal(service: ScraperService, job: Job, out: Path, report: J
     if not OutFolder(out).journal.exists():
         return
     tally = _PlacementTally(service, report)
-    with closing(Runs(OutFolder(out), read_only=True)) as runs:
+    with Runs(OutFolder(out), read_only=True) as runs:
         last = runs.last_live()
         if last is None:
             return
