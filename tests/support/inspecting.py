@@ -20,11 +20,14 @@ class Shell:
 
     def __call__(self, *arguments, code=0):
         """What the command printed on standard output."""
-        self._capsys.readouterr()
-        ended_with = invoke(list(arguments))
-        self.out, self.err = self._capsys.readouterr()
-        assert ended_with == code, self.out + self.err
+        assert self.exit_code(*arguments) == code, self.out + self.err
         return self.out
+
+    def exit_code(self, *arguments):
+        self._capsys.readouterr()
+        code = invoke(list(arguments))
+        self.out, self.err = self._capsys.readouterr()
+        return code
 
     def json(self, *arguments, code=0):
         return json.loads(self(*arguments, "--json", code=code))

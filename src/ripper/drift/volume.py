@@ -9,7 +9,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 from operator import itemgetter
 from typing import get_args
 
@@ -45,13 +45,12 @@ class _Tally:
 def compare_volumes(before: History, now: History) -> Iterator[Volume]:
     """The comparisons to make between a run and its baseline: none for output that the baseline lacked."""
     is_list = any(_runs_a_list(each.runs.recipe(each.run.id)) for each in (before, now))
+    has_list_changed = is_list and not _have_same_entries(before, now)
     for kind in get_args(OutputKind):
         if not (was := before.output_total(kind)):
             continue
         total = now.output_total(kind)
-        if total >= was and now.item_counts()[0] <= before.item_counts()[0]:
-            continue  # the usual case, which needs no look at each entry
-        tally = _tally_entries(before, now, kind) if is_list else _Tally()
+        tally = _tally_entries(before, now, kind) if has_list_changed else _Tally()
         if not tally.entries_now or not tally.entries_before:
             yield Volume(kind, total, was, before.run.id)
             continue
@@ -75,6 +74,11 @@ def _runs_a_list(recipe: Recipe) -> bool:
     """Whether a scatter takes its items from a list in the settings, and not from the site."""
     sources = {each.get("source") for document in recipe.documents.values() for each in document["nodes"]}
     return any(recipe.settings.get(key) for path in sources for key in _LIST_SETTINGS.get(path, ()))
+
+
+def _have_same_entries(before: History, now: History) -> bool:
+    pairs = zip_longest(before.entries(), now.entries(), fillvalue=(None, False))
+    return all(one[0] == other[0] for one, other in pairs)
 
 
 def _tally_entries(before: History, now: History, kind: OutputKind) -> _Tally:

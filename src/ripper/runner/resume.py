@@ -18,6 +18,7 @@ from ripper.nodes.records import record_files
 from ripper.project.model import Project
 from ripper.runner.durations import duration
 from ripper.runner.options import Options
+from ripper.settings.secrets import map_texts
 from ripper.store.database import writing
 from ripper.store.pages import PageStore
 from ripper.store.runs import Recipe, Run, Runs
@@ -63,7 +64,9 @@ def _recipe(project: Project) -> Recipe:
         settings.base_url,
         settings.api_url,
     ]
-    digest = blake2b(canonical(settings.secrets.redact_json(scope)), digest_size=16).hexdigest()
+    digest = blake2b(
+        canonical(map_texts(scope, settings.secrets.redact_credentials)), digest_size=16
+    ).hexdigest()
     outputs = sorted(set(record_files(project.dags)))
     return Recipe(project.fingerprint, project.documents, settings.stored, digest, outputs)
 

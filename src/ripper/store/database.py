@@ -37,8 +37,10 @@ def open_database(path: Path, migrations: Sequence[str], *, read_only: bool = Fa
         for number, script in enumerate(migrations[version:], start=version + 1):
             connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
         connection.execute(f"PRAGMA query_only = {int(read_only)}")
-    except BaseException:
+    except BaseException as error:
         connection.close()
+        if is_damage(error):
+            raise damaged(path, error) from error
         raise
     return connection
 
