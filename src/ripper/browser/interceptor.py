@@ -20,7 +20,7 @@ from __future__ import annotations
 import asyncio
 import contextvars
 from base64 import b64encode
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -43,6 +43,7 @@ from ripper.settings.model import Settings
 
 Paused = Mapping[str, Any]  # a Fetch.requestPaused event, for a request or for its response
 
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")  # RFC 9110 9.2.1
 _HEADERS_LEFT_TO_CHROMIUM = ("accept", "accept-encoding", "cookie")
 _PERMANENT_ERRORS = ("Aborted", "AccessDenied", "BlockedByClient", "BlockedByResponse")
 
@@ -56,6 +57,8 @@ class RequestInterceptor:
         self.document: Response | None = None  # the response to the main frame's latest request
         # Tasks run in a copy of this, so that a wait for a slot pauses the time limit of the tab's caller.
         self.task_context = contextvars.Context()
+        # Awaited before a request that may change something is sent, with its method and URL.
+        self.before_unsafe: Callable[[str], Awaitable[None]] | None = None
         self._session = session
         self._settings = settings
         self._scheduler = scheduler
@@ -260,6 +263,8 @@ class RequestInterceptor:
     # Commands to Chromium.
 
     async def _send(self, event: Paused, slot: Slot, **options: bool | str) -> None:
+        if self.before_unsafe and event["request"]["method"] not in SAFE_METHODS:
+            await self.before_unsafe(f"{event['request']['method']} {event['request']['url']}")
         headers = _merged_headers(event["request"]["headers"], slot.headers, self._settings.headers)
         await self._command("continueRequest", event, headers=_entries(headers.items()), **options)
 

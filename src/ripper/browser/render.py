@@ -13,7 +13,7 @@
    run's jar, and the response is stored, also if it is a failure.
 
 Retries happen at two levels. The interceptor repeats a request that failed, such as a 503. This module
-repeats the whole navigation if the tab crashed or the page did not load in time.
+repeats the whole navigation if the tab crashed or the page did not load in time. Neither repeats a POST.
 """
 
 from __future__ import annotations
@@ -28,8 +28,10 @@ from playwright.async_api import Error
 from playwright.async_api import Response as PageResponse
 
 from ripper.browser.finder import Finder
+from ripper.browser.interceptor import SAFE_METHODS
 from ripper.browser.pool import Browser
 from ripper.browser.script import BrowserCrash
+from ripper.browser.scrolling import Scroller, ScrollError
 from ripper.browser.tab import Tab, cause_in, failure_of
 from ripper.engine.deadline import queueing
 from ripper.errors import FailureKind
@@ -45,8 +47,6 @@ from ripper.http.urls import absolute, checked
 # A header of a stored response, with the URL at which the tab ended. Scripts can give one URL to many pages,
 # so the page is stored under the URL that was requested, and not as a redirect to this one.
 FINAL_URL = "ripper-final-url"
-MAX_SCROLLS = 50
-MAX_IDLE_SCROLLS = 2  # scrolling ends when this many in a row have not moved the page
 
 _REPLACED_HEADERS = ("content-type", "content-length", "content-encoding", "transfer-encoding", FINAL_URL)
 
@@ -56,7 +56,7 @@ class RenderOptions:
     """What is done to a page before its HTML is taken."""
 
     wait_for: str | int | None = None  # a selector, or milliseconds
-    scrolls: int = 0
+    scroll: bool | int = False  # until the page stops growing, or this many times
 
 
 async def stored_or_made(
@@ -113,9 +113,10 @@ async def _stored_or_loaded(browser: Browser, request: Request, options: RenderO
 def _variant(url: str, headers: HeaderPairs, options: RenderOptions) -> str:
     """The variant under which a rendered page is stored. It is part of the page store's format.
 
-    The fragment counts, since an application may route by it.
+    The fragment counts, since an application may route by it. Format 1 spells `scroll: true` as 50.
     """
-    distinctions = (url.partition("#")[2], sorted(headers), options.wait_for, options.scrolls)
+    scroll = 50 if options.scroll is True else "50" if options.scroll == 50 else int(options.scroll)
+    distinctions = (url.partition("#")[2], sorted(headers), options.wait_for, scroll)
     if not any(distinctions):
         return "rendered"
     return f"rendered:{blake2b(repr(distinctions).encode(), digest_size=12).hexdigest()}"
@@ -131,9 +132,10 @@ async def _load_with_retries(browser: Browser, request: Request, options: Render
     if refusal:
         return refusal
     while True:
-        attempts += 1
+        attempts, has_opened = attempts + 1, False
         try:
             async with browser.slot("render"), browser.borrowed_tab() as tab:
+                has_opened = True
                 response = await _load_in_tab(browser, tab, request, options)
                 if response.failure or response.status >= 300:
                     await tab.close()  # it may be stuck, or still on its way to an error page
@@ -144,9 +146,11 @@ async def _load_with_retries(browser: Browser, request: Request, options: Render
                 return response
             return replace(response, url=url, headers=(*response.headers, (FINAL_URL, response.url)))
         except (BrowserCrash, TimeoutError) as error:
-            if attempts > settings.max_retries:
+            may_have_acted = request.method not in SAFE_METHODS and has_opened
+            if attempts > settings.max_retries or may_have_acted:
+                cause = f"{error}. A {request.method} is not sent again" if may_have_acted else str(error)
                 kind: FailureKind = "network" if isinstance(error, BrowserCrash) else "timeout"
-                return Response(url, failure=kind, message=str(error), attempts=attempts)
+                return Response(url, failure=kind, message=cause, attempts=attempts)
         with queueing():
             await anyio.sleep(backoff(attempts, settings))
 
@@ -180,7 +184,7 @@ async def _load_in_tab(browser: Browser, tab: Tab, request: Request, options: Re
 
 
 async def _wait_for_content(tab: Tab, options: RenderOptions, seconds: float) -> str | None:
-    """Wait and scroll as `options` say. Returns the cause if the `waitFor` selector never matched."""
+    """Wait and scroll as `options` say. Returns the cause if the content did not all come."""
     finder, wait_for = Finder(tab), options.wait_for
     if isinstance(wait_for, str):
         found = None
@@ -190,15 +194,13 @@ async def _wait_for_content(tab: Tab, options: RenderOptions, seconds: float) ->
             return f'no element matched "{wait_for}" (waitFor) within {seconds:g} s (timeoutMs)'
     elif wait_for:
         await anyio.sleep(wait_for / 1000)
-    idle_scrolls = 0
-    for scroll in range(options.scrolls + 1):  # the first pass only lets the page settle
-        with tab.limit(seconds) as limit:
-            if scroll:
-                moved = await tab.when_ready(lambda: finder.of_first(":root", "scroll", None))
-                idle_scrolls = 0 if moved[0]["scrolled"] else idle_scrolls + 1
-            await tab.settle()
-        if limit.cancelled_caught or idle_scrolls >= MAX_IDLE_SCROLLS:
-            break
+    with tab.limit(seconds):
+        await tab.settle()
+    try:
+        if options.scroll:
+            await Scroller(tab, seconds).scroll(options.scroll)
+    except ScrollError as error:
+        return str(error)
     return None
 
 

@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 import anyio
-from playwright.async_api import Dialog, Error, Page
+from playwright.async_api import Dialog, Error, Page, WebSocket
 from playwright.async_api import Request as PageRequest
 from playwright.async_api import Response as PageResponse
 from playwright.async_api import TimeoutError as PlaywrightTimeout
@@ -71,6 +71,7 @@ class Tab:
         self.loads = 0
         self.last_popover: str | None = None  # what the latest hover brought up
         self.input_lock = anyio.Lock()  # there is one mouse and one keyboard
+        self.has_typed_password = False  # and has sent nothing since
         self.is_lost = False  # it crashed, or was closed
         self._requests: set[PageRequest] = set()  # unfinished ones that may yet change the page
         self._requests_made = 0
@@ -96,6 +97,22 @@ class Tab:
     def _on_response(self, response: PageResponse) -> None:
         if response.request.is_navigation_request() and response.frame == self.page.main_frame:
             self._requests.clear()  # the requests of a page that is left never end
+
+    def before_sending(self, note: Callable[[str, bool], Awaitable[None]]) -> None:
+        """Call `note` with whatever the tab sends that may change something, and whether it is a login.
+
+        A request waits for it. A WebSocket's message cannot be held back, and is noted as it leaves.
+        """
+
+        async def on_request(request: str) -> None:
+            is_login, self.has_typed_password = self.has_typed_password, False
+            await note(request, is_login)
+
+        def on_socket(socket: WebSocket) -> None:
+            socket.on("framesent", lambda _: note(f"a message to {socket.url}", False))
+
+        self.interceptor.before_unsafe = on_request
+        self.page.on("websocket", on_socket)
 
     def raise_if_lost(self, error: Error) -> None:
         """Raise BrowserCrash if `error` came about because the tab or the browser is gone."""
@@ -156,13 +173,14 @@ class Tab:
                 if not _is_from_navigation(error):
                     raise
 
-    async def settle(self) -> None:
-        """Wait until the page has loaded and its scripts have stopped fetching and drawing."""
-        with anyio.move_on_after(SETTLE_SECONDS):
+    async def settle(self, seconds: float = SETTLE_SECONDS) -> bool:
+        """Wait until the page has loaded and has stopped fetching and drawing. False if it never does."""
+        with anyio.move_on_after(seconds) as limit:
             await self.page.wait_for_load_state("load")
             while await self.is_busy():
                 pass
         await self.ready()
+        return not limit.cancelled_caught
 
     async def is_busy(self) -> bool:
         """Watch the page for `QUIET_MS`, and say whether it changed or has a request or timer pending."""
@@ -197,7 +215,10 @@ class Tab:
             await anyio.sleep(POLL_SECONDS)
 
     async def html(self) -> str:
-        return await self.when_ready(self.page.content)
+        """The page's HTML, with its open shadow trees and any rows that scrolling removed."""
+        script = f"() => ({source('html')})({source('copy')})"
+        composed: str | None = await self.when_ready(lambda: self.page.evaluate(script))
+        return composed or await self.when_ready(self.page.content)
 
     async def snapshot(self) -> str | None:
         """The page's HTML, unless it is stuck or gone."""

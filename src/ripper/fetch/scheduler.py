@@ -37,7 +37,7 @@ from ripper.http.request import Request
 from ripper.http.response import Response
 from ripper.http.urls import absolute, host_of, identity, origin_of
 from ripper.settings.model import Settings
-from ripper.store.pages import PageStore
+from ripper.store.pages import SENT, PageStore
 
 Log = logging.Logger | logging.LoggerAdapter[logging.Logger]
 _PageKey = tuple[str, str]  # a URL's identity, and the variant
@@ -86,6 +86,7 @@ class Scheduler:
         self.replaying = replay  # in a replay, no slot is ever granted
         self.requests = 0  # sent so far, with retries, robots.txt and mirrors
         self._settings = settings
+        self._pages = pages
         self._log = log or logging.getLogger("ripper")
         trusted = TrustedOrigins(settings)
         self._headers = HeaderPolicy(settings, trusted)
@@ -215,6 +216,16 @@ class Scheduler:
     async def store(self, url: str, response: Response, variant: str = "", /) -> None:
         """Put a response in the page store, and in the cache too if its status is 200."""
         self._cache.save(url, variant, response, cache=response.status == 200)
+
+    # Work that must not be done twice, such as a step graph that has sent an order.
+
+    async def note_sent(self, work: str, /) -> None:
+        """Record on disk that `work` is about to act on a site. Retrying the run's failures forgets it."""
+        self._pages.mark(SENT + work)
+        self._pages.flush()
+
+    async def has_sent(self, work: str, /) -> bool:
+        return not self.replaying and self._pages.is_marked(SENT + work)
 
     # The cookie jar, which the browser keeps in step with its own.
 

@@ -7,7 +7,7 @@ registered, and `ripper nodes` shows its docstring to users.
   name. `records` holds `json:`, `jsonl:` and `csv:`.
 - `fetching`, `paging` and `request_config` are shared by the nodes that fetch, and `templates` fills the
   `{{path}}` placeholders in a config.
-- `step_runner` and `step_input` do the work of `browser:step`.
+- `step_runner`, `step_input` and `step_sending` do the work of `browser:step`.
 """
 
 from __future__ import annotations

@@ -41,7 +41,7 @@ _FETCH_CONFIG = {
         "scroll": {
             "type": ["boolean", "integer"],
             "minimum": 0,
-            "description": "Scroll to the bottom until the page stops growing, or at most this many times.",
+            "description": "Scroll down until the page stops growing, or to its bottom this many times.",
         },
     },
 }
@@ -73,12 +73,11 @@ def _check(_: Config, settings: Settings) -> Iterable[Fault]:
 )
 async def fetch_rendered(state: State, context: Context) -> str:
     """Load `config.url`, else `page.url`, else the item, in the browser, and set `page` to what it shows."""
-    from ripper.browser.render import MAX_SCROLLS, RenderOptions, render
+    from ripper.browser.render import RenderOptions, render
 
     config, target = context.config, choose_target(state, context)
     request, requests = _configured_request(target, state, context), item_requests(context)
-    scroll = config.get("scroll", False)
-    options = RenderOptions(config.get("waitFor"), MAX_SCROLLS if scroll is True else int(scroll))
+    options = RenderOptions(config.get("waitFor"), config.get("scroll", False))
     key = identity(request.url), request.headers, options
     # An item that renders the same page again, as a loop that polls does, wants it afresh.
     if key in requests.made or request.method != "GET" or config.get("fresh"):

@@ -26,6 +26,7 @@ from ripper.http.response import Response
 from ripper.http.urls import absolute, checked
 from ripper.nodes.fetching import live_ids
 from ripper.nodes.step_input import bounds_of, checked_input, target_of
+from ripper.nodes.step_sending import NOT_RUN_AGAIN, Sending
 from ripper.nodes.templates import names_its_host
 from ripper.page import Page
 from ripper.schemacheck import schema_faults
@@ -40,6 +41,9 @@ if TYPE_CHECKING:
     from ripper.stepgraph.session import StepSession
 
 _RECORD_VERSION = 1
+_NOT_RECORDED = (
+    "the network is off, and no result was recorded for this script and input. Run the graph again"
+)
 
 
 @dataclass
@@ -49,6 +53,7 @@ class _Progress:
     step_graph: StepGraph
     input: Any
     navigation: Request  # opens the first page
+    sending: Sending
     last: Any = None  # the result of the latest step that finished
     results: dict[str, Any] = field(default_factory=dict)
     pending: Any = None  # what the current step's previous try returned
@@ -94,7 +99,7 @@ class StepRunner:
         """
         context = self._context
         try:
-            progress = self._memory.progress = self._memory.progress or self._begin(default_request)
+            progress = self._memory.progress = self._memory.progress or await self._begin(default_request)
         except InputError as error:
             return self._refuse(f"{place(context.placement)}: {error}")
         try:
@@ -111,7 +116,7 @@ class StepRunner:
                 context.note(screenshot=self._stage_file(screenshot, "png"))
         return port
 
-    def _begin(self, default_request: Callable[[], Request]) -> _Progress:
+    async def _begin(self, default_request: Callable[[], Request]) -> _Progress:
         """Check the execution's input and work out its first page. Raises InputError."""
         state, context = self._state, self._context
         graphs = context.local(_RunMemory, scope="run").graphs
@@ -120,24 +125,32 @@ class StepRunner:
         step_graph = graphs[context.dag.name]
         mapped = context.item is None or state.was_given("input")
         step_input = checked_input(step_graph, state.get("input") if mapped else context.item)
+        sending = Sending(context, self._browser.scheduler)
+        await sending.look_back()
         if not step_graph.target_url:
-            return _Progress(step_graph, step_input, default_request())
+            return _Progress(step_graph, step_input, default_request(), sending)
         url = target_of(step_graph, step_input, context.settings.base_url)
         navigation = Request(
             url, trusted=names_its_host(step_graph.target_url), may_redirect=bounds_of(step_graph, url)
         )
-        return _Progress(step_graph, step_input, navigation)
+        return _Progress(step_graph, step_input, navigation, sending)
 
     async def _session(self, progress: _Progress) -> StepSession:
         from ripper.stepgraph.session import StepSession
 
         name, timeout_ms = progress.step_graph.name, progress.step_graph.timeout_ms
         return await self._context.resource(
-            "browser.step_session", lambda: StepSession(self._browser, name, timeout_ms), scope="dag"
+            "browser.step_session",
+            lambda: StepSession(self._browser, name, timeout_ms, progress.sending.note),
+            scope="dag",
         )
 
     async def _replayed_or_run(self, progress: _Progress) -> ScriptResult:
-        """Run the step and store its result. A replay gets the one stored for the same code and variables."""
+        """Run the step and store its result.
+
+        A replay gets the one stored for the same code and variables. So does an execution that had acted on
+        the site when it was interrupted.
+        """
         from ripper.browser.render import stored_or_made
 
         context = self._context
@@ -158,15 +171,16 @@ class StepRunner:
             result = await self._run_in_browser(progress, code, variables)
             return Response(url, body=encode({"version": _RECORD_VERSION, "attempt": vars(result)}))
 
-        response = await stored_or_made(
-            self._browser.scheduler, Request(url, live_id=live_id), f"step {live_id}", make
-        )
-        record = decode(response.body) if response.body else {}
+        scheduler, variant = self._browser.scheduler, f"step {live_id}"
+        if progress.sending.was_interrupted:
+            response = await scheduler.lookup(url, variant)
+            cause = f"the graph was interrupted after it had sent more than GETs. {NOT_RUN_AGAIN}"
+        else:
+            response = await stored_or_made(scheduler, Request(url, live_id=live_id), variant, make)
+            cause = _NOT_RECORDED
+        record = decode(response.body) if response and response.body else {}
         if record.get("version") == _RECORD_VERSION:
             return ScriptResult(**record["attempt"])
-        cause = (
-            "the network is off, and no result was recorded for this script and input. Run the graph again"
-        )
         return ScriptResult("unopened", message=cause, kind="missing")
 
     async def _run_in_browser(
@@ -251,15 +265,22 @@ class StepRunner:
         return port
 
     async def _after_crash(self, progress: _Progress, crash: BrowserCrash) -> str:
-        """Start the graph again from its first step, since the page is lost, up to `maxRetries` times."""
+        """The page is lost, so start the graph again, up to `maxRetries` times, if it has only read."""
         context = self._context
         session = await self._session(progress)
         await session.clear()
+        if sent := progress.sending.first:
+            context.end_failed()
+            return self._fail(f"{crash} after the graph had sent {sent}. {NOT_RUN_AGAIN}", "network")
         if progress.crashes >= context.settings.max_retries:
             context.end_failed()
             return self._fail(str(crash), "network")
         self._memory.progress = _Progress(
-            progress.step_graph, progress.input, progress.navigation, crashes=progress.crashes + 1
+            progress.step_graph,
+            progress.input,
+            progress.navigation,
+            progress.sending,
+            crashes=progress.crashes + 1,
         )
         self._state.output = None
         context.start_over()

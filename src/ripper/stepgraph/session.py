@@ -8,7 +8,7 @@ on the page only through `primitives`.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
@@ -30,6 +30,8 @@ from ripper.values import encode
 # Limits on $openTab: how deeply calls may nest, and how many tabs a step may have open at each depth.
 MAX_TAB_DEPTH = 3
 MAX_TABS_PER_DEPTH = 4
+
+OnSending = Callable[[str, bool], Awaitable[None]]
 
 
 async def code_faults(sandbox: Sandbox, code: StepCode) -> dict[str, str]:
@@ -60,7 +62,11 @@ async def faults_in(browser: Browser, steps: Mapping[str, StepCode]) -> dict[str
 class StepSession:
     """The tab that the steps of one execution share. Leaving the `async with` block closes it."""
 
-    def __init__(self, browser: Browser, graph_name: str, timeout_ms: int) -> None:
+    def __init__(
+        self, browser: Browser, graph_name: str, timeout_ms: int, on_sending: OnSending | None = None
+    ) -> None:
+        """`on_sending` is given to `Tab.before_sending`, for each of the execution's tabs."""
+        self._on_sending = on_sending
         self.tab: Tab | None = None
         self._browser = browser
         self._graph_name = graph_name
@@ -85,6 +91,7 @@ class StepSession:
         self._is_allowed = navigation.may_redirect
         await self._resources.enter_async_context(self._browser.slot(("steps", self._graph_name)))
         tab = self.tab = await self._resources.enter_async_context(self._browser.new_tab())
+        self._watch(tab)
         seconds = self._browser.settings.timeout_ms / 1000
         with tab.limit(seconds) as limit:
             await tab.open(navigation)
@@ -139,6 +146,10 @@ class StepSession:
         """
         return await self.tab.screenshot() if self.tab and attempt.html is not None else None
 
+    def _watch(self, tab: Tab) -> None:
+        if self._on_sending:
+            tab.before_sending(self._on_sending)
+
     async def _run(
         self,
         sandbox: Sandbox,
@@ -172,6 +183,7 @@ class StepSession:
         if depth >= MAX_TAB_DEPTH:
             raise ScriptError(f"tabs can be opened at most {MAX_TAB_DEPTH} deep")
         async with self._tab_slots[depth], self._browser.new_tab() as tab:
+            self._watch(tab)
             tab.share_time_limit()
             await tab.open(navigation)
             await _wait_for_load(tab)

@@ -19,6 +19,7 @@ from ripper.store.database import open_database, writing
 from ripper.store.response_table import SCHEMA, ResponseTable, compress, keep_private
 
 RETRIED = "retried"  # the mark of a run whose failures have been forgotten
+SENT = "sent "  # begins the mark of work that has acted on a site
 
 BATCH_BYTES = 1_000_000  # compressing and inserting are quicker for many responses in a row
 _HASH_SLOTS = 1 << 22
@@ -117,6 +118,7 @@ class PageStore:
         self._write_batch()
         with writing(self.path):
             self._connection.execute("DELETE FROM replies WHERE failure IS NOT NULL OR status >= 400")
+            self._connection.execute("DELETE FROM marks WHERE name LIKE ?", (f"{SENT}%",))
             self.mark(RETRIED)
             self._connection.commit()
 

@@ -24,7 +24,17 @@ from ripper.workers.rpc import Handlers, RpcConnection
 
 _SLOT_CALLS = ("acquire", "retry", "defer")  # these may grant a slot, so their answers carry the time
 _REQUEST_CALLS = (*_SLOT_CALLS, "claim", "complete", "release")  # these take a request's id first
-_OTHER_CALLS = ("admit", "refusal", "sitemaps", "lookup", "store", "cookies", "set_cookies")
+_OTHER_CALLS = (
+    "admit",
+    "refusal",
+    "sitemaps",
+    "lookup",
+    "store",
+    "cookies",
+    "set_cookies",
+    "note_sent",
+    "has_sent",
+)
 _SPOOL_CALLS = ("append", "discard")
 
 # A slot is stale once it is later than both this share of the host's gap and these seconds.
