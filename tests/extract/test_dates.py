@@ -46,6 +46,10 @@ def test_a_date_with_one_reading_needs_no_locale(text):
         ("mar., 7 abr. 2026", "es", "2026-04-07"),
         ("1er fevrier 2026", "fr", "2026-02-01"),
         ("3 Sept 2026", "de", "2026-09-03"),
+        *((text, "th", "2024-02-29") for text in ("29/02/2567", "29 กุมภาพันธ์ พ.ศ. 2567", "29 ก.พ. 24")),
+        *((text, "ja", "2019-05-01") for text in ("令和元年5月1日", "R1.5.1", "令和1.05.01")),
+        *((text, "zh-TW", "2024-03-15") for text in ("113/03/15", "中華民國113年3月15日", "2024/3/15")),
+        *((text, "en", "1453-05-29") for text in ("29 May 1453", "1453-05-29")),
     ],
 )
 def test_the_locale_settles_the_order_and_the_names(text, locale, expected):
@@ -65,8 +69,14 @@ def test_the_locale_settles_the_order_and_the_names(text, locale, expected):
         ),
         *((text, "en", "not a date") for text in ("3 March 12 comments", "10.1.12.13", "March 3-5, 2026")),
         *((text, "en", "no such day") for text in ("31 February 2026", "2026-13-01", "0000-00-00")),
-        ("14/03/2569", "th", "Gregorian"),
-        ("1404/12/23", "fa", "Gregorian"),
+        *((text, "th", "Gregorian") for text in ("15 มี.ค. 67", "15/03/67")),
+        *((text, "fa", "Gregorian") for text in ("1404/12/23", "02/12/25")),
+        *((text, "en", "Gregorian") for text in ("14/03/2569", "1404/12/23", "15/09/1445", "15 มี.ค. 67")),
+        *((text, "en", "Gregorian") for text in ("R6.03.15", "2080-12-02 BS", "1445-09-15 AH", "5784-06-15")),
+        ("2080-12-02", "ne", "Gregorian"),
+        ("17/07/2016", "am", "Gregorian"),
+        ("99/03/15", "zh-TW", "Gregorian"),
+        ("农历2024年2月6日", "zh", "Gregorian"),
     ],
 )
 def test_text_with_no_reading_or_several_is_an_error(text, locale, problem):

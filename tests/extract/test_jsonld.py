@@ -59,3 +59,33 @@ def test_each_goes_over_the_objects_of_a_type():
 def test_a_missing_required_value_points_to_a_broken_block():
     with pytest.raises(NodeError, match="not valid JSON"):
         read({"jsonld": "Product", "required": True}, "{oops")
+
+
+@pytest.mark.parametrize(
+    ("block", "name"),
+    [
+        ('{"@type": "Product", "name": "Salt &amp; pepper&#39;s &amp;eacute;"}', "Salt & pepper's é"),
+        ('{"@type": "Product", "name": "/a?b=1&copy=2&notit;"}', "/a?b=1&copy=2&notit;"),
+        ('{"@type": "Product", "name": "<p>a &lt; b</p>"}', "<p>a &lt; b</p>"),
+        ("{&#34;@type&#34;: &quot;Product&quot;, &quot;name&quot;: &quot;A &amp;amp; B&quot;}", "A & B"),
+        ("\ufeff{'@type': 'Product', name: 'A 27\" screen'}", 'A 27" screen'),
+        ('{"@type": "Product", "name": "A 27" screen", "sku": "1"}', 'A 27" screen'),
+        ('{"@type": "Product", "name": "The "Big" mug", "sku": "1",}', 'The "Big" mug'),
+        ('{"@type": "Product"\n "name": "Bob\\\'s", "sku": ,}}', "Bob's"),
+        ('{"@type": "Product", "size": "a\\d", "schema:name": "Mug"}', "Mug"),
+        (json.dumps(json.dumps(PRODUCT)), "Kettle"),
+    ],
+)
+def test_an_untidy_block_gives_the_text_that_was_meant(block, name):
+    assert read({"jsonld": "Product", "jmespath": "name"}, block) == name
+
+
+def test_a_price_with_a_bare_decimal_comma_is_not_cut_short():
+    assert read({"jsonld": "Product", "jmespath": "price"}, '{"@type": "Product", "price": 19,99}') is None
+
+
+def test_a_block_too_deep_to_read_is_refused_unless_another_has_the_type():
+    field, deep = {"jsonld": "Product", "jmespath": "name"}, '{"a":' * 100_000 + "1" + "}" * 100_000
+    assert read(field, deep, PRODUCT) == "Kettle"
+    with pytest.raises(NodeError, match="too deeply"):
+        read(field, deep)

@@ -1,12 +1,13 @@
+from contextlib import suppress
 from decimal import Decimal
 
 import pytest
-from babel.numbers import format_decimal
+from babel.numbers import format_compact_decimal, format_decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ripper.extract.locales import ConversionError
-from ripper.extract.numbers import parse_integer, parse_number
+from ripper.extract.numbers import Convention, parse_integer, parse_number
 
 PLAIN = {
     "42": 42,
@@ -58,6 +59,16 @@ PLAIN = {
     "1.2k": 1200,
     "£3m": 3000000,
     "Offer:-5": -5,
+    **dict.fromkeys(("S/.150", "S/ .150", "B/.150", "₡.150", "₹.150", "रु.150", "RD$.150", "№.150"), 150),
+    "S/.1,500.50": 1500.5,
+    ".150": 0.15,
+    **dict.fromkeys(("Rp 275.000", "Rp. 275.000,-", "275.000đ", "275,000원", "CLP $275.000"), 275000),
+    **dict.fromkeys(("2,5 tỷ", "2,5 миллиарда", "2,5 Md€", "2,5 miljardia", "25億円"), 2500000000),
+    **dict.fromkeys(("3 triệu", "3 ล้านบาท", "30 लाख", "3백만원", "3 MSEK", "USD 3m", "3 € Mio."), 3000000),
+    **dict.fromkeys(("3 milionů", "3 млн руб.", "3 مليون", "3+ million", "3m views", "TEUR 3000"), 3000000),
+    "1,2万亿": 1200000000000,
+    "2 lakh crore": 2000000000000,
+    **dict.fromkeys(("5 millionaires", "5 miles", "5千克", "5 t"), 5),
 }
 
 
@@ -79,6 +90,12 @@ def test_a_number_with_one_reading_is_the_same_in_any_locale(locale):
         ("1.234", "DE-de-x-formal", 1234),
         ("1,234", "en-ZZ", 1234),
         ("1.234 billion", "en", 1234000000),
+        ("$3.459", "en", 3.459),
+        ("1,799 €", "de", 1.799),
+        ("€1.790/l", "en", 1.79),
+        ("KD 12.500", "en", 12.5),
+        ("Rp 1,250 juta", "id", 1250000),
+        ("€1.299", Convention("en", is_chosen=True), 1.299),
     ],
 )
 def test_the_locale_settles_a_lone_mark_before_three_digits(text, locale, number):
@@ -101,12 +118,30 @@ def test_the_locale_settles_a_lone_mark_before_three_digits(text, locale, number
         *((text, "en", "more than one") for text in ("2026 100", "1, 2", "1万2千")),
         *((text, "en", "not a number") for text in ("Free", "1.2.3", "1,23,4", "03.04.2026", "1.2,5", "NaN")),
         ("2 Billionen", "de", "ambiguous"),
+        *((text, "en", "currency") for text in ("1.299 €", "$15.990", "R$ 1.299", "12,500 TND", "₩1.234")),
+        ("£1,299", "de", "currency"),
+        *((text, "en", "multiply") for text in ("$5T", "₹5 L", "Rs 2 cr", "3조", "Mio. € 3", "3,5к")),
+        ("5 Tr", "vi", "multiply"),
+        ("12 B", "tr", "multiply"),
+        ("2 tỷ rưỡi", "vi", "in words"),
         ("1e999", "en", "too large"),
     ],
 )
 def test_text_with_no_reading_or_several_is_an_error(text, locale, problem):
     with pytest.raises(ConversionError, match=problem):
         parse_number(text, locale)
+
+
+@pytest.mark.parametrize(
+    "locale",
+    ["es", "pt", "fr", "it", "pl", "cs", "ru", "uk", "tr", "el", "vi", "id", "hi", "ja", "ko", "sw", "ta"],
+)
+def test_a_languages_multipliers_are_read_or_refused_and_never_dropped(locale):
+    for form in ("short", "long"):
+        for number in (5 * 10**power for power in range(3, 13)):
+            text = format_compact_decimal(number, format_type=form, locale=locale)
+            with suppress(ConversionError):
+                assert parse_number(text, locale) == number, text
 
 
 def test_an_integer_is_never_rounded():

@@ -11,7 +11,10 @@ Selector languages: `css`, `xpath` (on the tree in `lxml_mirror`), `jsonquery` a
 
 `schema` joins JSON-LD with `microdata` and `opengraph`, by the rules in `vocabulary` and `subject`.
 
-Conversions: `text`, `numbers`, `dates` (with `months` and `locales`), `tables` and `markdown`.
+`scripts` searches the data in scripts, which `literals` parses.
+
+Conversions: `text`, `numbers` (with `currencies`, `multipliers` and `stated`), `dates` (with `months` and
+`calendars`), `tables` and `markdown`. Numbers and dates share `locales`.
 
 For other nodes: `next_page` serves `html:follow`, and `forms` serves `html:submit`.
 """

@@ -15,8 +15,9 @@ from typing import Any
 
 from ripper.extract.document import Document, Element
 from ripper.extract.locales import ConversionError
-from ripper.extract.numbers import parse_integer, parse_number
+from ripper.extract.numbers import Convention, parse_integer, parse_number
 from ripper.extract.spec import Field
+from ripper.extract.stated import convention_for, stated_number
 from ripper.extract.text import fold, text_of_figures, visible_text
 
 _PARSED_CONVERSIONS = ("number", "integer", "date")
@@ -33,6 +34,7 @@ def values_of(found: Any, field: Field, document: Document, locale: str | None) 
     if isinstance(found, Document):
         found = found.page.json if found.is_json else Element(found.root, found)
     element = found if isinstance(found, Element) else None
+    stated_in = document if field.conversion and _is_stated(field, element) else None
     if field.conversion in ("html", "markdown", "table"):
         found = _from_markup(found, field, document)
     elif element is not None:
@@ -41,7 +43,20 @@ def values_of(found: Any, field: Field, document: Document, locale: str | None) 
         if field.conversion not in _PARSED_CONVERSIONS:
             yield value if isinstance(value, str) else copy.deepcopy(value)
         elif not isinstance(value, str) or value.strip():
-            yield _parse(value, field, locale or _language(element, document))
+            yield _parse(
+                value, field, Convention(locale or _language(element, document), bool(locale)), stated_in
+            )
+
+
+def _is_stated(field: Field, element: Element | None) -> bool:
+    """Whether the value is one for machines, whose form the field's own `locale` does not settle."""
+    if field.locale is not None or field.regex is not None:
+        return False
+    if element is not None:
+        return element.node.tag == "meta" or (
+            "content" in element.node.attrs and not element.node.text().strip()
+        )
+    return field.selection.linked or field.selection.attr == "content"
 
 
 def _language(element: Element | None, document: Document) -> str | None:
@@ -58,9 +73,12 @@ def text_of(element: Element, field: Field) -> str:
         # Folding a script's white space would change its strings.
         return node.text().strip() if node.tag == "script" else visible_text(node)
     if field.conversion == "date":
-        stamp = node.attrs.get("datetime") if field.regex is None else None
+        stamp = (node.attrs.get("datetime") or node.attrs.get("content")) if field.regex is None else None
         return stamp if stamp and re.match(r"\s*\d{4}-\d\d-\d\d", stamp) else visible_text(node)
-    return visible_text(node) if field.regex else text_of_figures(node)
+    if field.regex:
+        return visible_text(node)
+    shown = text_of_figures(node)
+    return stated_number(node, shown) or shown
 
 
 def _matches(regex: re.Pattern[str], value: Any) -> Iterator[str]:
@@ -73,18 +91,23 @@ def _matches(regex: re.Pattern[str], value: Any) -> Iterator[str]:
             yield picked
 
 
-def _parse(value: Any, field: Field, locale: str | None) -> Any:
-    """Convert text, a JSON number or a list of them to the field's number, integer or date."""
+def _parse(value: Any, field: Field, convention: Convention, stated_in: Document | None) -> Any:
+    """Convert text, a JSON number or a list of them to the field's number, integer or date.
+
+    `stated_in` is the page, if it states the value for machines.
+    """
     if isinstance(value, list):
-        return [None if each is None else _parse(each, field, locale) for each in value]
+        return [None if each is None else _parse(each, field, convention, stated_in) for each in value]
     if field.conversion == "date":
         from ripper.extract.dates import parse_date
 
         if _UNIX_TIME.fullmatch(text := str(value).strip()):
             return datetime.fromtimestamp(int(text[:10]), UTC).date().isoformat()
-        return parse_date(text, locale).isoformat()
+        return parse_date(text, convention.locale).isoformat()
     if isinstance(value, str):
-        return (parse_integer if field.conversion == "integer" else parse_number)(value, locale)
+        if stated_in is not None:
+            convention = convention_for(value, convention.locale, stated_in) or convention
+        return (parse_integer if field.conversion == "integer" else parse_number)(value, convention)
     if type(value) is int:
         return value
     if not isinstance(value, float) or not math.isfinite(value):

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
+from ripper.extract.calendars import check_gregorian, with_gregorian_years
 from ripper.extract.locales import ConversionError, find_locale, plain_digits
 from ripper.extract.months import MonthNames, month_names, simplified
 
@@ -61,6 +62,7 @@ class _Mention:
 def parse_date(text: str, locale: str | None = None) -> date:
     """Return the one date in `text`. A time and its zone are ignored. Raises ConversionError."""
     plain = " ".join(_TIME.sub(" ", simplified(plain_digits(text))).split())
+    plain = with_gregorian_years(plain, locale)
     names = month_names(locale)
     mentions = [*_numeric_mentions(plain), *_named_month_mentions(plain, names)]
     if not mentions and re.search(r"\d", plain):
@@ -71,9 +73,7 @@ def parse_date(text: str, locale: str | None = None) -> date:
     if len(dates) > 1 or _is_range(plain, mentions, names):
         raise ConversionError(text, 'holds more than one date. Pick one with "regex" or a closer selector.')
     found = dates.pop()
-    is_solar_hijri = found.year < 1500 and (locale or "")[:2] in ("fa", "ar", "ps")
-    if is_solar_hijri or 2400 < found.year < 2700:  # Thailand's years run 543 ahead
-        raise ConversionError(text, "is not a date of the Gregorian calendar.")
+    check_gregorian(found, plain[mentions[0].start : mentions[0].end], text, locale)
     return found
 
 

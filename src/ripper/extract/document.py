@@ -152,7 +152,7 @@ class Document:
             from ripper.extract.jsonld import LinkedData
 
             if self.is_json:
-                self._linked_data = LinkedData.parse([self.page.html or ""])
+                self._linked_data = LinkedData.parse([self.page.html or ""], in_html=False)
             else:
                 scripts = self.root.css('script[type*="ld+json" i]')
                 self._linked_data = LinkedData.parse(script.text() for script in scripts)

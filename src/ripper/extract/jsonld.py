@@ -1,34 +1,35 @@
 """Reads the JSON-LD that a page embeds, for the option `jsonld`.
 
 Sites often break the standard, so this is not a JSON-LD processor: it ignores contexts, compares types by
-their last name, and tolerates common mistakes in the JSON. Ripper's own documents are read by
-`graph.jsonld`.
+their last name, and lets `jsonld_blocks` mend the JSON. Ripper's own documents are read by `graph.jsonld`.
 """
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from jmespath.visitor import TreeInterpreter
 
+from ripper.errors import NodeError
+from ripper.extract.jsonld_blocks import values_in
 from ripper.extract.jsonquery import JsonQuery
+from ripper.extract.literals import Budget, TooLargeError
 
-# Trailing commas and comments. Strings are matched too, so that nothing inside one is removed.
-_STRING_OR_JUNK = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])|/\*.*?\*/|//[^\n]*', re.DOTALL)
 _MENTIONS = {"item", "itemListElement", "isRelatedTo", "isSimilarTo", "isAccessoryOrSparePartFor"}
-_WRAPPING = re.compile(r"\A(?:\s|<!--|<!\[CDATA\[)+")
+_MOST_VALUES = 1_000_000
+_MOST_KEYS_SEARCHED = 200
 
 
 class LinkedData:
     """All the objects that a page has in one syntax, which can be found by type and by `@id`."""
 
-    def __init__(self, level: list[Any], broken: int = 0) -> None:
+    def __init__(self, level: list[Any], broken: int = 0, *, is_cut: bool = False) -> None:
         self.broken = broken  # how many blocks could not be parsed
+        self._is_cut = is_cut  # whether a block was too large or too deep to parse
+        self._handed_out = 0
         self._levels: list[list[dict[str, Any]]] = []  # the objects by depth, outermost first
         while objects := list(_objects_in(level)):
             self._levels.append(objects)
@@ -36,33 +37,44 @@ class LinkedData:
                 value for each in objects for key, value in each.items() if key not in ("@context", "@graph")
             ]
         self._by_id: dict[str, dict[str, Any]] = {}  # the fullest object with each @id
-        for objects in self._levels:
-            for each in objects:
-                if isinstance(name := each.get("@id"), str) and len(each) > len(self._by_id.get(name, ())):
-                    self._by_id[name] = each
+        for each in self.objects():
+            if isinstance(name := each.get("@id"), str) and len(each) > len(self._by_id.get(name, ())):
+                self._by_id[name] = each
 
     @classmethod
-    def parse(cls, blocks: Iterable[str]) -> LinkedData:
-        """Read blocks of JSON-LD, and count those that cannot be read."""
+    def parse(cls, blocks: Iterable[str], *, in_html: bool = True) -> LinkedData:
+        """Read blocks of JSON-LD, and count those that cannot be read. Raises NodeError if they are huge."""
+        blocks = list(blocks)
+        if (
+            sum(block.count("{") + block.count("[") + block.count(",") // 3 for block in blocks)
+            > _MOST_VALUES
+        ):
+            raise NodeError("the page's JSON-LD is too large to read", kind="invalid")
         values: list[Any] = []
-        broken = 0
+        broken, is_cut, budget = 0, False, Budget()
         for block in blocks:
             try:
-                values += _values_in(block)
-            except (ValueError, RecursionError):
+                values += values_in(block, budget, in_html=in_html)
+            except (TooLargeError, RecursionError):
+                is_cut = True
+            except ValueError:
                 broken += 1
-        return cls(values, broken)
+        return cls(values, broken, is_cut=is_cut)
 
     @cached_property
     def listed_ids(self) -> set[int]:
         """The `id()` of each object that is an entry of a list, or is related to another object."""
         return {
             id(self.resolve(each))
-            for objects in self._levels
-            for holder in objects
+            for holder in self.objects()
             for key in _MENTIONS & holder.keys()
             for each in listed(holder[key])
         }
+
+    def objects(self) -> Iterator[dict[str, Any]]:
+        """Yield every object, outermost first."""
+        for objects in self._levels:
+            yield from objects
 
     def of_type(self, wanted: str) -> list[dict[str, Any]]:
         """Return the outermost objects of a type: a page's product, but not related ones inside it."""
@@ -73,6 +85,8 @@ class LinkedData:
         for objects in self._levels:
             if found := [self.resolve(each) for each in objects if any(t in wanted for t in types_of(each))]:
                 return list({id(each): each for each in found}.values())
+        if self._is_cut:
+            raise NodeError("the page's JSON-LD is too large or too deeply nested to read", kind="invalid")
         return []
 
     def resolve(self, value: Any) -> Any:
@@ -84,6 +98,18 @@ class LinkedData:
         if value.keys() <= {"@id", "@type"} and isinstance(value.get("@id"), str):
             return self._by_id.get(value["@id"], value)
         return value
+
+    def objects_at(self, holder: dict[str, Any], name: str) -> list[dict[str, Any]]:
+        """Return the objects that a property has or refers to.
+
+        Raises NodeError once too much has been handed out: references can make a small page vast.
+        """
+        values = [self.resolve(each) for one in listed(property_of(holder, name)) for each in listed(one)]
+        objects = [each for each in values if isinstance(each, dict)]
+        self._handed_out += len(values) + sum(map(len, objects))
+        if self._handed_out > _MOST_VALUES:
+            raise NodeError("the page's embedded data is too large to read", kind="invalid")
+        return objects
 
     def search(self, query: JsonQuery, data: Any) -> list[Any]:
         """Return the results of a query. There are several if a plain path runs through a list."""
@@ -136,20 +162,6 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def _values_in(block: str) -> list[Any]:
-    """Parse a block, allowing raw line breaks, comments, trailing commas and several values in a row."""
-    decoder = json.JSONDecoder(strict=False)
-    with suppress(ValueError):
-        return [decoder.decode(block)]
-    text = _WRAPPING.sub("", _STRING_OR_JUNK.sub(lambda match: match[1] or "", block))
-    values: list[Any] = []
-    while text and (not values or text[0] in "{["):
-        value, end = decoder.raw_decode(text)
-        values.append(value)
-        text = text[end:].lstrip(" \t\r\n,;")
-    return values
-
-
 def _objects_in(values: list[Any]) -> Iterator[dict[str, Any]]:
     """Yield the objects among `values`, looking inside lists and `@graph` but no other key."""
     pending = values[::-1]
@@ -171,6 +183,8 @@ def property_of(value: dict[str, Any], name: str) -> Any:
     """Return a property, also if its key has other capitals or a prefix, as in `Price` or `schema:price`."""
     if name in value:
         return value[name]
+    if len(value) > _MOST_KEYS_SEARCHED:
+        return None
     wanted = name.lower()
     endings = (f":{wanted}", f"schema.org/{wanted}")
     return next(

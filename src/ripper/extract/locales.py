@@ -43,6 +43,11 @@ def find_locale(tag: str | None) -> Locale | None:
     return None
 
 
+def language_of(tag: str | None) -> str:
+    """Return the language of a tag, as `pt` for `pt-BR`, or "" if there is no tag."""
+    return re.split("[-_]", tag or "")[0].strip().lower()
+
+
 def plain_digits(text: str) -> str:
     """Convert the digits of any script and full-width characters to ASCII, and drop zero-width ones."""
     if text.isascii():

@@ -11,7 +11,9 @@ from functools import lru_cache
 from ripper.extract.locales import find_locale
 
 # Tried when the page's own language and English find no month. Any other works through `locale`.
-_LANGUAGES = "ar bg ca cs da de de-AT el es et fi fr he hi hr hu id it lt lv nb nl pl pt ro ru sk sl sv tr uk"
+_LANGUAGES = (
+    "ar bg ca cs da de de-AT el es et fi fr he hi hr hu id it lt lv nb nl pl pt ro ru sk sl sv th tr uk"
+)
 
 
 @dataclass(frozen=True)

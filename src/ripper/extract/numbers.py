@@ -1,18 +1,21 @@
 """Parses numbers as sites write them, for `"as": "number"` and `"as": "integer"`.
 
 It finds the one run of digits in the text, decides which marks group thousands and which starts the
-fraction, and then applies a multiplier ("2 million") and a sign. The locale is consulted only where the
-text is ambiguous, as "1,234" is. Text that still has two readings is an error. Libraries guess there,
-which is why none is used.
+fraction, and then applies a multiplier ("2 million") and a sign. The locale and the currency are consulted
+only where the text is ambiguous, as "1,234" is. Text that still has two readings is an error. Libraries guess
+there, which is why none is used.
 """
 
 from __future__ import annotations
 
 import re
 import unicodedata
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from ripper.extract.currencies import Currency, currency_after, currency_before, without_sign_dots
 from ripper.extract.locales import ConversionError, find_locale, plain_digits
+from ripper.extract.multipliers import power_of_ten
 from ripper.extract.text import fold
 
 _NUMBER = re.compile(
@@ -34,26 +37,19 @@ _SIGN = re.compile(
 )
 _TRAILING_MINUS = re.compile(rf"[−{re.escape(_DASHES)}](?: ?¤)?$")
 
-# Words that multiply the number before them, by their power of ten.
-_POWERS = {
-    3: "thousand tausend tsd mille tys tis тыс тис ribu rb 千 천",
-    4: "万 萬 만",
-    5: "lakh lakhs",
-    6: "million millions millionen millón millones milione milioni milhão milhões miljoen miljoner milyon "
-    "mio mln млн juta jt 百万",
-    7: "crore crores 千万",
-    8: "億 亿 억",
-    9: "milliard milliards milliarde milliarden miliardo miliardi miljard milyar mrd mld mds млрд",
-}
-_SCALES = {word: power for power, words in _POWERS.items() for word in words.split()}
-_ENGLISH_SCALES = {"billion": 9, "bn": 9, "trillion": 12}  # elsewhere a billion can be a million millions
-_MONEY_SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9}
-_SCALE = re.compile(r" ?([百千]?[万萬億亿]|[천만억]|千(?![克米瓦卡])|[^\W\d]+)")
-# These may be multipliers or units: K is also kelvin, M molar, B bytes and "mil" a length.
-_UNSURE_SCALE = re.compile(r"k|K|M|MM|B|[Bb]n|mn|mil|Cr|(?i:(?:bi|tri)l[lh]?i?[oóõã]\w*)")
+_PER_UNIT = re.compile(r"[^/]{0,5}/ ?[^\W\d]|.{0,5}\bper ")
 
 
-def parse_number(text: str, locale: str | None = None) -> int | float:
+@dataclass(frozen=True)
+class Convention:
+    """What decides whether the mark in "1,234" starts a fraction."""
+
+    locale: str | None = None
+    is_chosen: bool = False  # the user set the locale, so a currency does not put it in doubt
+    currency: Currency | None = None  # the one that stands beside the number
+
+
+def parse_number(text: str, locale: str | Convention | None = None) -> int | float:
     """Return the one number in `text`: an int unless it is written with a fraction.
 
     Raises ConversionError.
@@ -63,7 +59,7 @@ def parse_number(text: str, locale: str | None = None) -> int | float:
     return int(exact) if isinstance(exponent, int) and exponent >= 0 else float(exact)
 
 
-def parse_integer(text: str, locale: str | None = None) -> int:
+def parse_integer(text: str, locale: str | Convention | None = None) -> int:
     """Return the one whole number in `text`. Raises ConversionError rather than round."""
     exact = _parse_decimal(text, locale)
     if exact != exact.to_integral_value():
@@ -71,23 +67,30 @@ def parse_integer(text: str, locale: str | None = None) -> int:
     return int(exact)
 
 
-def _parse_decimal(text: str, locale: str | None) -> Decimal:
-    plain = _LONE_FRACTION.sub("0", _NOT_QUANTITIES.sub("", fold(plain_digits(text))))
+def _parse_decimal(text: str, locale: str | Convention | None) -> Decimal:
+    convention = locale if isinstance(locale, Convention) else Convention(locale)
+    plain = _LONE_FRACTION.sub("0", _NOT_QUANTITIES.sub("", without_sign_dots(fold(plain_digits(text)))))
     found = list(_NUMBER.finditer(plain))
     if not found:
         raise ConversionError(text, 'is not a number. A "regex" such as ".*\\\\d.*" makes such text null.')
     if len(found) > 1:
         raise ConversionError(text, 'holds more than one number. Pick one with "regex" or a closer selector.')
     match = found[0]
-    before, after = _mark_currency(plain[: match.start()]), _mark_currency(plain[match.end() :])
-    digits = _without_groups(match["figures"], text, locale)
+    before, after = plain[: match.start()], plain[match.end() :]
+    power = power_of_ten(before, after, text, convention.locale) if before or after else 0
+    if power or _GROUPED.fullmatch(re.sub("[.,]", "_", match["figures"])):
+        # Before a multiplier, any currency can have three decimal places.
+        currency = currency_before(before) or currency_after(after)
+        convention = replace(convention, currency=None if power else currency)
+    digits = _without_groups(match["figures"], text, convention, is_rate=bool(_PER_UNIT.match(after)))
     value = Decimal(digits + (match["exponent"] or "").replace("−", "-"))
     if value.adjusted() > 290:
         raise ConversionError(text, "is too large for a number.")
     if match["fraction"]:
         value += Decimal(str(unicodedata.numeric(match["fraction"])))
-    if power := _power_of_ten(before, after, text, locale):
+    if power:
         value = value.scaleb(power)
+    before, after = _mark_currency(before), _mark_currency(after)
     return value.copy_negate() if value and _is_negative(before, digits, after, text) else value
 
 
@@ -96,51 +99,58 @@ def _mark_currency(text: str) -> str:
     return "".join("¤" if unicodedata.category(char) == "Sc" else char for char in text)
 
 
-def _without_groups(figures: str, text: str, locale: str | None) -> str:
+def _without_groups(figures: str, text: str, convention: Convention, *, is_rate: bool) -> str:
     """Return the digits without thousands separators, and with "." before any fraction."""
     marks = re.findall(r"\D", figures)
     whole, fraction = figures, ""
-    if marks and _ends_in_fraction(figures, marks, text, locale):
+    if marks and _ends_in_fraction(figures, marks, text, convention, is_rate=is_rate):
         whole, _, fraction = figures.rpartition(marks.pop())
     if marks and (len(set(marks)) > 1 or not _GROUPED.fullmatch(whole.replace(marks[0], "_"))):
         raise ConversionError(text, "is not a number: its digits are not in groups of three.")
     return re.sub(r"\D", "", whole) + (f".{fraction}" if fraction else "")
 
 
-def _ends_in_fraction(figures: str, marks: list[str], text: str, locale: str | None) -> bool:
+def _ends_in_fraction(
+    figures: str, marks: list[str], text: str, convention: Convention, *, is_rate: bool
+) -> bool:
     """Whether the last of `marks` is a decimal mark. Raises ConversionError if that cannot be decided."""
-    mark = marks[-1]
+    mark, locale, currency = marks[-1], convention.locale, convention.currency
     if mark not in ".,٫" or marks.count(mark) > 1:
         return False
     if mark == "٫" or not _GROUPED.fullmatch(figures.replace(mark, "_")):
         return True
-    known = find_locale(locale)
-    if known is not None:
-        symbols = known.number_symbols["latn"]
-        if mark == symbols["decimal"]:
-            return True
-        if mark in (symbols["group"], symbols.get("currencyGroup")):
-            return False
-    reason = f'"{locale}" does not settle it' if locale else "the page names no language"
+    is_decimal, is_round = _is_decimal_mark(mark, locale), figures.endswith("0")
+    if currency is not None and currency.places == 0 and (is_round or not is_decimal):
+        return False
+    if is_decimal is None:
+        reason = f'"{locale}" does not settle it' if locale else "the page names no language"
+    elif currency is None or convention.is_chosen or _fits(currency, mark, is_decimal, is_round, is_rate):
+        return is_decimal
+    else:
+        reason = f'its currency speaks against the page\'s language, "{locale}"'
     raise ConversionError(
         text, f'is ambiguous: "{mark}" may mark thousands or a fraction, and {reason}. Set "locale".'
     )
 
 
-def _power_of_ten(before: str, after: str, text: str, locale: str | None) -> int:
-    """Return the power of ten that the word after the number multiplies it by, or 0."""
-    if (match := _SCALE.match(after)) is None:
-        return 0
-    word = match[1].lower()
-    sign_before, sign_after = before.rstrip().endswith("¤"), after[match.end() :].lstrip().startswith("¤")
-    if word in _MONEY_SCALES and (match[0] == "k" or sign_after or (sign_before and after[0] != " ")):
-        return _MONEY_SCALES[word]
-    if word in _ENGLISH_SCALES and re.match(r"en(?![a-z])", locale or "", re.IGNORECASE):
-        return _ENGLISH_SCALES[word]
-    if _UNSURE_SCALE.fullmatch(match[1]) or (sign_before and word == "m"):
-        cure = 'If it is a unit, pick the digits with "regex".'
-        raise ConversionError(text, f'is ambiguous: "{match[1]}" may multiply it. {cure}')
-    return _SCALES.get(word, 0)
+def _is_decimal_mark(mark: str, locale: str | None) -> bool | None:
+    """Whether a locale starts a fraction with `mark` or groups thousands with it. None if it does neither."""
+    if (known := find_locale(locale)) is None:
+        return None
+    symbols = known.number_symbols["latn"]
+    if mark == symbols["decimal"]:
+        return True
+    return False if mark in (symbols["group"], symbols.get("currencyGroup")) else None
+
+
+def _fits(currency: Currency, mark: str, is_decimal: bool, is_round: bool, is_rate: bool) -> bool:
+    """Whether an amount with three digits after `mark` is usual in a currency, when read in this way."""
+    if currency.places == 3:
+        return is_decimal == (mark == currency.decimal)
+    if not is_decimal:
+        return True
+    # Fuel and shares have a third decimal place, but nobody writes one that is 0.
+    return currency.places > 0 and (is_rate or (not is_round and currency.decimal in (None, mark)))
 
 
 def _is_negative(before: str, digits: str, after: str, text: str) -> bool:

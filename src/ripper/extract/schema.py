@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ripper.errors import NodeError
@@ -74,6 +75,20 @@ class SchemaData:
         if things.every and not things.own:
             return f'every "{kind}" here belongs to another page: use "each" or "all"'
         return None
+
+    def holder_of(self, text: str) -> tuple[str, Thing]:
+        """Return the first property that has this text, and its object. Both are empty if none has."""
+        return self._holders.get(text, ("", {}))
+
+    @cached_property
+    def _holders(self) -> dict[str, tuple[str, Thing]]:
+        holders: dict[str, tuple[str, Thing]] = {}
+        for data in (*self._syntaxes, self._open_graph):
+            for holder in data.objects():
+                for name, value in holder.items():
+                    if isinstance(value, str):
+                        holders.setdefault(value, (name, holder))
+        return holders
 
     def _answer(self, query: JsonQuery | None, thing: Thing) -> list[Any]:
         results = [thing] if query is None else self._json_ld.search(query, thing)

@@ -5,13 +5,12 @@ A match is a whole `Document`, an `Element` or a JSON value, and so is the scope
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Callable
 from typing import Any
 
 from ripper.errors import NodeError
 from ripper.extract.document import URL_ATTRIBUTES, Document, Element, absolute_url
+from ripper.extract.jsonquery import JsonQuery
 from ripper.extract.spec import Selection
 
 Lookup = Callable[[str], Any]  # returns the value at a state path
@@ -38,8 +37,7 @@ def select(
         if selection.linked:
             found = [result for each in found for result in document.linked_data.search(query, each)]
         else:
-            embedded = bool(selection.css or selection.xpath or selection.attr)
-            found = [query.search(_data(each, embedded)) for each in found if each is not None]
+            found = _search(query, found, in_markup=bool(selection.css or selection.xpath or selection.attr))
     return [each for each in found if each is not None]
 
 
@@ -82,27 +80,19 @@ def _attribute(found: Any, name: str) -> str | None:
     return None
 
 
-def _data(found: Any, embedded: bool) -> Any:
-    """Return the JSON that JMESPath should search.
+def _search(query: JsonQuery, found: list[Any], *, in_markup: bool) -> list[Any]:
+    """Run the JMESPath step. A string is parsed only if it came from markup."""
+    texts: list[str] = []
+    results: list[Any] = []
+    for each in found:
+        if isinstance(each, Element):
+            texts.append(each.node.text())
+        elif in_markup and isinstance(each, str):
+            texts.append(each)
+        elif each is not None:
+            results.append(query.search(each.page.json if isinstance(each, Document) else each))
+    if texts:
+        from ripper.extract.scripts import search_scripts
 
-    A string is parsed only if it came from markup (`embedded`).
-    """
-    if isinstance(found, Document):
-        return found.page.json
-    if isinstance(found, Element):
-        return _embedded_json(found.node.text())
-    return _embedded_json(found) if embedded and isinstance(found, str) else found
-
-
-def _embedded_json(text: str) -> Any:
-    """Parse the JSON that an element or attribute holds, alone or assigned as in `window.data = {…};`."""
-    text = text.strip()
-    if not text:
-        return None
-    assigned = None if text[0] in "{[" else re.search(r"=\s*(?=[{\[])", text)
-    try:
-        if assigned:
-            return json.JSONDecoder(strict=False).raw_decode(text, assigned.end())[0]
-        return json.loads(text, strict=False)
-    except (ValueError, RecursionError) as error:
-        raise NodeError(f"what it selects is not JSON: {error}", kind="invalid") from None
+        results += search_scripts(query, texts)
+    return results

@@ -6,7 +6,7 @@ import html
 import re
 from typing import Any
 
-from ripper.extract.jsonld import LinkedData, listed, property_of, types_of
+from ripper.extract.jsonld import LinkedData, property_of, types_of
 from ripper.extract.text import fold, names
 
 _SUBTYPES = {
@@ -61,11 +61,11 @@ def standardised(thing: dict[str, Any], data: LinkedData) -> dict[str, Any]:
     kinds = set(types_of(thing))
     if kinds & family_of("offer"):
         return _offer(thing, data)
-    offers = _objects(thing, "offers", data)
+    offers = data.objects_at(thing, "offers")
     is_product = bool(kinds & family_of("product"))
     if is_product:
-        variants = _objects(thing, "hasVariant", data)
-        offers = offers or [offer for variant in variants for offer in _objects(variant, "offers", data)]
+        variants = data.objects_at(thing, "hasVariant")
+        offers = offers or [offer for variant in variants for offer in data.objects_at(variant, "offers")]
         loose = {name: thing[name] for name in _OFFER_PROPERTIES if name in thing}
         if loose and len(offers) < 2:
             offers = [{"@type": "Offer", **loose, **(offers[0] if offers else {})}]
@@ -81,14 +81,14 @@ def _offer(offer: dict[str, Any], data: LinkedData) -> dict[str, Any]:
     offer = {key: value for key, value in offer.items() if not is_blank(value)}
     current = [
         each
-        for each in _objects(offer, "priceSpecification", data)
+        for each in data.objects_at(offer, "priceSpecification")
         if not _FORMER_PRICE.search(str(each.get("priceType")))
         and not each.keys() & {"validForMemberTier", "priceComponentType"}
         and "deliverychargespecification" not in types_of(each)
     ]
     # A price for each kilogram or litre counts only if there is no other.
     current = [each for each in current if "referenceQuantity" not in each] or current
-    inner = _objects(offer, "offers", data)
+    inner = data.objects_at(offer, "offers")
     lowest = property_of(offer, "lowPrice")
     _fill(offer, "price", property_of(offer, "price"), _only(current, "price"), lowest, _only(inner, "price"))
     currencies = (_only(each, "priceCurrency") for each in ([offer], current, inner))
@@ -109,11 +109,6 @@ def _own_id(product: dict[str, Any]) -> Any:
     if str(written).lower().startswith("sku:"):
         return str(written)[len("sku:") :].strip()
     return None if _FOREIGN_ID.fullmatch(str(written)) else written
-
-
-def _objects(thing: dict[str, Any], name: str, data: LinkedData) -> list[dict[str, Any]]:
-    values = (data.resolve(each) for one in listed(property_of(thing, name)) for each in listed(one))
-    return [each for each in values if isinstance(each, dict)]
 
 
 def _only(things: list[dict[str, Any]], name: str) -> Any:
