@@ -15,6 +15,7 @@ from time import perf_counter, thread_time
 from ripper.errors import NodeError
 
 SECONDS = 4.0
+REGEX_SECONDS = 3.0
 MAX_CHARACTERS = 80_000_000  # in all the values of one page
 
 _DEFAULT_MAX_BYTES = 32 * 1024 * 1024
@@ -39,9 +40,19 @@ def scale_for(size: int) -> int:
 class Allowance:
     """The time and the output that are left for one page. Use it as a context manager."""
 
-    __slots__ = ("_characters", "_cpu_start", "_most", "_seconds", "_size", "_start", "_token")
+    __slots__ = (
+        "_characters",
+        "_cpu_start",
+        "_most",
+        "_seconds",
+        "_size",
+        "_start",
+        "_token",
+        "regex_seconds",
+    )
 
     def __init__(self, size: int = 0) -> None:
+        self.regex_seconds = REGEX_SECONDS  # what is left for regexes; `patterns` keeps the count
         self._size = size
         self._most = MAX_CHARACTERS * scale_for(size)
         self._characters = 0
@@ -54,7 +65,7 @@ class Allowance:
     def __exit__(self, *_: object) -> None:
         _current.reset(self._token)
 
-    def seconds_left(self) -> float:
+    def _seconds_left(self) -> float:
         # The clock is cheaper to read than processor time, and is never behind it.
         left = self._seconds - (perf_counter() - self._start)
         if left < SECONDS / 2:
@@ -76,7 +87,7 @@ class Allowance:
                 f"the page's values come to more than {self._most:,} characters. Matches that lie inside "
                 "each other, and cells that span many others, repeat their text: select less."
             )
-        if (left := self.seconds_left()) <= 0:
+        if (left := self._seconds_left()) <= 0:
             raise LimitError(
                 f"reading the page takes more than {SECONDS:g} s. Matches that lie inside each other are "
                 "read again and again: use a closer selector."
@@ -94,10 +105,9 @@ def count(characters: int = 0, values: int = 1) -> None:
         allowance.count(characters, values)
 
 
-def seconds_left() -> float:
-    """Return the time for which a regex may search now."""
-    allowance = _current.get()
-    return SECONDS if allowance is None else max(allowance.seconds_left(), 0.0)
+def current() -> Allowance:
+    """Return the allowance that is open, or else a new one."""
+    return _current.get() or Allowance()
 
 
 @contextmanager

@@ -6,15 +6,20 @@ plain as `.*x` takes it minutes on a long line. The `regex` package has the same
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from time import thread_time
+from typing import TYPE_CHECKING, TypeVar
 
 from ripper import limits
 
 if TYPE_CHECKING:
     import regex
+
+T = TypeVar("T")
+
+_FREE_SECONDS = 20e-6  # of each search, so that a million quick ones do not add up to the limit
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,26 +30,37 @@ class Pattern:
     _compiled: regex.Pattern[str] = field(compare=False, repr=False)
 
     def search(self, text: str) -> regex.Match[str] | None:
-        try:
-            return self._compiled.search(text, timeout=limits.seconds_left())
-        except (TimeoutError, MemoryError):
-            raise self._too_slow(text) from None
+        return self._timed(text, lambda left: self._compiled.search(text, timeout=left))
 
     def finditer(self, text: str) -> Iterator[regex.Match[str]]:
-        try:
-            yield from self._compiled.finditer(text, timeout=limits.seconds_left())
-        except (TimeoutError, MemoryError):
-            raise self._too_slow(text) from None
+        matches = self._compiled.finditer(text, timeout=max(limits.current().regex_seconds, 0))
+        while match := self._timed(text, lambda _: next(matches, None)):
+            yield match
 
     def sub(self, replacement: str, text: str, count: int = 0) -> str:
+        """Also raises ValueError if `replacement` names a group that there is not."""
+        import regex
+
         try:
-            return self._compiled.sub(replacement, text, count, timeout=limits.seconds_left())
+            return self._timed(text, lambda left: self._compiled.sub(replacement, text, count, timeout=left))
+        except (regex.error, IndexError) as error:
+            raise ValueError(f"bad replacement: {error}") from None
+
+    def _timed(self, text: str, work: Callable[[float], T]) -> T:
+        """Call `work` with the seconds that are left, and take off those that it uses."""
+        allowance, start = limits.current(), thread_time()
+        if allowance.regex_seconds <= 0:
+            raise self._too_slow(text)
+        try:
+            return work(allowance.regex_seconds)
         except (TimeoutError, MemoryError):
             raise self._too_slow(text) from None
+        finally:
+            allowance.regex_seconds -= max(thread_time() - start - _FREE_SECONDS, 0)
 
     def _too_slow(self, text: str) -> limits.LimitError:
         return limits.LimitError(
-            f'the regex "{self.pattern}" reached the limit of {limits.SECONDS:g} s a page, on a text of '
+            f'the regex "{self.pattern}" reached the limit of {limits.REGEX_SECONDS:g} s a page, on a text of '
             f'{len(text):,} characters. Start it with "^" or a fixed word, and put no repeat inside another.'
         )
 

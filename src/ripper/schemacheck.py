@@ -8,13 +8,13 @@ never fetched. `shown`, `dotted` and `either` format values, key paths and lists
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from ripper.errors import Fault, did_you_mean, nearest, printable
+from ripper.patterns import compile_pattern
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -56,12 +56,23 @@ def schema_faults(value: Any, schema: Schema) -> list[Fault]:
     return [fault for _, fault in located_faults(value, schema)]
 
 
+def scraped_faults(value: Any, schema: Schema) -> list[Fault]:
+    """`schema_faults` for scraped data. Raises LimitError if a pattern in the schema takes too long on it."""
+    # Where jsonschema meets "$schema", as after a "$ref" to the root, it goes back to its own validator.
+    plain = {key: each for key, each in schema.items() if key != "$schema"}
+    return [fault for _, fault in _located(_timed_validator_class(_dialect(schema)), value, plain)]
+
+
 def located_faults(value: Any, schema: Schema, **options: Any) -> list[tuple[KeyPath, Fault]]:
     """`schema_faults`, each with the path of the key that is wrong, unknown or missing."""
+    return _located(_validator_class(_dialect(schema)), value, schema, **options)
+
+
+def _located(validator_class: Any, value: Any, schema: Schema, **options: Any) -> list[tuple[KeyPath, Fault]]:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
-    validator = _validator_class(_dialect(schema))(schema, registry=Registry(), **options)
+    validator = validator_class(schema, registry=Registry(), **options)
     try:
         return list(dict.fromkeys(_faults_from(validator.iter_errors(value))))
     except Unresolvable as error:
@@ -133,6 +144,41 @@ def _validator_class(dialect: str) -> Any:
     return validators.extend(base, type_checker=types)  # type: ignore[no-untyped-call]
 
 
+@cache
+def _timed_validator_class(dialect: str) -> Any:
+    """`_validator_class`, with the keywords that run regexes put under the time limit of `patterns`."""
+    from jsonschema import ValidationError, validators
+
+    base = _validator_class(dialect)
+
+    def pattern(_: Any, source: str, value: Any, __: Schema) -> Iterator[ValidationError]:
+        if isinstance(value, str) and not _matches_any([source], value):
+            yield ValidationError(f"does not match {source}")
+
+    def pattern_properties(validator: Any, patterns: Schema, value: Any, _: Schema) -> Iterator[Any]:
+        for source, inner in patterns.items():
+            for key in value if validator.is_type(value, "object") else ():
+                if _matches_any([source], key):
+                    yield from validator.descend(value[key], inner, path=key, schema_path=source)
+
+    def additional_properties(validator: Any, inner: Any, value: Any, schema: Schema) -> Iterator[Any]:
+        if validator.is_type(value, "object"):
+            matched = {key: True for key in value if _matches_any(schema.get("patternProperties", ()), key)}
+            known = {"properties": {**schema.get("properties", {}), **matched}}
+            yield from base.VALIDATORS["additionalProperties"](validator, inner, value, known)
+
+    keywords = {
+        "pattern": pattern,
+        "patternProperties": pattern_properties,
+        "additionalProperties": additional_properties,
+    }
+    return validators.extend(base, keywords)  # type: ignore[no-untyped-call]
+
+
+def _matches_any(patterns: Iterable[str], text: str) -> bool:
+    return any(compile_pattern(source).search(text) for source in patterns)
+
+
 def _dangling_references(schema: Schema) -> Iterator[Fault]:
     from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
     from referencing.exceptions import Unresolvable
@@ -177,7 +223,7 @@ def _keyword(error: ValidationError, name: str) -> Any:
 def _undeclared_keys(error: ValidationError) -> list[str]:
     known, patterns = _keyword(error, "properties"), _keyword(error, "patternProperties")
     instance: Any = error.instance
-    return [key for key in instance if key not in known and not any(re.search(p, key) for p in patterns)]
+    return [key for key in instance if key not in known and not _matches_any(patterns, key)]
 
 
 def _unknown_key_faults(error: ValidationError, path: KeyPath) -> Iterator[tuple[KeyPath, Fault]]:

@@ -3,44 +3,10 @@ import pytest
 from ripper.llm import time_limit
 from ripper.llm.allowlist import record_faults, with_paths_spelled_out
 from ripper.llm.record_checks import blank_result_fields
-from ripper.llm.regexes import may_hang
 from ripper.llm.scripts import dropped_work, reads_data, result_faults, step_faults
 from ripper.page import Page
 
 HOME = {"http://shop.test"}
-
-
-@pytest.mark.parametrize(
-    "regex",
-    [
-        r"SKU-(\d+)",
-        r"(\d+(?:\.\d+)?)",
-        r"Price:\s*(.+)",
-        r"(\d{1,3}(?:,\d{3})*)",
-        r"(One|Two) of ([^)]+)\)",
-        r"(\w+)\s+\d+$",
-    ],
-)
-def test_everyday_regexes_are_allowed(regex):
-    assert not may_hang(regex)
-
-
-@pytest.mark.parametrize(
-    "regex",
-    [
-        r"(a+)+$",
-        r"(a|a)*b",
-        r"(\w+\s?)*!",
-        r".*.*.*x",
-        r"\d+\.?\d+x",
-        r".*a.*a.*b",
-        "a?" * 30 + "a" * 30,
-        r"(.*)\1x",
-        r"(?i)a+A+x",
-    ],
-)
-def test_regexes_that_can_hang_are_not(regex):
-    assert may_hang(regex)
 
 
 @pytest.mark.anyio

@@ -13,8 +13,8 @@ Selector languages: `css`, `xpath` (on the tree in `lxml_mirror`), `jsonquery` a
 
 `scripts` searches the data in scripts, which `literals` parses.
 
-Conversions: `text`, `numbers` (with `currencies`, `multipliers` and `stated`), `dates` (with `months` and
-`calendars`), `tables` and `markdown`. Numbers and dates share `locales`.
+Conversions: `text` (with `digits`), `numbers` (with `currencies`, `multipliers` and `stated`), `dates` (with
+`months` and `calendars`), `tables` and `markdown`. Numbers and dates share `locales`.
 
 For other nodes: `next_page` serves `html:follow`, and `forms` serves `html:submit`.
 """

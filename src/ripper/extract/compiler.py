@@ -15,6 +15,7 @@ from ripper.extract.css import Css
 from ripper.extract.jsonquery import JsonQuery
 from ripper.extract.locales import find_locale
 from ripper.extract.spec import Conversion, Field, Pick, Selection, Spec
+from ripper.patterns import Pattern, compile_pattern
 
 if TYPE_CHECKING:
     from ripper.extract.xpath import XPath
@@ -215,10 +216,10 @@ def _xpath(source: str) -> XPath:
     return XPath.compile(source)
 
 
-def _regex(source: str) -> re.Pattern[str]:
+def _regex(source: str) -> Pattern:
     try:
-        return re.compile(source)
-    except (re.error, OverflowError) as error:
+        return compile_pattern(source)
+    except ValueError as error:
         raise InputError(Fault(f'"{source}" is not a valid regex: {error}.')) from None
 
 

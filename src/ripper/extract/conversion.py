@@ -13,12 +13,16 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from ripper.extract.document import Document, Element
+from ripper import limits
+from ripper.extract.document import Document, Element, inner_html
 from ripper.extract.locales import ConversionError
 from ripper.extract.numbers import Convention, parse_integer, parse_number
 from ripper.extract.spec import Field
 from ripper.extract.stated import convention_for, stated_number
 from ripper.extract.text import fold, text_of_figures, visible_text
+from ripper.patterns import Pattern
+
+MAX_VALUE_DEPTH = 200  # orjson, which writes records, stops at 255
 
 _PARSED_CONVERSIONS = ("number", "integer", "date")
 # A Unix time in seconds or milliseconds, from 2001 to 2033. Digits that could be a date, such as
@@ -35,13 +39,17 @@ def values_of(found: Any, field: Field, document: Document, locale: str | None) 
         found = found.page.json if found.is_json else Element(found.root, found)
     element = found if isinstance(found, Element) else None
     stated_in = document if field.conversion and _is_stated(field, element) else None
-    if field.conversion in ("html", "markdown", "table"):
+    if field.conversion == "table":
+        yield _from_markup(found, field, document)  # it is new, and has counted its cells
+        return
+    if field.conversion in ("html", "markdown"):
         found = _from_markup(found, field, document)
     elif element is not None:
         found = text_of(element, field)
     for value in [found] if field.regex is None else _matches(field.regex, found):
+        limits.count(len(value) if isinstance(value, str) else 0)
         if field.conversion not in _PARSED_CONVERSIONS:
-            yield value if isinstance(value, str) else copy.deepcopy(value)
+            yield value if isinstance(value, str) else _copied(value)
         elif not isinstance(value, str) or value.strip():
             yield _parse(
                 value, field, Convention(locale or _language(element, document), bool(locale)), stated_in
@@ -59,6 +67,20 @@ def _is_stated(field: Field, element: Element | None) -> bool:
     return field.selection.linked or field.selection.attr == "content"
 
 
+def _copied(value: Any, depth: int = 0) -> Any:
+    """Return a deep copy of a value, and count what it holds against the page's limits."""
+    if isinstance(value, str | int | float | None):
+        return value
+    if type(value) not in (list, dict):
+        return copy.deepcopy(value)
+    if depth >= MAX_VALUE_DEPTH:
+        raise limits.LimitError(f"the value is nested more than {MAX_VALUE_DEPTH} deep")
+    members = value.values() if isinstance(value, dict) else value
+    limits.count(len(members) + sum(len(each) for each in members if isinstance(each, str)))
+    copies = [_copied(each, depth + 1) for each in members]
+    return dict(zip(value, copies, strict=True)) if isinstance(value, dict) else copies
+
+
 def _language(element: Element | None, document: Document) -> str | None:
     own = element.document.language_at(element.node) if element else None
     return own or document.language_at(None)
@@ -69,22 +91,23 @@ def text_of(element: Element, field: Field) -> str:
     node = element.node
     if node.tag == "meta" and (content := node.attrs.get("content")) is not None:
         return fold(content)  # it can have no other text
+    if node.tag == "template" and not element.document.is_xml:
+        node = element.document.fragment(inner_html(node)).root
     if field.conversion is None:
         # Folding a script's white space would change its strings.
         return node.text().strip() if node.tag == "script" else visible_text(node)
     if field.conversion == "date":
         stamp = (node.attrs.get("datetime") or node.attrs.get("content")) if field.regex is None else None
         return stamp if stamp and re.match(r"\s*\d{4}-\d\d-\d\d", stamp) else visible_text(node)
-    if field.regex:
-        return visible_text(node)
     shown = text_of_figures(node)
-    return stated_number(node, shown) or shown
+    return shown if field.regex else stated_number(node, shown) or shown
 
 
-def _matches(regex: re.Pattern[str], value: Any) -> Iterator[str]:
+def _matches(regex: Pattern, value: Any) -> Iterator[str]:
     """Yield each match's first group that took part, or the whole match if there are no groups."""
     if isinstance(value, dict | list):
         raise ConversionError(value, 'is not text, so "regex" cannot search it.')
+    limits.count(values=0)  # taking the text took time, even if nothing in it matches
     for match in regex.finditer(str(value)):
         groups = match.groups() or (match[0],)
         if picked := next((group for group in groups if group is not None), None):
@@ -121,12 +144,15 @@ def _parse(value: Any, field: Field, convention: Convention, stated_in: Document
 
 def _from_markup(found: Any, field: Field, document: Document) -> Any:
     """Apply a conversion that needs the markup: "html", "markdown" or "table"."""
+    holder = None
     if isinstance(found, Element) and found.document.is_xml and next(found.node.iter(), None) is None:
-        found = found.node.text()  # a feed carries its HTML as text
+        holder, found = found.node, found.node.text()  # a feed carries its HTML as text
+    elif isinstance(found, Element) and found.node.tag == "template":
+        found = inner_html(found.node)
     if isinstance(found, str):
         if field.conversion == "html":
             return found.strip()
-        fragment = document.fragment(found)
+        fragment = document.fragment(found, holder)
         found = Element(fragment.root, fragment)
     if not isinstance(found, Element):
         raise ConversionError(found, "is not HTML.")
@@ -138,4 +164,4 @@ def _from_markup(found: Any, field: Field, document: Document) -> Any:
         return table_records(found.node)
     from ripper.extract.markdown.render import element_markdown
 
-    return element_markdown(found.node, found.document.base).strip("\n")
+    return element_markdown(found.node, found.base).strip("\n")

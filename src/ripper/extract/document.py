@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+from ripper import limits
 from ripper.errors import NodeError
 from ripper.extract.text import fold
 from ripper.page import Page
@@ -29,6 +31,8 @@ _FEED = re.compile(
     r"\ufeff?\s*(?:<\?[^>]*>\s*|<!--[^>]*-->\s*)*<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]"
 )
 _DECLARED_XML = re.compile(r"\ufeff?\s*<\?xml\s")
+_START_TAG = re.compile(r'<(?:[^>"]++|"[^"]*+")*+>')
+_BASE_TAG = re.compile(r"<base\s", re.IGNORECASE)
 _HTML_ROOT = re.compile(r"<(?:!doctype\s+)?(?:html|head|body)[\s>]", re.IGNORECASE)
 
 
@@ -58,6 +62,18 @@ def closest_ancestor(node: LexborNode, *tags: str) -> LexborNode | None:
     return parent
 
 
+def inner_html(node: LexborNode) -> str:
+    """Return the markup inside an element, which for a `<template>` is not among its children."""
+    if node.tag == "template" and node.first_child is None:
+        return _START_TAG.sub("", node.html or "", count=1).removesuffix("</template>")
+    return node.inner_html or ""
+
+
+def link_base(page: Page) -> str | None:
+    """Return the URL that a page's links are relative to. It is parsed only if it may have a `<base>`."""
+    return Document(page).base if page.html and _BASE_TAG.search(page.html) else page.url
+
+
 def is_xml(page: Page) -> bool:
     """Whether to parse the page as XML.
 
@@ -81,7 +97,7 @@ def _media_type(page: Page) -> str:
 class Document:
     """One page. Each part is worked out on first use, so a JSON page is never parsed as HTML."""
 
-    __slots__ = ("_base", "_linked_data", "_mirror", "_root", "_schema_data", "is_xml", "page")
+    __slots__ = ("_base", "_linked_data", "_mirror", "_parsing", "_root", "_schema_data", "is_xml", "page")
 
     def __init__(self, page: Page) -> None:
         self.page = page
@@ -89,12 +105,15 @@ class Document:
         self._root: LexborNode | None = None
         self._mirror: LxmlMirror | None = None
         self._base: str | None = None
+        self._parsing: Callable[[], AbstractContextManager[None]] = limits.uncounted
         self._linked_data: LinkedData | None = None
         self._schema_data: SchemaData | None = None
 
-    def fragment(self, html: str) -> Document:
-        """Return a document for HTML that this page holds as a string, in JSON or in a feed."""
-        return Document(Page(self.base, html=html, headers={"content-type": "text/html"}))
+    def fragment(self, html: str, holder: LexborNode | None = None) -> Document:
+        """Return a document for HTML that this page holds as a string, in JSON or in the element `holder`."""
+        fragment = Document(Page(self.base_at(holder), html=html, headers={"content-type": "text/html"}))
+        fragment._parsing = nullcontext  # a page can hold any number of them, so their time must add up
+        return fragment
 
     @property
     def is_json(self) -> bool:
@@ -115,11 +134,13 @@ class Document:
             if self.is_xml and self.page.html is not None:
                 from ripper.extract.lxml_mirror import mirror_xml
 
-                self._root, self._mirror = mirror_xml(self.page.html)
+                with self._parsing():
+                    self._root, self._mirror = mirror_xml(self.page.html)
             elif self.is_json and (self.page.html or "").lstrip()[:1] in ("{", "["):
                 raise NodeError('the page is JSON: read it with {"jmespath": …}', kind="invalid")
             else:
-                self._root = self.page.tree.root
+                with self._parsing():
+                    self._root = self.page.tree.root
         assert self._root is not None
         return self._root
 
@@ -133,6 +154,15 @@ class Document:
                 base = absolute_url(self.page.url, element.attrs.get("href") or "")
                 self._base = base if base.startswith(("http://", "https://")) else self.page.url
         return self._base
+
+    def base_at(self, node: LexborNode | None) -> str | None:
+        """Return the URL that an element's links are relative to. In XML, each `xml:base` moves it."""
+        base = self.base
+        if self.is_xml and node is not None:
+            for element in reversed([node, *ancestors(node)]):
+                if element.is_element_node and (written := element.attrs.get("xml:base")):
+                    base = absolute_url(base, written)
+        return base
 
     def language_at(self, node: LexborNode | None) -> str | None:
         """Return the language tag in force at an element, or that of the page if `node` is None."""
@@ -171,8 +201,11 @@ class Document:
         if self._mirror is None:
             from ripper.extract.lxml_mirror import mirror_html
 
-            self._mirror = mirror_html(self.root)
+            root = self.root
+            with self._parsing():
+                self._mirror = mirror_html(root, self.page.html or "")
         results = xpath.search(self._mirror.element_of(node), self._mirror.namespaces)
+        limits.count(sum(len(each) for each in results if isinstance(each, str)), 0)
         return [value for each in results if (value := self._from_xpath(each, self._mirror)) is not None]
 
     def _from_xpath(self, result: Any, mirror: LxmlMirror) -> Any:
@@ -181,7 +214,9 @@ class Document:
             if (attribute := getattr(result, "attrname", None)) is None:
                 return fold(result) or None
             text = str(result).strip()
-            return absolute_url(self.base, text) if text and attribute in URL_ATTRIBUTES else text
+            if not text or attribute not in URL_ATTRIBUTES:
+                return text
+            return absolute_url(self.base_at(mirror.node_of(cast(Any, result).getparent())), text)
         if isinstance(result, bool):
             return result
         if isinstance(result, float):
@@ -199,3 +234,8 @@ class Element(NamedTuple):
 
     node: LexborNode
     document: Document
+
+    @property
+    def base(self) -> str | None:
+        """The URL that the element's links are relative to."""
+        return self.document.base_at(self.node)

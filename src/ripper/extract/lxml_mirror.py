@@ -14,14 +14,19 @@ from typing import TYPE_CHECKING
 from lxml import etree
 
 from ripper.errors import NodeError
+from ripper.limits import LimitError, scale_for
+from ripper.parsing import MAX_ATTRIBUTES
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
+MAX_ELEMENTS = 700_000  # each is held twice, with Python's objects for both
+MAX_XML_DEPTH = 2048  # libxml2's own limit
+
 _XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_IN_NAME = re.compile(r"""[\s&<>/"'{}\x00-\x1f\ufffe\uffff]""")
-_CDATA_OR_AMPERSAND = re.compile(r"<!\[CDATA\[.*?\]\]>|&(?!#\d+;|#x[\da-fA-F]+;)(\w+;)?", re.DOTALL)
+_CDATA_OR_AMPERSAND = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!#\d+;|#x[\da-fA-F]+;)(\w+;)?", re.DOTALL)
 
 
 class LxmlMirror:
@@ -46,8 +51,9 @@ class LxmlMirror:
         self._nodes[element] = node
 
 
-def mirror_html(root: LexborNode) -> LxmlMirror:
-    """Copy a lexbor tree into lxml, replacing the characters that lxml refuses."""
+def mirror_html(root: LexborNode, source: str) -> LxmlMirror:
+    """Copy a lexbor tree, parsed from `source`, into lxml, replacing the characters that lxml refuses."""
+    _check_size(source, "for XPath; CSS can read more")
     mirror = LxmlMirror()
     top = etree.HTMLParser().makeelement("html", _attributes(root))
     pending = [(root, top)]
@@ -71,6 +77,12 @@ def mirror_html(root: LexborNode) -> LxmlMirror:
     return mirror
 
 
+def _check_size(source: str, purpose: str) -> None:
+    most = MAX_ELEMENTS * scale_for(len(source))
+    if len(source) > most and source.count("<") - source.count("</") > most:
+        raise LimitError(f"the page has more than {most:,} elements, the limit {purpose}")
+
+
 def _attributes(node: LexborNode) -> dict[str, str]:
     return {
         _NOT_IN_NAME.sub("_", name): _NOT_IN_XML.sub(" ", value or "")
@@ -85,16 +97,17 @@ def mirror_xml(text: str) -> tuple[LexborNode, LxmlMirror]:
     """
     from selectolax.lexbor import LexborHTMLParser
 
+    _check_size(text, "for XML")
     mirror, tree = LxmlMirror(), LexborHTMLParser("")
     top = _parse_xml(text)
+    mirror.namespaces, prefixes = _declarations(top)
     root = tree.create_node(_written_name(top))
     pending = [(root, top)]
     while pending:
         node, element = pending.pop()
         mirror.pair(node, element)
-        declared = {prefix: uri for prefix, uri in element.nsmap.items() if prefix}
-        mirror.namespaces = declared | mirror.namespaces
-        prefixes = {uri: prefix for prefix, uri in declared.items()} | {_XML_NAMESPACE: "xml"}
+        if len(element.attrib) > MAX_ATTRIBUTES:
+            raise LimitError(f"an element has more than {MAX_ATTRIBUTES:,} attributes")
         for name, value in element.items():
             uri, _, local = name.lstrip("{").rpartition("}")
             node.attrs[f"{prefixes[uri]}:{local}" if uri in prefixes else local] = value
@@ -110,6 +123,17 @@ def mirror_xml(text: str) -> tuple[LexborNode, LxmlMirror]:
             if child.tail:
                 node.insert_child(child.tail)
     return root, mirror
+
+
+def _declarations(top: etree._Element) -> tuple[dict[str, str], dict[str, str]]:
+    """Return each prefix's namespace and each namespace's prefix. The first declaration of either counts."""
+    namespaces: dict[str, str] = {}
+    prefixes = {_XML_NAMESPACE: "xml"}
+    for _, (prefix, uri) in etree.iterwalk(top, events=("start-ns",)):
+        if prefix:
+            namespaces.setdefault(prefix, uri)
+            prefixes.setdefault(uri, prefix)
+    return namespaces, prefixes
 
 
 def _written_name(element: etree._Element) -> str:
@@ -129,6 +153,8 @@ def _parse_xml(text: str) -> etree._Element:
         raise NodeError(f"the page is not well-formed XML: {error}", kind="invalid") from None
     # An undeclared prefix loses nothing. But after a fatal error, the recovered tree is only a guess.
     if fatal := parser.error_log.filter_from_fatals():
+        if "depth" in fatal[0].message:
+            raise LimitError(f"the page's XML is nested more than {MAX_XML_DEPTH:,} deep")
         reason = f"{fatal[0].message} (line {fatal[0].line})"
         raise NodeError(f"the page is not well-formed XML: {reason}", kind="invalid")
     return top

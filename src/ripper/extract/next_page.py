@@ -85,7 +85,7 @@ def _value_of_element(element: Element, follow: Follow) -> Any:
 
 def _href(element: Element) -> str | None:
     href = (element.node.attrs.get("href") or "").strip()
-    return absolute_url(element.document.base, href) if href and not href.startswith("#") else None
+    return absolute_url(element.base, href) if href and not href.startswith("#") else None
 
 
 def _page_url(value: Any, document: Document) -> str | None:

@@ -10,6 +10,7 @@ import copy
 from itertools import islice
 from typing import Any
 
+from ripper import limits
 from ripper.engine.state import State
 from ripper.errors import NodeError
 from ripper.extract.conversion import text_of, values_of
@@ -92,12 +93,15 @@ class Reader:
         found = select(field.selection, scope, self.document, self._lookup, first=first)
         if field.many or field.fields is not None or field.regex is not None:
             found = spread(found)
+        if not found:
+            limits.count()
         values: list[Any] = []
         for each in found[:1] if first else found:
             if field.fields is not None:
                 values.append(self.record(field.fields, each))
             elif field.conversion is None and field.regex is None and type(each) is Element:
-                values.append(text_of(each, field))  # a fast path for the commonest kind of field
+                values.append(text := text_of(each, field))  # a fast path for the commonest kind of field
+                limits.count(len(text))
             else:
                 more = values_of(each, field, self.document, field.locale or self._locale)
                 values += more if field.many else islice(more, 1)

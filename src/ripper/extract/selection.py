@@ -5,15 +5,19 @@ A match is a whole `Document`, an `Element` or a JSON value, and so is the scope
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
+from ripper import limits
 from ripper.errors import NodeError
-from ripper.extract.document import URL_ATTRIBUTES, Document, Element, absolute_url
+from ripper.extract.document import URL_ATTRIBUTES, Document, Element, absolute_url, inner_html
 from ripper.extract.jsonquery import JsonQuery
 from ripper.extract.spec import Selection
 
 Lookup = Callable[[str], Any]  # returns the value at a state path
+
+_TABLE_PART = re.compile(r"\s*<t(?:[rdh]|body|head|foot)\b")
 
 
 def select(
@@ -54,6 +58,8 @@ def _elements(selection: Selection, scope: Any, document: Document, first: bool)
         node, owner = scope.root, scope
     elif isinstance(scope, Element):
         node, owner = scope
+        if node.tag == "template" and not owner.is_xml:
+            return _in_template(selection, scope, first)
     else:
         raise NodeError('"css" and "xpath" cannot search a JSON value: use "jmespath"', kind="invalid")
     if selection.xpath is not None:
@@ -68,6 +74,17 @@ def _elements(selection: Selection, scope: Any, document: Document, first: bool)
     return [Element(match, owner) for match in selection.css.all(node, with_self=whole)]
 
 
+def _in_template(selection: Selection, template: Element, first: bool) -> list[Any]:
+    """Search what a `<template>` holds, which is no part of the page's tree."""
+    inner = inner_html(template.node)
+    # Outside a table, the parser would drop the tags of rows and cells.
+    markup = f"<table>{inner}</table>" if _TABLE_PART.match(inner) else f"<body>{inner}"
+    content = template.document.fragment(markup)
+    body = content.root.css_first("body")
+    assert body is not None
+    return _elements(selection, Element(body, content), content, first)
+
+
 def _attribute(found: Any, name: str) -> str | None:
     if isinstance(found, Document):
         found = Element(found.root, found)
@@ -76,7 +93,7 @@ def _attribute(found: Any, name: str) -> str | None:
     for key, value in found.node.attributes.items():
         if key.lower() == name:  # SVG's and XML's keep their capitals
             text = (value or "").strip()
-            return absolute_url(found.document.base, text) if text and name in URL_ATTRIBUTES else text
+            return absolute_url(found.base, text) if text and name in URL_ATTRIBUTES else text
     return None
 
 
@@ -87,6 +104,7 @@ def _search(query: JsonQuery, found: list[Any], *, in_markup: bool) -> list[Any]
     for each in found:
         if isinstance(each, Element):
             texts.append(each.node.text())
+            limits.count(len(texts[-1]))
         elif in_markup and isinstance(each, str):
             texts.append(each)
         elif each is not None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Literal
 
 from ripper.extract.css import Css
 from ripper.extract.jsonquery import JsonQuery
+from ripper.patterns import Pattern
 
 if TYPE_CHECKING:
     from ripper.extract.xpath import XPath
@@ -48,7 +48,7 @@ class Field:
 
     name: str
     selection: Selection
-    regex: re.Pattern[str] | None = None
+    regex: Pattern | None = None
     conversion: Conversion | None = None  # the option `as`
     fields: tuple[Field, ...] | None = None  # each match becomes a record of these
     many: bool = False  # the value is a list, because of `all` or `each`

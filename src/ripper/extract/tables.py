@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ripper import limits
 from ripper.errors import NodeError
 from ripper.extract.text import is_hidden, visible_text
 
@@ -59,11 +60,35 @@ def grid_of(table: LexborNode, is_excluded: Callable[[LexborNode], bool] = is_hi
     columns = sorted(starts)
     _check_room(MAX_SLOTS - len(columns) * len(rows))
     grid: list[Row] = [[row.get(column) for column in columns] for row in rows]
-    # The head is the <thead>, or else the leading rows of <th>. If every row is one, it is only the first.
-    depth = in_thead or next((at for at, row in enumerate(grid) if not _is_header(row)), min(1, len(grid)))
-    while depth > in_thead and is_banner(grid[depth - 1]) and not all(map(is_banner, grid[:depth])):
-        depth -= 1  # it heads the first section of the body
+    depth = _head_depth(grid, in_thead)
     return Grid(grid[:depth], grid[depth:], len(columns))
+
+
+def _head_depth(grid: list[Row], in_thead: int) -> int:
+    """Return how many rows are the head: the `<thead>`, or else any titles and then the rows of `<th>`."""
+    titles = next((at for at, row in enumerate(grid) if not _is_title(row)), len(grid))
+    if in_thead > titles:
+        return in_thead
+    if titles == len(grid) or not _is_header(grid[titles]):
+        return in_thead or next((at for at, row in enumerate(grid) if not _is_header(row)), min(1, len(grid)))
+    # If every row is a header, only the first is the head.
+    depth = next((at for at in range(titles, len(grid)) if not _is_header(grid[at])), titles + 1)
+    while is_banner(grid[depth - 1]):
+        depth -= 1  # it heads the first section of the body
+    return depth
+
+
+def _is_title(row: Row) -> bool:
+    """Whether a row above the header only names the table or spaces it: it has one cell, or no text."""
+    cells = _cells(row)
+    if len(cells) == 1 and len(row) > 1:
+        return is_banner(row) or cells[0].tag == "td"
+    return all(cell.tag == "td" and not visible_text(cell) for cell in cells)
+
+
+def _cells(row: Row) -> list[LexborNode]:
+    """Return a row's cells, each once."""
+    return list({id(cell): cell for cell in row if cell is not None}.values())
 
 
 def table_records(node: LexborNode) -> list[dict[str, str | None]]:
@@ -73,39 +98,51 @@ def table_records(node: LexborNode) -> list[dict[str, str | None]]:
         raise NodeError(f"<{node.tag}> is not a table and holds none", kind="invalid")
     grid = grid_of(table)
     # A title across the whole table names no column.
-    grid = Grid([row for row in grid.head if not is_banner(row)], grid.body, grid.width)
-    names = _unique(grid.headings(visible_text))
-    head = [_texts(row) for row in grid.head]
-    rows = ((_texts(row), _is_header(row)) for row in grid.body)
-    return [
-        dict(zip(names, texts, strict=True))
-        for texts, is_header in rows
-        if any(texts) and not (is_header and texts in head)  # long tables repeat their header
-    ]
+    grid = Grid([row for row in grid.head if not _is_title(row)], grid.body, grid.width)
+    known: dict[int, str] = {}
 
+    def text_of(cell: LexborNode) -> str:
+        if (text := known.get(cell.mem_id)) is None:
+            text = known[cell.mem_id] = visible_text(cell)
+        return text
 
-def _texts(row: Row) -> list[str | None]:
-    return [None if cell is None else visible_text(cell) for cell in row]
+    def texts_of(row: Row) -> tuple[str | None, ...]:
+        texts = tuple(None if cell is None else text_of(cell) for cell in row)
+        limits.count(sum(map(len, filter(None, texts))), len(row))
+        return texts
+
+    head = {texts_of(row) for row in grid.head}
+    names = _unique(grid.headings(text_of))
+    key_characters = sum(map(len, names))
+    records = []
+    for row in grid.body:
+        texts = texts_of(row)
+        if any(texts) and not (texts in head and _is_header(row)):  # long tables repeat their header
+            limits.count(key_characters, 0)
+            records.append(dict(zip(names, texts, strict=True)))
+    return records
 
 
 def _unique(headings: list[str]) -> list[str]:
     """Return a distinct key for each column, by numbering blank and repeated headings."""
     names: dict[str, None] = {}
+    written = set(headings)
+    counts: dict[str, int] = {}
     for number, heading in enumerate(headings, 1):
         name = base = heading or f"column {number}"
-        count = 1
-        while name in names or (count > 1 and name in headings):
+        count = counts.get(base, 1)
+        while name in names or (count > 1 and name in written):
             count += 1
             name = f"{base} {count}"
-        names[name] = None
+        names[name], counts[base] = None, count
     return list(names)
 
 
 def _is_header(row: Row) -> bool:
     """Whether every cell is a `<th>` that heads a column, apart from a blank corner."""
-    cells = [cell for cell in row if cell is not None]
-    if len(cells) > 1 and cells[0].tag == "td" and not visible_text(cells[0]):
-        cells = [cell for cell in cells if cell is not cells[0]]
+    cells = _cells(row)
+    if len(cells) > 1 and cells[0].tag == "td" and cells[1].tag == "th" and not visible_text(cells[0]):
+        cells = cells[1:]
     return bool(cells) and all(cell.tag == "th" and cell.attrs.get("scope") != "row" for cell in cells)
 
 
@@ -154,4 +191,4 @@ def _span(cell: LexborNode, name: str) -> int:
 
 def _check_room(slots_left: int) -> None:
     if slots_left < 0:
-        raise NodeError(f"a table spans more than {MAX_SLOTS:,} cells", kind="too-large")
+        raise limits.LimitError(f"a table spans more than {MAX_SLOTS:,} cells")

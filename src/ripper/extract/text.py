@@ -1,13 +1,15 @@
 """The text of an element as a person sees it in a browser.
 
 Scripts and hidden elements are left out, blocks are separated by spaces, and white space is collapsed.
-This runs for nearly every field, so it is written for speed.
+`digits` keeps numbers from running together. This runs for nearly every field, so it is written for speed.
 """
 
 from __future__ import annotations
 
 import re
 from typing import TYPE_CHECKING
+
+from ripper.extract import digits
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
@@ -28,10 +30,28 @@ UNSEEN = names(
     "rp script style template title video"
 )
 
-_NO_DISPLAY = re.compile(r"(?:^|;)\s*display\s*:\s*none", re.IGNORECASE)
-# A parser never leaves NUL in text, so it can mark where an element's edge was.
-_EDGE = "\0"
-_EDGE_IN_DIGITS = re.compile(r"(?<=\d)\s*\0[\s\0]*(?=\d)")
+_NO_DISPLAY = re.compile(r"(?:^|;)\s*+display\s*+:\s*+none", re.IGNORECASE)
+_DIGIT = re.compile(r"\d")
+_CENTS_CLASS = re.compile(r"[cC]ents?(?![a-z])|[fF]raction|[dD]ecimal|[mM]inor")
+_LEFT_OUT = UNSEEN | {"rt", "rtc"}  # a ruby's reading stands above its word, and is no part of it
+_EMPHASIS = names("b em i strong u")
+_MATH = names("mfrac mi mn mo mroot mrow msqrt mstyle msub msubsup msup mtext")
+_MATH_SIGNS = {"mfrac": "/", "mroot": ",", "msub": "_", "msubsup": "_^", "msup": "^"}  # between the children
+
+_Edges = tuple[str, str, int, int]
+_NO_EDGES = ("", "", 0, 0)
+_EMPHASIS_EDGES = ("", "", digits.OPENED, digits.CLOSED)
+_INLINE_EDGES = ("", "", digits.APART, digits.APART)
+_CENTS_EDGES = ("", "", digits.APART | digits.CENTS, digits.APART)
+_EDGES: dict[str, _Edges] = {
+    **dict.fromkeys((*BLOCKS, "mtd"), (" ", " ", digits.BLOCK, digits.BLOCK)),
+    "a": ("", "", digits.APART | digits.LINK, digits.APART),
+    "mark": _NO_EDGES,
+    "small": _CENTS_EDGES,
+    "sub": ("", "", digits.LOWERED | digits.CENTS, digits.APART),
+    "sup": ("", "", digits.RAISED | digits.CENTS, digits.APART),
+    "wbr": _NO_EDGES,
+}
 
 
 def fold(text: str) -> str:
@@ -57,35 +77,94 @@ def visible_text(node: LexborNode) -> str:
     if child is None:
         return ""
     if child.next is not None or (text := child.text_content) is None:
-        text = _collect_text(child, " ", "")
+        text = _collect_text(child, for_number=False)
     return fold(text.replace("\N{SOFT HYPHEN}", ""))
 
 
 def text_of_figures(node: LexborNode) -> str:
-    """Like `visible_text`, but digits that are set apart stay apart: 19<sup>99</sup> is not 1999."""
-    text = _collect_text(node.first_child, f" {_EDGE}", _EDGE)
-    return fold(_EDGE_IN_DIGITS.sub(" | ", text).replace(_EDGE, ""))
+    """Like `visible_text`, but for reading a number: any two runs of digits that markup parts stay two."""
+    text = fold(_collect_text(node.first_child, for_number=True).replace("\N{SOFT HYPHEN}", ""))
+    mark = node.css_first("sup")
+    if (
+        mark is not None
+        and mark.mem_id != node.mem_id
+        and _DIGIT.findall(text) == _DIGIT.findall(mark.text())
+    ):
+        return text.translate(digits.SUPERSCRIPT)  # "n/a³" holds a footnote's mark, and no number
+    return text
 
 
-def _collect_text(first: LexborNode | None, block_edge: str, raised_edge: str) -> str:
+def _collect_text(first: LexborNode | None, *, for_number: bool) -> str:
     """Join the visible text of `first` and its later siblings.
 
-    `block_edge` is put around each block, and `raised_edge` around each `<sup>` and `<sub>`. It does not
-    recurse, because pages can nest very deeply.
+    It does not recurse, because pages can nest very deeply.
     """
     pieces: list[str] = []
-    resume: list[tuple[LexborNode | None, str]] = [(first, "")]
+    gap = 0  # the edges passed since the last text that was not blank
+    resume: list[tuple[LexborNode | None, str, int]] = [(first, "", 0)]
     while resume:
-        node, edge = resume.pop()
-        pieces.append(edge)
+        node, closing, edge = resume.pop()
+        pieces.append(closing)
+        gap |= edge
         while node is not None:
             if (text := node.text_content) is not None:
+                if gap and (start := text.lstrip()[:1]):
+                    if start.isdecimal() or start in digits.STARTS:
+                        text = _after_gap(pieces, text, gap, for_number)
+                    gap = 0
                 pieces.append(text)
-            elif node.is_element_node and (tag := node.tag) not in UNSEEN and not is_hidden(node):
-                edge = block_edge if tag in BLOCKS else raised_edge if tag in ("sup", "sub") else ""
-                pieces.append(edge)
-                resume.append((node.next, edge))
-                node = node.first_child
-                continue
+            elif node.is_element_node and (tag := node.tag or "") not in _LEFT_OUT:
+                if is_hidden(node):
+                    gap |= digits.APART
+                else:
+                    opening, closing, opened, closed = _edges(node, tag)
+                    pieces.append(opening)
+                    gap |= opened
+                    resume.append((node.next, closing, closed))
+                    node = node.first_child
+                    continue
             node = node.next
     return "".join(pieces)
+
+
+def _edges(node: LexborNode, tag: str) -> _Edges:
+    """Return the text to write before and after an element, and the bits of `digits` for each edge."""
+    if (edges := _EDGES.get(tag)) is not None:
+        return edges
+    if tag in _MATH:
+        return (*_math_signs(node, tag), digits.APART, digits.APART)
+    child = node.first_child
+    if child is not None and child.next is None and (child.text_content or "").isspace():
+        return _NO_EDGES  # a narrow space between thousands
+    name = node.attrs.get("class")
+    if name and _CENTS_CLASS.search(name):
+        return _CENTS_EDGES
+    return _EMPHASIS_EDGES if not name and tag in _EMPHASIS else _INLINE_EDGES
+
+
+def _math_signs(node: LexborNode, tag: str) -> tuple[str, str]:
+    """Return what a part of a MathML formula is written between, so that a half is "1/2" and not "12"."""
+    parent, previous = node.parent, node.prev
+    signs = _MATH_SIGNS.get(parent.tag or "", "") if parent else ""
+    place = 0
+    while previous is not None and place < len(signs):
+        place += previous.is_element_node
+        previous = previous.prev
+    sign = signs[place - 1] if place else ""
+    if tag in ("msqrt", "mroot"):
+        return f"{sign}√(", ")"
+    return (f"{sign}(", ")") if signs and tag in ("mrow", "mfrac") else (sign, "")
+
+
+def _after_gap(pieces: list[str], text: str, gap: int, for_number: bool) -> str:
+    """Return `text` as it should follow `pieces`, whose closing white space this may take away."""
+    at, seen = len(pieces), 0
+    while at and seen < 2:  # a digit and a decimal mark
+        at -= 1
+        seen += len(pieces[at].strip())
+    before = "".join(pieces[at:])
+    closes_up, text = digits.joined(before, text, gap, for_number=for_number)
+    if closes_up:
+        before = before.rstrip()
+        pieces[at:] = [before[:-1].rstrip(), before[-1]]
+    return text

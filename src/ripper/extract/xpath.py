@@ -15,6 +15,7 @@ from lxml import etree
 
 from ripper.errors import Fault, InputError, NodeError, did_you_mean
 from ripper.extract.text import names
+from ripper.patterns import Pattern, compile_pattern
 
 _FUNCTIONS = names(
     "boolean ceiling concat contains count false floor id lang last local-name name namespace-uri "
@@ -45,7 +46,7 @@ class XPath:
         xpath = cls(source, tuple(sorted(set(re.findall(r"([^\W\d][\w.-]*):", bare)) - {"xml"})))
         try:
             xpath._bound({})(etree.Element("html"))
-        except (etree.XPathError, ValueError, TypeError, re.error) as error:
+        except (etree.XPathError, ValueError, TypeError) as error:
             raise InputError(Fault(f'"{source}" is not valid XPath: {error}.')) from None
         return xpath
 
@@ -56,7 +57,7 @@ class XPath:
         """
         try:
             result = self._bound(namespaces)(element)
-        except (etree.XPathError, TypeError, re.error) as error:
+        except (etree.XPathError, TypeError, ValueError) as error:
             raise NodeError(f'"{self.source}" cannot be applied: {error}', kind="invalid") from None
         return result if isinstance(result, list) else [result]
 
@@ -69,4 +70,40 @@ class XPath:
 
 @lru_cache(maxsize=512)
 def _compiled(source: str, namespaces: tuple[tuple[str, str], ...]) -> etree.XPath:
-    return etree.XPath(source, namespaces=dict(namespaces))
+    # lxml's own EXSLT functions use Python's `re`, which has no time limit.
+    functions = {"test": _test, "match": _match, "replace": _replace}
+    extensions: Any = {(_EXSLT["re"], name): function for name, function in functions.items()}
+    return etree.XPath(source, namespaces=dict(namespaces), regexp=False, extensions=extensions)
+
+
+def _test(_: Any, text: Any, source: Any, flags: Any = "") -> bool:
+    return _pattern(source, flags).search(_string(text)) is not None
+
+
+def _match(_: Any, text: Any, source: Any, flags: Any = "") -> list[etree._Element]:
+    """With the flag "g", give each match, or its groups joined. Otherwise give one match and its groups."""
+    matches = _pattern(source, flags).finditer(_string(text))
+    if "g" in _string(flags):
+        texts = ["".join(match.groups("")) if match.groups() else match[0] for match in matches]
+    else:
+        texts = [first[0], *first.groups("")] if (first := next(matches, None)) else []
+    holder = etree.Element("matches")
+    for each in texts:
+        etree.SubElement(holder, "match").text = each
+    return list(holder)
+
+
+def _replace(_: Any, text: Any, source: Any, flags: Any, replacement: Any) -> str:
+    count = 0 if "g" in _string(flags) else 1
+    return _pattern(source, flags).sub(_string(replacement), _string(text), count)
+
+
+def _pattern(source: Any, flags: Any) -> Pattern:
+    return compile_pattern(("(?i)" if "i" in _string(flags) else "") + _string(source))
+
+
+def _string(value: Any) -> str:
+    """Convert an argument as XPath does: a set of nodes gives the text of the first."""
+    if isinstance(value, list):
+        value = value[0] if value else ""
+    return "".join(value.itertext()) if isinstance(value, etree._Element) else str(value)

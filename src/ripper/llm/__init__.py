@@ -8,7 +8,7 @@ treated as hostile.
   `steps` with `step_files` (step graphs).
 - Talking to the model: `endpoint`, `client`, `prompts`, and the loop in `rounds`.
 - What it may see: `snapshot` shortens a page, and `redactor` masks what is private.
-- What it may write: `allowlist`, `regexes`, `time_limit`, `config_merge` and `next_link` for selectors, and
+- What it may write: `allowlist`, `time_limit`, `config_merge` and `next_link` for selectors, and
   `scripts` for steps.
 - Whether the answer works: `record_checks`, and `dry_run` for step graphs.
 """

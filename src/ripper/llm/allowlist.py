@@ -1,7 +1,7 @@
 """What a model may write in an extraction config. Anything that is not listed here is refused.
 
 Each function yields faults in words, which go back to the model. The rules keep an answer from reading a
-run's state, from making up values, and from hanging the process (see also `regexes` and `time_limit`).
+run's state, from making up values, and from hanging the process (see also `time_limit`).
 Whether the config is valid at all is left to the extraction compiler.
 """
 
@@ -13,7 +13,6 @@ from typing import Any
 
 from ripper.errors import InputError
 from ripper.extract.jsonquery import JsonQuery
-from ripper.llm.regexes import may_hang
 from ripper.schemacheck import shown
 
 # No XPath: it can make up a value, and CSS with :contains() reaches as far.
@@ -78,13 +77,9 @@ def _fault_in(key: str, source: str) -> str | None:
     if len(source) > _LONGEST:
         return f"is longer than {_LONGEST} characters"
     try:
-        if key == "regex" and may_hang(source):
-            return (
-                "could take very long to match. Use no repeat inside or beside a like one, and no look-around"
-            )
         if key == "jmespath" and not _is_path(JsonQuery.compile(source).syntax, _PATH_SYNTAX):
             return "must be a plain path, with no function, literal or fallback"
-    except (re.error, OverflowError, RecursionError, InputError):
+    except (RecursionError, InputError):
         return "is not valid"
     return None
 

@@ -19,6 +19,7 @@ from ripper.engine.context import Context
 from ripper.engine.node import node
 from ripper.engine.state import State
 from ripper.errors import NodeError, flatten_errors
+from ripper.extract.document import link_base
 from ripper.http.filenames import extension_of
 from ripper.http.request import Request
 from ripper.http.response import Response
@@ -167,7 +168,8 @@ def _file_in_data_url(url: str) -> File:
 
 
 async def _download(written: str, state: State, context: Context) -> Spooled:
-    url = checked(written, state.page.url or context.settings.base_url)
+    base = None if written.startswith(("http://", "https://")) else link_base(state.page)
+    url = checked(written, base or context.settings.base_url)
     limit = context.config.get("maxBytes", MAX_BYTES)
     request = Request(
         url,

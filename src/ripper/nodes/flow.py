@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
-
 from ripper.engine.context import Context
 from ripper.engine.node import Config, node
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError
 from ripper.graph.model import RETRY
+from ripper.limits import Allowance
+from ripper.patterns import Pattern, compile_pattern
 from ripper.values import encode
 
 _CONFIG = {
@@ -30,15 +30,15 @@ def _ports(config: Config) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*config.get("cases", ()), "default")))
 
 
-def _patterns(config: Config) -> dict[str, re.Pattern[str]]:
+def _patterns(config: Config) -> dict[str, Pattern]:
     patterns, faults = {}, []
     for port, pattern in config["cases"].items():
         place = f'case "{port}"'
         if port == RETRY:
             faults.append(Fault(f'"{RETRY}" is a reserved port.', "Give the case another name.", place))
         try:
-            patterns[port] = re.compile(pattern)
-        except re.error as error:
+            patterns[port] = compile_pattern(pattern)
+        except ValueError as error:
             faults.append(
                 Fault(f"bad regex: {error}.", r"Put \\ before a character that is meant literally.", place)
             )
@@ -54,4 +54,5 @@ def switch(state: State, context: Context) -> str:
     if value is None:
         return "default"
     text = value if isinstance(value, str) else encode(value, lenient=True).decode()
-    return next((port for port, pattern in context.prepared.items() if pattern.search(text)), "default")
+    with Allowance():
+        return next((port for port, pattern in context.prepared.items() if pattern.search(text)), "default")

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ripper import limits
 from ripper.engine.context import Context
 from ripper.engine.node import Config, node
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError
-from ripper.schemacheck import schema_faults, schema_problems
+from ripper.schemacheck import schema_problems, scraped_faults
 from ripper.settings.model import Settings
 from ripper.values import decode, encode
 
@@ -52,12 +53,15 @@ def validate_schema(state: State, context: Context) -> str:
     """Check `output` against a JSON Schema. An object's schema checks each record of a list."""
     schema: Any = context.settings.output_schema if context.prepared is None else context.prepared
     output = decode(encode(state.output, lenient=True))
-    if isinstance(output, list) and _describes_an_object(schema):
-        faults = [
-            f.within(f"record {n}") for n, each in enumerate(output, 1) for f in schema_faults(each, schema)
-        ]
-    else:
-        faults = schema_faults(output, schema)
+    with limits.Allowance():
+        if isinstance(output, list) and _describes_an_object(schema):
+            faults = [
+                f.within(f"record {n}")
+                for n, each in enumerate(output, 1)
+                for f in scraped_faults(each, schema)
+            ]
+        else:
+            faults = scraped_faults(output, schema)
     if not faults:
         return "valid"
     causes = [": ".join(filter(None, (fault.place, fault.cause))) for fault in faults[:FAULTS_SHOWN]]
