@@ -99,6 +99,13 @@ class Allowance:
 _current: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
 
 
+@contextmanager
+def one_page() -> Iterator[None]:
+    """Decorate a function that works on one page, to give each call an allowance."""
+    with Allowance():
+        yield
+
+
 def count(characters: int = 0, values: int = 1) -> None:
     """Count results against the current allowance, if there is one. Raises LimitError when it is used up."""
     if (allowance := _current.get()) is not None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from time import thread_time
 from typing import TYPE_CHECKING, TypeVar
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_LEAST_SECONDS = 0.0005  # after one slow link has used up the time, the page's others are still judged
 _FREE_SECONDS = 20e-6  # of each search, so that a million quick ones do not add up to the limit
 
 
@@ -33,9 +35,15 @@ class Pattern:
         return self._timed(text, lambda left: self._compiled.search(text, timeout=left))
 
     def finditer(self, text: str) -> Iterator[regex.Match[str]]:
-        matches = self._compiled.finditer(text, timeout=max(limits.current().regex_seconds, 0))
-        while match := self._timed(text, lambda _: next(matches, None)):
+        # The library's timeout runs on between matches, so each match gets a search of its own.
+        start, skipped = 0, 0
+
+        def following(left: float) -> regex.Match[str] | None:
+            return next(islice(self._compiled.finditer(text, start, timeout=left), skipped, None), None)
+
+        while match := self._timed(text, following):
             yield match
+            start, skipped = match.end(), int(not match[0])  # an empty match would be found again
 
     def sub(self, replacement: str, text: str, count: int = 0) -> str:
         """Also raises ValueError if `replacement` names a group that there is not."""
@@ -49,10 +57,10 @@ class Pattern:
     def _timed(self, text: str, work: Callable[[float], T]) -> T:
         """Call `work` with the seconds that are left, and take off those that it uses."""
         allowance, start = limits.current(), thread_time()
-        if allowance.regex_seconds <= 0:
+        if allowance.regex_seconds < -limits.REGEX_SECONDS / 3:  # even the least times have added up
             raise self._too_slow(text)
         try:
-            return work(allowance.regex_seconds)
+            return work(max(allowance.regex_seconds, _LEAST_SECONDS))
         except (TimeoutError, MemoryError):
             raise self._too_slow(text) from None
         finally:
@@ -60,8 +68,9 @@ class Pattern:
 
     def _too_slow(self, text: str) -> limits.LimitError:
         return limits.LimitError(
-            f'the regex "{self.pattern}" reached the limit of {limits.REGEX_SECONDS:g} s a page, on a text of '
-            f'{len(text):,} characters. Start it with "^" or a fixed word, and put no repeat inside another.'
+            f'the regex "{self.pattern}" reached the limit of {limits.REGEX_SECONDS:g} s a page, on a '
+            f'text of {len(text):,} characters. Start it with "^" or a fixed word, and put no repeat '
+            "inside another."
         )
 
 

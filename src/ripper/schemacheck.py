@@ -8,6 +8,7 @@ never fetched. `shown`, `dotted` and `either` format values, key paths and lists
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files

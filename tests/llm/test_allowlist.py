@@ -13,7 +13,7 @@ HOME = {"http://shop.test"}
 async def test_a_regex_that_is_slow_on_this_page_is_killed(monkeypatch):
     monkeypatch.setattr(time_limit, "CPU_SECONDS_A_PAGE", 0.2)
     page = Page("http://shop.test/", html=f"<p>{'a' * 10**6}</p>")
-    assert not await time_limit.is_quick({"fields": {"a": {"css": "p", "regex": "(.*)!"}}}, [page])
+    assert not await time_limit.is_quick({"fields": {"a": {"css": "p", "regex": r"(.*)\d"}}}, [page])
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,6 @@ async def test_a_regex_that_is_slow_on_this_page_is_killed(monkeypatch):
             {"each": {"jmespath": "rows[?a > `1`]"}, "fields": {"a": "'made up'"}},
             'field "a": "jmespath" must',
         ),
-        ({"fields": {"a": {"regex": "(a+)+$"}}}, "very long"),
         ({"fields": {"=cmd()": "p"}}, "cannot name a field"),
         ({"fields": ["p"]}, "must be an object"),
     ],

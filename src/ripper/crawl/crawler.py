@@ -27,6 +27,7 @@ from dataclasses import dataclass, field
 
 import anyio
 
+from ripper import limits
 from ripper.crawl.frontier import Frontier, FrontierUpdate, Link, LinkResult
 from ripper.crawl.link_loader import LinkLoader
 from ripper.crawl.repeats import RepeatFinder
@@ -208,6 +209,7 @@ class Crawler:
                 await asyncio.sleep(0)
         await self._on_update(self.frontier.take_update())
 
+    @limits.one_page()
     def _process_before_scope_is_known(self, result: LinkResult, deferred: _Deferred) -> None:
         """Process a result while start URLs are loading, and defer the links that rules 4 and 5 hold back."""
         frontier = self.frontier

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from ripper import limits
 from ripper.crawl.scope import Scope
 from ripper.crawl.spellings import is_endless, without_inert, without_tracking
 from ripper.http.response import FetchError, RedirectDeclined, Response
@@ -126,6 +127,7 @@ class Frontier:
             self.add([url], beside.referrer or url, beside.depth)
         return identity(url) in self._pending
 
+    @limits.one_page()
     def add(self, urls: Iterable[str], referrer: str, depth: int) -> None:
         """Queue the URLs that are new and in scope, and record why any other new one is left out."""
         scope, seen = self.scope, self._processed

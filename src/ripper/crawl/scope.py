@@ -12,6 +12,10 @@ from typing import Any
 
 from ripper.errors import NodeError
 from ripper.http.urls import host_of, path_of
+from ripper.limits import REGEX_SECONDS, LimitError
+from ripper.patterns import Pattern, compile_pattern
+
+TOO_SLOW = f"takes the crawler's regexes past their limit of {REGEX_SECONDS:g} s a page"
 
 
 class Scope:
@@ -26,6 +30,7 @@ class Scope:
             _compiled("exclude", each) for each in ([exclude] if isinstance(exclude, str) else exclude)
         )
         self._exclude = [pattern for pattern in patterns if pattern]
+        self._too_slow: set[str] = set()  # URLs on which a regex ran out of time
         self._under_start = bool(crawler.get("underStart"))
         self._folders: tuple[str, ...] = ()
         self._skips_repeats = crawler.get("skipRepeats", True)
@@ -60,13 +65,15 @@ class Scope:
         return in_scope and self.follows(url), in_scope and self.collects(url)
 
     def excludes(self, url: str) -> bool:
-        return any(pattern.search(url) for pattern in self._exclude)
+        return any(self._matches(pattern, url) for pattern in self._exclude)
 
     def refusal(self, url: str) -> str | None:
         """Return why `url` is out of scope, or None if it is in scope."""
         if self._exclude and self.excludes(url):
             return "matches crawler.exclude"
-        inside = self._domain.search(url) if self._domain else host_of(url) in self.hosts
+        inside = self._matches(self._domain, url) if self._domain else host_of(url) in self.hosts
+        if url in self._too_slow:
+            return TOO_SLOW
         if not inside:
             return "is outside crawler.domain"
         if self._under_start and not any(_is_under(path_of(url), folder) for folder in self._folders):
@@ -74,14 +81,21 @@ class Scope:
         return None
 
     def follows(self, url: str) -> bool:
-        return self._delimiter is None or self._delimiter.search(url) is not None
+        return self._delimiter is None or self._matches(self._delimiter, url)
 
     def collects(self, url: str) -> bool:
-        return self._target is None or self._target.search(url) is not None
+        return self._target is None or self._matches(self._target, url)
 
     def is_explicit_target(self, url: str) -> bool:
         """Whether `crawler.target` is set and matches. Only then is a file that is not HTML collected."""
         return self._target is not None and self.collects(url)
+
+    def _matches(self, pattern: Pattern, url: str) -> bool:
+        try:
+            return url not in self._too_slow and pattern.search(url) is not None
+        except LimitError:
+            self._too_slow.add(url)
+            return False
 
 
 def _folder_of(url: str, final_url: str, links: Sequence[str]) -> str:
@@ -100,10 +114,10 @@ def _is_under(path: str, folder: str) -> bool:
     return path.startswith(folder) if folder.endswith("/") else path == folder
 
 
-def _compiled(key: str, pattern: Any) -> re.Pattern[str] | None:
+def _compiled(key: str, pattern: Any) -> Pattern | None:
     try:
-        return re.compile(pattern) if pattern else None
-    except (re.error, TypeError) as error:
+        return compile_pattern(pattern) if pattern else None
+    except (ValueError, TypeError) as error:
         raise NodeError(f"crawler.{key} is not a regex: {error}", kind="invalid") from None
 
 

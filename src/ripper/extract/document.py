@@ -69,9 +69,11 @@ def inner_html(node: LexborNode) -> str:
     return node.inner_html or ""
 
 
-def link_base(page: Page) -> str | None:
-    """Return the URL that a page's links are relative to. It is parsed only if it may have a `<base>`."""
-    return Document(page).base if page.html and _BASE_TAG.search(page.html) else page.url
+def link_base(page: Page, link: str) -> str | None:
+    """Return the URL that `link`, found on `page`, is relative to. The page is parsed only if need be."""
+    if link.startswith(("http://", "https://")) or not _BASE_TAG.search(page.html or ""):
+        return page.url
+    return Document(page).base
 
 
 def is_xml(page: Page) -> bool:

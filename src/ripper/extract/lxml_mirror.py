@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import html.entities
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lxml import etree
 
@@ -129,7 +129,8 @@ def _declarations(top: etree._Element) -> tuple[dict[str, str], dict[str, str]]:
     """Return each prefix's namespace and each namespace's prefix. The first declaration of either counts."""
     namespaces: dict[str, str] = {}
     prefixes = {_XML_NAMESPACE: "xml"}
-    for _, (prefix, uri) in etree.iterwalk(top, events=("start-ns",)):
+    declarations: Any = etree.iterwalk(top, events=("start-ns",))
+    for _, (prefix, uri) in declarations:
         if prefix:
             namespaces.setdefault(prefix, uri)
             prefixes.setdefault(uri, prefix)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ripper import limits
 from ripper.errors import NodeError
 from ripper.extract.compiler import Checker, state_path
 from ripper.extract.conversion import values_of
@@ -45,6 +46,7 @@ def compile_follow(config: Mapping[str, Any]) -> Follow:
     return checker.passed(Follow(field, None if into == "page.url" else into))
 
 
+@limits.one_page()
 def next_value(follow: Follow, page: Page, lookup: Lookup) -> Any:
     """Return the next page's http(s) URL, or a cursor of any JSON type.
 

@@ -72,7 +72,7 @@ def _parse_decimal(text: str, locale: str | Convention | None) -> Decimal:
     plain = _LONE_FRACTION.sub("0", _NOT_QUANTITIES.sub("", without_sign_dots(fold(plain_digits(text)))))
     found = list(_NUMBER.finditer(plain))
     if not found:
-        raise ConversionError(text, 'is not a number. A "regex" such as ".*\\\\d.*" makes such text null.')
+        raise ConversionError(text, 'is not a number. A "regex" such as "^.*\\\\d.*" makes such text null.')
     if len(found) > 1:
         raise ConversionError(text, 'holds more than one number. Pick one with "regex" or a closer selector.')
     match = found[0]

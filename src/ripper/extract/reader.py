@@ -36,21 +36,22 @@ def extract(
     `bad_rows`, a row that fails is left out and its error added to the list, unless every row fails.
     """
     reader = Reader(page, lookup, spec.locale or locale)
-    if spec.each is None:
-        return reader.record(spec.fields)
-    records: list[Record] = []
-    for number, scope in enumerate(reader.scopes(spec.each), 1):
-        try:
-            records.append(reader.record(spec.fields, scope))
-        except NodeError as error:
-            failure = NodeError(f"record {number}: {error}", kind=error.kind)
-            # Each further row could take as long to run into the same time limit.
-            if bad_rows is None or error.kind == "timeout":
-                raise failure from None
-            bad_rows.append(failure)
-    if bad_rows and not records:
-        raise bad_rows[0]
-    return records
+    with limits.Allowance(len(page.html or "")):
+        if spec.each is None:
+            return reader.record(spec.fields)
+        records: list[Record] = []
+        for number, scope in enumerate(reader.scopes(spec.each), 1):
+            try:
+                records.append(reader.record(spec.fields, scope))
+            except NodeError as error:
+                failure = NodeError(f"record {number}: {error}", kind=error.kind)
+                # The limits are the whole page's, so each further row would run into them too.
+                if bad_rows is None or error.kind == "too-large":
+                    raise failure from None
+                bad_rows.append(failure)
+        if bad_rows and not records:
+            raise bad_rows[0]
+        return records
 
 
 class Reader:

@@ -168,8 +168,7 @@ def _file_in_data_url(url: str) -> File:
 
 
 async def _download(written: str, state: State, context: Context) -> Spooled:
-    base = None if written.startswith(("http://", "https://")) else link_base(state.page)
-    url = checked(written, base or context.settings.base_url)
+    url = checked(written, link_base(state.page, written) or context.settings.base_url)
     limit = context.config.get("maxBytes", MAX_BYTES)
     request = Request(
         url,

@@ -14,6 +14,7 @@ from typing import Any
 from ripper.engine.context import Context
 from ripper.engine.state import State
 from ripper.errors import NodeError
+from ripper.extract.document import link_base
 from ripper.fetch.redirects import leaves_origin
 from ripper.http.urls import checked
 from ripper.nodes.templates import fill_url, names_its_host
@@ -58,7 +59,9 @@ def choose_target(state: State, context: Context) -> Target:
     if loop in loops.pending and "page.url" not in str(config):
         target = Target(loops.pending[loop], base, loop, from_page=True, is_next=True)
     else:
-        target = Target(written, base or page.url, loop, trusted=names_its_host(config["url"]))
+        target = Target(
+            written, base or link_base(page, written), loop, trusted=names_its_host(config["url"])
+        )
     return _with_home_checked(target, loop, context)
 
 

@@ -7,8 +7,10 @@ import json
 import re
 from collections import Counter
 
+from ripper.crawl.scope import Scope
 from ripper.engine.node import Node
 from ripper.graph.model import ScatterNode, SingleNode
+from ripper.limits import Allowance
 from ripper.project.model import Project
 from ripper.store.effects import SeenLink
 from ripper.store.history import History
@@ -43,7 +45,9 @@ def _why_crawl_was_empty(links: list[SeenLink], target: str | None) -> str:
     urls = [link.url for link in links]
     if len(links) == 1 and links[0].skipped is None:
         return 'the start page has no links. If scripts make them, set "crawler": {"render": true}.'
-    matching = [link for link in links if not target or re.search(target, link.url)]
+    scope = Scope({"target": target})
+    with Allowance():
+        matching = [link for link in links if scope.collects(link.url)]
     if target and not matching:
         literal = re.sub(r"\\[a-zA-Z]|\[.*?\]|[\\^$*+?(){}|]", "", target).lower()
         nearest = sorted(urls[:SAMPLE_SIZE], key=lambda url: (-_likeness(literal, url.lower()), len(url)))[:3]
