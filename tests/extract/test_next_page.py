@@ -20,6 +20,11 @@ def found(config, source, kind="text/html"):
         ({"css": ".next"}, "<a class=next href='?page=2#top'>", NEXT),
         ({"css": ".next"}, "<li class=next><a href='?page=2'>", NEXT),
         ({"css": ".next"}, "<a href='?page=2'><b><i class=next>", NEXT),
+        (
+            {"schema": "WebPage", "jmespath": "nextItem"},
+            "<p itemscope itemtype=WebPage><a itemprop=nextItem href='?page=2'>",
+            NEXT,
+        ),
         ({"css": "link[rel=next]"}, "<base href=/list><link rel=next href='?page=2'>", NEXT),
         ({"css": "button", "attr": "data-url"}, "<button data-url='?page=2'>", NEXT),
         ({"xpath": "//a[.='Next']/@href"}, "<a href='?page=2'>Next</a>", NEXT),

@@ -6,8 +6,8 @@ from babel.numbers import format_compact_decimal, format_decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ripper.extract.locales import ConversionError
-from ripper.extract.numbers import Convention, parse_integer, parse_number
+from ripper.extract.locales import Convention, ConversionError
+from ripper.extract.numbers import parse_integer, parse_number
 
 PLAIN = {
     "42": 42,
@@ -91,6 +91,10 @@ def test_a_number_with_one_reading_is_the_same_in_any_locale(locale):
         ("1,234", "en-ZZ", 1234),
         ("1.234 billion", "en", 1234000000),
         ("$3.459", "en", 3.459),
+        ("Rp 1.255", "en", 1255),
+        ("1.250 ft", "en", 1.25),
+        ("5조각", "ko", 5),
+        ("5 lacs", "fr", 5),
         ("1,799 €", "de", 1.799),
         ("€1.790/l", "en", 1.79),
         ("KD 12.500", "en", 12.5),
@@ -119,6 +123,7 @@ def test_the_locale_settles_a_lone_mark_before_three_digits(text, locale, number
         *((text, "en", "not a number") for text in ("Free", "1.2.3", "1,23,4", "03.04.2026", "1.2,5", "NaN")),
         ("2 Billionen", "de", "ambiguous"),
         *((text, "en", "currency") for text in ("1.299 €", "$15.990", "R$ 1.299", "12,500 TND", "₩1.234")),
+        ("$.150", "es", "part of the sign"),
         ("£1,299", "de", "currency"),
         *((text, "en", "multiply") for text in ("$5T", "₹5 L", "Rs 2 cr", "3조", "Mio. € 3", "3,5к")),
         ("5 Tr", "vi", "multiply"),

@@ -1,7 +1,7 @@
 """Turns what a selection found into a field's values: it takes the text, applies `regex`, and then `as`.
 
 `reader` and `next_page` call it for each match. The parsers themselves are in `numbers`, `dates`, `tables`
-and `markdown`; those that need a heavy library are imported on first use.
+and `markdown`; they are imported on first use.
 """
 
 from __future__ import annotations
@@ -15,10 +15,8 @@ from typing import Any
 
 from ripper import limits
 from ripper.extract.document import Document, Element, inner_html
-from ripper.extract.locales import ConversionError
-from ripper.extract.numbers import Convention, parse_integer, parse_number
+from ripper.extract.locales import Convention, ConversionError
 from ripper.extract.spec import Field
-from ripper.extract.stated import convention_for, stated_number
 from ripper.extract.text import fold, text_of_figures, visible_text
 from ripper.patterns import Pattern
 
@@ -100,7 +98,11 @@ def text_of(element: Element, field: Field) -> str:
         stamp = (node.attrs.get("datetime") or node.attrs.get("content")) if field.regex is None else None
         return stamp if stamp and re.match(r"\s*\d{4}-\d\d-\d\d", stamp) else visible_text(node)
     shown = text_of_figures(node)
-    return shown if field.regex else stated_number(node, shown) or shown
+    if field.regex or ("content" not in node.attrs and "value" not in node.attrs):
+        return shown
+    from ripper.extract.stated import stated_number
+
+    return stated_number(node, shown) or shown
 
 
 def _matches(regex: Pattern, value: Any) -> Iterator[str]:
@@ -128,7 +130,11 @@ def _parse(value: Any, field: Field, convention: Convention, stated_in: Document
             return datetime.fromtimestamp(int(text[:10]), UTC).date().isoformat()
         return parse_date(text, convention.locale).isoformat()
     if isinstance(value, str):
+        from ripper.extract.numbers import parse_integer, parse_number
+
         if stated_in is not None:
+            from ripper.extract.stated import convention_for
+
             convention = convention_for(value, convention.locale, stated_in) or convention
         return (parse_integer if field.conversion == "integer" else parse_number)(value, convention)
     if type(value) is int:

@@ -9,6 +9,8 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+from ripper.extract.locales import ConversionError
+
 
 @dataclass(frozen=True)
 class Currency:
@@ -19,17 +21,15 @@ class Currency:
 
 
 _SIGNS = {
-    Currency(
-        0
-    ): "Rp IDR rupiah ₫ đ Đ vnđ VNĐ vnd VND đồng ₩ 원 KRW won 円 JPY yen CLP COP ₲ Gs PYG Ft HUF ISK "
-    "XOF XAF XPF CFA FCFA UGX USh TZS TSh RWF GNF IRR IQD LBP تومان ریال ₭ LAK ៛ KHR MMK ₮ MNT ֏ AMD "
-    "₸ KZT тг UZS сум so'm Lek Lekë",
+    Currency(0, ","): "Rp rp IDR rupiah ₫ đ Đ vnđ vnd đồng CLP COP ₲ Gs PYG Ft HUF ISK Lek Lekë",
+    Currency(0, "."): "₩ 원 KRW 円 JPY yen UGX USh TZS TSh MMK",
+    Currency(0): "XOF XAF XPF CFA FCFA RWF GNF IRR IQD LBP تومان ریال ₭ LAK ៛ KHR ₮ MNT ֏ ₸ KZT тг UZS сум",
     Currency(3, "."): "KWD KD BHD BD OMR JOD JD LYD د.ك د.ب ر.ع د.أ",
     Currency(3, ","): "TND DT د.ت",
-    Currency(
-        2, "."
-    ): "£ GBP US$ USD ¥ CNY RMB 元 ₹ Rs INR PKR ₪ ILS ฿ THB ₱ PHP RM MYR ₦ NGN AUD CAD NZD SGD "
-    "HKD TWD MXN AED SAR EGP KES CHF",
+    Currency(2, "."): (
+        "£ GBP US$ USD ¥ CNY RMB 元 ₹ Rs INR PKR ₪ ILS ฿ THB ₱ PHP RM MYR ₦ NGN AUD CAD NZD SGD "
+        "HKD TWD MXN AED SAR EGP KES CHF"
+    ),
     Currency(2, ","): "€ EUR euro euros R$ BRL ARS UYU ₺ TL TRY kr DKK NOK SEK zł PLN Kč CZK lei RON лв BGN "
     "₽ руб RUB ₴ грн UAH RSD дин din",
     Currency(): "$ S/ PEN ZAR",
@@ -38,7 +38,8 @@ _CURRENCIES = {
     form: currency
     for currency, signs in _SIGNS.items()
     for sign in signs.split()
-    for form in ((sign,) if sign.isupper() else (sign, sign.upper(), sign.lower(), sign.title()))
+    # Capitals are kept, since "Ft" is money and "ft" is feet.
+    for form in ((sign, sign.upper(), sign.title()) if sign.islower() else (sign,))
 }
 _SIGN = "|".join(map(re.escape, sorted(_CURRENCIES, key=len, reverse=True)))
 _BEFORE = re.compile(rf"(?<![A-Za-z])({_SIGN})[.: ]{{0,2}}\$? ?[-−]?$")
@@ -48,6 +49,7 @@ _REACH = 12
 # A dot between a sign and the digits. It is a decimal point in "$.99", but part of the sign in "S/.150".
 _SIGN_WITH_DOT = re.compile(r"(?:\b[A-Za-z]{1,2}/ ?|\b(?:Rs|Rp|Bs|Gs|kr) |[^\w\s.,])\.(?=\d)")
 _BEFORE_A_FRACTION = "$£€¢"
+_ROUND = re.compile(r"[1-9]\d+0(?!\d)")  # unlikely as a fraction
 
 
 def currency_named(code: object) -> Currency | None:
@@ -70,13 +72,21 @@ def currency_after(text: str) -> Currency | None:
 
 
 def without_sign_dots(text: str) -> str:
-    """Replace the dot that ends a sign by a space, so that it is not read as a decimal point."""
+    """Replace the dot that ends a sign by a space, so that it is not read as a decimal point.
+
+    Raises ConversionError if it could be either.
+    """
 
     def replace(match: re.Match[str]) -> str:
         sign = match[0][:-1]
         if sign in _BEFORE_A_FRACTION:
             is_dot = bool(re.match(r"\d+[.,]\d", text[match.end() : match.end() + _REACH]))  # "$.1,500"
-            is_dot |= text[: match.start()][-2:] == "RD"  # the Dominican peso's sign is also "RD$."
+            if not is_dot and _ROUND.match(text, match.end()):
+                if not text[match.start() - 1 : match.start()].isalpha():
+                    raise ConversionError(
+                        text, 'is ambiguous: "." may be part of the sign. Pick the digits with "regex".'
+                    )
+                is_dot = True  # as in "RD$.150"
         else:
             # Indian scripts end a word with a vowel sign, which is a mark and no letter.
             is_dot = len(sign) > 1 or unicodedata.category(sign) in ("Sc", "So", "Mn", "Mc")

@@ -5,13 +5,20 @@ from __future__ import annotations
 import re
 import unicodedata
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from babel import Locale
 
 _ZERO_WIDTH = re.compile("[\u00ad\u200b\u2060\ufeff\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+
+
+class Convention(NamedTuple):
+    """The locale by which an ambiguous value is read."""
+
+    locale: str | None = None
+    is_chosen: bool = False  # the user set it, so a currency does not put it in doubt
 
 
 class ConversionError(ValueError):

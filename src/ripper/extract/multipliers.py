@@ -20,7 +20,7 @@ _WORDS = {
     "tisíc tisíce tisuća tysiąc tysiące tysięcy hiljada хил хиляди тыс тысяча тысячи тысяч тис тисяча "
     "тисячі тисяч χιλ χιλιάδες ribu rb nghìn ngàn 千 천 พัน हज़ार हजार হাজার ہزار هزار ألف الف آلاف אלף",
     4: "万 萬 만 หมื่น",
-    5: "lakh lakhs lac lacs लाख লাখ লক্ষ لاکھ แสน",
+    5: "lakh lakhs लाख লাখ লক্ষ لاکھ แสน",
     6: "millón milhão milhões mio mln milj mlj млн εκατ juta jt triệu ล้าน مليون ملايين میلیون מיליון",
     7: "crore crores करोड़ करोड করোড় কোটি کروڑ",
     8: "億 亿 억",
@@ -37,21 +37,18 @@ _STEMS = {
     ),
     9: re.compile(r"(?:mill?[ijy]+[aá]+rd|milyar|м[иі]л[лья]?[ијі]?[ая]рд)(?![aäeèáàе]i?[rр])\w{0,4}"),
 }
-_ENGLISH = {
-    "billion": 9,
-    "billions": 9,
-    "bn": 9,
-    "bln": 9,
-    "trillion": 12,
-    "trn": 12,
-}  # elsewhere they differ
+# In other languages a billion can be a million millions, and a "lac" is a lake.
+_ENGLISH = {"lac": 5, "lacs": 5, "billion": 9, "billions": 9, "bn": 9, "bln": 9, "trillion": 12, "trn": 12}
 _MONEY = {"k": 3, "m": 6, "mn": 6, "mill": 6, "b": 9, "bn": 9, "md": 9, "mia": 9, "mdr": 9}
 # These may be multipliers or units: K is also kelvin, M molar, B bytes and "mil" a length.
 _UNSURE = re.compile(
-    r"k|K|к|К|M|MM|B|[Bb]l?n|[Mm]n|[Mm]il|[KL]?Cr|Md|Bio|trn|兆|조|dozens?|(?i:(?:bi|tri)l[lh]?[ijy]?[oóõãu]\w*)"
+    r"k|K|к|К|M|MM|B|[Bb]l?n|[Mm]n|[Mm]il|[KL]?Cr|Md|Bio|trn|兆|조|dozens?"
+    r"|(?i:(?:bi|tri)l[lh]?[ijy]?[oóõãu]\w*)"
 )
-_UNSURE_WITH_MONEY = frozenset(("m", "mm", "mn", "b", "bi", "mi", "t", "tn", "tr", "cr", "bin", "т", "м"))
-_UNSURE_IN_LANGUAGE = {"zh": ("w",), "vi": ("tr",), "da": ("mia",)}
+_UNSURE_WITH_MONEY = frozenset(
+    ("m", "mm", "mn", "b", "bi", "mi", "t", "tn", "tr", "cr", "bin", "lac", "lacs", "т", "м")
+)
+_UNSURE_IN_LANGUAGE = {"zh": ("w",), "vi": ("tr", "ty", "ti", "trieu", "nghin", "ngan"), "da": ("mia",)}
 # A multiplier and a currency in one word: "TEUR", "MSEK", "mkr".
 _JOINED = re.compile(
     r"(?P<prefix>[TkKM])(?:EUR|USD|CHF|GBP|SEK|NOK|DKK|PLN|CZK)|(?i:(?P<nordic>t|m|mn|md)kr)"
@@ -63,7 +60,10 @@ _COUNTED = re.compile(r"\+? (?:views|followers|subscribers|users|likes|downloads
 _AND_A_HALF = re.compile(r"\.? ?(?:and a half|y medio|e meio|e mezzo|et demi|rưỡi|半|ครึ่ง)")
 
 # Scripts without spaces join the multiplier to the next word, except where that makes a unit such as 千克.
-_UNSPACED = r"[万萬億亿兆만억조천]|백(?=[만억원])|[千百](?![克米瓦卡分帕伏赫焦])|พัน(?!ธ)|หมื่น|แสน|ล้าน"
+_UNSPACED = (
+    r"[万萬億亿兆만억천]|조(?![가-힣])|조(?=원|달러)|백(?=[만억원])|[千百](?![克米瓦卡分帕伏赫焦])"
+    r"|พัน(?!ธ)|หมื่น|แสน|ล้าน"
+)
 _LETTERS = (
     r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963\u0980-\u0eff\u1000-\u103f\u1780-\u17d3])+"  # and vowel signs
 )

@@ -19,7 +19,7 @@ from ripper.extract.selection import Lookup, select, spread
 from ripper.extract.spec import Field
 from ripper.page import Page
 
-_FIELD_KEYS = ("css", "xpath", "jmespath", "from", "attr", "regex")
+_FIELD_KEYS = ("css", "xpath", "jmespath", "from", "schema", "jsonld", "attr", "regex")
 FOLLOW_KEYS = (*_FIELD_KEYS, "into")
 
 

@@ -10,11 +10,10 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from ripper.extract.currencies import Currency, currency_after, currency_before, without_sign_dots
-from ripper.extract.locales import ConversionError, find_locale, plain_digits
+from ripper.extract.locales import Convention, ConversionError, find_locale, plain_digits
 from ripper.extract.multipliers import power_of_ten
 from ripper.extract.text import fold
 
@@ -38,15 +37,6 @@ _SIGN = re.compile(
 _TRAILING_MINUS = re.compile(rf"[−{re.escape(_DASHES)}](?: ?¤)?$")
 
 _PER_UNIT = re.compile(r"[^/]{0,5}/ ?[^\W\d]|.{0,5}\bper ")
-
-
-@dataclass(frozen=True)
-class Convention:
-    """What decides whether the mark in "1,234" starts a fraction."""
-
-    locale: str | None = None
-    is_chosen: bool = False  # the user set the locale, so a currency does not put it in doubt
-    currency: Currency | None = None  # the one that stands beside the number
 
 
 def parse_number(text: str, locale: str | Convention | None = None) -> int | float:
@@ -78,11 +68,13 @@ def _parse_decimal(text: str, locale: str | Convention | None) -> Decimal:
     match = found[0]
     before, after = plain[: match.start()], plain[match.end() :]
     power = power_of_ten(before, after, text, convention.locale) if before or after else 0
-    if power or _GROUPED.fullmatch(re.sub("[.,]", "_", match["figures"])):
-        # Before a multiplier, any currency can have three decimal places.
+    currency = None
+    # Before a multiplier, any currency can have three decimal places.
+    if not power and _GROUPED.fullmatch(re.sub("[.,]", "_", match["figures"])):
         currency = currency_before(before) or currency_after(after)
-        convention = replace(convention, currency=None if power else currency)
-    digits = _without_groups(match["figures"], text, convention, is_rate=bool(_PER_UNIT.match(after)))
+    digits = _without_groups(
+        match["figures"], text, convention, currency, is_rate=bool(_PER_UNIT.match(after))
+    )
     value = Decimal(digits + (match["exponent"] or "").replace("−", "-"))
     if value.adjusted() > 290:
         raise ConversionError(text, "is too large for a number.")
@@ -99,11 +91,13 @@ def _mark_currency(text: str) -> str:
     return "".join("¤" if unicodedata.category(char) == "Sc" else char for char in text)
 
 
-def _without_groups(figures: str, text: str, convention: Convention, *, is_rate: bool) -> str:
+def _without_groups(
+    figures: str, text: str, convention: Convention, currency: Currency | None, *, is_rate: bool
+) -> str:
     """Return the digits without thousands separators, and with "." before any fraction."""
     marks = re.findall(r"\D", figures)
     whole, fraction = figures, ""
-    if marks and _ends_in_fraction(figures, marks, text, convention, is_rate=is_rate):
+    if marks and _ends_in_fraction(figures, marks, text, convention, currency, is_rate=is_rate):
         whole, _, fraction = figures.rpartition(marks.pop())
     if marks and (len(set(marks)) > 1 or not _GROUPED.fullmatch(whole.replace(marks[0], "_"))):
         raise ConversionError(text, "is not a number: its digits are not in groups of three.")
@@ -111,16 +105,24 @@ def _without_groups(figures: str, text: str, convention: Convention, *, is_rate:
 
 
 def _ends_in_fraction(
-    figures: str, marks: list[str], text: str, convention: Convention, *, is_rate: bool
+    figures: str,
+    marks: list[str],
+    text: str,
+    convention: Convention,
+    currency: Currency | None,
+    *,
+    is_rate: bool,
 ) -> bool:
     """Whether the last of `marks` is a decimal mark. Raises ConversionError if that cannot be decided."""
-    mark, locale, currency = marks[-1], convention.locale, convention.currency
+    mark, locale = marks[-1], convention.locale
     if mark not in ".,٫" or marks.count(mark) > 1:
         return False
     if mark == "٫" or not _GROUPED.fullmatch(figures.replace(mark, "_")):
         return True
     is_decimal, is_round = _is_decimal_mark(mark, locale), figures.endswith("0")
-    if currency is not None and currency.places == 0 and (is_round or not is_decimal):
+    is_whole = currency is not None and currency.places == 0
+    is_home_group = currency is not None and currency.decimal not in (None, mark)
+    if is_whole and (is_round or is_home_group or not is_decimal):
         return False
     if is_decimal is None:
         reason = f'"{locale}" does not settle it' if locale else "the page names no language"

@@ -10,8 +10,7 @@ import re
 from typing import TYPE_CHECKING
 
 from ripper.extract.currencies import currency_named
-from ripper.extract.locales import ConversionError, find_locale
-from ripper.extract.numbers import Convention
+from ripper.extract.locales import Convention, ConversionError, find_locale
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
