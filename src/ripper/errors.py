@@ -13,7 +13,18 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 FailureKind = Literal[
-    "http", "network", "timeout", "too-large", "redirects", "robots", "not-text", "missing", "invalid", "node"
+    "http",
+    "network",
+    "timeout",
+    "too-large",
+    "redirects",
+    "robots",
+    "not-text",
+    "missing",
+    "invalid",
+    "node",
+    "blocked",
+    "session",
 ]
 
 # Control characters but tab and line feed, bidirectional overrides, and lone surrogates.

@@ -276,3 +276,22 @@ def test_with_no_browser_the_error_says_how_to_get_one(chromium, tmp_path, monke
         pytest.skip("a browser is installed in its usual place")
     with pytest.raises(RunError, match="playwright install chromium"):
         ripper.run(settings)
+
+
+def test_a_rendered_block_or_logout_is_no_record(chromium, tmp_path):  # noqa: F811
+    challenge, good = page("Wait", body="<h1>Wait</h1><div id=px-captcha></div>"), drawn("<h1>Tea</h1>")
+    routes = {
+        "/once": [challenge, good],
+        "/always": Reply(challenge.body, 403),
+        "/empty": page("Nothing"),
+        "/out": page("Out", body="<h1>Sign in</h1><form id=in></form>"),
+    }
+    with Site(routes) as site:
+        settings = {"urls": [site.url(path) for path in routes], "maxRetries": 1, **chromium.settings}
+        settings["session"] = {"expiredWhen": {"css": "#in"}}
+        ripper.run({**scraper(tmp_path, {"expect": "h1"}), **settings})
+    records = map(json.loads, (tmp_path / "test/records.jsonl").read_text().splitlines())
+    failures = json.loads((tmp_path / "test/failures.json").read_text())
+    assert [record["text"] for record in records] == [["Tea"]]
+    kinds = {failure["item"].removeprefix(site.origin): failure["kind"] for failure in failures}
+    assert kinds == {"/always": "blocked", "/empty": "blocked", "/out": "session"}

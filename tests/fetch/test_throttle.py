@@ -141,7 +141,7 @@ async def test_a_host_that_pushes_back_is_slowed_and_then_recovers(tmp_path):
         gaps = []
         for status in [429, 503] + [200] * 12:
             gaps.append((await web.scheduler.acquire(b"t", Request(f"{NOWHERE}/", store=False))).gap)
-            await web.scheduler.complete(b"t", Response(f"{NOWHERE}/", status))
+            await web.scheduler.conclude(b"t", Response(f"{NOWHERE}/", status), False)
     assert gaps[:3] == [0, 0.01, 0.02]
     assert gaps[2:] == sorted(gaps[2:], reverse=True)
     assert gaps[-1] == 0

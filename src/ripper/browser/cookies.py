@@ -43,6 +43,8 @@ class SharedCookies:
             needed = [each for each in changes if _value(self._in_browser.get(_key(each))) != _value(each)]
             await self._add([_for_browser(each) for each in needed])
             self._in_jar = jar
+            # Otherwise these would be copied back, over the newer values of a login.
+            self._in_browser |= {_key(cookie): cookie for cookie in needed}
 
     async def add_header(self, url: str, header: str) -> None:
         """Set a Cookie header's pairs as cookies, once for each origin. Chromium ignores the header."""

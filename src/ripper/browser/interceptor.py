@@ -19,7 +19,7 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -32,7 +32,8 @@ from ripper.browser.cookies import SharedCookies
 from ripper.fetch.downloader import too_large
 from ripper.fetch.headers import without_credentials
 from ripper.fetch.redirects import leaves_origin
-from ripper.fetch.retries import retry_delay
+from ripper.fetch.refusals import judged
+from ripper.fetch.retries import may_repeat, retry_delay
 from ripper.fetch.scheduler import Reservation, Scheduler, Slot
 from ripper.fetch.transport import TransportError
 from ripper.http.mediatypes import declared_type, may_be_text, not_text
@@ -45,6 +46,7 @@ Paused = Mapping[str, Any]  # a Fetch.requestPaused event, for a request or for 
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")  # RFC 9110 9.2.1
 _HEADERS_LEFT_TO_CHROMIUM = ("accept", "accept-encoding", "cookie")
+_ERROR_PAGE_SECONDS = 2.0
 _PERMANENT_ERRORS = ("Aborted", "AccessDenied", "BlockedByClient", "BlockedByResponse")
 
 
@@ -162,6 +164,11 @@ class RequestInterceptor:
             navigation.method if is_first else event["request"]["method"],
             inherited_headers(navigation, url, is_first=is_first),
             navigation.body if is_first else None,
+            session_headers=()
+            if leaves_origin(absolute(navigation.url) or url, url)
+            else navigation.session_headers,
+            purpose="login" if navigation.purpose == "login" else "navigation",
+            repeatable=(navigation.method if is_first else event["request"]["method"]) == "GET",
             referrer=self._page_url or navigation.referrer,
             trusted=navigation.trusted and same_host,
             pace=navigation.pace,
@@ -196,11 +203,17 @@ class RequestInterceptor:
                     arrival = self._next_event(event)
                     await self._send(event, answer, interceptResponse=True, **overrides)
                     event, response = await self._wait_for_response(event, arrival, url, attempts)
-                    delay = self._retry_delay(event, request, response)
-                    if delay is None:
-                        await reservation.complete(response)
-                        return await self._deliver(event, response)
-                    answer = await reservation.retry(response, delay)
+                    response = await self._judged(event, request, response)
+                    error, is_get = _transport_error(event, response), request.method == "GET"
+                    # The browser repeats only a GET.
+                    delay = retry_delay(request, response, self._settings, error) if is_get else None
+                    if delay is not None:
+                        answer = await reservation.retry(response, delay)
+                    else:
+                        repeatable = is_get and may_repeat(request, response, self._settings, error)
+                        answer, attempts = await reservation.conclude(response, may_repeat=repeatable), 0
+                        if not isinstance(answer, Slot):
+                            return await self._deliver(event, answer)
                     if isinstance(answer, Slot):
                         event = await self._repeat(event, url)
                 await self._answer_locally(event, answer)
@@ -224,15 +237,15 @@ class RequestInterceptor:
         cause = f"no response within {seconds:g} s (timeoutMs)"
         return sent, Response(url, failure="timeout", message=cause, attempts=attempts)
 
-    def _retry_delay(self, event: Paused, request: Request, response: Response) -> float | None:
-        """As for any other request, except that the browser repeats only a GET."""
-        if request.method != "GET":
-            return None
-        error = None
-        if response.failure == "network":
-            is_permanent = event["responseErrorReason"] in _PERMANENT_ERRORS
-            error = TransportError(response.message, permanent=is_permanent)
-        return retry_delay(request, response, self._settings, error)
+    async def _judged(self, event: Paused, request: Request, response: Response) -> Response:
+        """An error as a block, if its body shows one. `render` judges other pages once scripts have run."""
+        if response.failure or response.status < 400:
+            return response
+        body = b""
+        with anyio.move_on_after(_ERROR_PAGE_SECONDS), suppress(Error):
+            read = await self._session.send("Fetch.getResponseBody", {"requestId": event["requestId"]})
+            body = b64decode(read["body"]) if read["base64Encoded"] else read["body"].encode(errors="replace")
+        return replace(judged(request, replace(response, body=body), self._settings), body=b"")
 
     async def _repeat(self, event: Paused, url: str) -> Paused:
         """Make Chromium request `url` again within the same navigation, by redirecting it to itself."""
@@ -304,7 +317,8 @@ def _merged_headers(
     Sites choose their scripts by User-Agent, so ours is appended to Chromium's, unless the settings'
     `configured` headers give one.
     """
-    headers = {name.lower(): value for name, value in chromiums.items()}
+    # Without its Cookie header Chromium makes a new one, which has any login made while the request waited.
+    headers = {name.lower(): value for name, value in chromiums.items() if name.lower() != "cookie"}
     is_agent_configured = any(name.lower() == "user-agent" for name in configured)
     for name, value in ((name.lower(), value) for name, value in ours.items()):
         if name == "user-agent" and not is_agent_configured:
@@ -334,6 +348,12 @@ def _response_of(event: Paused, url: str, attempts: int, max_bytes: int) -> Resp
     if length.isdecimal() and float(length) > max_bytes:
         return replace(response, failure="too-large", message=too_large(max_bytes))
     return response
+
+
+def _transport_error(event: Paused, response: Response) -> TransportError | None:
+    if response.failure != "network":
+        return None
+    return TransportError(response.message, permanent=event["responseErrorReason"] in _PERMANENT_ERRORS)
 
 
 def _entries(headers: Iterable[tuple[str, str]]) -> list[dict[str, str]]:

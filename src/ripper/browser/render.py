@@ -37,6 +37,7 @@ from ripper.engine.deadline import queueing
 from ripper.errors import FailureKind
 from ripper.fetch.downloader import too_large
 from ripper.fetch.redirects import MAX_REDIRECTS
+from ripper.fetch.refusals import judged
 from ripper.fetch.retries import backoff
 from ripper.fetch.scheduler import Reservation, Scheduler
 from ripper.http.mediatypes import declared_type
@@ -67,7 +68,8 @@ async def stored_or_made(
     A live request is always made, except in a replay, which never calls `make`.
     """
     async with Reservation(scheduler) as reservation:
-        stored = await reservation.claim(Request(checked(request.url), live_id=request.live_id), variant)
+        wanted = Request(checked(request.url), live_id=request.live_id, refresh=request.refresh)
+        stored = await reservation.claim(wanted, variant)
         return stored or await reservation.complete(await make())
 
 
@@ -101,8 +103,12 @@ async def _stored_or_loaded(browser: Browser, request: Request, options: RenderO
         f" {request.live_id}" if request.live_id else ""
     )
     response = await stored_or_made(
-        browser.scheduler, request, variant, lambda: _load_with_retries(browser, request, options)
+        browser.scheduler, request, variant, lambda: _load_until_accepted(browser, request, options)
     )
+    if response.source != "network":  # whoever stored it may have had no `expect`, or other settings
+        stored, response = response, judged(request, response, browser.settings)
+        if response.failure and not stored.failure and not request.refresh:
+            return await _stored_or_loaded(browser, replace(request, refresh=True), options)
     final = response.header(FINAL_URL)
     if request.pace == "crawler" and final and response.source == "network" and not response.failure:
         # A crawl collects a page under its final URL, and that is what the scraper will request.
@@ -120,6 +126,33 @@ def _variant(url: str, headers: HeaderPairs, options: RenderOptions) -> str:
     if not any(distinctions):
         return "rendered"
     return f"rendered:{blake2b(repr(distinctions).encode(), digest_size=12).hexdigest()}"
+
+
+async def _load_until_accepted(browser: Browser, request: Request, options: RenderOptions) -> Response:
+    """Load the page, and again if what it shows is a block or the end of the session."""
+    scheduler, settings, attempts = browser.scheduler, browser.settings, 0
+    while True:
+        attempts += 1
+        generation = await scheduler.session_generation()
+        loaded = await _load_with_retries(browser, request, options)
+        was_redirected = loaded.header(FINAL_URL) is not None and request.method == "GET"
+        if was_redirected and not request.logins and await scheduler.session_generation() > generation:
+            request = replace(request, logins=1)  # the old session's end may have led it there
+            continue
+        if loaded.failure or loaded.status >= 300:  # the interceptor has dealt with these
+            return loaded
+        response = judged(request, loaded, settings)
+        is_last = request.method != "GET" or attempts > settings.max_retries
+        with queueing():
+            await scheduler.report_rendered(replace(request, url=loaded.url), response, is_last)
+            if response.failure == "blocked" and not is_last:
+                await anyio.sleep(backoff(attempts, settings))
+            elif response.failure != "session" or request.method != "GET":
+                return replace(response, attempts=max(attempts, response.attempts))
+            elif await scheduler.renew_session(generation, request.logins):
+                request = replace(request, logins=request.logins + 1)
+            else:
+                return response
 
 
 async def _load_with_retries(browser: Browser, request: Request, options: RenderOptions) -> Response:
@@ -165,9 +198,13 @@ async def _load_in_tab(browser: Browser, tab: Tab, request: Request, options: Re
         if loading.cancelled_caught:
             raise TimeoutError(f"the page did not load within {seconds:g} s (timeoutMs)")
         if document and request.pace == "crawler":
-            await _store_unrendered(browser.scheduler, tab, document)
+            await _store_unrendered(browser, tab, document)
         if fault := await _wait_for_content(tab, options, seconds):
-            return Response(url, failure="timeout", message=fault)
+            shown = await _read_page(tab, document, seconds)  # a block never has what is waited for
+            is_refusal = judged(replace(request, expect=None), shown, settings).failure
+            return (
+                shown if is_refusal and not shown.failure else Response(url, failure="timeout", message=fault)
+            )
         tab.raise_if_refused(request.url)  # a script may have sent the tab on to an error
         response = await _read_page(tab, document, seconds)
     except FetchError as error:
@@ -220,9 +257,9 @@ async def _read_page(tab: Tab, document: PageResponse | None, seconds: float) ->
     return Response(tab.page.url, failure="timeout", message="the page's scripts kept it from being read")
 
 
-async def _store_unrendered(scheduler: Scheduler, tab: Tab, document: PageResponse) -> None:
+async def _store_unrendered(browser: Browser, tab: Tab, document: PageResponse) -> None:
     """Also store the page as its server sent it, so that a later `html:fetch` needs no request."""
-    received = tab.interceptor.document
+    scheduler, settings, received = browser.scheduler, browser.settings, tab.interceptor.document
     if not received or received.url != absolute(document.url) or received.status != 200:
         return
     if await scheduler.lookup(received.url):
@@ -232,7 +269,9 @@ async def _store_unrendered(scheduler: Scheduler, tab: Tab, document: PageRespon
         # Chromium gives text decoded, so only these bodies are sure to be the bytes that were sent.
         if body.isascii() or "utf-8" in (received.header("content-type") or "").lower():
             headers = _as_utf8(received.headers, declared_type(received.headers) or "text/html")
-            await scheduler.store(received.url, replace(received, headers=headers, body=body))
+            sent = replace(received, headers=headers, body=body)
+            if not judged(Request(sent.url), sent, settings).failure:
+                await scheduler.store(sent.url, sent)
 
 
 def _as_utf8(headers: HeaderPairs, media_type: str) -> HeaderPairs:

@@ -38,7 +38,11 @@ class Meter:
         parts += [counted(progress.records, "record"), counted(progress.requests, "request"), rate]
         left = (progress.outer_total or 0) - progress.outer_done
         moved = progress.outer_done - before.outer_done
-        if left > 0 and moved:
+        if down := progress.hosts_down:
+            parts[-1] = (
+                f"waiting for {down[0] if len(down) == 1 else counted(len(down), 'host')} to come back"
+            )
+        elif left > 0 and moved:
             parts.append(f"about {duration(left * seconds / moved)} left")
         return ", ".join(parts)
 

@@ -23,6 +23,7 @@ from ripper.engine.item import Item
 from ripper.engine.lifetime import Lifetime
 from ripper.engine.plan import Plans
 from ripper.engine.protocols import ROOT, Container, Failure, ItemTask, Journal, Outcome, Services
+from ripper.engine.reads import READS
 from ripper.engine.state import State, isolate
 from ripper.engine.transfer import pack
 from ripper.errors import NodeError, RipperError, RunError, flatten_errors, primary_error
@@ -95,7 +96,7 @@ class Engine:
         self.has_items = plan.scatters
         item = Item(ROOT, None, value)
         execution = Execution(self, plan, state, item)
-        failure = await execution.run()
+        failure = await self._run_noting_reads(execution)
         await self.lifetime.close()
         if failure is None and self.lifetime.error:
             failure = self.failure_from(self.lifetime.error, dag, logged=True)
@@ -116,7 +117,7 @@ class Engine:
             for path, value in task.inputs.items():
                 state[path] = isolate(value)
             state[task.item_key] = isolate(task.value)
-            failure = await execution.run()
+            failure = await self._run_noting_reads(execution)
             if failure is None and task.collect and (value := state.get(task.collect)) is not None:
                 collected = pack(value, f'the gathered field "{task.collect}"')
         except NodeError as error:
@@ -126,6 +127,18 @@ class Engine:
         is_finished = not (item.outer and self.limit and self.limit.cut) or outcome.counted
         await self.journal.commit(item.take_commit(outcome if is_finished else None))
         return outcome
+
+    async def _run_noting_reads(self, execution: Execution) -> Failure | None:
+        """Run an item's DAG. If it fails by itself, any page that it read may be the cause."""
+        urls: list[str] = []
+        token = READS.set(urls)
+        try:
+            failure = await execution.run()
+        finally:
+            READS.reset(token)
+        if failure and urls and not failure.reported:
+            await self.services.distrust(urls)
+        return failure
 
     def new_lifetime(self) -> Lifetime:
         return Lifetime(self._group, self.log)

@@ -134,5 +134,11 @@ class Services(Protocol):
     def lane_of(self, item: Any) -> str | None:
         """Return what the item will queue for, such as its URL's host, or None if that is unknown."""
 
+    async def distrust(self, urls: Sequence[str]) -> None:
+        """Take note that an item failed after it had read these URLs."""
+
+    async def seconds_since_trouble(self) -> float:
+        """How long ago a request last waited for a retry, a host or a login. 0 while one does."""
+
     def http_client(self, key: bytes) -> httpx.AsyncClient:
         """A client whose requests are recorded under the item `key`."""

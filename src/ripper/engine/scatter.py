@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-import math
 import time
 from collections.abc import (
     AsyncGenerator,
@@ -69,6 +68,7 @@ class Scatter:
         self._gatherer = Gatherer(placement.gather, engine.scratch)
         self._item_ended = asyncio.Event()
         self._idle = anyio.CancelScope()
+        self._idle_clock: asyncio.Task[None] | None = None
         self._lanes: Lanes | None = None
         self._batch, self._next_pause = 1, 0
         self._may_idle = False
@@ -219,9 +219,18 @@ class Scatter:
 
     def _update_idle_deadline(self) -> None:
         """Run the idle clock only while the scatter waits for its source and no item is in flight."""
-        if self._may_idle:
-            is_idle = self._pulling and not self._in_flight
-            self._idle.deadline = anyio.current_time() + self._idle_ms() / 1000 if is_idle else math.inf
+        if self._idle_clock:
+            self._idle_clock.cancel()
+        is_idle = self._may_idle and self._pulling and not self._in_flight
+        self._idle_clock = asyncio.create_task(self._end_when_idle()) if is_idle else None
+
+    async def _end_when_idle(self) -> None:
+        """A source may be quiet because its host is down, so such a wait sets the clock back."""
+        left = seconds = self._idle_ms() / 1000
+        while left > 0:
+            await asyncio.sleep(left)
+            left = seconds - await self._engine.services.seconds_since_trouble()
+        self._idle.cancel()
 
     async def _run_item(self, place: int, task: ItemTask) -> None:
         outcome = await self._fail_if_unsendable(task) or await self._container().run_item(task)

@@ -2,11 +2,11 @@
 
 A request passes through four parts:
 
-1. `fetcher` follows its redirects and repeats its failed attempts. `redirects` and `retries` hold those
-   decisions as pure functions.
+1. `fetcher` follows its redirects and repeats its failed attempts. `redirects`, `retries` and `refusals`
+   (with `block_pages`) hold its decisions as pure functions.
 2. `scheduler` is asked before each attempt. It answers from the page store, the cache or a `mirror`, refuses
    the request, or grants a slot to send it. Its parts are `cache_policy`, `addresses`, `robots`, `throttle`,
-   `cookie_jar`, `headers` and `trusted_origins`.
+   `health`, `session` (with `login_pages`), `cookie_jar`, `headers` and `trusted_origins`.
 3. `downloader` makes one attempt within the limits of time and size, and undoes the content `codings`.
 4. `transport` holds the connections, with `proxies` and `certificates`.
 

@@ -7,10 +7,11 @@ needs no network. The cache is optional, and outlasts the run. Both are keyed by
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from hashlib import blake2b
 
+from ripper.fetch.session import is_logging_in
 from ripper.http.request import Request
 from ripper.http.response import HeaderPairs, Response
 from ripper.http.urls import identity
@@ -27,7 +28,7 @@ def variant_of(request: Request) -> str | None:
 
     Variants are stored, so how they are made is part of the format of the page store and the cache.
     """
-    if not request.store:
+    if not request.store or is_logging_in():
         return None
     if request.live_id:
         return f"{request.live_id}:{len(request.history)}"
@@ -39,7 +40,9 @@ def variant_of(request: Request) -> str | None:
 
 def is_reusable(response: Response, request: Request, now: float) -> bool:
     """Whether a stored response will do for `request`, while the network is on."""
-    if request.renew and response.source != "store":
+    if request.refresh or (request.renew and response.source != "store"):
+        return False
+    if response.failure == "session" and response.source == "resumed":  # there has been a login since
         return False
     max_age = request.max_age
     if max_age is not None and (not is_cacheable(response) or now - response.fetched_at > max_age):
@@ -76,7 +79,8 @@ def revalidated(stale: Response, not_modified: Response) -> Response:
 class CachePolicy:
     """The scheduler's way to the page store and the cache. A variant of None is neither read nor saved."""
 
-    def __init__(self, settings: Settings, pages: PageStore, replay: bool) -> None:
+    def __init__(self, settings: Settings, pages: PageStore, replay: bool, account: str) -> None:
+        """`account` stands for the run's login and the cookies that it starts with, if it has either."""
         self._pages = pages
         self._replay = replay
         self._mode = "off" if replay else settings.cache.mode
@@ -87,6 +91,7 @@ class CachePolicy:
             self._cache = Cache(settings.cache.dir, settings.secrets, read_only=self._mode == "read-only")
         # Runs that send other headers (another language, another account) get other pages.
         self._suffix = f" {_digest(settings.headers.items(), 8)}" if settings.headers else ""
+        self._suffix += f" as {account}" if account else ""
         self.offline = replay or self._mode == "read-only"
 
     def stored(self, request: Request, variant: str | None) -> Response | None:
@@ -110,7 +115,7 @@ class CachePolicy:
             return response or self.missing(request), None
         if response is None or request.live_id or not is_reusable(response, request, time.time()):
             return None, None
-        if self._retrying and response.status >= 400:
+        if self._retrying and (response.status >= 400 or self._pages.was_retried(identity(request.url))):
             return None, None
         if self._ttl is None or time.time() - response.fetched_at < self._ttl:
             return response, None
@@ -132,6 +137,17 @@ class CachePolicy:
         self._pages.put(url, variant, response)
         if cache and self._cache and not self.offline and is_cacheable(response):
             self._cache.put(url, variant + self._suffix, response)
+
+    def evict(self, urls: Iterable[str]) -> None:
+        """Take the successes and redirects of these URLs out of the cache, unless it is read-only."""
+        if self._cache and not self.offline:
+            self._cache.evict(map(identity, urls))
+
+    def distrust(self, urls: Collection[str]) -> None:
+        """Evict what a failed item read, and have `--retry-failed` request it again."""
+        if not self._replay:
+            self._pages.distrust(map(identity, urls))
+            self.evict(urls)
 
     def close(self) -> None:
         if self._cache:

@@ -7,9 +7,11 @@ where `http.cookiejar.CookieJar` would look through every site's cookies for eac
 from __future__ import annotations
 
 import time
+from hashlib import blake2b
 from pathlib import Path
 
 from ripper.fetch.cookies_file import read_cookies_file
+from ripper.fetch.session import is_logging_in
 from ripper.http.cookies import Cookie, domains_of, parse_set_cookie, path_matches
 from ripper.http.response import Response
 from ripper.http.urls import hostname_of, path_of
@@ -35,7 +37,11 @@ class CookieJar:
         self._pages = pages
         self._by_domain: dict[str, dict[_Key, Cookie]] = {}
         self._restored: dict[_Key, bool] = {}  # from before the resume, and whether a form set each
+        self._of_login: set[_Key] = set()  # set by `session.dag`, and never stored
         from_file = {_key(cookie): cookie for cookie in read_cookies_file(file)} if file else {}
+        # Stands for whoever the file's cookies belong to, in the cache.
+        owned = sorted((key, cookie.value) for key, cookie in from_file.items())
+        self.file_digest = blake2b(repr(owned).encode(), digest_size=6).hexdigest() if owned else ""
         for cookie in from_file.values():
             self._by_domain.setdefault(cookie.domain, {})[_key(cookie)] = cookie
         exported_at = file.stat().st_mtime if file else 0.0
@@ -71,11 +77,21 @@ class CookieJar:
             return
         held = self._by_domain.setdefault(cookie.domain, {})
         self._restored.pop(_key(cookie), None)
+        if is_logging_in():
+            self._of_login.add(_key(cookie))
         if held.get(_key(cookie)) != cookie:
             held[_key(cookie)] = cookie
-            self._pages.put_cookie(cookie, by_form)
+            if _key(cookie) not in self._of_login:
+                self._pages.put_cookie(cookie, by_form)
         if len(held) > MAX_FOR_A_DOMAIN:
             self._drop(next(iter(held.values())))
+
+    def set_login_aside(self) -> None:
+        """Count the last login's cookies as restored, so that the next login is shown its form."""
+        self._restored.update(dict.fromkeys(self._of_login, False))
+
+    def has_login_for(self, url: str) -> bool:
+        return bool(self._of_login) and any(_key(each) in self._of_login for each in self._matching(url))
 
     def end_restored_login(self, url: str) -> None:
         """Drop what forms set before the run last started: the site may have ended that session."""

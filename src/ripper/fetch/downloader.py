@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import re
+from contextlib import suppress
 from typing import Protocol
 
+from ripper.fetch import block_pages
 from ripper.fetch.codings import CodingError, Decoder
 from ripper.fetch.scheduler import Slot
 from ripper.fetch.transport import BodyStream, Transport, TransportError
@@ -16,6 +18,7 @@ from ripper.settings.model import Settings
 
 MAX_KEPT_DOWNLOAD = 4 * 1024 * 1024  # a larger body that goes to a sink is not copied into the page store
 MAX_ERROR_BODY = 1024 * 1024
+_ERROR_PAGE_SECONDS = 2.0
 _PROGRESS_BYTES = 64 * 1024  # a download gets the whole timeout again each time that this much has come
 
 
@@ -48,6 +51,9 @@ async def download(
                     is_download = sink is not None and response.status < 300
                     await _read(stream, response, buffer, sink if is_download else None, deadline, seconds)
                 body = buffer.content() if buffer else None
+                if not buffer and response.status >= 300 and response.location is None:
+                    deadline.reschedule(None)
+                    body = await _error_page(stream, response, deadline, seconds)
             finally:
                 stream.close()
     except TimeoutError:
@@ -138,6 +144,17 @@ async def _read(
             deadline.reschedule(asyncio.get_running_loop().time() + seconds)
     if decoder:
         decoder.end()
+
+
+async def _error_page(
+    stream: BodyStream, response: Response, deadline: asyncio.Timeout, seconds: float
+) -> bytes | None:
+    """As much of an error's body as comes promptly, to tell a block by. The status stands if none does."""
+    buffer = _BodyBuffer(block_pages.MAX_BYTES, truncate=True)
+    with suppress(TimeoutError, CodingError, TransportError):
+        async with asyncio.timeout(min(seconds, _ERROR_PAGE_SECONDS)):
+            await _read(stream, response, buffer, None, deadline, seconds)
+    return buffer.content() or None
 
 
 def _is_unrequested_part(request: Request, response: Response) -> bool:

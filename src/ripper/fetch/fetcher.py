@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import replace
 
+from ripper.engine.deadline import queueing
 from ripper.fetch.addresses import Resolve, system_resolve
 from ripper.fetch.downloader import Sink, download, too_large
 from ripper.fetch.headers import header_fault
 from ripper.fetch.redirects import next_request
-from ripper.fetch.retries import asks_too_long, retry_delay
+from ripper.fetch.refusals import judged
+from ripper.fetch.retries import asks_too_long, backoff, may_repeat, retry_delay
 from ripper.fetch.scheduler import Log, Reservation, Scheduler, Slot
 from ripper.fetch.transport import Transport
 from ripper.http.mediatypes import is_text, not_text
@@ -34,16 +37,18 @@ class Fetcher:
 
         With a `sink`, the body is written to it as it arrives.
         """
-        request = _normalized(request)
+        first = _normalized(request)
         while True:
-            response = await self._fetch_one(request, sink)
-            if response.url != request.url or request.history:
-                # The stored response may have been requested in another spelling, or by another way.
-                response = replace(response, url=request.url, history=request.history)
-            redirected = next_request(request, response)
-            if redirected is None:
+            request, response = await self._follow(first, sink)
+            again = await self._another_start(first, request, response) if response.failure else None
+            if again is None:
                 break
-            request = redirected
+            first = again
+            if sink:
+                await sink.restart()
+        if response.failure in ("blocked", "session") and request.history:
+            response = replace(response, attempts=first.blocks + response.attempts)
+            await self.scheduler.store_refusal(first, response)
         self._check(request, response)
         if sink and response.source != "network":
             await _write_stored(response, sink)
@@ -52,25 +57,61 @@ class Fetcher:
     def close(self) -> None:
         self._transport.close()
 
+    async def _follow(self, request: Request, sink: Sink | None) -> tuple[Request, Response]:
+        """The last request of a chain of redirects, and its response."""
+        while True:
+            response = await self._fetch_one(request, sink)
+            if response.url != request.url or request.history:
+                # The stored response may have been requested in another spelling, or by another way.
+                response = replace(response, url=request.url, history=request.history)
+            redirected = next_request(request, response)
+            if redirected is None:
+                return request, response
+            request = redirected
+
+    async def _another_start(self, first: Request, last: Request, failure: Response) -> Request | None:
+        """The request with which to begin again, if a refusal came at the end of redirects."""
+        if not last.history or not first.repeatable or first.purpose == "probe":
+            return None
+        if failure.is_session_renewed:
+            return replace(first, refresh=True, logins=first.logins + 1)
+        is_new = failure.source == "network" or last.redirected_by_server
+        if failure.failure != "blocked" or not is_new or first.blocks >= self._settings.max_retries:
+            return None
+        with queueing():
+            await asyncio.sleep(backoff(first.blocks + 1, self._settings))
+        return replace(first, refresh=True, blocks=first.blocks + 1)
+
     async def _fetch_one(self, request: Request, sink: Sink | None) -> Response:
         """One URL's response, after any retries and with no redirect followed."""
         settings, attempts = self._settings, 0
         async with Reservation(self.scheduler) as reservation:
             answer = await reservation.acquire(request)
+            is_stored = not isinstance(answer, Slot)
             while isinstance(answer, Slot):
                 attempts += 1
                 response, error = await download(self._transport, request, answer, settings, sink)
                 response.attempts = attempts
+                response.generation = answer.generation if request.repeatable else None
+                response = _without_error_page(request, judged(request, response, settings))
                 delay = retry_delay(request, response, settings, error)
-                if delay is None:
+                if delay is not None:
+                    answer = await reservation.retry(response, delay)
+                else:
                     if asks_too_long(response, settings) and not response.failure:
                         asked = response.header("retry-after")
                         response.message = f"Retry-After is {asked}, longer than maxRetryAfterMs"
-                    return await reservation.complete(response)
-                if sink:
+                    repeatable = may_repeat(request, response, settings, error)
+                    answer, attempts = await reservation.conclude(response, may_repeat=repeatable), 0
+                if sink and isinstance(answer, Slot):
                     await sink.restart()
-                answer = await reservation.retry(response, delay)
+        if not is_stored and answer.source == "network":
             return answer
+        # Whoever stored it may have had no `expect`, or other settings.
+        response = judged(request, answer, settings)
+        if response.failure and not answer.failure and not request.refresh and answer.source != "mirror":
+            return await self._fetch_one(replace(request, refresh=True), sink)
+        return response
 
     def _check(self, request: Request, response: Response) -> None:
         """Raise FetchError unless `response` is one that `request` accepts, wherever it came from."""
@@ -94,13 +135,14 @@ async def open_fetcher(
     replay: bool = False,
     log: Log | None = None,
     resolve: Resolve = system_resolve,
+    account: str = "",
 ) -> AsyncIterator[Fetcher]:
     """A fetcher with a scheduler of its own, for the process that owns the page store `pages`."""
 
-    async def fetch_robots(request: Request) -> Response:
+    async def fetch(request: Request) -> Response:
         return await fetcher.fetch(request)
 
-    scheduler = Scheduler(settings, pages, fetch_robots, replay=replay, log=log, resolve=resolve)
+    scheduler = Scheduler(settings, pages, fetch, replay=replay, log=log, resolve=resolve, account=account)
     with closing(Fetcher(settings, scheduler, resolve)) as fetcher:
         async with aclosing(scheduler):
             yield fetcher
@@ -116,6 +158,13 @@ def _normalized(request: Request) -> Request:
     if url == request.url and referrer == request.referrer:
         return request
     return replace(request, url=url, referrer=referrer)
+
+
+def _without_error_page(request: Request, response: Response) -> Response:
+    """Drop an error's body that was read only to tell a block by."""
+    if response.status >= 300 and not request.any_status:
+        response.body, response.body_omitted = b"", True
+    return response
 
 
 async def _write_stored(response: Response, sink: Sink) -> None:

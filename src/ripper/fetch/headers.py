@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from base64 import b64encode
+from collections.abc import Container
 from urllib.parse import unquote_to_bytes
 
 from ripper import __version__
+from ripper.fetch.session import PLACEHOLDER, Session
 from ripper.fetch.trusted_origins import TrustedOrigins
 from ripper.http.request import Request
 from ripper.http.response import HeaderPairs
@@ -60,8 +62,10 @@ def referer_for(page: str, url: str) -> str | None:
 class HeaderPolicy:
     """Merges the default headers, the settings' and a request's own. Only trusted origins get credentials."""
 
-    def __init__(self, settings: Settings, trusted: TrustedOrigins) -> None:
+    def __init__(self, settings: Settings, trusted: TrustedOrigins, session: Session) -> None:
         self._trusted = trusted
+        self._session = session
+        self._templates = {name: text for name, text in settings.headers.items() if PLACEHOLDER.search(text)}
         self._for_any_origin = {
             "User-Agent": "",
             "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
@@ -69,6 +73,8 @@ class HeaderPolicy:
         }
         credentials = []
         for name, value in settings.headers.items():
+            if name in self._templates:
+                continue
             secret = settings.secrets.redact_variables(value) != value and name.lower() != "user-agent"
             if secret or is_credential(name):
                 credentials.append((name, value))
@@ -79,13 +85,23 @@ class HeaderPolicy:
 
     def withheld_from(self, url: str) -> list[str]:
         """The names of the settings' credentials that `url` does not get."""
-        if not self._credentials or self._trusted.has_origin(url):
-            return []
-        return [name for name, _ in self._credentials]
+        names = [*dict(self._credentials), *self._templates]
+        return [] if not names or self._trusted.has_origin(url) else names
+
+    def has_session_header(self, request: Request) -> bool:
+        return bool(request.session_headers or (self._templates and self._trusted.has_origin(request.url)))
+
+    def _filled(self, headers: HeaderPairs, templates: Container[str]) -> HeaderPairs:
+        filled = ((name, self._session.filled(text) if name in templates else text) for name, text in headers)
+        return tuple((name, value) for name, value in filled if value is not None)
 
     def for_request(self, request: Request, cookies: str, validators: HeaderPairs) -> dict[str, str]:
         """Every header to send. `cookies` is the value that the jar gives for the request's URL."""
         url, own, headers = request.url, request.headers + validators, self._for_any_origin.copy()
+        if request.session_headers:
+            own = self._filled(own, request.session_headers)
+        if self._templates and self._trusted.has_origin(url):
+            own = self._filled(tuple(self._templates.items()), self._templates) + own
         if request.referrer and (referer := referer_for(request.referrer, url)):
             own = (("Referer", referer), *own)
         if self._credentials and self._trusted.has_origin(url):

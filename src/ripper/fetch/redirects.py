@@ -29,7 +29,7 @@ def next_request(request: Request, response: Response) -> Request | None:
         return None
     location, status = response.location, response.status
     if location is None and status < 300 and not request.binary:
-        location, status = _refresh_target(response), 303
+        location, status = refresh_target(response), 303
     if location is None:
         return None
     history = (*request.history, request.url)
@@ -43,8 +43,10 @@ def next_request(request: Request, response: Response) -> Request | None:
         url=url,
         method=method,
         headers=without_credentials(headers) if leaves_origin(request.url, url) else headers,
+        session_headers=() if leaves_origin(request.url, url) else request.session_headers,
         body=body,
         history=history,
+        generation=response.generation if request.generation is None else request.generation,
         redirected_by_server=response.source == "network",
     )
 
@@ -72,7 +74,7 @@ def _checked_target(request: Request, response: Response, location: str, history
     return url
 
 
-def _refresh_target(response: Response) -> str | None:
+def refresh_target(response: Response) -> str | None:
     """The other page that a Refresh header or `<meta http-equiv=refresh>` soon moves to."""
     base, content = response.url, response.header("refresh")
     if content is None and response.is_html and _HTTP_EQUIV.search(response.body, 0, _HEAD_BYTES):

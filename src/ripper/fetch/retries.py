@@ -26,15 +26,23 @@ def retry_delay(
     `error` is what broke the attempt off, if anything did. A Retry-After is not part of the delay: the
     throttle pauses the whole host for it.
     """
+    if response.attempts > settings.max_retries or not may_repeat(request, response, settings, error):
+        return None
+    if request.purpose == "probe" or (response.failure == "blocked" and request.history):
+        return None  # a redirect may have been part of the block, so the fetcher begins at the first URL
+    return backoff(response.attempts, settings)
+
+
+def may_repeat(
+    request: Request, response: Response, settings: Settings, error: TransportError | None = None
+) -> bool:
+    """Whether another attempt could succeed, and could do no harm."""
     if error:
         may_help, is_safe = not error.permanent, not error.sent
     else:
-        may_help, is_safe = is_transient(response.status), response.status in _NOT_ACTED_ON
-    if not may_help or not (is_safe or request.repeatable):
-        return None
-    if response.attempts > settings.max_retries or asks_too_long(response, settings):
-        return None
-    return backoff(response.attempts, settings)
+        may_help = response.failure == "blocked" or is_transient(response.status)
+        is_safe = response.status in _NOT_ACTED_ON
+    return may_help and (is_safe or request.repeatable) and not asks_too_long(response, settings)
 
 
 def backoff(attempts: int, settings: Settings) -> float:
@@ -48,8 +56,8 @@ def is_transient(status: int) -> bool:
 
 
 def is_outage(error: FetchError) -> bool:
-    """Whether the server was out of reach or in trouble, so that its answer is still unknown."""
-    return error.kind in ("network", "timeout") or is_transient(error.status or 0)
+    """Whether the server was out of reach, in trouble or refusing us, so that its answer is still unknown."""
+    return error.kind in ("network", "timeout", "blocked", "session") or is_transient(error.status or 0)
 
 
 def retry_after(response: Response) -> float | None:

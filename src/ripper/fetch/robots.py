@@ -101,6 +101,7 @@ class Robots:
         request = Request(
             "/".join((*page.split("/", 3)[:3], "robots.txt")),
             trusted=trusted,
+            purpose="robots",
             robots=False,
             binary=True,
             max_bytes=MAX_BYTES,

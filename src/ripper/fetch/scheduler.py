@@ -1,11 +1,14 @@
 """The scheduler decides whether and when a request is sent, for every fetcher and browser tab of a run.
 
 It owns all that the run's requests share: the page store and the cache, robots.txt, the address policy, each
-host's throttle and the cookie jar. It sends nothing itself. A caller goes through a `Reservation`:
+host's throttle and health, the session and the cookie jar. It sends nothing itself.
+A caller goes through a `Reservation`:
 
     answer = await reservation.acquire(request)   # a Response if nothing need be sent, else a Slot
     answer = await reservation.retry(response, delay)   # after each failed attempt: another Slot
-    response = await reservation.complete(response)   # after the last attempt
+    answer = await reservation.conclude(response, may_repeat=True)   # after the last attempt
+
+`conclude` gives the final Response, or else another Slot once an outage is over or a new login is made.
 
 Workers call the public coroutines by RPC (`workers/remote.py`), so their arguments and results must pickle.
 """
@@ -14,23 +17,28 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 import os
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 
 import anyio
 
 from ripper.engine.deadline import queueing
+from ripper.engine.reads import has_read_several, note_read
 from ripper.fetch.addresses import REFUSAL, AddressPolicy, Resolve
 from ripper.fetch.cache_policy import CachePolicy, revalidated, validators_of, variant_of
 from ripper.fetch.cookie_jar import CookieJar
 from ripper.fetch.headers import HeaderPolicy, user_agent
+from ripper.fetch.health import HostHealth, is_no_answer
+from ripper.fetch.login_pages import LoginPage
 from ripper.fetch.mirror import Mirrors
 from ripper.fetch.proxies import Proxies
 from ripper.fetch.robots import Robots
-from ripper.fetch.throttle import TRIPPED_SECONDS, HostThrottle, limits_of
+from ripper.fetch.session import Session, ended, is_logging_in
+from ripper.fetch.throttle import TRIPPED_SECONDS, limits_of
 from ripper.fetch.trusted_origins import TrustedOrigins
 from ripper.http.cookies import Cookie
 from ripper.http.request import Request
@@ -40,7 +48,10 @@ from ripper.settings.model import Settings
 from ripper.store.pages import SENT, PageStore
 
 Log = logging.Logger | logging.LoggerAdapter[logging.Logger]
+Fetch = Callable[[Request], Awaitable[Response]]
 _PageKey = tuple[str, str]  # a URL's identity, and the variant
+
+MAX_OUTAGES = 3  # that one request waits out. Beyond that, it may be what brings its host down
 
 
 @dataclass(slots=True)  # not frozen, which costs too much at one for each page
@@ -53,6 +64,8 @@ class Slot:
     """No connection may be made to a private address."""
     gap: float = 0.0
     """The seconds that are now kept between this host's requests."""
+    generation: int = 0
+    """The number of the login that the headers belong to."""
 
 
 @dataclass(slots=True)
@@ -62,12 +75,16 @@ class _InFlight:
     request: Request
     variant: str | None  # the response is stored under the URL and this; None if it is not stored
     locked_page: _PageKey | None = None
-    throttle: HostThrottle | None = None
+    host: HostHealth | None = None  # set once it has queued for a slot
     slot: asyncio.Future[Response | None] | None = None
     stale: Response | None = None  # the cached page that is being revalidated
     public_only: bool = False
     starts: list[float] = field(default_factory=list)  # when each attempt began
     released: bool = False
+    generation: int = 0  # of the session that the last attempt was sent with
+    logins: int = 0  # how often it has been sent again after one
+    outages: int = 0
+    is_sequel: bool = False
 
 
 class Scheduler:
@@ -77,28 +94,37 @@ class Scheduler:
         self,
         settings: Settings,
         pages: PageStore,
-        fetch_robots: Callable[[Request], Awaitable[Response]],
+        fetch: Fetch,
         *,
         replay: bool,
         log: Log | None,
         resolve: Resolve,
+        account: str = "",
     ) -> None:
+        """`fetch` is for its own requests: robots.txt and probes. `account` names the run's login."""
         self.replaying = replay  # in a replay, no slot is ever granted
         self.requests = 0  # sent so far, with retries, robots.txt and mirrors
         self._settings = settings
         self._pages = pages
         self._log = log or logging.getLogger("ripper")
         trusted = TrustedOrigins(settings)
-        self._headers = HeaderPolicy(settings, trusted)
+        self._fetch = fetch
         self._jar = CookieJar(pages, None if replay else settings.cookies_file)
+        self.session = Session(settings, fetch, self._log, self._jar.set_login_aside)
+        self._headers = HeaderPolicy(settings, trusted, self.session)
         self._mirrors = Mirrors(settings.mirror)
         self._proxies = Proxies(settings.proxy)
-        self._robots = Robots(fetch_robots, user_agent(settings))
+        self._robots = Robots(fetch, user_agent(settings))
         self._addresses = AddressPolicy(trusted, pages, resolve, self._is_resolved_elsewhere)
-        self._cache = CachePolicy(settings, pages, replay)
+        self._cache = CachePolicy(settings, pages, replay, account + self._jar.file_digest)
+        self.offline = self._cache.offline
         self._limits = limits_of(settings)
         self._api_url = (absolute(settings.api_url or "") or "").partition("?")[0]
-        self._throttles: dict[str, HostThrottle] = {}
+        self._hosts: dict[str, HostHealth] = {}
+        self._checked_hosts: dict[str, HostHealth] = {}  # those that a request has waited for
+        self._crawled_from: dict[str, list[str]] = {}  # by URL: the links that redirected a crawl to it
+        self._troubled = 0  # requests that wait for a retry, for a host or for a login
+        self._trouble_ended = -math.inf
         self._in_flight: dict[bytes, _InFlight] = {}
         self._locked_pages: dict[_PageKey, list[asyncio.Future[None]]] = {}  # with those who wait for each
         self._warned_origins: set[str] = set()
@@ -106,6 +132,9 @@ class Scheduler:
     async def aclose(self) -> None:
         self._addresses.close()
         with anyio.CancelScope(shield=True):
+            await self.session.close()
+            for host in list(self._checked_hosts.values()):
+                await host.close()
             await self._robots.close()
         self.release_all()
         self._cache.close()
@@ -115,6 +144,10 @@ class Scheduler:
     async def acquire(self, request_id: bytes, request: Request, /) -> Response | Slot:
         """Wait for a slot to send `request`, unless it is refused or can be answered without the network."""
         variant = variant_of(request)
+        if request.history:
+            if outdated := self._outdated(request):
+                return outdated
+            request = self._after_redirect(request)
         if stored := self._cache.stored(request, variant):
             return stored
         entry = self._in_flight[request_id] = _InFlight(request, variant)
@@ -133,7 +166,8 @@ class Scheduler:
     async def retry(self, request_id: bytes, response: Response, delay: float, /) -> Response | Slot:
         """Record a failed attempt and wait for another slot. A Response means that the host was given up."""
         self._record_attempt(self._in_flight[request_id], response)
-        return await self._requeue(request_id, delay)
+        with self._in_trouble():
+            return await self._requeue(request_id, delay)
 
     async def defer(self, request_id: bytes, /) -> Response | Slot:
         """Return a slot that arrived too late to use, and wait at the front of the queue for another."""
@@ -141,19 +175,113 @@ class Scheduler:
         self._in_flight[request_id].starts.pop()
         return await self._requeue(request_id, 0)
 
-    async def complete(self, request_id: bytes, response: Response, /) -> Response | None:
-        """Record and store the last response. If it is a 304, return the cached page that it confirms."""
-        entry = self._in_flight[request_id]
+    async def conclude(
+        self, request_id: bytes, response: Response, may_repeat: bool, is_sequel: bool = False, /
+    ) -> Response | Slot | None:
+        """Record the last attempt. None means that `response` is final, and has been stored.
+
+        A Response is final in its place: the cached page that a 304 confirms, or a failure. A Slot means that
+        an outage or the session's end was to blame and is over, so the request starts afresh. `is_sequel`
+        says that the request's item has read other pages before.
+        """
+        entry, answer = self._in_flight[request_id], None
+        # A wiki's queries are not stored, and follow one another as a loop's pages do.
+        entry.is_sequel = (is_sequel and entry.request.pace == "pages") or not entry.request.store
         try:
             self._record_attempt(entry, response)
-            if entry.throttle and entry.throttle.record_failure(response, entry.starts[0]):
-                message = "%s keeps failing (%s). Its requests fail at once for the next %d s."
-                self._log.warning(message, host_of(response.url), response.reason, TRIPPED_SECONDS)
-            if response.status in (401, 403):
-                self._warn_of_withheld_credentials(response.url)
-            cached = revalidated(entry.stale, response) if entry.stale and response.status == 304 else None
-            self._save(entry, cached or response, cache=True)
-            return cached
+            final = response
+            if response.failure or response.status >= 300 or entry.request.history:
+                final, is_cured = await self._look_into(entry, response, may_repeat)
+                if is_cured:
+                    answer = await self._wait_for_slot(entry)
+                    return answer
+            if not final.failure and final.status < 400:
+                was_refused = bool(entry.logins or entry.request.logins)
+                self.session.record_success(entry.request, was_refused=was_refused)
+            if entry.stale and final.status == 304 and not final.failure:
+                final = revalidated(entry.stale, final)
+            if not final.is_session_renewed and not entry.released:
+                self._save(entry, final, cache=True)
+            return None if final is response else final
+        finally:
+            if not isinstance(answer, Slot):
+                self._release(request_id)
+
+    async def _look_into(
+        self, entry: _InFlight, response: Response, may_repeat: bool
+    ) -> tuple[Response, bool]:
+        """Find out whether the session or the host is to blame for a response, and wait until that is mended.
+
+        Returns the response as it is then understood, and whether to send the request again.
+        """
+        request, host = entry.request, entry.host
+        assert host is not None
+        sent_login = self._headers.has_session_header(request) or self._jar.has_login_for(request.url)
+        if not is_logging_in() and (
+            sign := self.session.sign_of_end(request, response, sent_login=sent_login)
+        ):
+            response = ended(response, sign)
+        if request.purpose == "probe":
+            return response, False
+        if response.failure == "session":
+            return await self._renew_session_for(entry, response)
+        if response.failure == "blocked":
+            if not request.history or request.blocks >= self._settings.max_retries:
+                _free_slot(entry)
+                await host.record_block(request, response)
+            return response, False
+        if may_repeat and is_no_answer(response) and await self._waited_out(entry, host, response):
+            return response, True
+        if not entry.outages and host.throttle.record_failure(response, entry.starts[0]):
+            message = "%s keeps failing (%s). Its requests fail at once for the next %d s."
+            self._log.warning(message, host_of(response.url), response.reason, TRIPPED_SECONDS)
+        if response.status in (401, 403):
+            self._warn_of_withheld_credentials(response.url)
+        return response, False
+
+    async def _waited_out(self, entry: _InFlight, host: HostHealth, failure: Response) -> bool:
+        request = entry.request
+        if request.purpose == "robots" or entry.outages >= MAX_OUTAGES:
+            return False
+        _free_slot(entry)
+        self._checked_hosts[host_of(request.url)] = host
+        with self._in_trouble():
+            if not await host.waited_out(
+                request, failure, entry.starts[0], is_first=not entry.outages, is_sequel=entry.is_sequel
+            ):
+                return False
+        entry.outages += 1
+        entry.starts.clear()
+        return True
+
+    async def _renew_session_for(self, entry: _InFlight, refusal: Response) -> tuple[Response, bool]:
+        request = entry.request
+        if not self.session.can_renew:
+            return replace(
+                refusal, message=f'{refusal.message}. With "session.dag" Ripper logs in again'
+            ), False
+        _free_slot(entry)
+        if not await self.renew_session(entry.generation, entry.logins + request.logins):
+            return replace(refusal, message=f"{refusal.message}. Logging in again did not help"), False
+        if request.history:  # the redirects may have been part of the refusal
+            self._cache.evict(request.history)
+            return replace(refusal, is_session_renewed=True), False
+        entry.logins += 1
+        return refusal, request.repeatable or refusal.status == 401
+
+    @contextmanager
+    def _in_trouble(self) -> Iterator[None]:
+        self._troubled += 1
+        try:
+            yield
+        finally:
+            self._troubled -= 1
+            self._trouble_ended = time.monotonic()
+
+    async def complete(self, request_id: bytes, response: Response, /) -> None:
+        """Store the response that the caller made after `claim`."""
+        try:
+            self._save(self._in_flight[request_id], response, cache=True)
         finally:
             self._release(request_id)
 
@@ -201,6 +329,9 @@ class Scheduler:
 
     async def claim(self, request_id: bytes, request: Request, variant: str, /) -> Response | None:
         """As `lookup`, but None obliges the caller to `complete` or `release`, and others wait until then."""
+        if is_logging_in():  # whose pages are neither read from a store nor kept
+            self._in_flight[request_id] = _InFlight(request, None)
+            return None
         if stored := self._cache.stored(request, variant):
             return stored
         entry = self._in_flight[request_id] = _InFlight(request, variant)
@@ -226,6 +357,51 @@ class Scheduler:
 
     async def has_sent(self, work: str, /) -> bool:
         return not self.replaying and self._pages.is_marked(SENT + work)
+
+    # What callers have learned of pages, logins and hosts.
+
+    async def distrust(self, urls: Sequence[str], /) -> None:
+        """A failed item read these URLs. They leave the cache, and `--retry-failed` requests them again."""
+        suspects = list(dict.fromkeys(urls))
+        for url in suspects:
+            suspects += self._crawled_from.pop(identity(url), ())
+        self._cache.distrust(suspects)
+
+    async def store_refusal(self, request: Request, refusal: Response, /) -> None:
+        """Store a block or a session's end in place of the redirect that led `request` to it."""
+        self._cache.evict(refusal.history)
+        stored = replace(refusal, url=request.url, body=b"", history=())
+        self._cache.save(request.url, variant_of(request), stored, cache=False)
+
+    async def add_login_page(self, page: LoginPage, /) -> None:
+        """The run has logged in at `page`, so from now on a redirect to it means that the session ended."""
+        self.session.add_login_page(page)
+
+    async def session_generation(self) -> int:
+        return self.session.generation
+
+    async def renew_session(self, generation: int, logins: int, /) -> bool:
+        """See `Session.renew`."""
+        with self._in_trouble():
+            return not is_logging_in() and await self.session.renew(generation, logins)
+
+    async def report_rendered(self, request: Request, response: Response, is_last: bool, /) -> None:
+        """Take note of a page as the browser has read it, since only its head came through `conclude`."""
+        host = self._host_of(request.url)
+        if response.failure == "blocked":
+            host.throttle.slow_down(time.monotonic())
+            if is_last:
+                await host.record_block(replace(request, purpose="navigation"), response)
+        elif not response.failure:
+            host.record_good_page()
+            self.session.record_success(request, was_refused=bool(request.logins))
+
+    async def seconds_since_trouble(self) -> float:
+        """How long ago a request last waited for a retry, a host or a login. 0 while one does."""
+        return 0.0 if self._troubled else time.monotonic() - self._trouble_ended
+
+    def hosts_down(self) -> tuple[str, ...]:
+        return tuple(name for name, host in self._checked_hosts.items() if host.is_down)
 
     # The cookie jar, which the browser keeps in step with its own.
 
@@ -285,7 +461,7 @@ class Scheduler:
         if rules.crawl_delay * 1000 > self._settings.max_retry_after_ms:
             cause = f"robots.txt asks for {rules.crawl_delay:g} s between requests, more than maxRetryAfterMs"
             return Response(url, 200, failure="robots", message=cause, attempts=0)
-        if rules.crawl_delay and (throttle := self._throttle_for(url)).crawl_delay < rules.crawl_delay:
+        if rules.crawl_delay and (throttle := self._host_of(url).throttle).crawl_delay < rules.crawl_delay:
             throttle.crawl_delay = rules.crawl_delay
             self._log.info("%s asks for %g s between requests.", host_of(url), rules.crawl_delay)
         return rules.refusal(url)
@@ -294,10 +470,7 @@ class Scheduler:
         request = entry.request
         if entry.released:
             return _released(request)
-        has_queued_before = entry.throttle is not None or bool(request.history)  # a retry or a redirect
-        entry.throttle = self._throttle_for(request.url)
-        entry.slot = entry.throttle.acquire(self._limits[request.pace], first=has_queued_before)
-        if last := await entry.slot:
+        if last := await self._queue(entry):
             cause = f"{host_of(request.url)} was given up after failing again and again: {last.reason}"
             failure = Response(
                 request.url,
@@ -308,18 +481,58 @@ class Scheduler:
             )
             self._save(entry, failure)
             return failure
+        if request.history and (outdated := self._outdated(request)):
+            return outdated
         self.requests += 1
         entry.starts.append(time.monotonic())
+        entry.generation = self.session.generation
         return _released(request) if entry.released else self._slot_for(entry)
+
+    async def _queue(self, entry: _InFlight) -> Response | None:
+        """Wait until a slot is granted while the host is up and no login is under way, or the host trips."""
+        request = entry.request
+        is_urgent = request.purpose == "probe" or is_logging_in()
+        first = is_urgent or entry.host is not None or bool(request.history)  # a retry or a redirect
+        host = entry.host = self._host_of(request.url)
+        while True:
+            while wait := self._reason_to_wait(request, host):
+                await asyncio.wait([wait])
+            if entry.released:
+                return None
+            entry.slot = host.throttle.acquire(self._limits[request.pace], first=first)
+            last = await entry.slot
+            if last or not self._reason_to_wait(request, host):
+                return last
+            _free_slot(entry)
+
+    def _reason_to_wait(self, request: Request, host: HostHealth) -> asyncio.Task[None] | None:
+        if not (host.check or self.session.renewal) or request.purpose in ("probe", "robots"):
+            return None
+        return host.check or (None if is_logging_in() else self.session.renewal)
+
+    def _outdated(self, request: Request) -> Response | None:
+        """Stop redirects that began before the latest login. The old session's end may have caused them."""
+        if request.generation is None or request.generation == self.session.generation:
+            return None
+        self._cache.evict(request.history)
+        cause = "the session ended during its redirects"
+        return Response(request.url, failure="session", message=cause, is_session_renewed=True)
+
+    def _after_redirect(self, request: Request) -> Request:
+        if request.pace == "crawler":
+            self._crawled_from.setdefault(identity(request.url), []).append(request.history[-1])
+        # What is stored for a page that doubles as the login form may be from while the session lasted.
+        is_suspect = self.session.may_be_login_page(request.url) and request.purpose == "page"
+        return replace(request, refresh=True) if is_suspect else request
 
     def _slot_for(self, entry: _InFlight) -> Slot:
         request = entry.request
         if request.renew:
             self._jar.end_restored_login(request.url)
-        cookies = self._jar.header(request.url, restored=not request.renew)
+        cookies = self._jar.header(request.url, restored=not (request.renew or is_logging_in()))
         headers = self._headers.for_request(request, cookies, validators_of(entry.stale))
-        gap = entry.throttle.gap(self._limits[request.pace]) if entry.throttle else 0.0
-        return Slot(headers, entry.public_only, gap)
+        gap = entry.host.throttle.gap(self._limits[request.pace]) if entry.host else 0.0
+        return Slot(headers, entry.public_only, gap, self.session.generation)
 
     async def _requeue(self, request_id: bytes, delay: float) -> Response | Slot:
         entry = self._in_flight[request_id]
@@ -344,10 +557,12 @@ class Scheduler:
         return response
 
     def _record_attempt(self, entry: _InFlight, response: Response) -> None:
-        if entry.throttle is None:  # it was claimed, and no request was sent
-            return
+        assert entry.host is not None
+        if is_logging_in():
+            self.session.record_login_request(entry.request.url)
+        entry.host.record_attempt(entry.request, response, entry.starts[-1])
         self._jar.take_from(response, by_form=entry.request.method != "GET")
-        pause = entry.throttle.record_response(response, entry.starts[-1])
+        pause = entry.host.throttle.record_response(response, entry.starts[-1])
         if pause and pause >= 1:
             self._log.info("%s asks for a pause of %.0f s.", host_of(response.url), pause)
 
@@ -356,9 +571,15 @@ class Scheduler:
             self._addresses.record_read(entry.request.url)
         self._cache.save(entry.request.url, entry.variant, response, cache=cache)
 
-    def _throttle_for(self, url: str) -> HostThrottle:
-        host = host_of(url)
-        return self._throttles.get(host) or self._throttles.setdefault(host, HostThrottle(self._settings))
+    def _host_of(self, url: str) -> HostHealth:
+        name = host_of(url)
+        if name not in self._hosts:
+            self._hosts[name] = HostHealth(name, self._settings, self._fetch, self._log, self._stored_page)
+        return self._hosts[name]
+
+    def _stored_page(self, url: str) -> Request | None:
+        page = self._pages.good_page(origin_of(url))
+        return Request(page, binary=True) if page else None
 
     def _is_resolved_elsewhere(self, url: str) -> bool:
         return self._cache.offline or self._mirrors.covers(url) or bool(self._proxies.for_url(url))
@@ -387,10 +608,12 @@ class Reservation:
         self._id = os.urandom(12)
 
     async def acquire(self, request: Request) -> Response | Slot:
+        note_read(request.url)
         with queueing():
             return await self._scheduler.acquire(self._id, request)
 
     async def claim(self, request: Request, variant: str) -> Response | None:
+        note_read(request.url)
         with queueing():
             return await self._scheduler.claim(self._id, request, variant)
 
@@ -398,9 +621,15 @@ class Reservation:
         with queueing():
             return await self._scheduler.retry(self._id, response, delay)
 
+    async def conclude(self, response: Response, *, may_repeat: bool) -> Response | Slot:
+        with queueing():
+            return (
+                await self._scheduler.conclude(self._id, response, may_repeat, has_read_several()) or response
+            )
+
     async def complete(self, response: Response) -> Response:
-        """Return `response`, or the cached page if `response` is the 304 that confirms it."""
-        return await self._scheduler.complete(self._id, response) or response
+        await self._scheduler.complete(self._id, response)
+        return response
 
     async def __aenter__(self) -> Reservation:
         return self
@@ -415,8 +644,8 @@ class Reservation:
 def _free_slot(entry: _InFlight) -> None:
     """Leave the host's queue, or return the slot if it had been granted."""
     slot, entry.slot = entry.slot, None
-    if entry.throttle and slot and not slot.cancel() and not slot.cancelled() and slot.result() is None:
-        entry.throttle.release()
+    if entry.host and slot and not slot.cancel() and not slot.cancelled() and slot.result() is None:
+        entry.host.throttle.release()
 
 
 def _released(request: Request) -> Response:

@@ -1,7 +1,8 @@
 """One host's throttle: how many requests at once, how far apart, and what to do when it is in trouble.
 
-The scheduler keeps one for each host. It slows down when the host answers 429 or 503, pauses for a
-Retry-After, and trips like a circuit breaker when the host seems to be down.
+The scheduler keeps one for each host. It slows down when the host answers 429 or 503 or blocks us,
+pauses for a Retry-After, and trips like a circuit breaker when the host is given up. `health` decides whether
+a host that has given pages is waited for instead.
 """
 
 from __future__ import annotations
@@ -46,6 +47,8 @@ def limits_of(settings: Settings) -> dict[Pace, Limits]:
 
 def outage_score(response: Response) -> int:
     """How strongly a response says that the whole host is down, rather than one page of it: 0, 1 or 2."""
+    if response.failure == "blocked":
+        return 0
     if not response.status:
         return 2 if response.failure == "network" else 1 if response.failure == "timeout" else 0
     return int(response.status in (429, 502, 503, 504))
@@ -81,6 +84,11 @@ class HostThrottle:
         self._grant_slots()
         return future
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether any request is under way or is queued."""
+        return bool(self._active or self._waiters)
+
     def release(self) -> None:
         self._active -= 1
         self._grant_slots()
@@ -92,17 +100,13 @@ class HostThrottle:
     def record_response(self, response: Response, started: float) -> float | None:
         """Adapt to an attempt that began at `started`. If it begins a pause, return that pause's seconds."""
         now = time.monotonic()
-        if not outage_score(response):
+        is_blocked = response.failure == "blocked"
+        if not outage_score(response) and not is_blocked:
             self._answered_at, self._score = now, 0
             self._slowdown = self._slowdown * RECOVERY if self._slowdown > 0.005 else 0.0
             self._window += 0.25
-        elif response.status in (429, 503) and started > self._slowed_at:
-            # Attempts that were already under way report the same overload, and do not slow the host again.
-            settings = self._settings
-            least = max(2 * settings.rate_limit_ms, settings.retry_base_delay_ms / 4) / 1000
-            longest = min(LONGEST_SLOWDOWN, settings.retry_max_delay_ms / 1000)
-            self._slowed_at, self._slowdown = now, min(max(2 * self._slowdown, least), longest)
-            self._window = max(1.0, min(self._window, self._active) / 2)
+        elif response.status in (429, 503) or (is_blocked and response.attempts == 1):
+            self.slow_down(started)
         pause = retry_after(response)
         if not pause or asks_too_long(response, self._settings):
             return None
@@ -118,18 +122,33 @@ class HostThrottle:
         if self._answered_at > first_started or not (score := outage_score(response)):
             return False
         self._score += score
-        if self._score < TRIP_SCORE or time.monotonic() < self._tripped_until:
-            return False
-        self._trip(response)
-        return True
+        return self._score >= TRIP_SCORE and self.trip(response, TRIPPED_SECONDS)
 
-    def _trip(self, failure: Response) -> None:
-        """Fail every request that waits, and those of the next TRIPPED_SECONDS, with `failure`."""
-        self._tripped_until, self._last_failure = time.monotonic() + TRIPPED_SECONDS, failure
+    def slow_down(self, started: float) -> None:
+        """Double the gap and halve the requests at once, because of an attempt that began at `started`."""
+        if started <= self._slowed_at:
+            return  # attempts that were already under way report the same overload
+        settings = self._settings
+        least = max(2 * settings.rate_limit_ms, settings.retry_base_delay_ms / 4) / 1000
+        longest = min(LONGEST_SLOWDOWN, settings.retry_max_delay_ms / 1000)
+        self._slowed_at, self._slowdown = time.monotonic(), min(max(2 * self._slowdown, least), longest)
+        self._window = max(1.0, min(self._window, self._active) / 2)
+
+    def forget_slowdown(self) -> None:
+        """The 503s of an outage that is over say nothing of the pace that the host can bear."""
+        self._slowdown = 0.0
+        self._grant_slots()
+
+    def trip(self, failure: Response, seconds: float) -> bool:
+        """Fail the waiting requests, and those of the next `seconds`. False if it had tripped already."""
+        if time.monotonic() < self._tripped_until:
+            return False
+        self._tripped_until, self._last_failure = time.monotonic() + seconds, failure
         while self._waiters:
             future, _ = self._waiters.popleft()
             if not future.done():
                 future.set_result(failure)
+        return True
 
     def _grant_slots(self) -> None:
         """Grant every slot that is due, and set a timer for the next."""

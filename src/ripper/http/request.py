@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ripper.http.response import HeaderPairs
 
 Pace = Literal["pages", "crawler"]
 
+Purpose = Literal["page", "navigation", "login", "robots", "probe"]
+"""Why a request is made.
+
+Of a browser's "navigation" the scheduler sees only the response's head. A "login" is a login form or its
+submission. A "probe" asks once more for a page that succeeded, to learn how its host or the session is.
+"""
+
 IDEMPOTENT_METHODS = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
+
+_PROBED_BYTES = 64 * 1024
 
 
 @dataclass(slots=True)  # not frozen, which costs too much at one for each page
@@ -23,6 +32,9 @@ class Request:
     headers: HeaderPairs = ()
     """The request's own headers. The scheduler adds the defaults, the settings' headers and the cookies."""
     body: bytes | None = None
+    session_headers: tuple[str, ...] = ()
+    """The names of those `headers` whose `{{session.…}}` the scheduler is to fill."""
+    purpose: Purpose = "page"
 
     # Where it comes from, and what it may reach.
     referrer: str | None = None
@@ -45,6 +57,10 @@ class Request:
     """Keep the first `max_bytes` of a longer body instead of failing."""
     any_status: bool = False
     """Return a 3xx, 4xx or 5xx response, after any retries, instead of raising FetchError."""
+    expect: str | None = None
+    """A CSS selector. A page in which nothing matches it fails as "blocked"."""
+    file_url: str | None = None
+    """The URL of a download, before any redirect. If it names another type, HTML fails as "blocked"."""
 
     # Redirects.
     follow_redirects: bool = True
@@ -67,3 +83,17 @@ class Request:
     """Maximum age of a stored response, in seconds. With it, a stored failure is not used either."""
     renew: bool = False
     """Use no response and no cookie from before the run last started, as a login form needs."""
+    refresh: bool = False
+    """Use no stored response while the network is on, because the last one was not the page."""
+
+    # A request that was refused after a redirect is sent again from its first URL, and these say how often.
+    blocks: int = 0
+    logins: int = 0
+    generation: int | None = None
+    """The number of the login under which the redirects in `history` began."""
+
+    def as_probe(self) -> Request:
+        """This request, to be sent once more with nothing stored. Of a file only the start is read."""
+        probe = replace(self, purpose="probe", store=False, any_status=False, may_redirect=None)
+        probe = replace(probe, history=(), generation=None)
+        return replace(probe, max_bytes=_PROBED_BYTES, truncate=True) if self.binary else probe

@@ -46,6 +46,10 @@ class Response:
     """The body was not read, or was a download too large to keep in memory."""
     history: tuple[str, ...] = ()
     """The URLs that redirected to this one, oldest first."""
+    is_session_renewed: bool = False
+    """With the failure "session": there has been a new login since, so the request may be sent again."""
+    generation: int | None = None
+    """For a redirect that has just come: the number of the login that its request was sent under."""
     _media_type: str | None = field(default=None, init=False, repr=False, compare=False)
     _decoded: tuple[str, str] | None = field(default=None, init=False, repr=False, compare=False)
 

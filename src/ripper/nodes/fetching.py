@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ripper.engine.context import Context
+from ripper.engine.reads import note_read
 from ripper.fetch.live import LiveIds
+from ripper.fetch.login_pages import LoginPage
 from ripper.http.request import Request
 from ripper.http.response import FetchError, Response, Source
 from ripper.page import Page
@@ -55,9 +57,13 @@ class ParsedPages:
         self._by_url[url] = page
 
     def take(self, request: Request) -> Page | None:
-        """Remove and return the page, unless `request` has its own headers or must go to the server."""
-        is_plain = not (request.live_id or request.headers or request.renew)
-        return self._by_url.pop(request.url, None) if is_plain else None
+        """Remove and return the page, unless `request` has its own headers or checks, or must be sent."""
+        is_plain = not (request.live_id or request.headers or request.renew or request.expect)
+        page = self._by_url.pop(request.url, None)
+        if page is None or not is_plain:
+            return None
+        note_read(request.url)
+        return page
 
 
 def item_requests(context: Context) -> ItemRequests:
@@ -81,6 +87,14 @@ async def fetch(context: Context, request: Request, sink: Sink | None = None) ->
     from ripper.fetch.fetcher import Fetcher
 
     return await context.service(Fetcher).fetch(request, sink)
+
+
+async def note_login(context: Context, form_url: str, landing: str, *, has_password: bool) -> None:
+    """Tell the scheduler where the run has just logged in."""
+    from ripper.fetch.fetcher import Fetcher
+
+    page = LoginPage.at(form_url, landing=landing, has_password=has_password)
+    await context.service(Fetcher).scheduler.add_login_page(page)
 
 
 async def fetch_and_trace(context: Context, request: Request) -> Response:

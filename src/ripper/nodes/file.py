@@ -175,6 +175,7 @@ async def _download(written: str, state: State, context: Context) -> Spooled:
         headers=(("Accept", "*/*"),),
         referrer=state.page.url,
         binary=True,
+        file_url=url,
         max_bytes=limit,
         variant=f"file:{limit}",
     )

@@ -23,11 +23,20 @@ from ripper.extract.forms import encode_form, form_at, read_form
 from ripper.extract.next_page import Follow, compile_follow, next_value
 from ripper.extract.reader import extract
 from ripper.extract.spec import Spec
+from ripper.fetch.session import is_logging_in
 from ripper.graph.model import SingleNode
 from ripper.http.charsets import output_codec
 from ripper.http.request import Request
 from ripper.http.urls import checked, identity, origin_of
-from ripper.nodes.fetching import LastFetch, ParsedPages, fetch_and_trace, item_requests, live_ids, page_of
+from ripper.nodes.fetching import (
+    LastFetch,
+    ParsedPages,
+    fetch_and_trace,
+    item_requests,
+    live_ids,
+    note_login,
+    page_of,
+)
 from ripper.nodes.paging import Target, arrived, choose_target
 from ripper.nodes.request_config import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.templates import fill, form_pairs
@@ -53,7 +62,7 @@ async def fetch_page(state: State, context: Context) -> str:
     request = _request(target, state, context)
     if context.item is None and request.method == "GET" and _leads_to_a_form(context):
         # A login form is stored separately, because the same URL gives another page once logged in.
-        request = replace(request, variant="form", renew=True)
+        request = replace(request, variant="form", renew=True, purpose="login")
     made, key = item_requests(context).made, (identity(request.url), request.headers, request.variant)
     # An item that repeats a request is polling, so the page that is already stored must not answer it.
     if request.method != "GET" or key in made or context.tries > 1 or context.config.get("fresh"):
@@ -187,7 +196,7 @@ async def submit_form(state: State, context: Context) -> str:
     selectors: _Selectors = context.prepared
     form = _find_form(state.page, context)
     if (fetched := _fetch_of(state.page, context)) and _is_stale(fetched, has_form=form is not None):
-        again = replace(fetched.request, renew=True)
+        again = replace(fetched.request, renew=True, refresh=form is None)
         state.page = page_of(
             await fetch_and_trace(context, live_ids(context).make_live(again) if again.live_id else again)
         )
@@ -195,14 +204,19 @@ async def submit_form(state: State, context: Context) -> str:
     if form is None:
         wanted = f'no form that matches "{selectors.form.source}"' if selectors.form else "no form"
         raise NodeError(f"{state.page.url} has {wanted}", kind="missing", status=state.page.status)
-    response = await fetch_and_trace(
-        context, live_ids(context).make_live(_form_request(state, context, form))
-    )
+    request, form_url = _form_request(state, context, form), state.page.url
+    is_login = is_logging_in() or (context.item is None and selectors.expect is not None)
+    has_password = form.css_first('input[type="password" i], input[name*="passw" i]') is not None
+    if is_login and has_password:
+        request = replace(request, purpose="login")
+    response = await fetch_and_trace(context, live_ids(context).make_live(request))
     state.page = page_of(response)
     if selectors.expect and selectors.expect.first(Document(state.page).root, with_self=True) is None:
         titled = f', titled "{state.page.title[:100]}"' if state.page.title else ""
         cause = f'nothing in the reply ({response.url}{titled}) matches "{selectors.expect.source}"'
         return context.fail(f"the form was not accepted: {cause}", kind="invalid", status=response.status)
+    if is_login and form_url:
+        await note_login(context, form_url, response.url, has_password=has_password)
     return "success"
 
 
@@ -215,12 +229,12 @@ def _fetch_of(page: Page, context: Context) -> LastFetch | None:
 def _is_stale(fetched: LastFetch, *, has_form: bool) -> bool:
     """Whether a form's page must be fetched again before the form is sent.
 
-    A page from the cache, or from before a resume, holds a token that has been used. And a page that was
-    fetched again may lack the form because of an expired session's cookie.
+    A page from the cache, or from before a resume, holds a token that has been used. And a page may lack
+    the form because of the cookie of a session from before a resume.
     """
     if fetched.request.method != "GET" or fetched.request.renew:
         return False
-    return fetched.source in ("resumed", "cache") or (fetched.request.live_id is not None and not has_form)
+    return fetched.source in ("resumed", "cache") or not has_form
 
 
 def _find_form(page: Page, context: Context) -> LexborNode | None:

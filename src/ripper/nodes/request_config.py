@@ -10,7 +10,9 @@ from ripper.engine.context import Context
 from ripper.engine.node import Config
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError
+from ripper.extract.css import Css
 from ripper.fetch.headers import header_fault, without_credentials
+from ripper.fetch.session import PLACEHOLDER
 from ripper.http.request import Request
 from ripper.nodes.paging import Target
 from ripper.nodes.templates import as_text, fill, form_pairs
@@ -27,6 +29,7 @@ REQUEST_CONFIG: Config = {
         "form": {"type": ["object", "string"], "description": "Fields, sent as a form sends them."},
         "json": {"description": "A body, sent as JSON."},
         "fresh": {"type": "boolean", "description": "Ask the server even if the page is stored or cached."},
+        "expect": {"type": "string", "description": "A CSS selector. A page with no match is a block."},
     },
 }
 
@@ -45,6 +48,11 @@ def method_of(config: Config) -> str:
         faults.append(Fault('a request has one body, but "form" and "json" are both given.', "Remove one."))
     elif "json" in config and method in ("GET", "HEAD"):
         faults.append(Fault(f'a {method} has no body to put "json" in.', 'Leave "method" out, for a POST.'))
+    if "expect" in config:
+        try:
+            Css.compile(config["expect"])
+        except InputError as error:
+            faults += [fault.within("expect") for fault in error.faults]
     if faults:
         raise InputError(*faults)
     return method
@@ -53,7 +61,19 @@ def method_of(config: Config) -> str:
 def with_config(request: Request, target: Target, state: State, context: Context) -> Request:
     """Return `request` with the placement's method, headers and body. Its `prepare` must be `method_of`."""
     config, method, url = context.config, context.prepared, request.url
-    filled = fill(config.get("headers", {}), state.get)
+    templates = config.get("headers", {})
+    # The scheduler fills in the session's values as it sends, so that they are the latest and never stored.
+    of_session = tuple(
+        name
+        for name, text in templates.items()
+        if context.settings.session.dag and PLACEHOLDER.search(str(text))
+    )
+
+    def value_at(path: str) -> object:
+        return f"{{{{{path}}}}}" if of_session and path.partition(".")[0] == "session" else state.get(path)
+
+    filled = fill(templates, value_at)
+    request = replace(request, expect=config.get("expect"))
     headers = tuple((name, as_text(value).strip()) for name, value in filled.items() if value is not None)
     if target.is_foreign:
         # The site chose this origin, so it gets what a click on the link would send.
@@ -79,4 +99,4 @@ def with_config(request: Request, target: Target, state: State, context: Context
             url += ("&" if "?" in url else "?") + query
     if media_type and all(name.lower() != "content-type" for name, _ in headers):
         headers += (("Content-Type", media_type),)
-    return replace(request, url=url, method=method, headers=headers, body=body)
+    return replace(request, url=url, method=method, headers=headers, session_headers=of_session, body=body)

@@ -97,9 +97,12 @@ class PluginLoader:
         return dispatcher, dag
 
     def try_load(
-        self, entry: Path | str | DAG, others: Sequence[DAG] = ()
+        self, entry: Path | str | DAG, others: Sequence[DAG] = (), *, named: Sequence[str] = ()
     ) -> tuple[Dispatcher, DAG | None, list[Fault]]:
-        """Like `load`, but returns the faults together with whatever could be loaded."""
+        """Like `load`, but returns the faults together with whatever could be loaded.
+
+        `named` are DAGs that the settings refer to, which are looked for as the entry's own are.
+        """
         self.register_builtin_nodes(self._dispatcher)
         self._found.update(self._dispatcher.dags)
         dags, self._faults = ([entry], []) if isinstance(entry, DAG) else read_dags(Path(entry))
@@ -108,7 +111,7 @@ class PluginLoader:
         beside = None if isinstance(entry, DAG) else Path(entry)
         for dag in (*dags, *others):
             self._add(dag)
-        self._follow_references(beside)
+        self._follow_references(beside, named)
         self._register(dags[0])
         return self._dispatcher, dags[0], list(dict.fromkeys(self._faults))
 
@@ -118,20 +121,22 @@ class PluginLoader:
             cause = f'DAG "{dag.name}" is also defined in {known.file or "Ripper or a plugin"}.'
             self._faults.append(Fault(cause, "Rename or remove one of them.", file=dag.file))
 
-    def _follow_references(self, entry: Path | None) -> None:
+    def _follow_references(self, entry: Path | None, named: Sequence[str]) -> None:
         """Load what the known DAGs refer to, and what that refers to, until nothing new turns up."""
         neighbours: list[ReadResult] | None = None
         followed: set[str] = set()
+        for name in named:
+            self._load_namespace(namespace_of(name))
         while pending := [dag for name, dag in self._found.items() if name not in followed]:
             followed.update(dag.name for dag in pending)
             for name in (name for dag in pending for name in (*dag.nodes_used, *dag.dags_used)):
                 self._load_namespace(namespace_of(name))
-            if wanted := {name for dag in pending for name in dag.dags_used}:
+            if wanted := {name for dag in pending for name in (*dag.dags_used, *named)}:
                 if neighbours is None:
                     paths = _documents_in(entry.parent) if entry else []
                     neighbours = [read_dags(path) for path in paths if entry and not path.samefile(entry)]
                 self._take_neighbours(wanted, neighbours)
-        if any(name not in self._found for dag in self._found.values() for name in dag.dags_used):
+        if any(name not in self._found for dag in self._found.values() for name in (*dag.dags_used, *named)):
             for dags, faults in neighbours or ():
                 if not dags:  # the unreadable file may hold the missing DAG
                     self._faults += faults

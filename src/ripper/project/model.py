@@ -16,7 +16,7 @@ from typing import Any
 
 from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.item import canonical
-from ripper.errors import Fault, InputError
+from ripper.errors import Fault, InputError, did_you_mean
 from ripper.graph.document import DAGDocument
 from ripper.graph.model import DAG, EmbeddedDAGNode, ScatterNode, SingleNode
 from ripper.jsonfile import read_json
@@ -108,9 +108,12 @@ def project_of(
 ) -> Project:
     """The project for loaded settings and a document or DAGs. `out` replaces the task's output folder."""
     loader = PluginLoader(settings.folder)
-    dispatcher, dag, faults = loader.try_load(entry, others)
+    dispatcher, dag, faults = loader.try_load(
+        entry, others, named=[settings.session.dag] if settings.session.dag else []
+    )
     if dag is not None:
         faults += dict.fromkeys(_settings_faults(settings, dispatcher, dag))
+        faults += _session_faults(settings, dispatcher, dag)
     if faults or dag is None:
         raise InputError(*faults)
     out = out or settings.output.base_path / task_name(settings, dag.name)
@@ -149,6 +152,22 @@ def _settings_faults(settings: Settings, dispatcher: Dispatcher, entry: DAG) -> 
                 place = f'placement "{placement.name}"'
                 for fault in node.check(config, settings):
                     yield fault if fault.file else fault.within(place, dag.file)
+
+
+def _session_faults(settings: Settings, dispatcher: Dispatcher, entry: DAG) -> Iterator[Fault]:
+    name = settings.session.dag
+    if name is None:
+        for header in (header for header, value in settings.headers.items() if "{{session" in value):
+            cure = 'Add "session": {"dag": "..."}, with the name of the DAG that logs in.'
+            yield Fault("it names the session, but there is none.", cure, f"headers.{header}", settings.file)
+    elif name not in dispatcher.dags:
+        cure = did_you_mean(name, dispatcher.dags) or "Give the name of a DAG in a document beside the entry."
+        yield Fault(f'there is no DAG "{name}".', cure, "session.dag", settings.file)
+    elif name == entry.name:
+        cure = "Put the login in a DAG of its own."
+        yield Fault(f'"{name}" is the entry DAG.', cure, "session.dag", settings.file)
+    else:
+        yield from _settings_faults(settings, dispatcher, dispatcher.dags[name])
 
 
 def _begins_with_crawl(dispatcher: Dispatcher, entry: DAG) -> bool:

@@ -24,6 +24,7 @@ from ripper.graph.model import DAG
 from ripper.http.response import Response
 from ripper.http.urls import checked, identity
 from ripper.page import Page
+from ripper.runner.login import start_session
 from ripper.runner.services import RunLog, RunServices
 from ripper.settings.model import Settings
 from ripper.store.effects import File, Records, Spooled, bad_rows_of
@@ -136,6 +137,8 @@ async def open_dry_runner(
                     listeners=[journal.listen],
                     run_folder=".trial",
                 )
+                if settings.session.dag in dispatcher.dags:
+                    await start_session(engine, fetcher.scheduler)
                 yield DryRunner(engine, journal)
         except ExceptionGroup as group:
             raise primary_error(group) from None

@@ -21,6 +21,7 @@ class Progress:
     # The outermost items, which are the only ones whose number is known ahead.
     outer_done: int = 0
     outer_total: int | None = None
+    hosts_down: tuple[str, ...] = ()  # whose items are waiting
 
 
 @dataclass(frozen=True, kw_only=True)

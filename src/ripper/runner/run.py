@@ -34,6 +34,7 @@ from ripper.graph.model import ScatterNode
 from ripper.project.lists.input_list import item_list, list_faults, url_list
 from ripper.project.model import Project
 from ripper.runner.diagnosis import why_no_records
+from ripper.runner.login import account_of, run_logged_in
 from ripper.runner.options import Options, Progress, Result, Summary
 from ripper.runner.replay import PartialJournal, is_partial, is_unreached
 from ripper.runner.resume import choose_run, nothing_to_retry, would_resume
@@ -128,6 +129,7 @@ class _ActiveRun:
         self._is_older_replay = run.is_replay and run.pages != (runs.last_live() or run).id
         self._started = time.monotonic()
         self._requests: Callable[[], int] = lambda: 0  # made by this process, once it can make any
+        self._hosts_down: Callable[[], tuple[str, ...]] = tuple
         self._outer = _OuterItems()
 
     async def run(self, state: State) -> Result:
@@ -153,9 +155,16 @@ class _ActiveRun:
         out.write_summary(self._summary("unfinished", None))  # which remains if the process is killed
         async with AsyncExitStack() as stack:
             fetcher = await stack.enter_async_context(
-                open_fetcher(settings, self._pages, replay=self._run.is_replay, log=self._log)
+                open_fetcher(
+                    settings,
+                    self._pages,
+                    replay=self._run.is_replay,
+                    log=self._log,
+                    account=account_of(project),
+                )
             )
             self._requests = lambda: fetcher.scheduler.requests
+            self._hosts_down = fetcher.scheduler.hosts_down
             engine = Engine(
                 dispatcher=project.dispatcher,
                 settings=settings,
@@ -180,7 +189,7 @@ class _ActiveRun:
             group = await stack.enter_async_context(anyio.create_task_group())
             group.start_soon(self._keep_flushing)
             group.start_soon(self._keep_checkpointing)
-            outcome = await engine.run(project.entry.name, state)
+            outcome = await run_logged_in(engine, fetcher.scheduler, project.entry.name, state)
             group.cancel_scope.cancel()
         return outcome
 
@@ -211,7 +220,9 @@ class _ActiveRun:
         journal.flush(last=last, even_empty=even_empty)
         if self._options.on_progress:
             counts = (journal.succeeded, journal.failed, journal.records.written, journal.requests)
-            self._options.on_progress(Progress(*counts, self._outer.done, self._outer.total()))
+            self._options.on_progress(
+                Progress(*counts, self._outer.done, self._outer.total(), self._hosts_down())
+            )
 
     def _finish(self, outcome: Outcome, state: State) -> Result:
         """Judge the run, and end it in the journal: as held, or as one whose publishing has begun."""

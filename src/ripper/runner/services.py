@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import logging
 import traceback
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ripper.errors import NodeError, printable
@@ -43,6 +44,12 @@ class RunServices:
         return (
             url.split("/", 3)[2] if isinstance(url, str) and url.startswith(("http://", "https://")) else None
         )
+
+    async def distrust(self, urls: Sequence[str]) -> None:
+        await self._fetcher.scheduler.distrust(urls)
+
+    async def seconds_since_trouble(self) -> float:
+        return await self._fetcher.scheduler.seconds_since_trouble()
 
     def http_client(self, key: bytes) -> httpx.AsyncClient:
         from ripper.fetch.httpx_client import make_client

@@ -125,6 +125,22 @@ def regex(text: str, _: RelativeTo) -> str:
     return text
 
 
+def page_regex(text: str, _: RelativeTo) -> str:
+    try:
+        matches_all = re.search(text, "") is not None
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(Fault(f"{shown(text)} is not a regular expression: {error}.")) from None
+    if matches_all:
+        raise InputError(Fault(f"{shown(text)} matches empty text.", "Give words that only a block has."))
+    return text
+
+
+def css(text: str, _: RelativeTo) -> str:
+    from ripper.extract.css import Css
+
+    return Css.compile(text).source
+
+
 def locale(text: str, _: RelativeTo) -> str:
     from babel import Locale, UnknownLocaleError
 

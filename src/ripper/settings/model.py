@@ -59,6 +59,27 @@ class CacheSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class BlockedWhenSettings:
+    css: str | None = setting(None, "A CSS selector that only a block page matches.", convert=to.css)
+    regex: str | None = setting(None, "A regex that only a block's body matches.", convert=to.page_regex)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExpiredWhenSettings:
+    status: tuple[int, ...] = setting((), "A status, or several.", accepts=int | list[int])
+    url: str | None = setting(None, "A regex for the URL that a request is redirected to.", convert=to.regex)
+    css: str | None = setting(None, "A CSS selector that matches only when logged out.", convert=to.css)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionSettings:
+    dag: str | None = setting(None, "The name of the DAG that logs in, at the start and when a session ends.")
+    expired_when: ExpiredWhenSettings = setting(
+        ExpiredWhenSettings(), "Signs that the session has ended, besides a 401 and a redirect to the login."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class OutputSettings:
     base_path: Path = setting(Path("output"), "The folder that holds each task's folder.", convert=to.folder)
     task_name: str | None = setting(
@@ -157,6 +178,11 @@ class Settings:
     )
     retry_max_delay_ms: int = setting(30_000, "The longest wait between retries.", minimum=0)
     max_retry_after_ms: int = setting(600_000, "A longer Retry-After fails the item at once.", minimum=0)
+    max_outage_ms: int = setting(600_000, "How long items wait for a host that has gone down.", minimum=0)
+    blocked_when: BlockedWhenSettings = setting(
+        BlockedWhenSettings(), "How to know a site's own block page, besides the well-known ones."
+    )
+    session: SessionSettings = setting(SessionSettings(), "How to log in, and how to know that it has ended.")
     timeout_ms: int = setting(30_000, "The time allowed for a whole response.", minimum=1)
     max_bytes: int = setting(32 * 1024 * 1024, "The largest response, once decoded.", minimum=1)
     robots: bool = setting(True, "Obey robots.txt and its Crawl-delay.")

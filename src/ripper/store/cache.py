@@ -6,6 +6,7 @@ This is only the storage. `fetch/cache_policy.py` decides what is stored and whe
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from ripper.store.response_table import SCHEMA, ResponseTable, compress, keep_pr
 class Cache:
     def __init__(self, folder: Path, secrets: Secrets, *, read_only: bool = False) -> None:
         self._path = path = folder / "cache.sqlite"
+        self._secrets = secrets
         with writing(path):
             if not read_only:
                 keep_private(path)
@@ -35,6 +37,13 @@ class Cache:
         self._responses.put(url, variant, response, compress([response.body])[0], time.time())
         with writing(self._path):
             self._connection.commit()  # at once, since an open transaction would lock other runs out
+
+    def evict(self, urls: Iterable[str]) -> None:
+        """Remove the successes and redirects of these URLs, under every variant."""
+        rows = [(self._secrets.redact(url),) for url in urls]
+        with writing(self._path):
+            self._connection.executemany("DELETE FROM replies WHERE url = ? AND status < 400", rows)
+            self._connection.commit()
 
     def close(self) -> None:
         self._connection.close()

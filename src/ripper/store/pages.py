@@ -7,7 +7,7 @@ what it holds. Reports and repair read the pages of past runs from it.
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import astuple
 from pathlib import Path
@@ -20,6 +20,8 @@ from ripper.store.response_table import SCHEMA, ResponseTable, compress, keep_pr
 
 RETRIED = "retried"  # the mark of a run whose failures have been forgotten
 SENT = "sent "  # begins the mark of work that has acted on a site
+# These marks are followed by a URL: a failed item read it, and it has since been dropped for a retry.
+_DISTRUSTED, _DROPPED = "distrusted ", "dropped "
 
 BATCH_BYTES = 1_000_000  # compressing and inserting are quicker for many responses in a row
 _HASH_SLOTS = 1 << 22
@@ -113,11 +115,39 @@ class PageStore:
         )
         return ((fetched_at, bool(failed)) for fetched_at, failed in rows)
 
-    def forget_failures(self) -> None:
-        """Drop failures and error statuses, so that they are requested again."""
+    def good_page(self, origin: str) -> str | None:
+        """The URL of any page that `origin` has given to a plain request of this run."""
         self._write_batch()
+        row = self._connection.execute(
+            "SELECT url FROM replies WHERE url >= ?1 || '/' AND url < ?1 || '0' AND status = 200 "
+            "AND variant IN ('', 'rendered') AND failure IS NULL AND NOT cached",
+            (origin,),
+        ).fetchone()
+        return self._secrets.restore(row[0]) if row else None
+
+    def distrust(self, urls: Iterable[str]) -> None:
+        """Note that an item failed after reading these URLs. Their responses stay, for a replay."""
+        for url in urls:
+            self.mark(_DISTRUSTED + self._secrets.redact(url))
+
+    def was_retried(self, url: str) -> bool:
+        """Whether `forget_failures` has dropped this URL because a failed item read it."""
+        return self.is_marked(_DROPPED + self._secrets.redact(url))
+
+    def forget_failures(self) -> None:
+        """Drop failures, error statuses and all that failed items read, so that they are requested again."""
+        self._write_batch()
+        marks = (len(_DISTRUSTED) + 1, f"{_DISTRUSTED}*")
         with writing(self.path):
-            self._connection.execute("DELETE FROM replies WHERE failure IS NOT NULL OR status >= 400")
+            self._connection.execute(
+                "DELETE FROM replies WHERE failure IS NOT NULL OR status >= 400 "
+                "OR url IN (SELECT substr(name, ?) FROM marks WHERE name GLOB ?)",
+                marks,
+            )
+            self._connection.execute(
+                "UPDATE OR REPLACE marks SET name = ? || substr(name, ?) WHERE name GLOB ?",
+                (_DROPPED, *marks),
+            )
             self._connection.execute("DELETE FROM marks WHERE name LIKE ?", (f"{SENT}%",))
             self.mark(RETRIED)
             self._connection.commit()

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode
 
+from ripper.engine.reads import note_read
 from ripper.errors import NodeError
 from ripper.fetch.scheduler import Scheduler
 from ripper.http.response import Response
@@ -31,7 +32,9 @@ class StoredAnswers:
 
     async def lookup(self, query: Mapping[str, str]) -> dict[str, Any] | NodeError | None:
         """The stored answer, or None if it must be fetched. With the network off, that is an error."""
-        response = await self._scheduler.lookup(self._key(query))
+        key = self._key(query)
+        note_read(key)
+        response = await self._scheduler.lookup(key)
         if response is None:
             return None
         if response.failure:

@@ -12,7 +12,7 @@ from itertools import islice
 
 import anyio
 
-from ripper.engine.deadline import queueing
+from ripper.engine.deadline import Limits, current_limits, on_behalf_of, queueing
 from ripper.errors import NodeError
 from ripper.wiki.batch import Answer
 
@@ -27,6 +27,7 @@ class _PendingTitle:
     def __init__(self) -> None:
         self.sent = anyio.Event()
         self.answered = anyio.Event()
+        self.limits: Limits = ()  # of the items that wait for it
         self.answer: Answer | Exception = NodeError("the run ended before this title was fetched")
 
 
@@ -70,6 +71,7 @@ class Batcher:
             if stored is not None:
                 return stored
             pending = self._enqueue(title)
+        pending.limits += current_limits()
         with queueing():
             await pending.sent.wait()
         await pending.answered.wait()
@@ -93,7 +95,8 @@ class Batcher:
                 pending.sent.set()
             answers: Mapping[str, Answer | Exception]
             try:
-                answers = await self._fetch(list(batch))
+                with on_behalf_of(tuple(limit for each in batch.values() for limit in each.limits)):
+                    answers = await self._fetch(list(batch))
             except Exception as error:  # such as a full disk; each waiting item raises it
                 answers = dict.fromkeys(batch, error)
             for title, pending in batch.items():

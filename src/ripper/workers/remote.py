@@ -22,18 +22,17 @@ from ripper.http.response import Response
 from ripper.store.spool import Spool
 from ripper.workers.rpc import Handlers, RpcConnection
 
-_SLOT_CALLS = ("acquire", "retry", "defer")  # these may grant a slot, so their answers carry the time
+_SLOT_CALLS = (
+    "acquire",
+    "retry",
+    "defer",
+    "conclude",
+)  # these may grant a slot, so their answers carry the time
 _REQUEST_CALLS = (*_SLOT_CALLS, "claim", "complete", "release")  # these take a request's id first
 _OTHER_CALLS = (
-    "admit",
-    "refusal",
-    "sitemaps",
-    "lookup",
-    "store",
-    "cookies",
-    "set_cookies",
-    "note_sent",
-    "has_sent",
+    *("admit", "refusal", "sitemaps", "lookup", "store", "cookies", "set_cookies"),
+    *("distrust", "store_refusal", "report_rendered", "seconds_since_trouble"),
+    *("add_login_page", "session_generation", "renew_session", "note_sent", "has_sent"),
 )
 _SPOOL_CALLS = ("append", "discard")
 
@@ -98,15 +97,25 @@ async def remote_scheduler(connection: RpcConnection) -> Scheduler:
         return cast(Response | Slot, answer)
 
     async def acquire(request_id: bytes, request: Request) -> Response | Slot:
-        if request.body or request.may_redirect:  # the scheduler reads neither, and a function may not pickle
-            request = replace(request, body=None, may_redirect=None)
-        return await fresh_slot("acquire", request_id, request)
+        return await fresh_slot("acquire", request_id, _portable(request))
+
+    async def call_about(name: str, request: Request, *arguments: Any) -> None:
+        await connection.call(f"scheduler.{name}", _portable(request), *arguments)
 
     calls: dict[str, object] = {
         name: partial(connection.call, f"scheduler.{name}") for name in (*_REQUEST_CALLS, *_OTHER_CALLS)
     }
-    calls |= {"acquire": acquire, "retry": partial(fresh_slot, "retry")}
+    calls |= {name: partial(fresh_slot, name) for name in ("retry", "conclude")}
+    calls |= {name: partial(call_about, name) for name in ("store_refusal", "report_rendered")}
+    calls["acquire"] = acquire
     return cast(Scheduler, SimpleNamespace(replaying=replaying, **calls))
+
+
+def _portable(request: Request) -> Request:
+    """`request` without its function, which may not pickle. The body stays if a probe may repeat it."""
+    if request.may_redirect or (request.body and not request.repeatable):
+        return replace(request, body=request.body if request.repeatable else None, may_redirect=None)
+    return request
 
 
 def remote_spool(connection: RpcConnection) -> Spool:

@@ -113,6 +113,8 @@ class _PlacementTally:
     def update_report(self, progress: Progress) -> None:
         """Replace the report's fields with new objects, since the server's thread may be reading the old."""
         counts = {key: getattr(progress, key) for key in ("succeeded", "failed", "records", "requests")}
+        if progress.hosts_down:
+            counts["waitingFor"] = list(progress.hosts_down)
         self._report.progress = counts | {"done": progress.outer_done, "total": progress.outer_total}
         self._report.pages = [{"url": url} for url in islice(self._pages, PAGES_IN_JOB)]
         self._report.steps = [
