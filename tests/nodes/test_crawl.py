@@ -282,3 +282,20 @@ def test_xhtml_an_empty_query_and_half_a_page(crawl):
 def test_a_sitemap_whose_server_is_down_is_a_failure(crawl):
     with Site({"/": page("home"), "/sitemap.xml": page("", status=500)}) as site:
         assert crawl(site, sitemaps=True).failed == {"/sitemap.xml": "http"}
+
+
+@pytest.mark.parametrize("entry", [DISCOVER, STREAM], ids=["discover", "stream"])
+def test_the_links_of_a_page_that_missed_expect_once_are_followed(tmp_path, entry):
+    body = chain(PAGE.name, ("html:fetch", {"expect": "h1"}))
+    routes = {"/": page("/", "/a", body="<h1>0</h1>"), "/b": "<h1>2</h1>"}
+    with Site({**routes, "/a": [page("Wait"), page("/a", "/b", body="<h1>1</h1>")]}) as site:
+        ran = run_graph(tmp_path, entry, body, settings={"crawler": {"startUrls": [site.url()]}})
+    assert (ran.summary.succeeded, ran.failures, site.paths) == (3, [], ["/", "/a", "/a", "/b"])
+
+
+def test_a_blocked_page_is_reported_even_if_its_item_gets_through(tmp_path):
+    body = chain(PAGE.name, ("html:fetch", {"headers": {"Accept-Language": "de"}}))
+    with Site({"/": page("/", "/a"), "/a": ["<div id=px-captcha></div>", page("/a", "/b")]}) as site:
+        settings = {"crawler": {"startUrls": [site.url()]}, "maxRetries": 0}
+        [failure] = run_graph(tmp_path, STREAM, body, settings=settings).failures
+    assert (failure["item"], failure["kind"]) == (site.url("/a"), "blocked")

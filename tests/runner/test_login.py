@@ -186,3 +186,18 @@ def test_the_browser_waits_for_the_new_login_too(tmp_path, chromium):  # noqa: F
             tmp_path, site, by_form(), steps=steps, paths=PATHS[:5], **chromium.settings
         )
     assert (titles, failures, site.counts["/enter"]) == (PATHS[:5], [], 2)
+
+
+def test_a_cookie_from_the_entry_dag_keeps_cached_pages_apart(tmp_path):
+    def choose(hit):
+        return page("Chosen", headers={"Set-Cookie": f"money={hit.query['c']}"})
+
+    main = [
+        step("choose", "html:fetch", {"url": "/in?c={{input.c}}"}, success="pages"),
+        scatter("pages", "urls", "t:page"),
+    ]
+    with Site({"/in": choose, "*": lambda hit: page(hit.cookies.get("money"))}) as site:
+        for money, paths in (("EUR", ["/0"]), ("USD", ["/0"]), ("EUR", ["/0", "/1"])):
+            settings = {"baseUrl": site.origin, "input": {"c": money}, "cache": {"dir": str(tmp_path / "c")}}
+            records, _ = run_pages(tmp_path, paths, READ, settings=settings, main=main)
+            assert records == [{"title": money}] * len(paths)

@@ -77,7 +77,14 @@ class Frontier:
     page's several URLs, the one taken then is taken again, since items and stored pages are known by it.
     """
 
-    def __init__(self, crawler: Mapping[str, Any], earlier: Sequence[SeenLink] = ()) -> None:
+    def __init__(
+        self,
+        crawler: Mapping[str, Any],
+        earlier: Sequence[SeenLink] = (),
+        *,
+        items_share_responses: bool = True,
+    ) -> None:
+        self._items_share_responses = items_share_responses
         self.skips_repeats: bool = crawler.get("skipRepeats", True)
         self.scope = Scope(crawler)
         self.max_pages: int | None = crawler.get("maxPages")
@@ -281,10 +288,16 @@ class Frontier:
         self.add([repeat.original], link.referrer or url, link.depth)
 
     def _fail(self, link: Link, error: FetchError) -> None:
-        """Report a link that failed to load. A target is collected instead, and its item reports it."""
-        if not link.target:
+        """Report a link that failed to load. A target is collected instead, and its item reports it.
+
+        An item that sends a request of its own may get past a block, while the page's links are still lost.
+        """
+        loses_links = (
+            link.followed and error.kind in ("blocked", "session") and not self._items_share_responses
+        )
+        if not link.target or loses_links:
             self._update.failed.append((link, error))
-        elif not self.is_processed(link):
+        if link.target and not self.is_processed(link):
             self._processed[identity(link.url)] = True
             self._collect(link.url, None)
 

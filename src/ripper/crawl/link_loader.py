@@ -18,8 +18,8 @@ from ripper.http.request import Request
 from ripper.http.response import FetchError, Response
 from ripper.page import Page
 
-# Takes a URL, its referrer, and a test of whether a redirect may be followed.
-Render = Callable[[str, str | None, Callable[[str], bool]], Awaitable[Page]]
+# Takes a URL, its referrer, a test of whether a redirect may be followed, and a selector to expect.
+Render = Callable[[str, str | None, Callable[[str], bool], str | None], Awaitable[Page]]
 
 
 @dataclass
@@ -32,6 +32,7 @@ class LinkLoader:
     on_sitemap_outage: Callable[[str, FetchError, str | None], Awaitable[None]]  # a retry might get it
     keep_pages: bool  # whether `html:fetch` will reuse the parsed pages
     fetch_targets: bool  # whether a target that is not followed is fetched now, ahead of its item
+    expect: str | None = None  # what the items' fetch expects of a target
     _reader: LinkReader = field(default_factory=LinkReader)
 
     async def load(self, link: Link) -> LinkResult:
@@ -70,6 +71,7 @@ class LinkLoader:
             request = Request(link.url, referrer=link.referrer, pace="crawler", may_redirect=rule)
         else:
             request = Request(link.url, referrer=link.referrer)  # as its item would send it
+        request.expect = self.expect if link.target else None
         response = await self.fetcher.fetch(request)
         return LinkResult(link, response.url, response=response if response.is_html else None)
 
@@ -84,7 +86,9 @@ class LinkLoader:
             result.is_reusable = self.keep_pages and response.source != "cache"
 
     async def _render(self, link: Link, render: Render) -> LinkResult:
-        page = await render(link.url, link.referrer, self._redirect_rule(link))
+        page = await render(
+            link.url, link.referrer, self._redirect_rule(link), self.expect if link.target else None
+        )
         is_html = "html" in page.headers.get("content-type", "html")
         url = (page.url or link.url).partition("#")[0]
         if not is_html:

@@ -80,6 +80,12 @@ _BY_HEADER = {
     "x-vercel-mitigated": "Vercel",
     "x-sucuri-block": "Sucuri",
 }
+# These challenge on a host of their own, where a crawl would not follow.
+_BY_REDIRECT = {
+    "Google": re.compile(r"https?://(\w+\.)?google\.[a-z.]{2,6}/sorry/"),
+    "Radware": re.compile(r"https?://validate\.perfdrive\.com/"),
+    "DataDome": re.compile(r"https?://\w+\.captcha-delivery\.com/"),
+}
 _CLOUDFLARE_TEXT = re.compile(rb"error code: 10(0[5-9]|1[025]|20)\s*")  # its bans, for clients of no browser
 
 
@@ -88,6 +94,8 @@ def blocking_service(response: Response) -> str | None:
     for name, _ in response.headers:
         if name in _BY_HEADER:
             return _BY_HEADER[name]
+    if response.location is not None:
+        return next((name for name, url in _BY_REDIRECT.items() if url.match(response.location)), None)
     body, is_error = response.body, response.status >= 400
     if not body or len(body) > MAX_BYTES:
         return None

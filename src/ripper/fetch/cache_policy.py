@@ -99,9 +99,11 @@ class CachePolicy:
         if variant is None or (request.live_id and not self._replay):
             return None
         response = self._pages.get(identity(request.url), variant)
-        return (
-            response if response and (self.offline or is_reusable(response, request, time.time())) else None
-        )
+        if response is None or self.offline:
+            return response
+        if self._retrying and response.source != "store" and self._pages.is_outdated(identity(request.url)):
+            return None
+        return response if is_reusable(response, request, time.time()) else None
 
     def cached(self, request: Request, variant: str | None) -> tuple[Response | None, Response | None]:
         """The cache's response if it is fresh, and else a stale page to revalidate if it has one.
@@ -115,7 +117,7 @@ class CachePolicy:
             return response or self.missing(request), None
         if response is None or request.live_id or not is_reusable(response, request, time.time()):
             return None, None
-        if self._retrying and (response.status >= 400 or self._pages.was_retried(identity(request.url))):
+        if self._retrying and (response.status >= 400 or self._pages.is_outdated(identity(request.url))):
             return None, None
         if self._ttl is None or time.time() - response.fetched_at < self._ttl:
             return response, None

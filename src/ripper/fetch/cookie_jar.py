@@ -71,6 +71,14 @@ class CookieJar:
             if name == "set-cookie" and (cookie := parse_set_cookie(value, response.url, time.time())):
                 self.put(cookie, by_form=by_form)
 
+    def take_missing_from(self, cached: Response) -> None:
+        """Take those of a cached response's cookies that the run lacks, such as its choice of currency."""
+        for name, value in cached.headers:
+            cookie = parse_set_cookie(value, cached.url, time.time()) if name == "set-cookie" else None
+            if cookie and _key(cookie) not in self._by_domain.get(cookie.domain, ()):
+                self.put(cookie)
+                self._restored[_key(cookie)] = False  # so that a login form is requested without it
+
     def put(self, cookie: Cookie, *, by_form: bool = False) -> None:
         if _expired(cookie, time.time()):
             self._drop(cookie)

@@ -122,7 +122,8 @@ class Scheduler:
         self._api_url = (absolute(settings.api_url or "") or "").partition("?")[0]
         self._hosts: dict[str, HostHealth] = {}
         self._checked_hosts: dict[str, HostHealth] = {}  # those that a request has waited for
-        self._crawled_from: dict[str, list[str]] = {}  # by URL: the links that redirected a crawl to it
+        # By the URL that they led to. A crawl's item begins there, and does not read them itself.
+        self._redirected_from: dict[str, set[str]] = {}
         self._troubled = 0  # requests that wait for a retry, for a host or for a login
         self._trouble_ended = -math.inf
         self._in_flight: dict[bytes, _InFlight] = {}
@@ -195,7 +196,7 @@ class Scheduler:
                 if is_cured:
                     answer = await self._wait_for_slot(entry)
                     return answer
-            if not final.failure and final.status < 400:
+            if not final.failure and final.status < 400 and final.location is None:
                 was_refused = bool(entry.logins or entry.request.logins)
                 self.session.record_success(entry.request, was_refused=was_refused)
             if entry.stale and final.status == 304 and not final.failure:
@@ -364,7 +365,7 @@ class Scheduler:
         """A failed item read these URLs. They leave the cache, and `--retry-failed` requests them again."""
         suspects = list(dict.fromkeys(urls))
         for url in suspects:
-            suspects += self._crawled_from.pop(identity(url), ())
+            suspects += self._redirected_from.pop(identity(url), ())
         self._cache.distrust(suspects)
 
     async def store_refusal(self, request: Request, refusal: Response, /) -> None:
@@ -445,6 +446,8 @@ class Scheduler:
             response = self._mirrors.answer(request.url, request.method)
         if response is None:
             response, entry.stale = self._cache.cached(request, entry.variant)
+            if response is not None:
+                self._jar.take_missing_from(response)
         if response is not None:
             self._save(entry, response)
         return response
@@ -519,8 +522,7 @@ class Scheduler:
         return Response(request.url, failure="session", message=cause, is_session_renewed=True)
 
     def _after_redirect(self, request: Request) -> Request:
-        if request.pace == "crawler":
-            self._crawled_from.setdefault(identity(request.url), []).append(request.history[-1])
+        self._redirected_from.setdefault(identity(request.url), set()).add(request.history[-1])
         # What is stored for a page that doubles as the login form may be from while the session lasted.
         is_suspect = self.session.may_be_login_page(request.url) and request.purpose == "page"
         return replace(request, refresh=True) if is_suspect else request

@@ -19,7 +19,7 @@ from ripper.stepgraph.conversion import FAULTY_STEP, to_dag
 from ripper.stepgraph.model import Step, StepGraph, place
 
 # The kinds of failure that mean that a page could not be loaded.
-_SITE_FAILURES = ("http", "network", "robots", "redirects", "not-text", "too-large")
+_SITE_FAILURES = ("http", "network", "robots", "redirects", "not-text", "too-large", "blocked", "session")
 
 
 @dataclass(frozen=True)

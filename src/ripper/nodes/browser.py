@@ -104,13 +104,17 @@ async def run_step(state: State, context: Context) -> str:
 
 
 async def render_page(
-    context: Context, url: str, referrer: str | None = None, may_redirect: Callable[[str], bool] | None = None
+    context: Context,
+    url: str,
+    referrer: str | None = None,
+    may_redirect: Callable[[str], bool] | None = None,
+    expect: str | None = None,
 ) -> Page:
     """A page for `crawler.render`, at the crawler's pace. Raises FetchError."""
     browser = await browser_of(context)
     from ripper.browser.render import RenderOptions, render
 
-    request = Request(url, referrer=referrer, pace="crawler", may_redirect=may_redirect)
+    request = Request(url, referrer=referrer, pace="crawler", may_redirect=may_redirect, expect=expect)
     return page_of(await render(browser, request, RenderOptions()))
 
 

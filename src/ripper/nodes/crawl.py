@@ -55,7 +55,10 @@ def _new_crawler(
 
         render = partial(render_page, context)
     earlier = context.service(EarlierLinks).read()
-    frontier = Frontier(crawler, earlier)
+    fetch = _items_fetch(context)
+    # If so, an item gets the very response that the crawl got, and both must judge it alike.
+    shares_responses = fetch is not None and fetch.node == ("browser:fetch" if render else "html:fetch")
+    frontier = Frontier(crawler, earlier, items_share_responses=shares_responses)
     loader = LinkLoader(
         context.service(Fetcher),
         frontier.scope,
@@ -64,7 +67,8 @@ def _new_crawler(
         on_bad_sitemap,
         context.report_failure,
         keep_pages,
-        fetch_targets=frontier.skips_repeats and _items_fetch_plainly(context),
+        fetch_targets=frontier.skips_repeats and fetch is not None and fetch.node == "html:fetch",
+        expect=(fetch.config or {}).get("expect") if fetch and shares_responses else None,
     )
     per_host = context.settings.crawler.concurrency or context.settings.concurrency
     repeats = RepeatFinder(frontier, loader) if frontier.skips_repeats else None
@@ -72,10 +76,11 @@ def _new_crawler(
     return Crawler(frontier, loader, on_update, per_host=per_host, sitemaps=sitemaps, repeats=repeats)
 
 
-def _items_fetch_plainly(context: Context) -> bool:
-    """Whether the crawl leads straight to a scatter whose items begin with a plain GET of their URL.
+def _items_fetch(context: Context) -> SingleNode | None:
+    """The placement with which items begin, if the crawl leads straight to a scatter that fetches its URLs.
 
-    The crawl can then send that request itself at no cost, because the item gets the stored response.
+    If that is a plain `html:fetch`, the crawl can send the request itself at no cost, because the item gets
+    the stored response.
     """
     here = context.dag.placements[context.placement]
     successors = [
@@ -85,17 +90,18 @@ def _items_fetch_plainly(context: Context) -> bool:
         if (isinstance(each, SingleNode) and each is here and each.node == "crawl:stream")
         or (isinstance(each, EmbeddedDAGNode) and each.dag == context.dag.name == "crawl:discover")
     ]
-    return bool(successors) and all(_fetches_plainly(each, context.dags) for each in successors)
+    fetches = [_plain_fetch(each, context.dags) for each in successors]
+    return fetches[0] if fetches and all(each == fetches[0] for each in fetches) else None
 
 
-def _fetches_plainly(scatter: object, dags: Mapping[str, DAG]) -> bool:
+def _plain_fetch(scatter: object, dags: Mapping[str, DAG]) -> SingleNode | None:
     if not isinstance(scatter, ScatterNode) or scatter.body.dag is None:
-        return False
+        return None
     body = dags[scatter.body.dag]
     first = body.placements[body.entrypoint]
-    if not isinstance(first, SingleNode):
-        return False
-    return first.node == "html:fetch" and set(first.config or ()) <= {"expect"}
+    if not isinstance(first, SingleNode) or first.node not in ("html:fetch", "browser:fetch"):
+        return None
+    return first if set(first.config or ()) <= {"expect"} else None
 
 
 def _crawler_in(state: State) -> Crawler:

@@ -97,18 +97,24 @@ class PluginLoader:
         return dispatcher, dag
 
     def try_load(
-        self, entry: Path | str | DAG, others: Sequence[DAG] = (), *, named: Sequence[str] = ()
+        self,
+        entry: Path | str | DAG,
+        others: Sequence[DAG] = (),
+        *,
+        named: Sequence[str] = (),
+        near: Path | None = None,
     ) -> tuple[Dispatcher, DAG | None, list[Fault]]:
         """Like `load`, but returns the faults together with whatever could be loaded.
 
-        `named` are DAGs that the settings refer to, which are looked for as the entry's own are.
+        `named` are DAGs that the settings refer to, which are looked for as the entry's own are. If
+        the entry is no file, documents are looked for beside the document `near`.
         """
         self.register_builtin_nodes(self._dispatcher)
         self._found.update(self._dispatcher.dags)
         dags, self._faults = ([entry], []) if isinstance(entry, DAG) else read_dags(Path(entry))
         if not dags:
             return self._dispatcher, None, self._faults
-        beside = None if isinstance(entry, DAG) else Path(entry)
+        beside = near if isinstance(entry, DAG) else Path(entry)
         for dag in (*dags, *others):
             self._add(dag)
         self._follow_references(beside, named)

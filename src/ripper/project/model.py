@@ -108,8 +108,9 @@ def project_of(
 ) -> Project:
     """The project for loaded settings and a document or DAGs. `out` replaces the task's output folder."""
     loader = PluginLoader(settings.folder)
+    named = [settings.session.dag] if settings.session.dag else []
     dispatcher, dag, faults = loader.try_load(
-        entry, others, named=[settings.session.dag] if settings.session.dag else []
+        entry, others, named=named, near=settings.dag if named else None
     )
     if dag is not None:
         faults += dict.fromkeys(_settings_faults(settings, dispatcher, dag))
@@ -168,6 +169,14 @@ def _session_faults(settings: Settings, dispatcher: Dispatcher, entry: DAG) -> I
         yield Fault(f'"{name}" is the entry DAG.', cure, "session.dag", settings.file)
     else:
         yield from _settings_faults(settings, dispatcher, dispatcher.dags[name])
+        for dag in _reachable(dispatcher, entry):
+            for each in (each for each in dag.nodes if isinstance(each, SingleNode)):
+                for key in ("url", "form", "json", "fields"):
+                    if "{{session." in str((each.config or {}).get(key)):
+                        place, cure = f'placement "{each.name}": {key}', 'Send the token in "headers".'
+                        yield Fault(
+                            "the session's values are filled in only in headers.", cure, place, dag.file
+                        )
 
 
 def _begins_with_crawl(dispatcher: Dispatcher, entry: DAG) -> bool:

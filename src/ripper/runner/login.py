@@ -19,7 +19,7 @@ from ripper.errors import NodeError
 from ripper.fetch.headers import header_fault
 from ripper.fetch.scheduler import Scheduler
 from ripper.fetch.session import PLACEHOLDER
-from ripper.graph.model import DAG, EmbeddedDAGNode, SingleNode
+from ripper.graph.model import DAG, SUCCESS, EmbeddedDAGNode, ScatterNode, SingleNode
 from ripper.nodes.templates import as_text
 from ripper.project.model import Project
 
@@ -88,24 +88,35 @@ def account_of(project: Project) -> str:
     """A name for whoever the run logs in as, which keeps accounts apart in the cache. Empty with no login."""
     settings = project.settings
     if settings.session.dag:
-        steps = list(_own_placements(project, project.dispatcher.dags[settings.session.dag]))
+        steps = [each for _, each in _own_placements(project, project.dispatcher.dags[settings.session.dag])]
     else:
-        steps = [each for each in _own_placements(project, project.entry) if _may_log_in(project, each)]
+        steps = [
+            each for dag, each in _own_placements(project, project.entry) if _may_log_in(project, dag, each)
+        ]
     if not steps:
         return ""
     described = canonical([[(each.node, each.config) for each in steps], dict(settings.input)])
     return blake2b(described, digest_size=6).hexdigest()
 
 
-def _own_placements(project: Project, dag: DAG) -> Iterator[SingleNode]:
+def _own_placements(project: Project, dag: DAG) -> Iterator[tuple[DAG, SingleNode]]:
     """The nodes that run outside any scatter of `dag`."""
     for placement in dag.nodes:
         if isinstance(placement, SingleNode):
-            yield placement
+            yield dag, placement
         elif isinstance(placement, EmbeddedDAGNode):
             yield from _own_placements(project, project.dispatcher.dags[placement.dag])
 
 
-def _may_log_in(project: Project, placement: SingleNode) -> bool:
-    role, config = project.dispatcher.nodes[placement.node].role, placement.config or {}
-    return role == "submit" or (role == "fetch" and ("form" in config or "json" in config))
+def _may_log_in(project: Project, dag: DAG, placement: SingleNode) -> bool:
+    """Whether a placement may be there to get cookies, which then change what later pages show."""
+    node, config = project.dispatcher.nodes[placement.node], placement.config or {}
+    if not node.is_built_in:
+        return bool(project.settings.input and project.settings.secrets.credentials)
+    if node.role != "fetch":
+        return node.role == "submit"
+    after = dag.placements.get(placement.outputs.get(SUCCESS, ""))
+    is_unread = isinstance(after, ScatterNode | EmbeddedDAGNode) or (
+        isinstance(after, SingleNode) and project.dispatcher.nodes[after.node].role in ("fetch", "crawl")
+    )
+    return is_unread or "form" in config or "json" in config

@@ -32,7 +32,8 @@ _FROM_BOTH_FILES = f"""
         SELECT *, first_value(format) OVER (PARTITION BY item, line ORDER BY id) AS first
         {_OF_NAME} AND format != 'json'
     ) WHERE format = first ORDER BY id"""
-_IS_DEAD = "coalesce(json_extract(failure, '$.status') IN (404, 410), 0)"
+_IS_DEAD = """coalesce(json_extract(failure, '$.status') IN (404, 410)
+    AND json_extract(failure, '$.kind') NOT IN ('blocked', 'session'), 0)"""
 
 OutputKind = Literal["records", "files"]
 # A record that goes out in several formats is counted in the one that has the most of its name.

@@ -20,8 +20,8 @@ from ripper.store.response_table import SCHEMA, ResponseTable, compress, keep_pr
 
 RETRIED = "retried"  # the mark of a run whose failures have been forgotten
 SENT = "sent "  # begins the mark of work that has acted on a site
-# These marks are followed by a URL: a failed item read it, and it has since been dropped for a retry.
-_DISTRUSTED, _DROPPED = "distrusted ", "dropped "
+# These marks are followed by a URL: a failed item read it, and failures have been retried since.
+_DISTRUSTED, _OUTDATED = "distrusted ", "outdated "
 
 BATCH_BYTES = 1_000_000  # compressing and inserting are quicker for many responses in a row
 _HASH_SLOTS = 1 << 22
@@ -126,27 +126,22 @@ class PageStore:
         return self._secrets.restore(row[0]) if row else None
 
     def distrust(self, urls: Iterable[str]) -> None:
-        """Note that an item failed after reading these URLs. Their responses stay, for a replay."""
+        """Note that an item failed after reading these URLs. They stay, since other items may share them."""
         for url in urls:
             self.mark(_DISTRUSTED + self._secrets.redact(url))
 
-    def was_retried(self, url: str) -> bool:
-        """Whether `forget_failures` has dropped this URL because a failed item read it."""
-        return self.is_marked(_DROPPED + self._secrets.redact(url))
+    def is_outdated(self, url: str) -> bool:
+        """Whether an item that `forget_failures` has since made to run again failed after reading `url`."""
+        return self.is_marked(_OUTDATED + self._secrets.redact(url))
 
     def forget_failures(self) -> None:
-        """Drop failures, error statuses and all that failed items read, so that they are requested again."""
+        """Drop failures and error statuses, and mark all that failed items read as outdated."""
         self._write_batch()
-        marks = (len(_DISTRUSTED) + 1, f"{_DISTRUSTED}*")
         with writing(self.path):
-            self._connection.execute(
-                "DELETE FROM replies WHERE failure IS NOT NULL OR status >= 400 "
-                "OR url IN (SELECT substr(name, ?) FROM marks WHERE name GLOB ?)",
-                marks,
-            )
+            self._connection.execute("DELETE FROM replies WHERE failure IS NOT NULL OR status >= 400")
             self._connection.execute(
                 "UPDATE OR REPLACE marks SET name = ? || substr(name, ?) WHERE name GLOB ?",
-                (_DROPPED, *marks),
+                (_OUTDATED, len(_DISTRUSTED) + 1, f"{_DISTRUSTED}*"),
             )
             self._connection.execute("DELETE FROM marks WHERE name LIKE ?", (f"{SENT}%",))
             self.mark(RETRIED)
