@@ -52,7 +52,7 @@ def validate(file: Target = flags.DEFAULT_STATE, state: State = None, overrides:
         result(f"{file} is valid: {dag.name}, {counted(len(dag.nodes), 'placement')}.")
         return
     project = project_from(file, state, overrides, None)
-    if faults := list_faults(project.settings):
+    if faults := list_faults(project.settings) + project.start_faults:
         raise InputError(*faults)
     for warning in project.warnings():
         say(f"warning: {warning}")

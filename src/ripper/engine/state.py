@@ -17,7 +17,7 @@ from ripper.errors import NodeError
 from ripper.page import Page
 
 _UNSET: Any = object()
-_PAGE_PATHS = (*Page.FIELDS, "tree", "json")
+PAGE_PATHS = (*Page.FIELDS, "tree", "json")
 
 
 def isolate(value: Any, *, share_tree: bool = False) -> Any:
@@ -146,7 +146,7 @@ class State:
 
 def _child(holder: Any, part: str) -> Any:
     if isinstance(holder, Page):
-        return getattr(holder, part) if part in _PAGE_PATHS else _UNSET
+        return getattr(holder, part) if part in PAGE_PATHS else _UNSET
     if isinstance(holder, Mapping):
         return holder.get(part, _UNSET)
     if isinstance(holder, Sequence) and not isinstance(holder, str) and part.isdecimal():

@@ -21,7 +21,10 @@ from ripper.graph.document import DAGDocument
 from ripper.graph.model import DAG, EmbeddedDAGNode, ScatterNode, SingleNode
 from ripper.jsonfile import read_json
 from ripper.project.credentials import credentials_beyond
+from ripper.project.lists.input_list import url_list
 from ripper.project.loader import PluginLoader, namespace_of
+from ripper.project.state_paths import state_path_faults
+from ripper.schemacheck import shown
 from ripper.settings.model import Settings
 from ripper.settings.overrides import hashes_in
 from ripper.settings.statefile import load_settings
@@ -42,9 +45,9 @@ class Project:
     sources: tuple[Path, ...] = ()  # its plugins' Python files
 
     def __post_init__(self) -> None:
-        secrets = self.settings.secrets.including(
-            credentials_beyond(self.settings, self.dispatcher, self.dags)
-        )
+        login = self.dispatcher.dags.get(self.settings.session.dag or "")
+        dags = [*self.dags, *(_reachable(self.dispatcher, login) if login else ())]
+        secrets = self.settings.secrets.including(credentials_beyond(self.settings, self.dispatcher, dags))
         object.__setattr__(self, "settings", replace(self.settings, secrets=secrets))
 
     @cached_property
@@ -74,6 +77,11 @@ class Project:
         code = [blake2b(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest() for path in self.sources]
         return blake2b(canonical([self._written_documents, settings, code]), digest_size=16).hexdigest()
 
+    @cached_property
+    def start_faults(self) -> list[Fault]:
+        """The mistakes that would spoil every item of a run that starts at the entry DAG."""
+        return [*state_path_faults(self), *_relative_url_faults(self)]
+
     def warnings(self) -> Iterator[str]:
         """Warn if the `reservoir` setting matches no scatter in the documents."""
         intended = self.settings.reservoir
@@ -100,7 +108,11 @@ def load_project(
     if entry is None:
         cure = 'Name the entry document, for example "dag": "dags/crawl.dag.jsonld".'
         raise InputError(Fault('"dag" is not set.', cure, file=settings.file))
-    return project_of(settings, entry, out=out)
+    project = project_of(settings, entry, out=out)
+    # A document that is named apart may be a scatter's body, which gets its state from elsewhere.
+    if dag is None and (faults := project.start_faults):
+        raise InputError(*faults)
+    return project
 
 
 def project_of(
@@ -177,6 +189,29 @@ def _session_faults(settings: Settings, dispatcher: Dispatcher, entry: DAG) -> I
                         yield Fault(
                             "the session's values are filled in only in headers.", cure, place, dag.file
                         )
+
+
+def _relative_url_faults(project: Project) -> Iterator[Fault]:
+    """A fault if `urls` are to be fetched as they are, and none of them is a whole URL."""
+    settings, dispatcher = project.settings, project.dispatcher
+    scatter = project.entry.placements.get(project.entry.entrypoint)
+    if settings.base_url or not isinstance(scatter, ScatterNode) or scatter.source != "urls":
+        return
+    name = scatter.body.node
+    if body := dispatcher.dags.get(scatter.body.dag or ""):
+        first = body.placements.get(body.entrypoint)
+        name = first.node if isinstance(first, SingleNode) and "url" not in (first.config or {}) else None
+    node = dispatcher.nodes.get(name or "")
+    if not (node and node.is_built_in and node.role == "fetch") or scatter.state_mapping.input:
+        return
+    try:
+        urls = url_list(settings)
+        example = None if any("://" in each for each in urls) else next(iter(urls), None)
+    except InputError:  # the run reports a list's faults
+        return
+    if example:
+        cause = f"none of the URLs is whole, such as {shown(example)}."
+        yield Fault(cause, 'Begin them with https://, or set "baseUrl".', file=settings.file)
 
 
 def _begins_with_crawl(dispatcher: Dispatcher, entry: DAG) -> bool:

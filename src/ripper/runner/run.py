@@ -91,6 +91,8 @@ def _check_can_start(project: Project, options: Options) -> None:
         raise InputError(Fault("the limit must be 1 or more.", "Leave it out to run every item.", "--limit"))
     if settings.cluster and not find_spec("distributed"):
         raise missing_extra("cluster", '"cluster"')
+    if project.start_faults:
+        raise InputError(*project.start_faults)
     size = sum(path.stat().st_size for path in (settings.urls_file, settings.items_file) if path)
     if size < LIST_BYTES_CHECKED_FIRST and (faults := list_faults(settings)):
         raise InputError(*faults)
