@@ -2,7 +2,7 @@
 
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.running import chain, over, run_graph
-from tests.support.site import Site
+from tests.support.site import Reply, Site
 
 NUMBERS = [str(n) for n in range(12)]
 ROW = "const row = (n, style = '') => `<p style='margin:0;height:200px;${style}'>${n}</p>`;"
@@ -69,3 +69,18 @@ def test_a_feed_without_an_end_fails_unless_it_is_given_a_number(chromium, tmp_p
     (failure,) = scrolled(chromium, tmp_path / "all", [ENDLESS]).failures
     assert "still growing" in failure["message"]
     assert scrolled(chromium, tmp_path / "some", [ENDLESS], 2).records[0]["rows"] == ["0", "1", "2"]
+
+
+def test_a_request_that_outlasts_settling_is_waited_for(chromium, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("ripper.browser.tab.SETTLE_SECONDS", 0.1)
+    script = (
+        "<body><script>fetch('/data').then(r => r.text()).then(t => document.body.innerHTML = t)</script>"
+    )
+    with Site({"/": script, "/data": Reply("<p>late</p>", delay=1)}) as site:
+        steps = (
+            ("browser:fetch", {"url": site.url()}),
+            ("html:extract", {"fields": {"text": "p"}}),
+            "jsonl:append",
+        )
+        ran = run_graph(tmp_path, chain("t:main", *steps), settings=chromium.settings)
+    assert ran.records == [{"text": "late"}]

@@ -60,6 +60,7 @@ class Browser:
         self.settings = settings
         self.scheduler = scheduler
         self._instance: _Instance | None = None
+        self._long_polls: set[str] = set()
         self._starting = anyio.Lock()
         self._slots: dict[Hashable, anyio.Semaphore] = {}
 
@@ -147,7 +148,7 @@ class Browser:
             )
             await interceptor.start()
             await page.add_init_script(source("timers") + source("popups"))
-        return Tab(page, interceptor)
+        return Tab(page, interceptor, self._long_polls)
 
     @asynccontextmanager
     async def _opening(self) -> AsyncIterator[_Instance]:

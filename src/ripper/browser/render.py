@@ -231,8 +231,8 @@ async def _wait_for_content(tab: Tab, options: RenderOptions, seconds: float) ->
             return f'no element matched "{wait_for}" (waitFor) within {seconds:g} s (timeoutMs)'
     elif wait_for:
         await anyio.sleep(wait_for / 1000)
-    with tab.limit(seconds):
-        await tab.settle()
+    with tab.limit(2 * seconds):
+        await (tab.settle() if wait_for else tab.wait_for_data(seconds))
     try:
         if options.scroll:
             await Scroller(tab, seconds).scroll(options.scroll)

@@ -72,7 +72,8 @@ class Scroller:
             if not await self._tab.settle(self._wait_at_screen):
                 self._wait_at_screen = RESTLESS_SECONDS
             move = await self._one_screen(box)
-        await self._tab.settle()
+        with self._tab.limit(2 * self._seconds):
+            await self._tab.wait_for_data(self._seconds)
         return first.after > first.before
 
     async def _one_screen(self, box: int) -> _Move | None:

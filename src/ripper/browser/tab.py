@@ -65,7 +65,9 @@ def failure_of(url: str, response: Response) -> FetchError:
 class Tab:
     """A Playwright page and the interceptor of its requests. It accepts dialogs and closes popups."""
 
-    def __init__(self, page: Page, interceptor: RequestInterceptor) -> None:
+    def __init__(self, page: Page, interceptor: RequestInterceptor, long_polls: set[str]) -> None:
+        """`long_polls` is shared by a run's tabs: the URLs, less their queries, that are not waited for."""
+        self._long_polls = long_polls
         self.page = page
         self.interceptor = interceptor
         self.loads = 0
@@ -182,6 +184,23 @@ class Tab:
         await self.ready()
         return not limit.cancelled_caught
 
+    async def wait_for_data(self, seconds: float) -> None:
+        """As `settle`, but wait up to `seconds` more for a slow request, which may bring the page's content.
+
+        One that does not end, or that is at once made again, is a long poll, and is not waited for again.
+        """
+        if await self.settle(SETTLE_SECONDS):
+            return
+        slow = {each for each in self._requests if _endpoint(each) not in self._long_polls}
+        if not slow:
+            return
+        with anyio.move_on_after(seconds):
+            while slow & self._requests and not self.is_lost:
+                await anyio.sleep(POLL_SECONDS)
+        if not slow <= self._requests:
+            await self.settle()
+        self._long_polls |= set(map(_endpoint, slow)) & set(map(_endpoint, self._requests))
+
     async def is_busy(self) -> bool:
         """Watch the page for `QUIET_MS`, and say whether it changed or has a request or timer pending."""
         made = self._requests_made
@@ -236,6 +255,10 @@ class Tab:
             self.is_lost = True
             await self.interceptor.cancel_and_wait()
             await self.page.close()
+
+
+def _endpoint(request: PageRequest) -> str:
+    return request.url.partition("?")[0]
 
 
 def _with_cause(response: Response, error: Error) -> Response:

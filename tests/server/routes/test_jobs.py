@@ -75,6 +75,17 @@ def test_input_fills_the_request_and_never_reads_the_environment(tmp_path, site,
     assert "s3cret" not in shown
 
 
+def test_a_credential_is_kept_nowhere_once_its_job_has_ended(tmp_path, site):
+    url = site.url("/find?q={{input.q}}&t={{input.login.token}}")
+    put_lookup(tmp_path, "shop", url, input={"q": "tea", "login": {"token": "typed-t0ken"}})
+    with served(tmp_path) as api:
+        job = api.run("shop", login={"token": "given-t0ken"})
+        shown = json.dumps(job) + api.get("/services").text
+        kept = b"".join(each.read_bytes() for each in (tmp_path / ".jobs").rglob("*") if each.is_file())
+    assert (job["status"], site.hits[0].query["t"]) == ("completed", "given-t0ken")
+    assert b"t0ken" not in shown.encode() + kept
+
+
 def test_a_run_that_fails_fails_its_job(tmp_path, site):
     put_lookup(tmp_path, "shop", site.url("/gone"))
     with served(tmp_path) as api:

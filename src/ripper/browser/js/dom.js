@@ -12,7 +12,8 @@ async (elements, [operation, ...args]) => {
       const kept = /^(?:pre|break)/.test(whiteSpace);
       if (element.localName === "br") return kept ? "\n" : BREAK;
       let text = "";
-      for (const child of element.childNodes) {
+      const slotted = element.assignedNodes?.() ?? [];
+      for (const child of slotted.length ? slotted : (element.shadowRoot ?? element).childNodes) {
         if (child.nodeType === 3) text += kept ? child.data : child.data.replace(/\s+/g, BREAK);
         else if (child.nodeType === 1 && !UNREAD.has(child.localName)) text += read(child);
       }
