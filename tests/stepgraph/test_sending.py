@@ -60,3 +60,22 @@ def test_a_resumed_graph_repeats_a_login_but_not_an_order(chromium, tmp_path, fi
             running.run_graph(tmp_path, *dags, nodes=[stop_once], settings=chromium.settings)
         ran = running.run_graph(tmp_path, *dags, nodes=[stop_once], settings=chromium.settings)
     assert (ran.summary["run"], site.counts["/order"], results) == (1, posts, ["Thanks", "Thanks"])
+
+
+def test_a_session_graph_logs_in_whatever_it_has_sent(chromium, tmp_path):  # noqa: F811
+    tries = []
+
+    @node("t:stop", ports=("success",))
+    def stop_once(state, context):
+        tries.append(1)
+        if len(tries) == 1:
+            raise RunError("stopped")
+        return "success"
+
+    with Site({"/": FORM.format("text"), "/order": "<h1>Welcome</h1>"}) as site:
+        dags = running.chain("t:main", stop_once), to_dag(parse_step_graph(service(site.url(), *STEPS)))
+        settings = {"session": {"dag": "test:graph"}, **chromium.settings}
+        with pytest.raises(RunError, match="stopped"):
+            running.run_graph(tmp_path, *dags, nodes=[stop_once], settings=settings)
+        ran = running.run_graph(tmp_path, *dags, nodes=[stop_once], settings=settings)
+    assert (ran.exit_code, site.counts["/order"]) == (0, 2)

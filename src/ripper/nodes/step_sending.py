@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ripper.engine.context import Context
+from ripper.fetch.session import is_logging_in
 from ripper.nodes.fetching import live_ids
 
 if TYPE_CHECKING:
@@ -19,10 +20,6 @@ NOT_RUN_AGAIN = (
 )
 
 
-class _Begun(set[str]):
-    """The executions outside any scatter that this process has begun."""
-
-
 class Sending:
     """What one execution of a step graph has sent."""
 
@@ -31,21 +28,17 @@ class Sending:
         self.was_interrupted = False  # it sent something before the run or its worker last started
         self._scheduler = scheduler
         self._id = live_ids(context).next_id("GRAPH", context.dag.name, b"")
-        self._begun = context.local(_Begun, scope="run") if context.item is None else None
-        self._is_stored = False
+        self._is_in_entry_dag = context.item is None
+        self._needs_storing = not is_logging_in()  # `session.dag` is meant to run again and again
 
     async def look_back(self) -> None:
-        """Set `was_interrupted`. A graph that this very process runs again, as a login, is meant to."""
-        if self._begun is not None:
-            if self._id in self._begun:
-                return
-            self._begun.add(self._id)
-        self.was_interrupted = await self._scheduler.has_sent(self._id)
+        """Set `was_interrupted`."""
+        self.was_interrupted = self._needs_storing and await self._scheduler.has_sent(self._id)
 
     async def note(self, request: str, is_login: bool) -> None:
         """Called before each request that may change something. `is_login` if a password was just typed."""
         self.first = self.first or request
         # A resumed run must log in again, since the site may have ended its session.
-        if not self._is_stored and not (is_login and self._begun is not None):
+        if self._needs_storing and not (is_login and self._is_in_entry_dag):
             await self._scheduler.note_sent(self._id)
-            self._is_stored = True
+            self._needs_storing = False
