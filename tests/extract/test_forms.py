@@ -30,7 +30,8 @@ def sent(html, **fields):
         ("<select name=s multiple><option>a</select>", ""),
         ("<textarea name=t>\n<b> x</textarea>", "t=<b> x"),
         ("<button name=go value=1></button><input type=submit name=cancel value=2>", "go=1"),
-        ("<input type=image name=map>", "map.x=0&map.y=0"),
+        ("<input type=image name=map value=v>", "map.x=0&map.y=0"),
+        ("<input type=submit name=go>", "go=Submit"),
         ("<template><input name=a></template><input name=b form=other>", ""),
     ],
 )
@@ -42,6 +43,23 @@ def test_controls_outside_the_element_can_belong_to_it():
     assert sent("<input name=a form=f><form id=f><input name=b></form><input name=c>") == "a=&b="
     rows = "<tr><td><input name=a></td></tr></form><form><tr><td><input name=b></td></tr></form>"
     assert sent(f"<table><form>{rows}</table>") == "a="
+
+
+@pytest.mark.parametrize(
+    ("html", "entries"),
+    [
+        ("<div><form><input name=a></div><div><input name=b></form></div><input name=c>", "a=&b="),
+        ("<table><form><tr><td><input name=a></tr><input name=b></table><input name=c></form>", "b=&a=&c="),
+        (
+            "<div><form></div><!-- </form> --><input name=a value='</form>'></FORM ><input name=b>",
+            "a=</form>",
+        ),
+        ("<div><form></div><form><input name=a></form><form><input name=b></form>", "a="),
+        ("<form><div></form><input name=a></div><input name=b>", "a="),
+    ],
+)
+def test_a_badly_nested_form_sends_what_chromium_does(html, entries):
+    assert sent(html) == entries
 
 
 @pytest.mark.parametrize(
@@ -58,6 +76,11 @@ def test_controls_outside_the_element_can_belong_to_it():
         ),
         ("<select name=s><option value=1>One<option value=2>Two</select>", {"s": ["Two"]}, "s=2"),
         ("<button name=save></button><button name=find value=1></button>", {"find": ["1"]}, "find=1"),
+        ("<button name=save></button><button name=find value=1></button>", {"find": ["true"]}, "find=1"),
+        ("<input type=image name=a><input type=image name=b>", {"b.y": ["6"]}, "b.x=0&b.y=6"),
+        ("<input type=submit name=a><input type=image name=b>", {"b": ["true"]}, "b.x=0&b.y=0"),
+        ("<input type=submit name=a><input type=image>", {"x": ["1"], "y": ["2"]}, "x=1&y=2"),
+        ("<input type=submit name=search>", {"__EVENTTARGET": ["pager"]}, "__EVENTTARGET=pager"),
     ],
 )
 def test_fields_fill_the_form_as_a_user_would(inside, fields, entries):

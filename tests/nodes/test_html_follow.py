@@ -97,3 +97,74 @@ def test_a_next_page_on_another_origin_gets_no_body_and_no_credential(tmp_path, 
     assert [each["n"] for each in records] == ["1", "2"]
     assert "sesame" in repr(site.hits)
     assert "sesame" not in repr(other.log)
+
+
+def listed(tmp_path, site, follow, *others, each="p", field=None):
+    """The rows of the list at /0. `others` replace the fetch that `next` leads to."""
+    nodes = [*paging({}, follow), *others]
+    nodes[1]["config"] = {"each": each, "fields": {"n": field or {}, "url": {"from": "page.url"}}}
+    nodes[3]["outputs"]["next"] = others[0]["name"] if others else "fetch"
+    records, failures = run_pages(tmp_path, [site.url("/0")], nodes)
+    assert failures == []
+    return "".join(each["n"] for each in records)
+
+
+@pytest.mark.parametrize(
+    ("pages", "beyond", "rows"),
+    [
+        (["a", "b", "c"], lambda number: 2, "abc"),
+        (["ab", "cd", "ef"], lambda number: number % 3, "abcdef"),
+        (["ab", "ab", "ab", "c", "c", "d"], lambda number: 5, "abababccd"),
+    ],
+)
+def test_a_list_ends_where_its_pages_only_repeat(tmp_path, pages, beyond, rows):
+    def listing(hit):
+        number = int(hit.path[1:])
+        shown = pages[number if number < len(pages) else beyond(number)]
+        advert = hit.at if len(shown) > 1 else ""
+        return f"{advert}<a href=/{number + 1}>{number + 1}</a>" + "".join(f"<p>{row}" for row in shown)
+
+    with Site({"*": listing}) as site:
+        assert listed(tmp_path, site, {"css": "a"}) == rows
+    assert len(site.hits) == len(pages) + 3
+
+
+def test_equal_records_from_different_rows_are_all_written(tmp_path):
+    def listing(hit):
+        number = int(hit.path[1:])
+        return f"<p>x</p><img src=/item{number}.png>" + f"<a href=/{number + 1}>Next</a>" * (number < 5)
+
+    with Site({"*": listing}) as site:
+        assert listed(tmp_path, site, {"css": "a"}) == "x" * 6
+
+
+def test_an_api_goes_on_past_empty_pages_and_ends_where_its_last_page_repeats(tmp_path):
+    def api(hit):
+        number = int(hit.path[1:])
+        return {"rows": [{"n": "a"}] if number > 24 else [], "next": f"/{number + 1}"}
+
+    nodes = paging({}, {"jmespath": "next"})
+    nodes[1]["config"] = {"each": {"jmespath": "rows"}, "fields": {"n": {"jmespath": "n"}}}
+    nodes[1]["outputs"]["empty"] = "more"
+    with Site({"*": api}) as site:
+        assert run_pages(tmp_path, [site.url("/0")], nodes) == ([{"n": "a"}], [])
+
+
+BY_HAND = (
+    {"css": "a", "attr": "href", "regex": "'(.+?)'", "into": "target"},
+    step("post", "html:submit", {"fields": {"__EVENTTARGET": "{{target}}"}}, success="extract"),
+)
+
+
+@pytest.mark.parametrize("how", [({"css": "a"},), BY_HAND])
+@pytest.mark.parametrize("last_link", [False, True])
+def test_a_postback_leads_through_every_page(tmp_path, how, last_link):
+    def listing(hit):
+        is_next = hit.form.get("__EVENTTARGET") == "grid$next" and "search" not in hit.form
+        number = min(int(hit.form["__VIEWSTATE"].partition("-")[0]) + 1, 3) if is_next else 0
+        link = "<a href=\"javascript:__doPostBack('grid$next','')\">Next</a>" * (number < 3 or last_link)
+        state = f"<input type=hidden name=__VIEWSTATE value={number}-{hit.nth}>"
+        return f"<form method=post>{state}<input type=submit name=search><p>{number}</p>{link}</form>"
+
+    with Site({"/0": listing}) as site:
+        assert listed(tmp_path, site, *how) == "0123"

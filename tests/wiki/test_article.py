@@ -40,6 +40,19 @@ def fields(wikitext, template="Info box"):
         ("{{plainlist|\n* A\n* B}}", "A\nB"),
         ("\n* A\n** B\n", "A\nB"),
         ("{{lang|fr|Lutin}}", "Lutin"),
+        ("{{convert|5|kg|lb|0}}, {{cvt|1,200|m|0}}, {{convert|-3.5|C|F K}}", "5 kg, 1,200 m, -3.5 C"),
+        ("{{convert|5|ft|11|in|cm|1}}; {{convert|5|to|7|kg|lb}}", "5 ft 11 in; 5 to 7 kg"),
+        ("{{convert|2|-|3|m|ft}}; {{convert|2|x|3|m|0}}", "2–3 m; 2 × 3 m"),
+        ("{{frac|1|2}}, {{frac|3|1|4}}, {{val|5|1|u=kg}}", "1/2, 3 1/4, 5±1 kg"),
+        ("{{coord|51|30|N|0|7|W|type:city}}; {{coord|51.5|-0.1|display=title}}", "51°30′N 0°7′W; 51.5, -0.1"),
+        ("{{color|red|hot}} {{abbr|kg|kilogram}} {{US$|5|2010}} {{lang|2=Lutin|1=fr}}", "hot kg US$5 Lutin"),
+        ("{{flagicon|Peru}} [[Peru]]", "Peru"),
+        ("{{flagicon|Peru}}", "Peru"),
+        ("{{birth year and age|1815|12}}", "1815-12"),
+        ("<small>never closed", "never closed"),
+        ("never opened</span>", "never opened"),
+        ("{{ubl|<b>A|B</b>}}<ref>x|y</ref>", "A\nB"),
+        ("<ul><li>A<li>B</ul><nowiki><b>|</nowiki>", "A\nB\n<b>|"),
         ("{{Fire}}", "Fire"),
         ("{{Stats|hp=4|mp=2}}", "hp: 4, mp: 2"),
         ("a{{!}}b", "a|b"),
@@ -57,6 +70,19 @@ def fields(wikitext, template="Info box"):
 )
 def test_a_field_is_what_a_reader_sees(written, read):
     assert fields(f"{{{{Info box|value={written}|next=1}}}}") == {"title": "Imp", "value": read, "next": "1"}
+
+
+@pytest.mark.parametrize(
+    "wikitext",
+    [
+        "{{Info box\n|a=<small>1\n|b=2</small>\n|c=3\n}}",
+        '{{Info box|a=<div style="color:{{tint}}"><B>1|b=2</b>|c=3</div>}}',
+        "{{Info box|a=1|b=2|c=<center>3}} text </center>",
+        "<div>{{Info box|a=1</div>|b=<li>2|c=3}}",
+    ],
+)
+def test_an_html_tag_does_not_reach_past_its_parameter(wikitext):
+    assert fields(wikitext) == {"title": "Imp", "a": "1", "b": "2", "c": "3"}
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from ripper.engine.lifetime import Factory, Lifetime
-from ripper.engine.protocols import Commit, Effect, Failure, Outcome
+from ripper.engine.protocols import Commit, Effect, Failure, Outcome, Staged
 from ripper.errors import FailureKind, NodeError
 
 if TYPE_CHECKING:
@@ -136,6 +136,11 @@ class Context:
     def service(self, kind: type[T]) -> T:
         """One of the run's services, such as its fetcher."""
         return self._execution.engine.services.get(kind)
+
+    @property
+    def staged(self) -> list[Staged]:
+        """The item's writes since its last commit, from which a built-in node may hold some back."""
+        return self._execution.item.effects
 
     def stage(self, effect: Effect) -> None:
         """Request a write. It happens once, when the item ends or its DAG next loops back."""

@@ -16,5 +16,5 @@ Selector languages: `css`, `xpath` (on the tree in `lxml_mirror`), `jsonquery` a
 Conversions: `text` (with `digits`), `numbers` (with `currencies`, `multipliers` and `stated`), `dates` (with
 `months` and `calendars`), `tables` and `markdown`. Numbers and dates share `locales`.
 
-For other nodes: `next_page` serves `html:follow`, and `forms` serves `html:submit`.
+For other nodes: `next_page` serves `html:follow`, and `forms`, with `form_owners`, serves `html:submit`.
 """

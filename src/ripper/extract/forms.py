@@ -7,18 +7,23 @@ result. No script is run, and no file can be attached.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 from ripper.extract.document import Document, absolute_url, ancestors, closest_ancestor
+from ripper.extract.form_owners import FormOwners
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 Entries = list[tuple[str, str | None]]  # None is a file input with no file chosen
 
+# ASP.NET's `__doPostBack` fills in these two fields, and submits the form by script.
+POSTBACK_TARGET, POSTBACK_ARGUMENT = "__EVENTTARGET", "__EVENTARGUMENT"
+
+_BUTTONS = ("submit", "image")
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 _MULTIPART, _PLAIN, _URLENCODED = "multipart/form-data", "text/plain", "application/x-www-form-urlencoded"
 
@@ -34,28 +39,25 @@ class Submission:
     entries: Entries
 
 
-def form_at(element: LexborNode) -> LexborNode | None:
-    """Return the form that `element` is, is inside, or contains."""
-    if element.tag == "form":
-        return element
-    return closest_ancestor(element, "form") or element.css_first("form")
-
-
 def read_form(document: Document, form: LexborNode, fields: Mapping[str, Sequence[str]]) -> Submission:
     """Return what submitting `form` would send.
 
     `fields` replace the form's own values of those names, and names that the form lacks are added at the
     end. A field that names a button presses it.
     """
-    controls = [each for each in _controls_of(form, document.root) if not _is_disabled(each)]
-    submitter = _submitter([each for each in controls if _kind(each) in ("submit", "image")], fields)
+    controls = [each for each in FormOwners(document).controls_of(form) if not _is_disabled(each)]
+    submitter = _submitter([each for each in controls if _kind(each) in _BUTTONS], fields)
     entries: Entries = []
     unplaced = dict(fields)
     for control in controls:
         name = _attribute(control, "name")
-        if name in fields and _kind(control) != "image":
+        if submitter is not None and control.mem_id == submitter.mem_id:
+            entries += _pressed(control, unplaced)
+        elif _kind(control) in _BUTTONS:
+            continue
+        elif name in fields:
             entries += [(name, value) for value in _chosen(control, controls, unplaced.pop(name, ()))]
-        elif _kind(control) not in ("submit", "image") or (submitter and control.mem_id == submitter.mem_id):
+        else:
             entries += _entries_of(control, controls)
     entries += [(name, value) for name, values in unplaced.items() for value in values]
 
@@ -113,25 +115,6 @@ def _kind(control: LexborNode) -> str:
     return written if control.tag == "input" else control.tag or ""
 
 
-def _controls_of(form: LexborNode, root: LexborNode) -> Iterator[LexborNode]:
-    """Yield the controls that `form` owns, in document order. A `form` attribute overrides nesting."""
-    # A <form> between a table's rows is parsed as empty, yet owns the controls that follow it there.
-    between_rows = form.parent and form.parent.tag in ("table", "tbody", "thead", "tr")
-    table = closest_ancestor(form, "table") if between_rows else None
-    latest = None  # the last form before the element
-    for element in root.css("form, input, button, select, textarea"):
-        if element.tag == "form":
-            latest = element.mem_id
-        elif "form" in element.attributes:
-            if _attribute(element, "form") == (_attribute(form, "id") or None):
-                yield element
-        elif owner := closest_ancestor(element, "form"):
-            if owner.mem_id == form.mem_id:
-                yield element
-        elif table and latest == form.mem_id and table.mem_id in (each.mem_id for each in ancestors(element)):
-            yield element
-
-
 def _is_disabled(control: LexborNode) -> bool:
     inner = control
     for outer in ancestors(control):
@@ -146,10 +129,29 @@ def _is_disabled(control: LexborNode) -> bool:
 
 
 def _submitter(buttons: list[LexborNode], fields: Mapping[str, Sequence[str]]) -> LexborNode | None:
-    """Return the button that `fields` names, or else the one that Enter presses."""
-    named = [each for each in buttons if fields.get(_attribute(each, "name"))]
-    exact = [each for each in named if _attribute(each, "value") in fields[_attribute(each, "name")]]
-    return next(iter(exact or named or buttons), None)
+    """Return the button that `fields` names, or else the one that Enter presses. A postback presses none."""
+    named = [each for each in buttons if any(map(fields.get, _names_of(each)))]
+    exact = [each for each in named if _attribute(each, "value") in fields.get(_attribute(each, "name"), ())]
+    if named or any(fields.get(POSTBACK_TARGET, ())):
+        return next(iter(exact or named), None)
+    return next(iter(buttons), None)
+
+
+def _names_of(button: LexborNode) -> list[str]:
+    """Return the names that can press a button: its own and, for an image, those of its coordinates."""
+    name = _attribute(button, "name")
+    return [name, *(f"{name}.{axis}" if name else axis for axis in "xy" if _kind(button) == "image")]
+
+
+def _pressed(button: LexborNode, unplaced: dict[str, Sequence[str]]) -> Entries:
+    """Return what the pressed button sends, and take the fields that name it out of `unplaced`."""
+    name, *axes = _names_of(button)
+    given = list(unplaced.pop(name, ["true"]))
+    if axes or not name:
+        return [(axis, value) for axis in axes for value in unplaced.pop(axis, ()) or ["0"]]
+    is_unlabelled = button.tag == "input" and "value" not in button.attributes
+    own = "Submit" if is_unlabelled else _attribute(button, "value")
+    return [(name, value) for value in ([own] if given == ["true"] else given)]
 
 
 def _chosen(control: LexborNode, controls: list[LexborNode], values: Sequence[str]) -> list[str]:
@@ -174,8 +176,6 @@ def _chosen(control: LexborNode, controls: list[LexborNode], values: Sequence[st
 def _entries_of(control: LexborNode, controls: list[LexborNode]) -> Entries:
     """Return what a control sends if the user leaves it as it is."""
     name, kind, value = _attribute(control, "name"), _kind(control), _attribute(control, "value")
-    if kind == "image":
-        return [(f"{name}.{axis}" if name else axis, "0") for axis in "xy"]
     if not name or kind in ("button", "reset"):
         return []
     if kind in ("checkbox", "radio"):
@@ -186,7 +186,7 @@ def _entries_of(control: LexborNode, controls: list[LexborNode]) -> Entries:
         return [(name, control.text())]
     if kind == "file":
         return [(name, None)]
-    return [(name, value if kind in ("hidden", "submit") else _NEWLINE.sub("", value))]
+    return [(name, value if kind == "hidden" else _NEWLINE.sub("", value))]
 
 
 def _is_checked(control: LexborNode, controls: list[LexborNode]) -> bool:

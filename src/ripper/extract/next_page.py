@@ -5,15 +5,18 @@ The config is compiled as one field, so it selects in the same way as a field of
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
 from ripper import limits
 from ripper.errors import NodeError
 from ripper.extract.compiler import Checker, state_path
 from ripper.extract.conversion import values_of
 from ripper.extract.document import Document, Element, absolute_url, closest_ancestor
+from ripper.extract.forms import POSTBACK_ARGUMENT, POSTBACK_TARGET
 from ripper.extract.locales import ConversionError
 from ripper.extract.selection import Lookup, select, spread
 from ripper.extract.spec import Field
@@ -21,6 +24,13 @@ from ripper.page import Page
 
 _FIELD_KEYS = ("css", "xpath", "jmespath", "from", "schema", "jsonld", "attr", "regex")
 FOLLOW_KEYS = (*_FIELD_KEYS, "into")
+
+_POSTBACK = re.compile(
+    r"""(?:__doPostBack|WebForm_PostBackOptions)\(\s*\\?['"]([^'"\\]+)\\?['"]\s*,\s*\\?['"]([^'"\\]*)"""
+)
+_DISABLED = re.compile(r"disabled\b", re.IGNORECASE)
+_JSON_VALUE = re.compile(r'[^\s",{}\[\]:](?:[^\s",{}\[\]])*')  # or a word of any other text
+_DIGITS = re.compile(r"\d+")
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,52 @@ def next_value(follow: Follow, page: Page, lookup: Lookup) -> Any:
             if url := _page_url(value, document):
                 return url
     return None
+
+
+def postback_fields(follow: Follow, page: Page, lookup: Lookup) -> dict[str, list[str]] | None:
+    """If the next link is an ASP.NET postback, return the fields that its script would fill in."""
+    document = Document(page)
+    if "PostBack" not in (page.html or "") or not document.is_html:
+        return None
+    for each in spread(select(follow.field.selection, document, document, lookup)):
+        script = each
+        if isinstance(each, Element):
+            link = each.node.css_first("a") or closest_ancestor(each.node, "a") or each.node
+            around = [node for node in (link, link.parent) if node is not None]
+            if any("disabled" in n.attrs or _DISABLED.search(n.attrs.get("class") or "") for n in around):
+                continue
+            script = f"{link.attrs.get('href')} {link.attrs.get('onclick')}"
+        if isinstance(script, str) and (call := _POSTBACK.search(unquote(script))):
+            return {POSTBACK_TARGET: [call[1]], POSTBACK_ARGUMENT: [call[2]]}
+    return None
+
+
+def content_without_pager(page: Page, next_value: Any) -> str:
+    """Return the page's text and addresses, without the links to other pages of its list.
+
+    Those are the links that differ only in their numbers from the page's own URL or the next one.
+    """
+    document = Document(page)
+    pager = {_DIGITS.sub("0", url) for url in (page.url, next_value) if isinstance(url, str)}
+
+    def is_pager(address: str) -> bool:
+        return _DIGITS.sub("0", absolute_url(document.base, address)) in pager
+
+    if page.html is None or not document.is_html:
+        values = (value.replace("\\/", "/") for value in _JSON_VALUE.findall(page.html or ""))
+        others = (each for each in values if not (("/" in each or "?" in each) and is_pager(each)))
+        return "\n".join(each for each in others if each != str(next_value))
+    parts, pager_links = [], set()
+    for node in (page.tree.body or document.root).traverse(include_text=True):
+        if node.is_text_node:
+            if node.parent is not None and node.parent.mem_id not in pager_links:
+                parts.append(node.text(strip=True))
+        elif node.is_element_node and (address := node.attrs.get("href") or node.attrs.get("src")):
+            if node.tag == "a" and is_pager(address):
+                pager_links.add(node.mem_id)
+            else:
+                parts.append(address)
+    return "\n".join(filter(None, parts))
 
 
 def _value_of_element(element: Element, follow: Follow) -> Any:

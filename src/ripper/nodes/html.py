@@ -19,8 +19,9 @@ from ripper.errors import Fault, InputError, NodeError
 from ripper.extract.compiler import compile_spec
 from ripper.extract.css import Css
 from ripper.extract.document import Document, absolute_url
-from ripper.extract.forms import encode_form, form_at, read_form
-from ripper.extract.next_page import Follow, compile_follow, next_value
+from ripper.extract.form_owners import FormOwners
+from ripper.extract.forms import POSTBACK_TARGET, encode_form, read_form
+from ripper.extract.next_page import Follow, compile_follow, next_value, postback_fields
 from ripper.extract.reader import extract
 from ripper.extract.spec import Spec
 from ripper.fetch.session import is_logging_in
@@ -38,6 +39,7 @@ from ripper.nodes.fetching import (
     page_of,
 )
 from ripper.nodes.paging import Target, arrived, choose_target
+from ripper.nodes.repeated_pages import RepeatedPages
 from ripper.nodes.request_config import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.templates import fill, form_pairs
 from ripper.page import Page
@@ -104,7 +106,12 @@ def _request(target: Target, state: State, context: Context) -> Request:
     before = item_requests(context).last_fetch if target.from_page else None
     referrer = before.url if before and before.url != url else None
     request = Request(url, referrer=referrer, trusted=target.trusted)
-    return with_config(request, target, state, context) if context.config else request
+    request = with_config(request, target, state, context) if context.config else request
+    postback = context.local(_Followed, scope="dag").postback if target.is_next else None
+    if postback is None or postback.url != url:
+        return request
+    own = [header for header in request.headers if header[0].lower() not in ("content-type", "origin")]
+    return replace(postback, headers=(*own, *postback.headers))
 
 
 @node("html:extract", role="extract", ports=("success", "empty", "error"), prepare=compile_spec)
@@ -128,33 +135,74 @@ def extract_html(state: State, context: Context) -> str:
 
 @dataclass
 class _Followed:
-    """The URLs and cursors that one execution's loops have reached, so that a cycle of pages ends."""
+    """What one execution's loops have reached, so that a cycle of pages ends."""
 
-    # By the `into` of each `html:follow`, which is None for URLs.
+    # URLs and cursors, by the `into` of each `html:follow`, which is None for URLs.
     by_target: defaultdict[str | None, set[bytes]] = field(default_factory=lambda: defaultdict(set))
+    # By the placement of each `html:follow`.
+    pages: defaultdict[str, RepeatedPages] = field(default_factory=lambda: defaultdict(RepeatedPages))
+    postback: Request | None = None  # how to request the next page, if its link submits a form
 
 
 @node("html:follow", role="follow", ports=("next", "end"), prepare=compile_follow)
 def follow_next(state: State, context: Context) -> str:
     """Set `page.url`, or the cursor at `config.into`, to that of the next page."""
     follow: Follow = context.prepared
-    page = state.page
-    value = next_value(follow, page, state.get)
-    seen = context.local(_Followed, scope="dag").by_target[follow.into]
-    if follow.into:
-        seen.add(encode(state.get(follow.into), orjson.OPT_SORT_KEYS))
-    else:
-        seen.add(encode(absolute_url(page.url, "")))
-        if isinstance(context.item, str) and context.item.startswith(("/", "http://", "https://")):
-            seen.add(encode(absolute_url(page.url, context.item)))  # where it started, before any redirect
-    if value is None or (mark := encode(value, orjson.OPT_SORT_KEYS)) in seen:
+    followed = context.local(_Followed, scope="dag")
+    value = next_value(follow, state.page, state.get)
+    followed.postback = _postback(state, context) if value is None and not follow.into else None
+    if followed.postback:
+        value = followed.postback.url
+    pages = followed.pages[context.placement]
+    has_ended = pages.has_ended(state, context, value) or value is None
+    if has_ended or (_was_reached(value, state, context) and (pages.repeats or not _posts_back(context))):
+        del followed.pages[context.placement]
         return "end"
-    seen.add(mark)
     if follow.into:
         state[follow.into] = value
     else:
         state.page = Page(value)
     return "next"
+
+
+def _was_reached(value: object, state: State, context: Context) -> bool:
+    """Whether the loop has been at this URL or cursor before. From now on it has."""
+    into, url = context.prepared.into, state.page.url
+    seen = context.local(_Followed, scope="dag").by_target[into]
+    if into:
+        seen.add(encode(state.get(into), orjson.OPT_SORT_KEYS))
+    else:
+        seen.add(encode(absolute_url(url, "")))
+        if isinstance(context.item, str) and context.item.startswith(("/", "http://", "https://")):
+            seen.add(encode(absolute_url(url, context.item)))  # where it started, before any redirect
+    mark = encode(value, orjson.OPT_SORT_KEYS)
+    was_reached = mark in seen
+    seen.add(mark)
+    return was_reached
+
+
+def _posts_back(context: Context) -> bool:
+    """Whether the next request carries the page's own form, so that an equal cursor gives another page."""
+    if context.local(_Followed, scope="dag").postback:
+        return True
+    here = context.dag.placements[context.placement]
+    after = context.dag.placements.get(here.outputs.get("next", "")) if isinstance(here, SingleNode) else None
+    if not context.prepared.into or not isinstance(after, SingleNode):
+        return False
+    return context.role_of(after.name) == "submit" or POSTBACK_TARGET in str(after.config)
+
+
+def _postback(state: State, context: Context) -> Request | None:
+    """Return the request that the next link's script would send, if it is an ASP.NET postback."""
+    fields = postback_fields(context.prepared, state.page, state.get)
+    if fields is None:
+        return None
+    form = _fullest_form(state.page, {*fields, "__VIEWSTATE"})
+    if form is None:
+        raise NodeError(
+            f"the next link of {state.page.url} submits a form, but there is none", kind="missing"
+        )
+    return _form_request(state, context, form, fields)
 
 
 _SUBMIT_CONFIG = {
@@ -204,9 +252,12 @@ async def submit_form(state: State, context: Context) -> str:
     if form is None:
         wanted = f'no form that matches "{selectors.form.source}"' if selectors.form else "no form"
         raise NodeError(f"{state.page.url} has {wanted}", kind="missing", status=state.page.status)
-    request, form_url = _form_request(state, context, form), state.page.url
+    request, form_url = _form_request(state, context, form, _filled_fields(state, context)), state.page.url
     is_login = is_logging_in() or (context.item is None and selectors.expect is not None)
-    has_password = form.css_first('input[type="password" i], input[name*="passw" i]') is not None
+    controls = FormOwners(Document(state.page)).controls_of(form)
+    has_password = any(
+        each.css_matches('input[type="password" i], input[name*="passw" i]') for each in controls
+    )
     if is_login and has_password:
         request = replace(request, purpose="login")
     response = await fetch_and_trace(context, live_ids(context).make_live(request))
@@ -239,20 +290,29 @@ def _is_stale(fetched: LastFetch, *, has_form: bool) -> bool:
 
 def _find_form(page: Page, context: Context) -> LexborNode | None:
     """Return the form that `config.form` selects, or else the one with the most of `config.fields`."""
-    root, selector = Document(page).root, context.prepared.form
+    document, selector = Document(page), context.prepared.form
     if selector:
-        return next(filter(None, map(form_at, selector.all(root))), None)
-    names = set(context.config.get("fields", ()))
+        return next(filter(None, map(FormOwners(document).form_at, selector.all(document.root))), None)
+    return _fullest_form(page, set(context.config.get("fields", ())))
+
+
+def _fullest_form(page: Page, names: set[str]) -> LexborNode | None:
+    """Return the form that has the most controls of these names."""
+    owners = FormOwners(Document(page))
 
     def fit(form: LexborNode) -> int:
-        return len(names & {each.attributes.get("name") for each in form.css("[name]")})
+        own = {each.attributes.get("name") for each in owners.controls_of(form)}
+        return sum(name in own or name.removesuffix(".x") in own for name in names)
 
-    return max(root.css("form"), key=fit, default=None)
+    return max(owners.forms, key=fit, default=None)
 
 
-def _form_request(state: State, context: Context, form: LexborNode) -> Request:
+def _filled_fields(state: State, context: Context) -> dict[str, list[str]]:
     filled = fill(context.config.get("fields", {}), state.get)
-    fields = {name: [text for _, text in form_pairs({name: value})] for name, value in filled.items()}
+    return {name: [text for _, text in form_pairs({name: value})] for name, value in filled.items()}
+
+
+def _form_request(state: State, context: Context, form: LexborNode, fields: dict[str, list[str]]) -> Request:
     submission = read_form(Document(state.page), form, fields)
     fetched = _fetch_of(state.page, context)
     labels = (*submission.charsets, fetched.encoding if fetched else "utf-8")

@@ -11,4 +11,5 @@ Fetching:
 Parsing:
 
 - `article` turns wikitext into records, with `plaintext` for the text and `names` for the titles.
+- `open_tags` keeps HTML tags from breaking a template call, and `common_templates` reads the well-known ones.
 """

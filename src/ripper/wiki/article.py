@@ -1,6 +1,6 @@
 """Turns a page's wikitext into records, for `wiki:parse`.
 
-mwparserfromhell parses the wikitext. Templates are read as they are written, and never expanded.
+`open_tags` parses the wikitext. Templates are read as they are written, and never expanded.
 """
 
 from __future__ import annotations
@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import TypedDict
 
-import mwparserfromhell
 from mwparserfromhell import nodes
 
 from ripper.wiki.names import CATEGORY, FILE, MAIN, TEMPLATE, Names, Title
+from ripper.wiki.open_tags import parse
 from ripper.wiki.plaintext import PlainText, is_function, name_of
 
 # A template's own `title` parameter is renamed to this. `title` is the page's, and can be the record's key.
@@ -47,8 +47,7 @@ class Article:
         self._title = title
         self._names = names
         self._plain_text = PlainText(names, title)
-        # With style tags on, one unclosed '' in a field makes the parser give up on the whole infobox.
-        self._code = mwparserfromhell.parse(wikitext, skip_style_tags=True)
+        self._code = parse(wikitext)
         for tag in self._code.filter_tags(matches=lambda tag: str(tag.tag).lower() == "includeonly"):
             tag.contents = ""
 

@@ -1,7 +1,7 @@
 """Converts parsed wikitext to the plain text that a reader would see, for `article`.
 
 The wiki's templates are not available, so a template's text is estimated from its parameters. A few that
-most wikis share have rules of their own.
+most wikis share have rules of their own, here and in `common_templates`.
 """
 
 from __future__ import annotations
@@ -12,7 +12,9 @@ from collections.abc import Sequence
 from mwparserfromhell import nodes
 from mwparserfromhell.wikicode import Wikicode
 
+from ripper.wiki.common_templates import text_of
 from ripper.wiki.names import CATEGORY, FILE, Names
+from ripper.wiki.open_tags import STRAY_TAG
 
 
 def _words(text: str) -> frozenset[str]:
@@ -33,6 +35,7 @@ _BREAK_TAGS = _words("br, hr, li, dt, dd, tr")
 _NOTE_TEMPLATES = _words(
     "citation needed, cn, fact, clarify, efn, refn, sfn, sfnp, rp, r, ref, note, reflist, anchor, clear, -"
 )
+_FLAG_TEMPLATES = _words("flagicon, flag icon, flagdeco")  # a picture, which the name of a place follows
 _LIST_TEMPLATES = _words("ubl, unbulleted list, bulleted list, ordered list, hlist, collapsible list")
 _SYMBOL_TEMPLATES = {
     "!": "|",
@@ -45,9 +48,6 @@ _SYMBOL_TEMPLATES = {
     "snd": " – ",
 }
 _SYMBOL_TEMPLATES |= {"·": " · ", "•": " • ", "dot": " · "}
-_DATE_TEMPLATE = re.compile(r"(?:birth|death|start|end|film) date(?: and age)?")
-# It matches the first date only, because the template for a death also gives the birth.
-_DAY = re.compile(r"(\d{3,4}) (\d\d?)(?: (\d\d?))?(?= |$)")
 
 _FUNCTION = re.compile(r"\s*(#\w+|[A-Z]{4,}|formatnum|lc|uc|lcfirst|ucfirst|int|ns|\w*url\w*)\s*:(.*)", re.S)
 _STYLE = re.compile(r"'{5}|'{2,3}(?!')|__[A-Z]+__")
@@ -89,12 +89,17 @@ class PlainText:
         return re.sub(r"\n{3,}", "\n\n", _normalize_spaces("".join(self._node(each, False) for each in kept)))
 
     def value(self, code: Wikicode) -> str:
-        """Return a parameter's value. One that is only a picture gives the file's name."""
+        """Return a parameter's value. One that is only a picture gives the name of the file or flag."""
         text = re.sub(r"\n+", "\n", _normalize_spaces(_BULLET.sub("", self._text(code, True))))
         if text:
             return text
+        if flags := [each for each in code.ifilter_templates() if self._name(each) in _FLAG_TEMPLATES]:
+            return "\n".join(self.value(each.params[0].value) for each in flags if each.params)
         links = (self._names.title(str(link.title)) for link in code.ifilter_wikilinks(recursive=False))
         return "\n".join(link.name for link in links if link.namespace == FILE)
+
+    def _name(self, template: nodes.Template) -> str:
+        return self._names.template(name_of(template)).name.lower()
 
     def _text(self, code: Wikicode | None, in_field: bool) -> str:
         return "".join(self._node(each, in_field) for each in code.nodes) if code is not None else ""
@@ -102,7 +107,7 @@ class PlainText:
     def _node(self, part: nodes.Node, in_field: bool) -> str:
         match part:
             case nodes.Text():
-                return _STYLE.sub("", part.value)
+                return _STYLE.sub("", STRAY_TAG.sub(_text_of_stray_tag, part.value))
             case nodes.HTMLEntity():
                 return str(part.normalize())
             case nodes.Wikilink():
@@ -140,23 +145,22 @@ class PlainText:
         return f"{_BREAK}{inside}" if name in _BREAK_TAGS else inside
 
     def _template(self, template: nodes.Template, in_field: bool) -> str:
-        call = name_of(template)
-        name = self._names.template(call).name.lower()
+        call, name = name_of(template), self._name(template)
         if name in _SYMBOL_TEMPLATES:
             return _SYMBOL_TEMPLATES[name]
         if is_function(call):
             return self._function(call)
-        if name in _NOTE_TEMPLATES or name.startswith("cite "):
+        if name in _NOTE_TEMPLATES or name in _FLAG_TEMPLATES or name.startswith("cite "):
             return ""
         values = {
             str(each.name).strip(): self._text(each.value, in_field).strip() for each in template.params
         }
-        unnamed = [value for key, value in values.items() if key.isdecimal() and value]
-        if _DATE_TEMPLATE.fullmatch(name) and (day := _DAY.match(" ".join(unnamed))):
-            return "-".join(part.zfill(2) for part in day.groups() if part)
+        numbered = sorted((int(key), value) for key, value in values.items() if key.isdecimal() and value)
+        unnamed = [value for _, value in numbered]
+        if (text := text_of(name, unnamed, values)) is not None:
+            return text
         if unnamed:
-            words = unnamed[-1:] if name == "lang" else unnamed
-            return (_BREAK if name in _LIST_TEMPLATES else " ").join(words)
+            return (_BREAK if name in _LIST_TEMPLATES else " ").join(unnamed)
         if not in_field:
             return ""
         # In a field, {{Fire}} and {{Stats|hp=4}} are the data.
@@ -169,6 +173,11 @@ class PlainText:
             return self._title
         function, _, argument = call.partition(":")
         return argument if function.strip().lower() == "formatnum" else ""
+
+
+def _text_of_stray_tag(tag: re.Match[str]) -> str:
+    """A tag without its other half shows as nothing, but may still end a line."""
+    return _BREAK if tag[1].lower() in _LINE_TAGS | _BREAK_TAGS else ""
 
 
 def _stands_alone(parts: Sequence[nodes.Node], index: int) -> bool:

@@ -1,0 +1,63 @@
+"""Ends a paging loop whose pages have begun to repeat, for `html:follow`.
+
+Some lists answer every number past their end with their last page, or their first, and still offer a next
+one. By the time `html:follow` runs, the page's records are staged but not committed. Those of a repeated page
+are held back. They are written after all if a new page follows, since a real list may have equal pages.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from hashlib import blake2b
+
+from ripper.engine.context import Context
+from ripper.engine.item import canonical
+from ripper.engine.protocols import Staged
+from ripper.engine.state import State
+from ripper.extract.document import Document
+from ripper.extract.next_page import content_without_pager
+from ripper.graph.model import EmbeddedDAGNode, ScatterNode
+from ripper.store.effects import Records
+
+REPEATS_THAT_END = 3
+EMPTY_REPEATS_THAT_END = 20  # a filtered list may have many pages in a row that give nothing
+
+
+@dataclass
+class RepeatedPages:
+    """The pages of one loop."""
+
+    repeats: int = 0  # how many of the latest pages were repeats
+    _seen: set[bytes] = field(default_factory=set)
+    _held: list[Staged] = field(default_factory=list)
+
+    def has_ended(self, state: State, context: Context, next_value: object) -> bool:
+        """Take in the loop's current page, and return whether too many in a row have been repeats."""
+        staged = context.staged
+        # Items that a page led to cannot be held back, so the first repeat ends such a loop.
+        has_items = any(isinstance(each, ScatterNode | EmbeddedDAGNode) for each in context.dag.nodes)
+        digest = _digest(state, staged, next_value, has_items=has_items)
+        if digest not in self._seen:
+            self._seen.add(digest)
+            staged[:0] = self._held
+            self.repeats, self._held = 0, []
+            return False
+        limit = 1 if has_items and state.output else REPEATS_THAT_END if staged else EMPTY_REPEATS_THAT_END
+        self.repeats += 1
+        self._held += staged
+        staged.clear()
+        context.note(repeat=True)
+        return self.repeats >= limit
+
+
+def _digest(state: State, staged: list[Staged], next_value: object, *, has_items: bool) -> bytes:
+    """Return a digest that is equal for a page and its repeats."""
+    lines = [line for each in staged if isinstance(each.effect, Records) for line in each.effect.lines]
+    parts = [*lines, canonical(state.output)]
+    # Several different records tell a page. One may be equal by chance, and other work may not show in them.
+    if has_items or len(set(lines)) < 2 or not all(isinstance(each.effect, Records) for each in staged):
+        parts.append(content_without_pager(state.page, next_value).encode(errors="replace"))
+    if not lines and not Document(state.page).is_html:
+        parts.append(canonical(next_value))  # an API may give any number of empty pages, each with its cursor
+    # A record may quote the URL that it came from.
+    return blake2b(b"\n".join(parts).replace(canonical(state.page.url), b""), digest_size=16).digest()
