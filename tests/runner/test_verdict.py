@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from ripper import DAGBuilder
 from ripper.drift.detection import Drift, Finding, Weight
 from ripper.drift.volume import Volume
 from ripper.runner.verdict import Rules, RunVerdict
 from tests.support.inspecting import OUT, each_url, list_pages, page_dag, paging, project, records, written
 from tests.support.inspecting import ripper as ripper
 from tests.support.inspecting import site as site
-from tests.support.running import chain, over
+from tests.support.running import chain, ended, over
 from tests.support.site import Reply, page
 
 DEFAULT = Rules(0.1, 0.25, True)
@@ -86,6 +87,23 @@ SMALL, DEAD = [f"2-{n}" for n in range(10)], [f"gone-{n}" for n in range(10)]
 )
 def test_a_changed_list_is_no_drop(lists, before, now):
     assert (lists(*before), lists(*now)) == (0, 0)
+
+
+def test_new_entries_with_fewer_pages_are_no_drift(ripper, site):
+    site.routes = {**list_pages(ROWS, 5), "*": "<li><b>Kettle 99</b>"}
+    loop = DAGBuilder("t:page").node("fetch", "html:fetch", {"success": "rows"})
+    loop.node(
+        "rows",
+        "html:extract",
+        {"success": "write", "empty": "done"},
+        config={"each": "li", "fields": {"n": "b"}},
+    )
+    loop.node("write", "jsonl:append", {"success": "next"})
+    loop.node("next", "html:follow", {"next": "fetch", "end": "done"}, config={"css": "a"})
+    dags = over("urls", {"dag": "t:page"}), ended(loop)
+    for paths in ("1", "1abcde"):
+        project(*dags, urls=[site.url(f"/{path}") for path in paths])
+        ripper("run")
 
 
 def test_an_empty_list_is_a_drop(lists):

@@ -101,7 +101,7 @@ def test_an_earlier_held_run_can_be_accepted_and_gives_the_changes_since_the_las
 def test_output_that_was_never_published_is_not_taken_for_good(night, settings, first, flags, code):
     night(first, *flags, code=code, **settings)
     assert values() == [9, 9]
-    night([1, None, 3], "--fresh", **settings)
+    night([1, None, 3], "--fresh", keepRuns=1, **settings)
     assert (values(), files(), list(OUT.glob("*.previous.*"))) == ([1, 3], [1, 3], [])
 
 
@@ -122,6 +122,22 @@ def test_a_retry_publishes_what_it_adds_and_keeps_the_previous_run(night):
     assert (values(), files(), values("records.previous")) == ([4, 5], [4, 5, 3], [1, 2, 3])
     night([4, 5, 3], write=CHANGES)
     assert values() == []
+
+
+def test_a_retry_that_would_lose_published_records_is_held(ripper, site):
+    site.routes["/"] = "<li><b>1</b>" * 9 + "<li>"
+    project(*each_url({"n": {"css": "b", "required": True}}, each="li"), urls=[site.url()])
+    ripper("run")
+    project(*each_url({"n": "b"}, each="tr"), urls=[site.url()])
+    ripper("run", "--retry-failed", code=3)
+    assert len(read_records(OUT / "records.jsonl")) == 9
+
+
+def test_a_folder_named_pending_that_no_run_made_is_not_deleted(ripper, night):
+    (OUT / "pending").mkdir(parents=True)
+    (OUT / "pending/notes.txt").write_text("mine")
+    night([1, 2, 3], code=2)
+    assert (OUT / "pending/notes.txt").read_text() == "mine"
 
 
 def test_a_run_keeps_its_files_while_a_replay_has_the_workspace(night):

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ from ripper.drift.sample import (
 )
 from ripper.drift.stored_pages import StoredPages
 from ripper.drift.values import Share
+from ripper.drift.volume import has_list_changed
 from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.item import canonical
 from ripper.engine.node import Config
@@ -180,7 +182,7 @@ class _Detector:
             (place, name, reason, _field_weight(whole, name, reason)) for name, reason in changes.items()
         )
         if (reason := _page_size_change(before, now, common, self._limited)) and "" not in ignored:
-            yield place, None, reason, Weight.SIZE
+            yield place, None, reason, self._weight_of_size
         for name in whole.before.keys() & whole.now.keys() - ignored:
             self._note_rate(place, name, whole.before[name].filled, whole.now[name].filled)
 
@@ -190,7 +192,7 @@ class _Detector:
         same = self._same_items.get(place, before)
         if self._roles.get(place) == "follow":
             if paging_change(before.ports, now.ports) and (reason := paging_change(same.ports, now.ports)):
-                yield place, None, reason, Weight.SIZE
+                yield place, None, reason, self._weight_of_size
             return
         self._note_rate(place, None, _success_share(before), _success_share(now))
         change = port_change(before.ports, now.ports)
@@ -203,6 +205,12 @@ class _Detector:
         for name in named or [""]:
             error = now.errors.get(name) if change[0] == "error" else None
             yield place, name or None, f"{change[1]}: {error:.200}" if error else change[1], weight
+
+    @cached_property
+    def _weight_of_size(self) -> Weight:
+        """Other entries of a list may well have other sizes. `volume` compares them one by one."""
+        histories = (History(self._runs, run) for run in (self._baseline, self._run))
+        return Weight.SLIGHT if not self._limited and has_list_changed(*histories) else Weight.SIZE
 
     def _weight_of_visits(self, place: Place, visits: int) -> Weight:
         """The weight of a change in so many visits to a placement, by the records that these used to give."""

@@ -44,13 +44,12 @@ class _Tally:
 
 def compare_volumes(before: History, now: History) -> Iterator[Volume]:
     """The comparisons to make between a run and its baseline: none for output that the baseline lacked."""
-    is_list = any(_runs_a_list(each.runs.recipe(each.run.id)) for each in (before, now))
-    has_list_changed = is_list and not _have_same_entries(before, now)
+    by_entry = has_list_changed(before, now)
     for kind in get_args(OutputKind):
         if not (was := before.output_total(kind)):
             continue
         total = now.output_total(kind)
-        tally = _tally_entries(before, now, kind) if has_list_changed else _Tally()
+        tally = _tally_entries(before, now, kind) if by_entry else _Tally()
         if not tally.entries_now or not tally.entries_before:
             yield Volume(kind, total, was, before.run.id)
             continue
@@ -68,6 +67,18 @@ def compare_volumes(before: History, now: History) -> Iterator[Volume]:
         # records.
         if tally.new and not now.has_keyed_records():
             yield Volume(kind, tally.shared_now, tally.shared_before, before.run.id)
+
+
+def compare_with_published(now: History) -> Iterator[Volume]:
+    """A retry replaces what its run has published, so it is compared with that too."""
+    if now.run.round and (was := now.records_published()):
+        yield Volume("records", now.records_written(), was, now.run.id)
+
+
+def has_list_changed(before: History, now: History) -> bool:
+    """Whether the runs went through a list, and its entries differed."""
+    is_list = any(_runs_a_list(each.runs.recipe(each.run.id)) for each in (before, now))
+    return is_list and not _have_same_entries(before, now)
 
 
 def _runs_a_list(recipe: Recipe) -> bool:

@@ -71,7 +71,7 @@ def list_runs(out: OutFolder) -> list[Overview]:
 def accept_run(out: OutFolder, number: int | None) -> int:
     """Publish a run whatever held it, and give its number. The default is the one that ran last."""
     with open_runs(out, "accept") as runs:
-        latest = out.summarised_run()
+        latest = out.read_summary().get("run")
         if number is None and any(run.id == latest for run in runs.all()):
             number = latest
     with out.locked(), Runs(out) as runs:

@@ -36,10 +36,7 @@ def choose_run(runs: Runs, project: Project, options: Options, log: logging.Logg
         if not runs.all():
             forget_rates(out)  # any are those of a journal that was lost
     Workspace(runs).prepare()
-    run = _begin_or_reopen(runs, project, options, log)
-    if not run.is_replay:
-        runs.prune(project.settings.keep_runs)  # now too, since this run may never end either
-    return run
+    return _begin_or_reopen(runs, project, options, log)
 
 
 def would_resume(run: Run, runs: Runs, project: Project, options: Options) -> bool:

@@ -23,7 +23,7 @@ from importlib.util import find_spec
 import anyio
 
 from ripper.drift.detection import Finding, comparable_baseline, find_drift
-from ripper.drift.volume import compare_volumes
+from ripper.drift.volume import compare_volumes, compare_with_published
 from ripper.engine.engine import Engine, Limit
 from ripper.engine.events import Event, ItemEnded, ScatterStarted
 from ripper.engine.protocols import ROOT, Failure, Outcome
@@ -123,6 +123,8 @@ class _ActiveRun:
         self._journal = (PartialJournal if self._partial else RunJournal)(
             runs, run, settings.secrets, Workspace(runs).occupy(run)
         )
+        if not run.is_replay:
+            runs.prune(settings.keep_runs)  # now too, since this run may never end
         limit = options.limit or (run.item_limit if options.retry_failed else None)
         self._limit = Limit(limit) if limit else None
         self._journal.is_limited = bool(limit)
@@ -266,7 +268,7 @@ class _ActiveRun:
             rows=max(history.rows_read(), records + bad_rows) if bad_rows >= FEWEST else 0,
             records=records,
             scattered=self._outer.has_started,
-            volumes=() if self._limit else list(volumes),
+            volumes=() if self._limit else [*volumes, *compare_with_published(history)],
             drift=self._find_drift(baseline) if baseline else (),
             never_published=self._why_never_published(),
         )

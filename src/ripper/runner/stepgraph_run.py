@@ -16,7 +16,7 @@ from ripper.project.model import project_of
 from ripper.runner.options import Options
 from ripper.runner.run import execute
 from ripper.settings.credentials import secret_keys_of
-from ripper.settings.model import Settings
+from ripper.settings.model import FailWhenSettings, Settings
 from ripper.settings.statefile import with_input
 from ripper.stepgraph.conversion import to_dag
 from ripper.stepgraph.model import StepGraph, place
@@ -49,6 +49,8 @@ async def execute_step_graph(
     check_input(step_graph, given, settings)
     secret_keys = secret_keys_of(step_graph.input_schema or {})
     settings = with_input(settings, given, lambda own, more: {**own, **more}, secret_keys)
+    # A step graph is judged by its own steps, and not against its last run.
+    settings = replace(settings, fail_when=FailWhenSettings(records_drop=False, drift=False))
     project = project_of(settings, to_dag(step_graph), out=out)
     secrets = project.settings.secrets
     steps: list[StepReport] = []

@@ -53,6 +53,8 @@ class Changes:
     def advance(self) -> None:
         """Make the run's values the published ones."""
         self.undo(self._names["replaced"])
+        # An edition that is published again, after another, can no longer be undone to before its first time.
+        self._db.execute("UPDATE latest SET run = 0 WHERE run = :edition", self._names)
         # Rows from version 1 of the journal have no digest.
         self._db.create_function("digest_of", 1, digest_of, deterministic=True)
         self._db.execute(
@@ -63,14 +65,6 @@ class Changes:
             DO UPDATE SET earlier = latest.digest, run = excluded.run, digest = excluded.digest""",
             self._names,
         )
-        # An edition that is published again after another leaves keys that it no longer has.
-        if self._names["replaced"] == _NO_EDITION:
-            self._db.execute(
-                """UPDATE latest SET run = 0 WHERE run = :edition AND NOT EXISTS (
-                    SELECT 1 FROM records WHERE run = :run AND name = latest.name
-                    AND format = latest.format AND identity = latest.identity)""",
-                self._names,
-            )
 
     def undo(self, edition: int) -> None:
         """Give each key that `edition` published the value that it had before."""

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import orjson
 
@@ -84,11 +85,11 @@ class OutFolder:
     def write_summary(self, summary: object) -> None:
         self.write(SUMMARY, [encode(summary, orjson.OPT_INDENT_2), b"\n"])
 
-    def summarised_run(self) -> int | None:
-        """The run that summary.json describes, which is the one that ran last."""
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            return int(decode((self.path / SUMMARY).read_bytes())["run"])
-        return None
+    def read_summary(self) -> dict[str, Any]:
+        """summary.json, which describes the run that ran last. Empty if it is missing or unreadable."""
+        with suppress(OSError, ValueError, TypeError):
+            return dict(decode((self.path / SUMMARY).read_bytes()))
+        return {}
 
     def move_in(self, spooled: Path, name: str) -> None:
         """Rename a file that is on the same disk to `name` under `<out>`, making its folders if need be."""

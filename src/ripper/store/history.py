@@ -273,6 +273,11 @@ class History:
         ) GROUP BY name)"""
         return int(self._rows(query).fetchone()[0])
 
+    def records_published(self) -> int:
+        """How many records the run had written when it, or a replay in its stead, was last published."""
+        query = "SELECT max(added) FROM outputs, folder WHERE run = ? AND run = edition GROUP BY name"
+        return sum(most for (most,) in self._rows(query))
+
     def records_held_back(self) -> int:
         """How many records `changedOnly` kept out of the files, counted once for each format."""
         return int(self._rows("SELECT count(*) FROM records WHERE run = ? AND NOT written").fetchone()[0])

@@ -88,7 +88,7 @@ class Publisher:
                     shutil.rmtree(self._out.path / folder, ignore_errors=True)
             # Anything else that takes a published run's records is fed here, from the journal. A kill repeats
             # it.
-            if self._out.summarised_run() in (run.id, None):
+            if self._out.read_summary().get("run", run.id) == run.id:
                 self._out.write_summary(self._runs.summary(run.id))
         with self._runs.transaction() as db:
             db.execute("UPDATE folder SET publishing = NULL")

@@ -12,6 +12,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 
+from ripper.errors import Fault, InputError
 from ripper.store.changes import Changes
 from ripper.store.database import writing
 from ripper.store.folder import PENDING, SUMMARY, run_folder
@@ -27,6 +28,7 @@ class Workspace:
 
     def prepare(self) -> None:
         """Account for output that this journal has no record of. Call it before any run is begun."""
+        self._refuse_foreign_pending()
         if not self._runs.all() and (self._out.path / SUMMARY).exists():
             # The journal was lost. What its runs left may well be good.
             with self._runs.transaction() as db:
@@ -70,6 +72,16 @@ class Workspace:
         for path in self._paths(run):
             if (file := self._out.path / f"{source}{path}").is_file():
                 self._out.move_in(file, f"{target}{path}")
+
+    def _refuse_foreign_pending(self) -> None:
+        """Raise InputError if pending/ holds something that no run put there, since it would be deleted."""
+        (occupant, prefix), pending = self._occupant(), self._out.path / PENDING
+        is_own = prefix if occupant is not None else self._out.read_summary().get("published") is False
+        if not is_own and pending.exists() and (not pending.is_dir() or any(pending.iterdir())):
+            cause = "is where a run writes until it is published, but it holds something else."
+            raise InputError(
+                Fault(cause, "Move it away, or choose another folder with --out.", file=str(pending))
+            )
 
     def _occupant(self) -> tuple[int | None, str]:
         occupant, in_place = self._db.execute("SELECT occupant, in_place FROM folder").fetchone()

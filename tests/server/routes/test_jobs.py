@@ -181,3 +181,13 @@ def test_replies_fit_the_openapi_description(tmp_path, site):
                     )
                     checked.add(reply.status_code)
     assert checked >= {200, 202, 404, 409, 422}
+
+
+def test_a_job_that_breaks_a_rule_fails_and_keeps_its_output_and_reasons(tmp_path, site):
+    site.routes = {"/0": page("Here"), "*": page("No", status=403)}
+    put_list(tmp_path, "shop", urls=[site.url(f"/{n}") for n in range(6)])
+    with served(tmp_path) as api:
+        job = api.run("shop")
+    assert (job["status"], job["result"]["data"]) == ("failed", [{"title": "Here"}])
+    assert job["result"]["held"] == [job["error"]]
+    assert "failWhen.failedRatio" in job["error"]

@@ -85,6 +85,9 @@ def _top(name: str, run: Overview) -> Markup:
 def _notices(run: Overview, hint: str | None) -> Iterator[Markup]:
     if run.error:
         yield tag("p", cut(run.error, 1000), class_="problem")
+    if run.held:
+        reasons = "; ".join("it failed" if reason == run.error else reason for reason in run.held)
+        yield tag("p", f"Not published: {cut(reasons, 1000)}.", class_="notice")
     if run.outcome == "unfinished":
         yield tag(
             "p", "This run is going on, or was interrupted. These are its results so far.", class_="notice"
@@ -97,11 +100,11 @@ def _notices(run: Overview, hint: str | None) -> Iterator[Markup]:
             tag("code", "ripper repair"),
             " tries to mend it. ",
             tag("code", "ripper runs --accept"),
-            " takes this run as the new normal.",
+            " publishes this run as the new normal.",
         )
         yield tag(
             "div",
-            tag("strong", "It differs from the last healthy run"),
+            tag("strong", "It differs from the last good run"),
             listed,
             more(len(run.drift), DRIFT_SHOWN),
             tag("p", cure),
