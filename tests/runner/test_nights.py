@@ -69,7 +69,7 @@ def test_output_is_always_a_good_run_s_and_the_changes_rebuild_the_shop(ripper, 
         "html:write-raw",
     )
     urls = [site.url(f"/{n}") for n in range(12)]
-    project(over("urls", {"dag": "t:page"}), body, urls=urls, maxRetries=0)
+    project(over("urls", {"dag": "t:page"}), body, urls=urls, maxRetries=0, maxOutageMs=1)
     nights = [*KINDS * 2, *["good", "replay"] * 3]
     random.shuffle(nights)
     good, rebuilt, published = {}, {}, []

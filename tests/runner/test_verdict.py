@@ -1,7 +1,5 @@
 """Which runs are good: the rules alone, and then against the runs before."""
 
-import json
-from pathlib import Path
 
 import pytest
 
@@ -9,7 +7,7 @@ from ripper import DAGBuilder
 from ripper.drift.detection import Drift, Finding, Weight
 from ripper.drift.volume import Volume
 from ripper.runner.verdict import Rules, RunVerdict
-from tests.support.inspecting import OUT, each_url, list_pages, page_dag, paging, project, records, written
+from tests.support.inspecting import OUT, each_url, list_pages, paging, project, records, written
 from tests.support.inspecting import ripper as ripper
 from tests.support.inspecting import site as site
 from tests.support.running import chain, ended, over
@@ -163,25 +161,20 @@ def test_drift_in_a_single_record_is_reported_and_published(ripper, site):
 PRICED = {"name": "b", "price": {"css": "i", "as": "number"}}
 
 
-def test_a_bad_row_fails_alone_and_a_retry_repeats_no_other(ripper, site):
-    site.routes = list_pages([*ROWS[:3], ("Urn", "ask"), *ROWS[3:9]], 5)
-    project(paging(site.url("/1"), PRICED))
+@pytest.mark.parametrize("write", [None, {"key": "name"}], ids=["no key", "key"])
+@pytest.mark.parametrize("in_loop", [True, False], ids=["loop", "list"])
+def test_a_bad_row_fails_alone_and_a_retry_asks_again_and_repeats_no_other(ripper, site, write, in_loop):
+    site.routes = list_pages([*ROWS[:3], ("Kettle 3", "ask"), *ROWS[4:10]], 5)
+    dags = [paging(site.url("/1"), PRICED, write)] if in_loop else each_url(PRICED, each="li", write=write)
+    project(*dags, urls=[site.url("/1"), site.url("/2")], cache={})
     ripper("run")
     (failure,) = written("failures")
-    assert (failure["item"], failure["placement"], failure["kind"]) == (site.url("/1"), "rows", "invalid")
+    assert (failure["item"], failure["kind"], len(records())) == (site.url("/1"), "invalid", 9)
     assert failure["message"].startswith('record 4: field "price"')
-    assert len(records()) == 9
-    for command in (["show", site.url("/1")], ["report"], ["replay"], ["diff"]):
-        ripper(*command)
-
-    Path(OUT).rename("first")
-    project(over("urls", {"dag": "t:page"}), page_dag(PRICED, each="li"), urls=[site.url("/1")])
-    ripper("run")
-    project(
-        *each_url({**PRICED, "price": {**PRICED["price"], "regex": r"\d+"}}, each="li"), urls=[site.url("/1")]
-    )
+    assert 'record 4: field "price"' in ripper("show", site.url("/1"))
+    site.routes = list_pages(ROWS[:10], 5)
     ripper("run", "--retry-failed")
-    assert (len(records()), len(set(map(json.dumps, records()))), written("failures")) == (5, 5, [])
+    assert ([each["price"] for each in records()], written("failures")) == (list(range(10)), [])
 
 
 @pytest.mark.parametrize(("bad", "code", "failures", "kept"), [(4, 0, 4, 36), (5, 1, 5, 35), (40, 1, 1, 0)])

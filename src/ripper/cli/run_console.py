@@ -72,7 +72,7 @@ def _print_summary(summary: Summary, exit_code: int) -> None:
         _print_failures(out, summary.run, summary.failed)
     for drift in summary.drift:
         say("drift: " + ": ".join(filter(None, (drift["placement"], drift["field"], drift["reason"]))))
-    if summary.drift and not summary.published:
+    if summary.drift:
         say("  `ripper repair` tries to mend it.")
     if summary.hint:
         say(f"No records: {summary.hint}")

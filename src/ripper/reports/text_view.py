@@ -64,7 +64,7 @@ def runs(overviews: Sequence[Overview]) -> Iterator[str]:
     last = overviews[-1]
     if last.error:
         yield f"Run {last.run} failed: {cut(last.error)}"
-    yield from (f"Run {last.run} is held: {cut(each)}" for each in last.held if each != last.error)
+    yield from (f"Run {last.run} is not published: {cut(each)}" for each in last.held if each != last.error)
     if not last.baseline:
         yield from (f"Run {last.run} drifted: {cut(as_drift(each))}" for each in last.drift[:SHOWN])
 

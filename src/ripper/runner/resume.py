@@ -8,18 +8,21 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Mapping
+from contextlib import closing, suppress
 from hashlib import blake2b
 from typing import Any
 
 from ripper.drift.initial_rates import forget_rates
 from ripper.engine.item import canonical
-from ripper.errors import Fault, InputError
+from ripper.errors import Fault, InputError, NodeError
+from ripper.http.urls import checked, identity
 from ripper.nodes.records import record_files
 from ripper.project.model import Project
 from ripper.runner.durations import duration
 from ripper.runner.options import Options
-from ripper.settings.secrets import map_texts
+from ripper.settings.secrets import Secrets, map_texts
 from ripper.store.database import writing
+from ripper.store.history import History
 from ripper.store.pages import PageStore
 from ripper.store.runs import Recipe, Run, Runs
 from ripper.store.workspace import Workspace
@@ -74,6 +77,15 @@ def _reopen(runs: Runs, run: Run, recipe: Recipe, *, from_scratch: bool, retry_f
     return runs.reopen(run.id, recipe, from_scratch=from_scratch, retry_failed=retry_failed)
 
 
+def _distrust_pages_with_bad_rows(runs: Runs, run: Run, secrets: Secrets) -> None:
+    """Have a retry request them again. Their items succeeded, so nothing has marked them yet."""
+    if urls := History(runs, run).pages_behind_bad_rows():
+        with closing(PageStore(runs.out.pages(run.pages), secrets)) as pages:
+            for url in urls:
+                with suppress(NodeError):  # an item's value need not be a URL
+                    pages.distrust([identity(checked(secrets.restore(url)))])
+
+
 def _begin_or_reopen(runs: Runs, project: Project, options: Options, log: logging.LoggerAdapter[Any]) -> Run:
     recipe = _recipe(project)
     if options.replay_of is not None:
@@ -91,6 +103,7 @@ def _begin_or_reopen(runs: Runs, project: Project, options: Options, log: loggin
         if replayed:
             note = " A replay took its place, so every item runs again on the pages it kept."
         log.info("Retrying the failures of run %d.%s", last.id, note)
+        _distrust_pages_with_bad_rows(runs, last, project.settings.secrets)
         return _reopen(runs, last, recipe, from_scratch=rekeyed or replayed, retry_failed=True)
     if last is None or last.ended is not None or options.fresh:
         return runs.begin(recipe, limit=options.limit)

@@ -6,6 +6,7 @@ The graph is converted to a DAG and given to `run.execute`. Its trace becomes a 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 

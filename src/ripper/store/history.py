@@ -160,6 +160,13 @@ class History:
         bad_rows, dead = self._rows(query).fetchone()
         return bad_rows, dead
 
+    def pages_behind_bad_rows(self) -> set[str]:
+        """The URLs of all the pages read by the items that had a bad row."""
+        rows = self._rows("SELECT DISTINCT parent, value FROM items WHERE run = ? AND is_row").fetchall()
+        steps = (step for key in {key for key, _ in rows} for step in self.steps(self.item(key)))
+        urls = [url for step in steps if step.detail for url in step.detail.get("pages", ())]
+        return {url for url in (*urls, *(decode(value) for _, value in rows)) if isinstance(url, str)}
+
     def rows_read(self) -> int:
         """How many rows, good or bad, the extractions that have `each` found."""
         return sum(step.detail.get(ROWS_READ, 0) for step in self.all_steps() if step.detail)

@@ -53,7 +53,9 @@ def test_the_report_has_routes_causes_fill_rates_samples_and_drift(ripper, site)
     assert "error ×4" in texts(tree, ".graphs text")
     assert [node.attributes["data-placement"] for node in tree.css(".placement.failed")] == ["n0"]
     assert texts(tree, ".fill tbody tr") == ["title 100%", "price drifted 25%"]
-    assert "price: filled in" in texts(tree, ".notice")[0]
+    held, drift = texts(tree, ".notice")
+    assert held == "Not published: the records drifted (failWhen.drift): price."
+    assert "price: filled in" in drift
     assert len(tree.css(".data tbody tr")) == 12
     assert "21 pages" in tree.css_first(".chart svg").attributes["aria-label"]
     assert not report(ripper, "--run", "1").css(".causes, .notice")
