@@ -63,7 +63,7 @@ def test_a_replay_pairs_rows_by_place_and_the_terminal_shows_only_some(ripper, s
     project(paging(site.url("/1"), {"text": "b"}))
     ripper("run")
     project(paging(site.url("/1"), {"text": "i"}))
-    ripper("replay", code=3)
+    ripper("replay")
     diff = ripper.json("diff")
     assert changes_in(diff) == [("text", name, str(price)) for name, price in ROWS]
     assert diff["fields"] == {"text": 150}

@@ -1,6 +1,5 @@
 """Which runs are good: the rules alone, and then against the runs before."""
 
-
 import pytest
 
 from ripper import DAGBuilder
@@ -158,6 +157,19 @@ def test_drift_in_a_single_record_is_reported_and_published(ripper, site):
     assert records() == [{"title": "Kettle", "price": None}]
 
 
+@pytest.mark.parametrize(
+    ("runs", "selector", "code"), [(1, "i", 0), (1, "u", 3), (2, "i", 3)], ids=["edited", "broken", "drifted"]
+)
+def test_a_replay_is_judged_as_its_run_would_be_but_may_lose_no_values(ripper, site, runs, selector, code):
+    site.routes = list_pages(ROWS, 40)
+    project(paging(site.url("/1"), {"text": "b"}))
+    for _ in range(runs):
+        ripper("run")
+    project(paging(site.url("/1"), {"text": selector}))
+    ripper("replay", code=code)
+    assert records()[0] == {"text": "Kettle 0" if code else "0"}
+
+
 PRICED = {"name": "b", "price": {"css": "i", "as": "number"}}
 
 
@@ -193,3 +205,17 @@ def test_a_record_with_a_blank_key_fails_alone(ripper, site):
     assert [each["message"] for each in written("failures")] == [
         f"record {number} has no value for its key (name)" for number in (1, 3)
     ]
+
+
+def test_a_partly_blank_key_loses_no_record_in_silence(ripper, site):
+    site.routes = list_pages([("", 1), ("", 2), ("", 1), ("Urn", 3)], 4) | {"/2": "<li><b></b><i>4</i>"}
+    project(
+        *each_url(
+            {**PRICED, "shop": {"css": "u", "default": "A"}}, each="li", write={"key": ["shop", "name"]}
+        ),
+        urls=[site.url("/1"), site.url("/2")],
+        concurrency=1,
+    )
+    ripper("run")
+    assert [each["price"] for each in records()] == [1, 3]
+    assert ["partly blank" in each["message"] for each in written("failures")] == [True, True]

@@ -140,6 +140,14 @@ def test_a_folder_named_pending_that_no_run_made_is_not_deleted(ripper, night):
     assert (OUT / "pending/notes.txt").read_text() == "mine"
 
 
+def test_a_file_that_a_kill_kept_out_of_the_journal_does_not_stay_as_output(night):
+    night([9, 9, "stop"], code=1)
+    with closing(sqlite3.connect(OutFolder(OUT).journal)) as db, db:
+        db.execute("DELETE FROM files")
+    night([1, None, 3], "--fresh")
+    assert files() == [1, 3]
+
+
 def test_a_run_keeps_its_files_while_a_replay_has_the_workspace(night):
     night([1, 2, 3])
     night([4, 5, "stop"], code=1)

@@ -15,13 +15,23 @@ from functools import cached_property
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from ripper.drift.fields import Comparison, Pair, Record, columns_of, fill_change, has_fallen, pair_up
+from ripper.drift.fields import (
+    Comparison,
+    FieldStats,
+    Pair,
+    Record,
+    columns_of,
+    fill_change,
+    has_fallen,
+    pair_up,
+)
 from ripper.drift.initial_rates import first_rates
 from ripper.drift.ports import paging_change, port_change
 from ripper.drift.reextraction import edited_fields, link_change, page_changes
 from ripper.drift.roles import usable_role
 from ripper.drift.sample import (
     Place,
+    RecordSample,
     Source,
     Steps,
     sample_records,
@@ -139,7 +149,22 @@ class _Detector:
         found += self._page_findings([*places, *(sorted(unreached) if found else ())])
         # A failing node fails the DAGs around it too, which need not be reported as well.
         found = [each for each in found if self._node(each[0])] or found
+        if self._replays_only_good_run():
+            found = [(*each[:3], each[3] if self._is_loss(each) else Weight.SLIGHT) for each in found]
         return found or list(self._decay_findings())
+
+    def _replays_only_good_run(self) -> bool:
+        """Whether it replays the only good run, which with today's documents could not have drifted."""
+        earlier = (run for run in self._runs.all() if run.healthy and run.pages < self._run.pages)
+        return self._baseline.pages == self._run.pages and not any(earlier)
+
+    def _is_loss(self, sign: _Sign) -> bool:
+        """Whether values have gone missing, and not just changed."""
+        place, field, *_ = sign
+        if field is None:
+            return True
+        before, now = (_columns_at(place, sample) for sample in (self._old_records, self._records))
+        return field not in now or (field in before and now[field].filled.hits < before[field].filled.hits)
 
     def _node(self, place: Place) -> str:
         """A placement's node, or "" for a scatter, an embedded DAG or a scatter's one-node body."""
@@ -271,6 +296,11 @@ def _field_weight(comparison: Comparison, name: str, reason: str) -> Weight:
     elif now and now.cells:
         evidence.append(len(now.cells))
     return Weight.DECISIVE if min(evidence) > 1 else Weight.SLIGHT
+
+
+def _columns_at(place: Place, sample: RecordSample) -> dict[str, FieldStats]:
+    made = (pages for source, pages in sample.by_source.items() if source[:2] == place)
+    return columns_of([record for pages in made for record in _all_records(pages)])
 
 
 def _all_records(pages: Pages) -> list[Record]:

@@ -42,6 +42,7 @@ class Records(Effect):
     identities: tuple[bytes, ...] | None = None  # for each line, the JSON list of its key fields' values
     changed_only: bool = False
     blank_keys: BadRows | None = None  # the records that were left out because they have no key
+    partly_blank: tuple[int, ...] = ()  # the positions in `lines` of those that lack a part of their key
 
     def __post_init__(self) -> None:
         if self.format not in _FORMATS:
@@ -65,25 +66,27 @@ class Records(Effect):
         A record whose key is blank fails alone. If all are, this raises NodeError.
         """
         key = [key] if isinstance(key, str) else key
-        lines, identities, blank = [], [], []
+        lines: list[bytes] = []
+        identities, blank, partly_blank = [], [], []
         try:
             for number, record in enumerate(records, 1):
                 values = [record.get(field) if isinstance(record, dict) else None for field in key]
                 if key and all(map(_is_blank, values)):
                     blank.append(number)  # such records would all count as repeats of the first
                     continue
+                if len(key) > 1 and any(map(_is_blank, values)):
+                    partly_blank.append(len(lines))
                 lines.append(_compact(encode(record)))
                 if key:
                     identities.append(_compact(encode(values, orjson.OPT_SORT_KEYS)))
         except TypeError as error:
             raise NodeError(f"a record cannot be written as JSON: {error}", kind="invalid") from None
-        if not blank:
-            return cls(tuple(lines), format, name, tuple(identities) if key else None, changed_only)
         problem = f"has no value for its key ({', '.join(key)})"
-        if not lines:
+        if blank and not lines:
             raise NodeError(f"a record {problem}", kind="invalid")
-        bad = BadRows(None, tuple(("invalid", f"record {number} {problem}") for number in blank))
-        return cls(tuple(lines), format, name, tuple(identities), changed_only, bad)
+        bad = BadRows(None, tuple(("invalid", f"record {n} {problem}") for n in blank)) if blank else None
+        keys = tuple(identities) if key else None
+        return cls(tuple(lines), format, name, keys, changed_only, bad, tuple(partly_blank))
 
 
 def bad_rows_of(effect: Effect) -> BadRows | None:

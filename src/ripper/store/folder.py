@@ -82,6 +82,26 @@ class OutFolder:
             self.move_in(spooled, name)
             spooled.unlink(missing_ok=True)  # a rename does nothing if both names are links to one file
 
+    def note_written_in_place(self, run: int, name: str) -> None:
+        """Log a file before an unpublished run puts it in `<out>`, as a kill may lose its journal row."""
+        log = self._in_place_log(run)
+        with writing(log):
+            if not log.parent.exists():
+                log.parent.mkdir()
+            with log.open("ab", buffering=0) as file:
+                file.write(os.fsencode(name) + b"\0")
+
+    def remove_written_in_place(self, run: int) -> None:
+        """Delete whichever of those files are still there."""
+        if (log := self._in_place_log(run)).exists():
+            for name in log.read_bytes().split(b"\0")[:-1]:
+                if (path := self.path / os.fsdecode(name)).is_file():
+                    path.unlink()
+            log.unlink()
+
+    def _in_place_log(self, run: int) -> Path:
+        return self.path / run_folder(run) / "written"
+
     def write_summary(self, summary: object) -> None:
         self.write(SUMMARY, [encode(summary, orjson.OPT_INDENT_2), b"\n"])
 

@@ -15,7 +15,7 @@ from hashlib import blake2b
 from pathlib import PurePosixPath
 from typing import Any
 
-from ripper.engine.protocols import ROOT, Commit, Failure, Outcome, Staged, TraceEntry
+from ripper.engine.protocols import ROOT, Commit, Effect, Failure, Outcome, Staged, TraceEntry
 from ripper.errors import RunError
 from ripper.settings.secrets import Secrets
 from ripper.store.database import cannot_write
@@ -122,7 +122,7 @@ class RunJournal:
         if self._run.round and outcome and not outcome.failure and not self.is_limited:
             self._drop_abandoned(commit)
         for staged in commit.effects:
-            if bad_rows := bad_rows_of(staged.effect):
+            if bad_rows := self._bad_rows(commit.key, staged.effect):
                 self._add_bad_rows(commit, staged, bad_rows)
         may_run_again = outcome is None or outcome.outer or outcome.failure is not None
         if commit.key in self._have_bad_rows:
@@ -190,6 +190,17 @@ class RunJournal:
             self.failed += failure is not None
             self.succeeded += failure is None
         return True
+
+    def _bad_rows(self, item: bytes, effect: Effect) -> BadRows | None:
+        """The rows that an effect reports as failed, and those that a partly blank key is about to lose."""
+        rows = bad_rows_of(effect)
+        if not isinstance(effect, Records) or not effect.partly_blank:
+            return rows
+        causes = list(rows.causes if rows else ())
+        for key in self.records.false_repeats(item, effect):
+            cause = f"a record's key {key.decode()} is partly blank, and another record has it"
+            causes.append(("invalid", cause))
+        return BadRows(None, tuple(causes)) if causes else None
 
     def _add_bad_rows(self, commit: Commit, staged: Staged, rows: BadRows) -> None:
         """Insert each row as a failed child of its item, so that retrying it runs the item again."""
@@ -278,6 +289,8 @@ class RunJournal:
         row = (self._run.id, path, item, digest)
         is_new = self._db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?)", row).rowcount
         self.files += is_new and not path.startswith(".")
+        if not self._prefix:
+            self._out.note_written_in_place(self._run.id, path)
         return self._prefix + path
 
     def _drop_abandoned(self, commit: Commit) -> None:

@@ -74,6 +74,19 @@ class RecordLog:
                     self._unwritten[output].append(line)
         return first, last
 
+    def false_repeats(self, item: bytes, records: Records) -> Iterator[bytes]:
+        """The partly blank keys by which one of `records` would pass for a repeat of a different one."""
+        query = """SELECT line FROM records
+            WHERE run = ? AND name = ? AND format = ? AND identity = ? AND item != ?"""
+        first: dict[bytes, bytes] = {}
+        for at in records.partly_blank:
+            identity, line = (records.identities or ())[at], records.lines[at]
+            if identity not in first:
+                row = self._db.execute(query, (self._run.id, records.name, records.format, identity, item))
+                (first[identity],) = row.fetchone() or (line,)
+            if first[identity] != line:
+                yield identity
+
     def holds(self, first: int | None, last: int | None, records: Records) -> bool:
         """Whether the rows with ids from `first` to `last` are exactly these records."""
         rows = self._db.execute(

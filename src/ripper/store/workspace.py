@@ -60,6 +60,8 @@ class Workspace:
         with writing(self._out.path):
             if occupant is not None:
                 self.move_files(occupant, prefix, _shelf(occupant))
+                if not prefix:
+                    self._out.remove_written_in_place(occupant)
                 for name, format in self._runs.record_files(occupant):
                     (self._out.path / f"{prefix}{name}.{format}").unlink(missing_ok=True)
             if (self._out.path / PENDING).exists():
