@@ -72,11 +72,11 @@ def test_a_held_run_says_why_and_where_and_is_published_when_accepted(ripper, ni
     night([1, 2, 3])
     night([4, None, 6], "--strict", code=1)
     assert "Not published: 1 failed" in ripper.err
-    assert "--accept" in ripper.err
+    accept = ripper.err.partition("as it is: ripper ")[2].split()
     assert "t/pending" in ripper.out
     assert (values(), files(), values("pending/records")) == ([1, 2, 3], [1, 2, 3], [4, 6])
     assert [each["v"] for each in json.loads(Path(ripper("export").strip()).read_text())] == [1, 2, 3]
-    ripper("runs", "--accept")
+    ripper(*accept)
     assert (values(), files(), values("records.previous")) == ([4, 6], [4, 2, 6], [1, 2, 3])
     assert (written("summary")["published"], (OUT / "pending").exists()) == (True, False)
 

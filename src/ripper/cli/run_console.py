@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import sys
 import threading
 from dataclasses import replace
@@ -91,22 +92,27 @@ def _print_summary(summary: Summary, exit_code: int) -> None:
     is_pending = not summary.published and (out / PENDING).is_dir()
     result(f"Output: {out / PENDING if is_pending else out}")
     if not summary.published:
-        _print_held(summary, exit_code, out if is_pending else None)
+        _print_held(summary, exit_code, out, is_pending=is_pending)
 
 
-def _print_held(summary: Summary, exit_code: int, protected: Path | None) -> None:
-    """Say why a run is not published, and what to do. `protected` is the folder of the last good output."""
+def _print_held(summary: Summary, exit_code: int, out: Path, *, is_pending: bool) -> None:
+    """Say why a run is not published, and what to do."""
     from ripper.runner.verdict import TRIAL
 
     reasons = ("it failed" if reason == summary.error else reason for reason in summary.held)
     say(f"Not published: {'; '.join(reasons)}.")
-    if protected:
-        say(f"  The last good output is still in {protected}.")
+    if is_pending:
+        say(f"  The last good output is still in {out}.")
     if TRIAL in summary.held:
         say("  Run it without --limit for output that is published.")
     elif exit_code:
-        again = "`ripper run --retry-failed` tries the failures again" if summary.failed else "Run it again"
-        say(f"  {again}, or `ripper runs --accept` publishes this run as it is.")
+        again = (
+            "Run it again, or with --retry-failed for the failures alone"
+            if summary.failed
+            else "Run it again"
+        )
+        # With --out, the command works whatever state file or quick-start command made the run.
+        say(f"  {again}. To publish it as it is: ripper runs --accept --out {shlex.quote(str(out))}")
 
 
 def _print_failures(out: Path, run: int, total: int) -> None:
