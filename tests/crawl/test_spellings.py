@@ -61,6 +61,7 @@ def test_what_each_response_makes_anew_is_not_content(html):
     [
         TEXT + "<img src='/p?id={}'>",
         TEXT + "<a href='/file?id={}'>Download</a>",
+        TEXT + "<a href='?post={}'>Read more</a>",
         TEXT + "<script>var item = {}</script>",
         TEXT + "<input type=hidden name=sku value={}>",
         TEXT + "<!-- <table><tr><td>{}</table> -->",

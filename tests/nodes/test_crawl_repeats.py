@@ -6,7 +6,7 @@ import pytest
 
 from tests.nodes.test_crawl import DISCOVER, PAGE, STREAM, crawl, named  # noqa: F401
 from tests.support.inspecting import OUT, ripper  # noqa: F401
-from tests.support.running import chain, read_records, run_graph, write_project
+from tests.support.running import chain, over, read_records, run_graph, write_project
 from tests.support.site import Site, html, page, redirect
 
 CANONICAL = "<link rel=canonical href=/p/mug>"
@@ -167,7 +167,8 @@ def test_a_retry_and_a_replay_keep_the_url_that_was_kept(ripper, spelling, reaso
     }
     with Site(routes) as site:
         crawler = {"startUrls": [site.url("/")]}
-        write_project(Path(), STREAM, PAGE, crawler=crawler, maxRetries=0, parallelWorkers=workers)
+        main = over("urls", {"dag": "t:page"}, first="crawl:stream", container="worker")
+        write_project(Path(), main, PAGE, crawler=crawler, maxRetries=0, parallelWorkers=workers)
         ripper("run", "state.json")
         for command in (("run", "state.json", "--retry-failed"), ("replay", "state.json")):
             ripper(*command)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.page_dag import run_pages, step
+from tests.support.page_dag import run_pages, scatter, step
 from tests.support.site import Site, page, redirect
 
 
@@ -168,3 +168,23 @@ def test_a_postback_leads_through_every_page(tmp_path, how, last_link):
 
     with Site({"/0": listing}) as site:
         assert listed(tmp_path, site, *how) == "0123"
+
+
+def test_the_items_of_a_repeated_last_page_run_once(tmp_path):
+    def shop(hit):
+        if "item" in hit.path:
+            return page(hit.path)
+        number = int(hit.path[1:])
+        return f"<a class=item href=/item/{min(number, 1)}>Mug</a><a class=next href=/{number + 1}>Next</a>"
+
+    fetch, _, write, more = paging("title", {"css": "a.next"})
+    links = {"each": "a.item", "fields": {"url": {"attr": "href"}}}
+    items = scatter("items", "output", "t:item")
+    items["outputs"] = dict.fromkeys(items["outputs"], "more")
+    listing = [fetch, step("extract", "html:extract", links, success="items", empty="done"), items, more]
+    item = [*paging("title", {})[:2], {**write, "outputs": {"success": "done"}}]
+    with Site({"*": shop}) as site:
+        assert run_pages(tmp_path, [site.url("/0")], listing, item=item) == (
+            [{"n": "/item/0"}, {"n": "/item/1"}],
+            [],
+        )

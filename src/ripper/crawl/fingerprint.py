@@ -27,6 +27,7 @@ _OF_THE_RESPONSE = re.compile(
 )
 _ANCHOR = re.compile(r"<a\s[^<>]*>[^<]*", re.IGNORECASE)
 _SESSION_NAME = re.compile(r"sid$|sess|token|nonce", re.IGNORECASE)
+_PAGE_NAME = re.compile(r"page|paged|page_?(?:no|num|number)|pg|offset|start|skip", re.IGNORECASE)
 _OPAQUE = re.compile(r"(?=.*\d)[\w%.-]{16,}|\d{10,}")
 _READS_ITS_QUERY = re.compile(r"location\.search|URLSearchParams\((?:window\.|document\.)?location")
 
@@ -70,14 +71,18 @@ def _session_parameters(url: str, links: list[str]) -> set[str]:
 
 
 def _page_numbers(url: str, links: list[str]) -> set[str]:
-    """Return the names of the URL's numeric parameters that only links to the same path have.
+    """Return the names of the parameters that count pages in the page's links to its own path.
 
     A list that answers every later number with its last page differs in nothing but those links.
     """
-    address, _, query = url.partition("?")
-    elsewhere = "".join(f"&{link.partition('?')[2]}" for link in links if not link.startswith(f"{address}?"))
-    pairs = (pair.partition("=") for pair in query.split("&"))
-    return {name for name, _, value in pairs if value.isdecimal() and f"&{name}=" not in elsewhere}
+    own, _, own_query = url.partition("?")
+    numbers: set[str] = set()
+    others: set[str] = set()
+    for address, _, query in (link.partition("?") for link in links if "?" in link):
+        for name, _, value in (pair.partition("=") for pair in query.split("&")):
+            (numbers if address == own and value.isdecimal() else others).add(name)
+    # Any other name may be that of the list's items, as in /?cat=2 with links to /?post=7.
+    return {name for name in numbers - others if _PAGE_NAME.fullmatch(name) or f"&{name}=" in f"&{own_query}"}
 
 
 def _is_filled_by_scripts(page: Page) -> bool:

@@ -17,7 +17,7 @@ from ripper.crawl.spellings import is_endless, without_inert, without_tracking
 from ripper.http.response import FetchError, RedirectDeclined, Response
 from ripper.http.urls import checked, identity
 from ripper.page import Page
-from ripper.store.effects import REDIRECTS_TO, SeenLink
+from ripper.store.effects import REDIRECTS_TO, EarlierLinks, SeenLink
 
 REPEATS_PAGED_PAST = 5  # a list may have this many equal pages, such as empty ones, and then go on
 
@@ -80,7 +80,7 @@ class Frontier:
     def __init__(
         self,
         crawler: Mapping[str, Any],
-        earlier: Sequence[SeenLink] = (),
+        earlier: EarlierLinks,
         *,
         items_share_responses: bool = True,
     ) -> None:
@@ -101,10 +101,13 @@ class Frontier:
         self._pending: set[str] = set()  # the identities of the links that are waiting or loading
         self._held: dict[str, list[Link]] = {}  # by the identity of the link that they wait for
         self._spellings: dict[str, str] = {}  # URLs with inert parameters, by their identity without them
-        self._earlier = {link.url for link in earlier if link.was_taken} if self.skips_repeats else set()
+        before = earlier.read() if self.skips_repeats else ()
+        self.is_replay = earlier.is_replay and bool(before)
+        self.earlier_traps = {link.url: link.original for link in before if link.skipped == "trap"}
+        self._earlier = {link.url for link in before if _was_queued(link)}
         for url in sorted(self._earlier):
             self._note_spelling(url)
-        for link in earlier:
+        for link in before:
             self._keep_marks(link.url, (link.marks or "").split())
         starts = crawler.get("startUrls") or ()
         for url in map(checked, [starts] if isinstance(starts, str) else starts):
@@ -252,6 +255,8 @@ class Frontier:
         """Return the links of a repeat that may lead where the original's do not."""
         if repeat.reason == "canonical":
             return result.links or []  # at another path, the same relative links lead to other pages
+        if self.is_replay:
+            return [url for url in result.links or () if url in self._earlier]  # no others are stored
         self._repeats_of[repeat.original] += 1
         if repeat.reason != "query" or self._repeats_of[repeat.original] > REPEATS_PAGED_PAST:
             return []
@@ -309,6 +314,13 @@ class Frontier:
     def _skip(self, link: Link, reason: str) -> list[str]:
         self._update.seen.append(SeenLink(link.url, link.referrer, reason))
         return []
+
+
+def _was_queued(link: SeenLink) -> bool:
+    """Whether the crawl that saw this link went on to request it, or was about to."""
+    if link.skipped is None or link.skipped.startswith(REDIRECTS_TO):
+        return True
+    return link.counted and link.skipped not in ("tracking", "session-id")
 
 
 def _inert_difference(url: str, other: str) -> RepeatReason:

@@ -71,7 +71,11 @@ class RepeatFinder:
 
     async def _judge_by_path(self, result: LinkResult, referrer: str) -> None:
         url = result.url
-        if (shorter := without_loops(url)) != url and await self._first_equal(result, [shorter]):
+        if original := self._frontier.earlier_traps.get(url):
+            result.repeat = Repeat("trap", original)
+        elif self._frontier.is_replay:
+            return  # the pages may come in another order, in which others would look like the trap
+        elif (shorter := without_loops(url)) != url and await self._first_equal(result, [shorter]):
             result.repeat = Repeat("trap", shorter)
         elif leads_deeper(referrer, url, result.links or []) and await self._equals(result, referrer, True):
             if referrer in self._echoes:

@@ -54,7 +54,7 @@ def _new_crawler(
         from ripper.nodes.browser import render_page
 
         render = partial(render_page, context)
-    earlier = context.service(EarlierLinks).read()
+    earlier = context.service(EarlierLinks)
     fetch = _items_fetch(context)
     # If so, an item gets the very response that the crawl got, and both must judge it alike.
     shares_responses = fetch is not None and fetch.node == ("browser:fetch" if render else "html:fetch")

@@ -39,7 +39,7 @@ from ripper.nodes.fetching import (
     page_of,
 )
 from ripper.nodes.paging import Target, arrived, choose_target
-from ripper.nodes.repeated_pages import RepeatedPages
+from ripper.nodes.repeated_pages import RepeatedPages, would_repeat_items
 from ripper.nodes.request_config import REQUEST_CONFIG, method_of, with_config
 from ripper.nodes.templates import fill, form_pairs
 from ripper.page import Page
@@ -125,6 +125,9 @@ def extract_html(state: State, context: Context) -> str:
         # In a loop, a writer on the error route would otherwise write the last page's records again.
         state[spec.into] = None
         raise
+    if result and would_repeat_items(state, context, result):
+        state[spec.into] = [] if spec.each is not None else None
+        return "empty"
     state[spec.into] = result
     if spec.each is not None:
         context.note(**{ROWS_READ: len(result) + len(bad_rows)})

@@ -16,7 +16,7 @@ from ripper.engine.protocols import Staged
 from ripper.engine.state import State
 from ripper.extract.document import Document
 from ripper.extract.next_page import content_without_pager
-from ripper.graph.model import EmbeddedDAGNode, ScatterNode
+from ripper.graph.model import SUCCESS, EmbeddedDAGNode, ScatterNode, SingleNode
 from ripper.store.effects import Records
 
 REPEATS_THAT_END = 3
@@ -48,6 +48,29 @@ class RepeatedPages:
         staged.clear()
         context.note(repeat=True)
         return self.repeats >= limit
+
+
+class _ScatteredPages(set[bytes]):
+    """The digests of the pages whose records one execution has given to a scatter."""
+
+
+def would_repeat_items(state: State, context: Context, records: object) -> bool:
+    """Whether `html:extract` is about to give a loop's scatter what it gave it from an equal page."""
+    placements = context.dag.placements
+    here = placements[context.placement]
+    if not isinstance(here, SingleNode) or not isinstance(
+        placements.get(here.outputs.get(SUCCESS, "")), ScatterNode
+    ):
+        return False
+    if not any(context.role_of(name) == "follow" for name in placements):
+        return False
+    seen = context.local(_ScatteredPages, scope="dag")
+    digest = blake2b(
+        canonical([context.placement, records, content_without_pager(state.page, None)])
+    ).digest()
+    is_repeat = digest in seen
+    seen.add(digest)
+    return is_repeat
 
 
 def _digest(state: State, staged: list[Staged], next_value: object, *, has_items: bool) -> bytes:

@@ -169,11 +169,12 @@ class _ActiveRun:
             )
             self._requests = lambda: fetcher.scheduler.requests
             self._hosts_down = fetcher.scheduler.hosts_down
+            earlier = EarlierLinks(cache(self._earlier_links), self._run.is_replay)
             engine = Engine(
                 dispatcher=project.dispatcher,
                 settings=settings,
                 journal=self._journal,
-                services=RunServices(settings, fetcher, out.spool, EarlierLinks(cache(self._earlier_links))),
+                services=RunServices(settings, fetcher, out.spool, earlier),
                 log=self._log,
                 listeners=(self._outer.on_event, *self._options.listeners),
                 emits_step_events=bool(self._options.listeners),

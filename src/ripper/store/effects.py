@@ -158,14 +158,10 @@ class SeenLink(NamedTuple):
     original: str | None = None  # if it was skipped as a repeat, the URL that gives its page
     marks: str | None = None  # by which a resumed crawl knows this page's repeats: see crawl/repeats.py
 
-    @property
-    def was_taken(self) -> bool:
-        """Whether the crawl queued this URL, and has not skipped it since."""
-        return self.skipped is None or self.skipped.startswith(REDIRECTS_TO)
-
 
 @dataclass(frozen=True)
 class EarlierLinks:
     """A service: `read()` gives the links seen before this run was resumed, or in the run it replays."""
 
     read: Callable[[], Sequence[SeenLink]] = tuple
+    is_replay: bool = False
