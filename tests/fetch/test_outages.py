@@ -8,6 +8,7 @@ from ripper import node
 from ripper.cli.progress import Meter
 from ripper.runner.options import Progress
 from tests.support.fetching import opened
+from tests.support.page_dag import run_pages, step
 from tests.support.running import chain, over, run_graph
 from tests.support.site import HANG_UP, Reply, Site
 
@@ -115,3 +116,28 @@ def test_waiting_is_not_a_scatters_idle_time(tmp_path):
         entry = over("values", {"dag": "t:body"}, first="t:source", reservoir={"idleMs": 600})
         ran = run_graph(tmp_path, entry, chain("t:body", "t:keep"), nodes=[source, keep])
     assert ran.summary["succeeded"] == 1
+
+
+def test_a_loop_of_posts_outlasts_an_outage_and_its_time_limit(tmp_path):
+    def rows(hit):
+        number = hit.json["after"] or 0
+        return (
+            Reply(status=500)
+            if 2 < hit.nth < 30
+            else {"id": number, "next": number + 1 if number < 3 else None}
+        )
+
+    with Site({"/api": rows}) as site:
+        fetch = step(
+            "fetch", "html:fetch", {"url": site.url("/api"), "json": {"after": "{{cursor}}"}}, success="read"
+        )
+        steps = [
+            {**fetch, "timeoutMs": 900},  # the outage lasts for over a second of probes
+            step(
+                "read", "html:extract", {"fields": {"id": {"jmespath": "id"}}}, success="write", empty="done"
+            ),
+            step("write", "jsonl:append", success="more"),
+            step("more", "html:follow", {"jmespath": "next", "into": "cursor"}, next="fetch", end="done"),
+        ]
+        records, failures = run_pages(tmp_path, [site.url()], steps)
+    assert ([record["id"] for record in records], failures) == ([0, 1, 2, 3], [])

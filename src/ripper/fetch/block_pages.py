@@ -13,10 +13,8 @@ from ripper.http.response import Response
 from ripper.page import Page
 
 MAX_BYTES = 256 * 1024  # some challenges carry their fonts and scripts inline
-MAX_LINKS = 12  # with MAX_TEXT: a successful response that has more is a page of the site
+MAX_LINKS = 8  # with MAX_TEXT: a successful response that has more is a page of the site
 MAX_TEXT = 2000
-
-_LINKS_SOUGHT_IN = 64 * 1024
 
 
 class _Mark(NamedTuple):
@@ -99,7 +97,7 @@ def blocking_service(response: Response) -> str | None:
     body, is_error = response.body, response.status >= 400
     if not body or len(body) > MAX_BYTES:
         return None
-    if not is_error and body.count(b"<a ", 0, _LINKS_SOUGHT_IN) > MAX_LINKS:
+    if not is_error and _has_many_links(body):
         return None
     if is_error and _CLOUDFLARE_TEXT.fullmatch(body):
         return "Cloudflare"
@@ -107,6 +105,15 @@ def blocking_service(response: Response) -> str | None:
         return _service_in_json(body) if is_error else None
     clues = [clue for clue in _CLUES if clue in body]
     return _service_in_html(response, [mark for mark in _MARKS if mark.clue in clues]) if clues else None
+
+
+def _has_many_links(body: bytes) -> bool:
+    """This settles most pages, having read only as far as their first few links."""
+    at = -1
+    for _ in range(MAX_LINKS + 1):
+        if (at := body.find(b"<a ", at + 1)) < 0:
+            return False
+    return True
 
 
 def _service_in_json(body: bytes) -> str | None:
