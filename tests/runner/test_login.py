@@ -43,7 +43,7 @@ class Members(Site):
         self.refusal, self.lasts, self.left, self.numbers = refusal, lasts, {}, itertools.count()
 
     def begin(self):
-        self.left[key := f"k3y-{next(self.numbers)}"] = self.lasts
+        self.left[key := f"k3y-of-session-{next(self.numbers)}"] = self.lasts
         return key
 
     def enter(self, hit):
@@ -57,7 +57,7 @@ class Members(Site):
         key = hit.cookies.get("member") or hit.headers.get("authorization", "").removeprefix("Bearer ")
         with self._lock:
             left = self.left[key] = self.left.get(key, 0) - 1
-        return page(hit.path) if left >= 0 else self.refusal
+        return page(hit.path, headers={"X-Session": key}) if left >= 0 else self.refusal
 
 
 def scrape(folder, site, login, *, steps=READ, paths=PATHS, session=(), main=None, **settings):

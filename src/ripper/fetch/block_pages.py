@@ -111,7 +111,8 @@ def _has_many_links(body: bytes) -> bool:
     """This settles most pages, having read only as far as their first few links."""
     at = -1
     for _ in range(MAX_LINKS + 1):
-        if (at := body.find(b"<a ", at + 1)) < 0:
+        at = body.find(b"<a ", at + 1)
+        if at < 0:
             return False
     return True
 

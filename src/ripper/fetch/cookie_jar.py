@@ -98,6 +98,11 @@ class CookieJar:
         """Count the last login's cookies as restored, so that the next login is shown its form."""
         self._restored.update(dict.fromkeys(self._of_login, False))
 
+    def is_of_login(self, set_cookie: str) -> bool:
+        """Whether a Set-Cookie header names a cookie that the login set."""
+        named = set_cookie.partition("=")[0].strip()
+        return any(name == named for _, _, name in self._of_login)
+
     def has_login_for(self, url: str) -> bool:
         return bool(self._of_login) and any(_key(each) in self._of_login for each in self._matching(url))
 

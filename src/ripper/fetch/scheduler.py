@@ -571,7 +571,15 @@ class Scheduler:
     def _save(self, entry: _InFlight, response: Response, *, cache: bool = False) -> None:
         if response.status and response.failure is None:
             self._addresses.record_read(entry.request.url)
+        if self.session.can_renew:  # a site may repeat the token, or the login's cookie, with each page
+            kept = tuple(pair for pair in response.headers if not self._repeats_login(*pair))
+            response = replace(response, headers=kept)
         self._cache.save(entry.request.url, entry.variant, response, cache=cache)
+
+    def _repeats_login(self, name: str, value: str) -> bool:
+        if name == "set-cookie" and self._jar.is_of_login(value):
+            return True
+        return name != "location" and self.session.has_token(value)
 
     def _host_of(self, url: str) -> HostHealth:
         name = host_of(url)

@@ -31,6 +31,7 @@ It raises NodeError if the login fails.
 
 PLACEHOLDER = re.compile(r"\{\{\s*(session(?:\.[^\s{}\"']+)?)\s*\}\}")
 MAX_LOGINS_FOR_A_REQUEST = 3  # beyond that, it may be what ends the session, as a link to log out does
+MIN_TOKEN_LENGTH = 8  # a shorter value, such as an account's number, turns up by chance
 MAX_FUTILE_LOGINS = 2  # in a row, after each of which no refused request succeeded
 
 _PASSWORD_FIELD = re.compile(rb"""(?i)<input\b[^<>]*\btype\s*=\s*["']?password""")
@@ -90,6 +91,9 @@ class Session:
         if is_logging_in() or not self.generation:
             return None
         return PLACEHOLDER.sub(lambda match: self._values.get(match[1], ""), template)
+
+    def has_token(self, text: str) -> bool:
+        return any(len(value) >= MIN_TOKEN_LENGTH and value in text for value in self._values.values())
 
     def sign_of_end(self, request: Request, response: Response, *, sent_login: bool) -> str | None:
         """What in `response` shows that the session has ended, if anything does.
