@@ -65,7 +65,7 @@ def test_css_and_plain_numbers_import_no_heavy_library():
         from ripper.page import Page
         spec = compile_spec({"fields": {"n": {"css": "p", "as": "number"}}})
         print(extract(spec, Page(html="<html lang=de><p>1,50")))
-        print({"lxml", "jmespath", "babel", "markdownify", "html_to_markdown"} & sys.modules.keys())"""
+        print({"lxml", "jmespath", "babel", "markdownify", "trafilatura"} & sys.modules.keys())"""
     printed = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout

@@ -2,6 +2,7 @@
 
 import html
 import json
+import unicodedata
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +11,6 @@ from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
 from ripper.errors import InputError, NodeError
-from ripper.extract.markdown import render
 from ripper.extract.markdown.render import compile_options, page_markdown
 from ripper.extract.text import visible_text
 from ripper.page import Page
@@ -52,7 +52,7 @@ def test_a_page_reads_as_ordinary_markdown(convert):
 
 def test_pipes_and_paragraphs_stay_in_their_cells(convert):
     source = r"""<table><tr><th>a|b<th>c<tr><td><code>x || y</code><td><p>one<p>two<ul><li>three</ul>
-    <tr><td>| back\<td><a href="/a|b">l|k</a><tr><td><pre>p | q
+    <tr><td><b><i>|</i></b> back\<td><a href="/a|b">l|k</a><tr><td><pre>p | q
   r</pre><td><table><tr><td>in<td>ner</table></table>"""
     assert rows(parsed(convert(source))) == [
         ["a|b", "c"],
@@ -201,6 +201,7 @@ def test_a_link_that_could_run_code_becomes_its_text(convert, href):
             "***",
             "___",
             ":-:",
+            "| - | - |",
         ),
         *("```", "~~~", "*a* _b_ __c__ ~~d~~ `e`", "a\\", "| a | b |", "-|-", "x0x"),
     ],
@@ -214,7 +215,7 @@ def test_text_that_looks_like_markup_stays_text(convert, text):
 
 def test_emphasis_survives_punctuation_at_its_edge(convert):
     body = parsed(convert("<p><b>Note:</b>text <b><i>both</i></b> <i>a</i><i>b</i> 的<b>「重」</b>的"))
-    assert (texts(body, "strong"), texts(body, "em")) == (["Note", "both", "重"], ["both", "ab"])
+    assert (texts(body, "strong"), texts(body, "em")) == (["Note:", "both", "「重」"], ["both", "ab"])
 
 
 @pytest.mark.parametrize(
@@ -258,8 +259,10 @@ _BLOCKS = st.recursive(
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(st.lists(_BLOCKS, min_size=1, max_size=3).map("".join))
 def test_any_markup_reads_back_as_the_same_characters(convert, source):
-    expected = visible_text(LexborHTMLParser(source).body)
-    assert visible_text(parsed(convert(source))).replace(" ", "") == expected.replace(" ", "")
+    def characters(body):
+        return "".join(unicodedata.normalize("NFKC", body.text()).split())  # a power in code is ², not 2
+
+    assert characters(parsed(convert(source))) == characters(LexborHTMLParser(source).body)
 
 
 ARTICLE = (
@@ -328,19 +331,91 @@ def test_every_fault_of_a_config_is_reported():
     assert 'Did you mean "frontMatter"?' in str(caught.value)
 
 
-def test_the_fast_engine_names_its_extra_when_missing(monkeypatch):
-    monkeypatch.setattr(render, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r'pip install ".\[fast\]"'):
-        compile_options({"engine": "fast"})
-
-
 @pytest.mark.parametrize(
     "attributes",
     [
         'srcset="/a.png 1x, /b.png 2x"',
         'src="data:image/gif;base64,R0" data-srcset="/a.png, /b.png 2x"',
         'src="/blank.gif" data-original="/a.png"',
+        'src="/x.gif" data-srcset="/a.png 800w"',
+        'src="/x.gif" data-lazy="true" data-lazy-srcset="/a.png 800w"',
+        'src="/img/placeholder.svg" srcset="/a.png 800w"',
     ],
 )
 def test_an_image_with_no_real_src_is_kept(convert, attributes):
     assert convert(f"<img alt=A {attributes}>") == convert("<img alt=A src=/a.png>")
+
+
+def test_a_lazy_picture_is_read_from_its_sources(convert):
+    source = '<picture><source data-srcset="/a.png 2x"><img alt=A src=/blank.gif></picture>'
+    assert convert(source) == convert("<img alt=A src=/a.png>")
+
+
+@pytest.mark.parametrize(
+    ("source", "markdown"),
+    [
+        ("2<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math> cups", "2 1/2 cups"),
+        ("<math><mfrac><mrow><mi>a</mi><mo>+</mo><mn>1</mn></mrow><mn>2</mn></mfrac></math>", "(a+1)/2"),
+        ("<math><msqrt><msup><mn>10</mn><mn>3</mn></msup></msqrt></math>", "√(10^3)"),
+        (
+            r'<span><math><semantics><mn>2</mn><annotation encoding="application/x-tex">\pi_1</annotation>'
+            "</semantics></math></span><span class=katex-html>π1</span>",
+            r"$`\pi_1`$",
+        ),
+        ('<script type="math/tex">a<b</script>', "$`a<b`$"),
+        ("<ruby>東京<rp>(</rp><rt>とうきょう</rt><rp>)</rp></ruby>駅", "東京(とうきょう)駅"),
+        ("1,204<sup>3</sup>", "1,204<sup>3</sup>"),
+        ("<code>2<sup>31</sup></code>", "`2³¹`"),
+        ("<pre>2<sup>31</sup></pre>", "```\n2³¹\n```"),
+        ("<code>a</code> <code>b</code>", "`a` `b`"),
+        ("<a href=/a>a</a><a href=/b>b</a>", "[a](https://site.test/a) [b](https://site.test/b)"),
+        ("<b>Note:</b>text <i>b</i>", "<strong>Note:</strong>text *b*"),
+    ],
+)
+@pytest.mark.parametrize("main", [False, True])
+def test_what_a_browser_sets_apart_stays_apart(convert, source, markdown, main):
+    assert convert(f"<p>{source}", main=main) == markdown + "\n"
+
+
+def test_streamed_content_takes_the_place_of_its_fallback(convert):
+    source = """<main>Top<!--$?--><template id="B:0"></template><p>Loading</p><!--/$--><p>End</main>
+    <div hidden id="S:0"><h1>Tea</h1><template id="P:1"></template>
+    <!--$?--><template id="B:2"></template>Wait<!--$-->more<!--/$--><!--/$--></div>
+    <script>$RC("B:0","S:0")</script><div hidden id="S:1"><p>Green</div><script>$RS("S:1","P:1")</script>
+    <div hidden id="S:2"><p>Black</div><script>$RC("B:2","S:2")</script><div hidden id="S:3">Unused</div>"""
+    assert convert(source, main=True) == convert(source) == "Top\n\n# Tea\n\nGreen\n\nBlack\n\nEnd\n"
+
+
+def test_a_table_after_a_nested_list_is_a_table(convert):
+    body = parsed(convert("<ul><li>a<ul><li>b</ul><table><tr><th>k<th>l<tr><td>v<td>w</table></ul>"))
+    assert rows(body) == [["k", "l"], ["v", "w"]]
+
+
+def test_a_long_numbered_list_counts_on(convert):
+    assert convert("<ol start=5>" + "<li>a" * 2000).endswith("\n2004. a\n")
+
+
+@pytest.mark.parametrize(
+    ("source", "limit"),
+    [
+        ("<br>" * 400_001, "400,000 elements"),
+        (
+            f"<table><tr>{'<th>h' * 900}<tr><td>a<td colspan=900>{'long ' * 9000}</table>",
+            "32,000,000 characters",
+        ),
+        (f"<a href=/{'x' * 100_000}>{'<div>a</div>' * 400}", "32,000,000 characters"),
+    ],
+    ids=["elements", "spans", "link"],
+)
+def test_a_page_past_a_limit_fails_and_states_it(convert, source, limit):
+    with pytest.raises(NodeError, match=limit) as caught:
+        convert(source)
+    assert caught.value.kind == "too-large"
+
+
+def test_a_page_too_large_for_markdownify_names_the_engine_that_takes_it(monkeypatch):
+    monkeypatch.setattr("ripper.extract.markdown.engines.MAX_MARKDOWNIFY_ELEMENTS", 2)
+    page = Page(URL, html="<p>a<p>b<p>c")
+    with pytest.raises(NodeError, match='"engine": "fast"'):
+        page_markdown(page, compile_options({}))
+    assert page_markdown(page, compile_options({"engine": "fast"})) == "a\n\nb\n\nc\n"

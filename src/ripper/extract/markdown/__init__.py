@@ -1,9 +1,10 @@
-"""Converts pages to GitHub Flavored Markdown. `render` is the entry point, and calls the rest:
+"""Converts pages to GitHub Flavored Markdown. `render` is the entry point, and calls the rest in turn:
 
-- `article` finds the main content, for the option `main`.
-- `outline` reduces the tree to Markdown's blocks. `inline`, `code` and `table` write their text.
-- `layout` has an engine (markdownify, or the fast one) arrange headings, paragraphs, lists and quotes.
+- `streaming` puts content that a script would move into its place.
+- `main_content` cuts a page down for the option `main`, with `genre`, `article`, `boilerplate` and `prose`.
+- `simplify` reduces the tree to the HTML that Markdown can express, with `writer`, `code`, `table`, `urls`
+  and `formulas`.
+- `engines` has markdownify (set up in `converter`) or turbohtml convert that HTML. Both use `emphasis`.
 
-Neither engine writes text, code or tables so that they always read back the same. That is why those are
-written here, and the engine sees only placeholders for them.
+`limits` says how large a page may be.
 """

@@ -1,12 +1,12 @@
-"""Reads the exact text and the language of a `<pre>`, and writes it as a fenced block, for `outline`."""
+"""Reads the exact text and the language of a `<pre>` for `simplify`, and writes fenced blocks."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from ripper.extract.markdown.inline import longest_backticks
 from ripper.extract.text import BLOCKS
 
 if TYPE_CHECKING:
@@ -16,6 +16,10 @@ _NAME = r"([\w+#.-]+)"
 _OWN_CLASS = re.compile(rf"(?:^|\s)(?:lang-|brush:\s*|sourceCode\s+|hljs\s+(?!language-)){_NAME}", re.ASCII)
 # Highlighters put these on the code, or on a wrapper or two around it.
 _ANY_CLASS = re.compile(rf"(?:^|\s)(?:language-|(?:mw-)?highlight-(?:source-|lang-)?){_NAME}", re.ASCII)
+_RAISED: dict[str | None, dict[int, int]] = {
+    "sup": str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹"),
+    "sub": str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"),
+}
 
 
 def code_of(pre: LexborNode, left_out: Callable[[LexborNode], bool]) -> str:
@@ -30,10 +34,18 @@ def code_of(pre: LexborNode, left_out: Callable[[LexborNode], bool]) -> str:
             pieces.append(text)
         elif node.tag == "br":
             pieces.append("\n")
+        elif raised := raised_digits(node):
+            pieces.append("" if left_out(node) else raised)
         elif node.is_element_node and node.tag != "button" and not left_out(node):
             edge = [None] if node.tag in BLOCKS and node.tag != "td" else []
             pending += [*edge, *list(node.iter(include_text=True))[::-1], *edge]
     return re.sub(r"\r\n?", "\n", "".join(pieces)).removesuffix("\n")
+
+
+def raised_digits(node: LexborNode) -> str:
+    """Return the number in a `<sup>` or `<sub>` as code can show it, so that 2³¹ is not 231. Else ""."""
+    table = _RAISED.get(node.tag)
+    return text.translate(table) if table and (text := node.text()).isdecimal() else ""
 
 
 def language_of(pre: LexborNode) -> str:
@@ -46,13 +58,20 @@ def language_of(pre: LexborNode) -> str:
         attributes = node.attributes
         classes = attributes.get("class") or ""
         named = attributes.get("data-language") or attributes.get("data-lang") or ""
-        found = _ANY_CLASS.search(classes) or re.fullmatch(_NAME, named, re.ASCII)
-        if found := found or (_OWN_CLASS.search(classes) if at < len(own) else None):
-            return "" if found[1] in ("default", "none") else found[1]
+        if (language := _language(classes, named, at < len(own))) is not None:
+            return language
     return ""
+
+
+@lru_cache(maxsize=256)
+def _language(classes: str, named: str, is_own: bool) -> str | None:
+    found = _ANY_CLASS.search(classes) or re.fullmatch(_NAME, named, re.ASCII)
+    if found := found or (_OWN_CLASS.search(classes) if is_own else None):
+        return "" if found[1] in ("default", "none") else found[1]
+    return None
 
 
 def fenced(code: str, language: str = "") -> str:
     """Return a code block whose fence is longer than any run of backticks in the code."""
-    fence = "`" * max(3, longest_backticks(code) + 1)
+    fence = "`" * max([2, *map(len, re.findall("```+", code))]) + "`"
     return f"{fence}{language}\n{code}\n{fence}"

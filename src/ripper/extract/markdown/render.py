@@ -10,17 +10,19 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from ripper.errors import NodeError, missing_extra
+from ripper.errors import NodeError
 from ripper.extract.compiler import Checker
 from ripper.extract.css import Css
 from ripper.extract.document import Document, ancestors
-from ripper.extract.markdown.article import MainContent
 from ripper.extract.markdown.code import fenced
-from ripper.extract.markdown.layout import Engine, lay_out
-from ripper.extract.markdown.outline import outline_of
+from ripper.extract.markdown.engines import Engine, to_markdown
+from ripper.extract.markdown.genre import is_article
+from ripper.extract.markdown.limits import MAX_PAGE_ELEMENTS, check_size, count_elements
+from ripper.extract.markdown.main_content import Content, article_content, main_content, selected_content
+from ripper.extract.markdown.simplify import simple_html, unseen_in
+from ripper.extract.markdown.streaming import may_be_streamed, place_streamed
 from ripper.page import Page
 
 if TYPE_CHECKING:
@@ -51,8 +53,6 @@ def compile_options(config: Mapping[str, Any]) -> MarkdownOptions:
     engine = config.get("engine", "markdownify")
     if engine not in ("markdownify", "fast"):
         checker.fault(f'"engine" cannot be {json.dumps(engine)}.', 'Use "markdownify" or "fast".', "")
-    elif engine == "fast" and find_spec("html_to_markdown") is None:
-        checker.fault(str(missing_extra("fast", 'engine "fast"')), "", "")
     options = MarkdownOptions(
         select=checker.text(selectors, "select", "", Css.compile),
         drop=checker.text(selectors, "drop", "", Css.compile),
@@ -72,12 +72,15 @@ def _as_one_selector(value: Any) -> Any:
 def page_markdown(page: Page, options: MarkdownOptions) -> str:
     """Return the page as Markdown, without changing its tree.
 
-    A page that is not HTML becomes one code block. Raises NodeError if `select` matches nothing.
+    A page that is not HTML becomes one code block. Raises NodeError if `select` matches nothing, or the
+    page is too large.
     """
     document = Document(page)
     if document.is_html:
-        nodes, dropped = _content(document.root, options)
-        text = lay_out(outline_of(nodes, document.base, dropped), options.engine)
+        cure = 'Read the part that you need with a field that has "as": "markdown".'
+        check_size(count_elements(page.html or ""), MAX_PAGE_ELEMENTS, "elements", cure)
+        nodes, skipped = _content(document, options)
+        text = to_markdown(simple_html(nodes, document.base, skipped), options.engine)
     else:
         language = "json" if document.is_json else "xml" if document.is_xml else ""
         text = fenced((page.html or "").removesuffix("\n"), language) + "\n"
@@ -85,25 +88,32 @@ def page_markdown(page: Page, options: MarkdownOptions) -> str:
 
 
 def element_markdown(node: LexborNode, base: str | None) -> str:
-    return lay_out(outline_of([node], base), "markdownify")
+    return to_markdown(simple_html([node], base, unseen_in(node)), "markdownify")
 
 
-def _content(root: LexborNode, options: MarkdownOptions) -> tuple[list[LexborNode], set[int]]:
-    """Return the elements to convert, and the `mem_id` of each element to leave out of them."""
+def _content(document: Document, options: MarkdownOptions) -> Content:
+    root, url = document.root, document.page.url
+    is_streamed = may_be_streamed(root)
+    is_story = options.main and options.select is None and is_article(root, url)
+    if is_streamed or is_story:  # these are edited, and later nodes must see the page as it was
+        root = document.page.tree.clone().root or root
+    if is_streamed:
+        place_streamed(root)
+    nodes = [root.css_first("body") or root]
+    if options.select is not None and not (nodes := options.select.all(root, with_self=True)):
+        raise NodeError(f'nothing matches "select": {options.select.source}', kind="missing")
     dropped = options.drop.all(root) if options.drop else []
-    body = root.css_first("body") or root
+    nodes = _outermost(nodes, dropped)
+    skipped = [*dropped, *(each for node in nodes for each in unseen_in(node))]
+    if not options.main or not nodes:
+        return Content(nodes, skipped)
     if options.select is not None:
-        matches = options.select.all(root, with_self=True)
-        if not matches:
-            raise NodeError(f'nothing matches "select": {options.select.source}', kind="missing")
-        nodes = _outermost(matches, dropped)
-        boilerplate: list[LexborNode] = []
-        for node in nodes if options.main else ():
-            boilerplate += MainContent(node).boilerplate_in(node)
-    else:
-        nodes, boilerplate = MainContent(body).find() if options.main else ([body], [])
-        nodes = _outermost(nodes, dropped)
-    return nodes, {node.mem_id for node in dropped + boilerplate}
+        return selected_content(nodes, skipped)
+    return (
+        article_content(root, nodes[0], skipped, url or "")
+        if is_story
+        else main_content(root, nodes[0], skipped)
+    )
 
 
 def _outermost(nodes: list[LexborNode], dropped: list[LexborNode]) -> list[LexborNode]:

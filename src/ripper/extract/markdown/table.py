@@ -1,18 +1,15 @@
-"""Writes a table's `Grid` for `outline`. A GFM table has one header row, no spans and one line for a cell."""
+"""Squares off a `Grid` for `simplify`. A GFM table has one header row, no spans and one-line cells."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING
 
+from ripper.extract.markdown.limits import MAX_CELLS, MAX_CHARACTERS, check_size
 from ripper.extract.tables import Grid, Row, is_banner
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
-
-_ESCAPED_AT_LINE_START = re.compile(r"(^|<br>)\\(?=[#>|+=:-])")
 
 
 def is_layout(table: LexborNode, grid: Grid) -> bool:
@@ -25,19 +22,32 @@ def is_layout(table: LexborNode, grid: Grid) -> bool:
     return grid.width == 1 or holds_blocks or (len(grid.body) == 1 and table.css_first("pre") is not None)
 
 
-def write_table(grid: Grid, markdown_of: Callable[[LexborNode], str]) -> list[str]:
-    """Return a paragraph for each title that spans the whole table, and then the table."""
+def simple_table(grid: Grid, line_of: Callable[[LexborNode], str]) -> str:
+    """Return a paragraph for each title that spans the whole table, and then the table, as HTML.
 
-    @cache
-    def cell_text(cell: LexborNode | None) -> str:
-        # GFM splits a row at pipes before it reads anything else, even in code.
-        return _ESCAPED_AT_LINE_START.sub(r"\1", markdown_of(cell)).replace("|", "\\|") if cell else ""
+    `line_of` gives the content of a cell. Raises NodeError if repeating the cells makes too much.
+    """
+    check_size(grid.width * (len(grid.head) + len(grid.body)), MAX_CELLS, "cells in a table")
+    lines: dict[int, str] = {}
+    size = 0
 
-    def texts_of(row: Row) -> list[str]:
-        return [cell_text(row[0]), *[""] * (len(row) - 1)] if is_banner(row) else list(map(cell_text, row))
+    def content(cell: LexborNode | None) -> str:
+        nonlocal size
+        if cell is None:
+            return ""
+        if (line := lines.get(cell.mem_id)) is None:
+            line = lines[cell.mem_id] = line_of(cell)
+        check_size(size := size + len(line), MAX_CHARACTERS, "characters")
+        return line
 
-    titles = [markdown_of(row[0]) for row in grid.head if row[0] and is_banner(row)]
-    head = Grid([row for row in grid.head if not is_banner(row)], [], grid.width).headings(cell_text)
-    body = list(filter(any, map(texts_of, grid.body)))
-    rows = [head, ["---"] * grid.width, *body] if any(head) or body else []
-    return list(filter(None, [*titles, "\n".join(f"| {' | '.join(row)} |" for row in rows)]))
+    def contents(row: Row) -> list[str]:
+        return [content(row[0]), *[""] * (len(row) - 1)] if is_banner(row) else list(map(content, row))
+
+    titles = "".join(f"<p>{line}</p>" for row in grid.head if is_banner(row) and (line := content(row[0])))
+    head = Grid([row for row in grid.head if not is_banner(row)], [], grid.width).headings(content)
+    body = "".join(
+        f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in map(contents, grid.body) if any(row)
+    )
+    if not body and not any(head):
+        return titles
+    return f"{titles}<table><tr><th>{'</th><th>'.join(head)}</th></tr>{body}</table>"

@@ -32,7 +32,8 @@ def site(name: str, fields: Json = PAGE_FIELDS, *, plugin_node: str | None = Non
 def markdown(name: str) -> list[DAG]:
     """Crawl a site and save the main content of each page as Markdown."""
     page = DAGBuilder(f"{name}:page").node("fetch", "html:fetch", {"success": "write"})
-    page.node("write", "markdown:write", {"success": "done"}, config={"main": True, "frontMatter": True})
+    config = {"main": True, "frontMatter": True, "engine": "fast"}
+    page.node("write", "markdown:write", {"success": "done"}, config=config)
     return [_crawl(name), page.terminal("done").build()]
 
 
