@@ -15,6 +15,7 @@ from ripper.project.model import load_project
 from ripper.runner.options import Options
 from ripper.runner.run import execute
 from tests.support.mediawiki import DRAGONS, MONSTERS, NUMBERED, PAGES, PASSWORD, USERNAME, wiki  # noqa: F401
+from tests.support.running import chain, over, write_project
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "wiki"
 LOGIN = {"username": USERNAME, "password": "${WIKI_PASSWORD}"}
@@ -296,3 +297,9 @@ def test_cancelling_a_request_leaves_no_thread(scraper):
 def test_missing_settings_are_refused_before_the_run(tmp_path, settings, complaint):
     with pytest.raises(ripper.InputError, match=complaint):
         ripper.run({"dag": str(EXAMPLE / "monsters.dag.jsonld"), **settings}, out=tmp_path)
+
+
+def test_titles_may_be_given_as_urls(tmp_path):
+    entry, body = over("urls", {"dag": "t:page"}), chain("t:page", "wiki:fetch")
+    state = write_project(tmp_path, entry, body, urls=["Imp"], apiUrl="http://127.0.0.1/api.php")
+    assert invoke(["validate", str(state)]) == 0

@@ -204,6 +204,8 @@ def _relative_url_faults(project: Project) -> Iterator[Fault]:
     node = dispatcher.nodes.get(name or "")
     if not (node and node.is_built_in and node.role == "fetch") or scatter.state_mapping.input:
         return
+    if node.name == "wiki:fetch":  # it takes titles
+        return
     try:
         urls = url_list(settings)
         example = None if any("://" in each for each in urls) else next(iter(urls), None)
