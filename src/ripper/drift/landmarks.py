@@ -46,6 +46,10 @@ _QUALIFIERS = vocabulary(
     "recommended sponsored advert average avg min max minimum maximum total subtotal bundle used "
     "trade updated modified expires expiry closes closing deadline"
 )
+_COMMENT_WORDS = vocabulary(
+    "comment comments commentlist commenter reply replies respond disqus testimonial testimonials reviews "
+    "reviewer kommentar kommentare commentaire commentaires comentario comentarios"
+)
 
 
 def ancestors(node: LexborNode, stop: LexborNode | None = None) -> Iterator[LexborNode]:
@@ -90,6 +94,19 @@ def is_aside(node: LexborNode) -> bool:
         or each.attributes.get("role") == "navigation"
         or "breadcrumb" in signature(each)[1]
         for each in (node, *ancestors(node))
+    )
+
+
+def is_in_comments(node: LexborNode, stop: LexborNode | None = None) -> bool:
+    """Whether an element is among readers' comments or reviews, which have authors and dates of their own.
+
+    A box that holds the main heading is the page itself, whatever its class says ("comments-open").
+    """
+    return any(
+        (not _COMMENT_WORDS.isdisjoint(names_of(each)) or each.attributes.get("itemprop") == "review")
+        and each.tag not in ("html", "body", "main")
+        and each.css_first("h1") is None
+        for each in ancestors(node, stop)
     )
 
 

@@ -44,6 +44,8 @@ class StructureFinder:
         self.objection: str | None = None
 
     def verdict(self) -> FieldVerdict | None:
+        if self._history.was.many and len(self._history.pairs) < 3:
+            return None  # in so few rows, anything under the right heading would pass for the list
         proposals = list(self._proposals())
         top = max((each.support.weight for each in proposals), default=0)
         best = sorted(
@@ -80,8 +82,7 @@ class StructureFinder:
                 if not cues.weight(pick) or not (support := cues.support(pick)):
                     continue
                 covered.add(node.mem_id)
-                found = sorted(history.options_for(pair.now, node, reading), key=lambda each: each[0])
-                for _, options in found[:_SELECTORS_TRIED]:
+                for _, options in islice(history.options_for(pair.now, node, reading), _SELECTORS_TRIED):
                     candidate = history.read(options)
                     if candidate and self._holds_in_all_rows(candidate, support.weight):
                         covered |= self._elements_of(candidate)
@@ -130,10 +131,18 @@ class StructureFinder:
         if not candidate.filled or not lowest <= rate <= history.fill_rate + 0.45:
             return False
         values = [each for cell in candidate.filled for each in elements_of(cell.value)]
+        if history.was.many and not self._has_like_lengths(candidate):
+            return False
         if share_of(map(self._cues.fits, values)).rate < (0.8 if weight > LOOK else 1):
             return False
         is_constant = len(values) >= 4 and len(set(map(hashable, values))) == 1
         return not (is_constant and len(set(map(hashable, history.values))) > 1)
+
+    def _has_like_lengths(self, candidate: Candidate) -> bool:
+        """Whether a candidate's lists are about as long as the old ones. A lone heading is not."""
+        history = self._history
+        old = [len(value) for row in history.old_rows if (value := row.value(history.was))]
+        return 1 / 2.5 <= median(len(cell.value) for cell in candidate.filled) / median(old) <= 2.5
 
     def _misses(self, cell: Cell) -> bool:
         """Whether a row in which the candidate finds nothing still shows its old value."""

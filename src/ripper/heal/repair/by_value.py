@@ -14,6 +14,9 @@
 
 from __future__ import annotations
 
+import heapq
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from ripper.drift.landmarks import FORMER, ancestors, is_aside, is_former, shares_a_class, words_in
@@ -25,6 +28,7 @@ from ripper.heal.repair.cues import PRICE_WORDS
 from ripper.heal.repair.field_history import Candidate, Cell, FieldHistory, FieldVerdict, RowPair, elements_of
 from ripper.heal.selectors.candidates import is_positional
 from ripper.heal.selectors.fields import Options, read_at
+from ripper.heal.selectors.names import words_for
 from ripper.heal.selectors.simple import own_words
 from ripper.heal.selectors.value_search import Occurrence, is_cut_short, is_same
 
@@ -49,7 +53,7 @@ class ValueFinder:
     def verdict(self) -> FieldVerdict | None:
         seeds = self._seeds()
         unseen = len(self._known) - len(seeds)
-        for options in self._candidates(seeds)[:_CANDIDATES_TRIED]:
+        for options in islice(self._candidates(seeds), _CANDIDATES_TRIED):
             candidate = self._history.read(options)
             if candidate is None or not (agreed := self._agreeing_cells(candidate)):
                 continue
@@ -68,10 +72,24 @@ class ValueFinder:
         if pair not in self._occurrences:
             history, row = self._history, pair.now
             found = history.texts.occurrences(row, elements_of(history.old(pair))[0], history.reading)
-            self._occurrences[pair] = [each for each in found if not self._is_former(pair, each)]
-            if found and not self._occurrences[pair]:
+            current = [each for each in found if not self._is_former(pair, each)]
+            if found and not current:
                 self.objection = "its old values are now shown as former ones"
+            self._occurrences[pair] = [each for each in current if self._is_evidence(pair, each)]
         return self._occurrences[pair]
+
+    def _is_evidence(self, pair: RowPair, occurrence: Occurrence) -> bool:
+        """False for a value that is there by the way: in a comment, or in a phrase that happens to have it."""
+        history, pick = self._history, Pick(pair.now, occurrence.node)
+        if history.is_ruled_out(pick):
+            return False
+        is_new_regex = occurrence.reading.get("regex") not in (None, history.reading.get("regex"))
+        if len(set(map(hashable, history.values))) > 1:
+            return True  # the other rows will show whether it holds
+        if is_new_regex and (occurrence.is_cut_from_phrase or not self._is_named(pick)):
+            return False
+        was_aside = any(is_aside(each.node) for each in history.picks[:1])
+        return self._is_named(pick) or was_aside or not (is_aside(pick.node) or history.is_elsewhere(pick))
 
     def _is_former(self, pair: RowPair, occurrence: Occurrence) -> bool:
         attr = occurrence.reading.get("attr", "")
@@ -85,19 +103,24 @@ class ValueFinder:
         # If there are several rows, one is always left to check on.
         return list(islice(found, min(_MOST_SEEDS, max(1, len(ranked) - 1))))
 
-    def _candidates(self, seeds: list[RowPair]) -> list[Options]:
+    def _candidates(self, seeds: list[RowPair]) -> Iterator[Options]:
         """The configs that read the old value in a seed, cheapest first."""
-        costed: list[tuple[float, Options]] = []
-        for pair in seeds:
-            ranked = sorted(
-                ((self._cost(pair, each), each) for each in self.occurrences(pair)),
-                key=lambda each: each[0],
-            )
-            for extra, occurrence in ranked[:_OCCURRENCES_TRIED]:
-                found = self._history.options_for(pair.now, occurrence.node, occurrence.reading)
-                costed += [(cost + extra, options) for cost, options in found]
-        costed.sort(key=lambda each: each[0])
-        return list({repr(options): options for _, options in costed}.values())
+
+        def costed(pair: RowPair, occurrence: Occurrence) -> Iterator[tuple[float, Options]]:
+            extra = self._cost(pair, occurrence)
+            found = self._history.options_for(pair.now, occurrence.node, occurrence.reading)
+            return ((cost + extra, options) for cost, options in found)
+
+        streams = [
+            costed(pair, occurrence)
+            for pair in seeds
+            for occurrence in sorted(self.occurrences(pair), key=partial(self._cost, pair))[:_OCCURRENCES_TRIED]
+        ]
+        seen: set[str] = set()
+        for _, options in heapq.merge(*streams, key=lambda each: each[0]):
+            if repr(options) not in seen:
+                seen.add(repr(options))
+                yield options
 
     def _cost(self, pair: RowPair, occurrence: Occurrence) -> float:
         """How unlike the field's old element an occurrence is, since a value is often in several places."""
@@ -116,7 +139,7 @@ class ValueFinder:
         history = self._history
         said = own_words(pick.node) | set(words_in(pick.label or ""))
         return (history.label is not None and pick.label == history.label) or not said.isdisjoint(
-            words_in(history.name)
+            {*words_in(history.name), *words_for(history.name)}
         )
 
     def _agreeing_cells(self, candidate: Candidate) -> list[Cell]:
@@ -125,7 +148,7 @@ class ValueFinder:
         agreed = [cell for cell in candidate.filled if is_same(cell.value, history.old(cell.pair))]
         if not agreed or len(agreed) < _LEAST_AGREEMENT * len(self._known):
             return []
-        if not self._is_beyond_chance(candidate, agreed) or any(map(history.is_former, candidate.picks)):
+        if not self._is_beyond_chance(candidate, agreed) or any(map(history.is_ruled_out, candidate.picks)):
             return []
         same = {cell.pair for cell in agreed}
         rest = [cell for cell in candidate.cells if cell.pair not in same]

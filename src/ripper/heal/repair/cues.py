@@ -19,7 +19,7 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ripper.drift.landmarks import ancestors, is_cell, vocabulary, words_in, wrappers
+from ripper.drift.landmarks import ancestors, is_cell, words_in, wrappers
 from ripper.drift.picks import CURRENT, Pick
 from ripper.drift.values import (
     DATES,
@@ -36,6 +36,7 @@ from ripper.drift.values import (
 from ripper.extract.text import visible_text
 from ripper.heal.repair.field_history import FieldHistory
 from ripper.heal.selectors.fields import Options, read_at
+from ripper.heal.selectors.names import FILLER, with_synonyms
 from ripper.heal.selectors.simple import own_words
 from ripper.heal.selectors.value_search import literal
 
@@ -43,27 +44,6 @@ LABEL, NAME, LOOK = 3, 2, 1
 USUAL_PATTERN = 0.8  # the share of old values that must have one pattern, such as "£#", for it to count
 PRICE_WORDS = CURRENT | {"price", "only", "regular"}  # may describe a price without making it another one
 
-# Words of class names that say nothing about what an element holds.
-_FILLER = vocabulary(
-    "value val text txt amt amount main primary item product card cell field info detail details data "
-    "content box tag label line block wrap wrapper inner meta display span styles style module ui js "
-    "the of is"
-)
-_SYNONYMS = (
-    {"name", "title", "heading", "headline"},
-    {"price", "cost", "money"},
-    {"author", "byline", "by", "writer"},
-    {"salary", "pay", "wage", "compensation"},
-    {"company", "employer", "organisation", "organization", "org"},
-    {"location", "city", "place"},
-    {"brand", "manufacturer", "maker"},
-    {"stock", "availability"},
-    {"date", "published", "posted"},
-    {"description", "summary", "desc", "excerpt", "teaser"},
-    {"rating", "stars", "score"},
-    {"image", "img", "photo", "thumbnail", "thumb", "picture"},
-    {"link", "url", "href"},
-)
 _OUT_OF = r"(\d[\d.,]*) ?(?:out of|/) ?(?:5|10)\b"
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
@@ -117,6 +97,10 @@ class Cues:
         return not isinstance(value, str) or shortest / 4 <= len(value) <= 2 * longest + 10
 
     @cached_property
+    def _old_texts(self) -> set[str]:
+        return {str(value).casefold() for value in self._history.values}
+
+    @cached_property
     def _lengths(self) -> tuple[int, int]:
         lengths = [len(str(value)) for value in self._history.values]
         return min(lengths), max(lengths)
@@ -137,8 +121,8 @@ class Cues:
         if any((each.mem_id, attr) in self._taken for each in inside):
             return False
         text = visible_text(pick.node).casefold().strip(" :")
-        if pick.node.tag in ("th", "dt", "label") and text in (history.label, history.name):
-            return False
+        if not attr and text not in self._old_texts and (text == history.label or text in with_synonyms([history.name])):
+            return False  # the field's caption or heading
         if attr or (len(text) < 20 and magnitude(text) is not None and not re.search(r"[^\W\d]{4}", text)):
             return True  # one figure, however it is marked up
         most = max(map(_text_count, history.picks[:10]), default=1)
@@ -151,11 +135,10 @@ class Cues:
         """What the user, the old label and the old element called the field, with synonyms."""
         history = self._history
         words = {*words_in(history.name), *words_in(history.label or "")}
-        for pick in history.picks[:1]:
+        # A class such as "theme" may be on anything, which only several rows can show.
+        for pick in history.picks[:1] if len(history.pairs) > 2 else ():
             words |= self._distinctive_words(pick)
-        words -= _FILLER - set(words_in(history.name))
-        words |= {word.removesuffix("s") for word in words}
-        return words.union(*(group for group in _SYNONYMS if group & words))
+        return with_synonyms(words - (FILLER - set(words_in(history.name))))
 
     def _distinctive_words(self, pick: Pick) -> set[str]:
         """An element's own words, without those that it shares with its surroundings.
@@ -177,7 +160,7 @@ class Cues:
         label = set(words_in(pick.label or ""))
         if pick.label and (pick.label == history.label or label == set(words_in(history.name))):
             return Support(LABEL, f'it is labelled "{pick.label}"')
-        neutral = self._words | _FILLER | (PRICE_WORDS if "price" in self._words else set())
+        neutral = self._words | FILLER | (PRICE_WORDS if "price" in self._words else set())
         own = self._distinctive_words(pick)
         if label - neutral and self._is_caption(pick):
             return None

@@ -12,12 +12,13 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ripper.drift.landmarks import FORMER, ancestors, children, signature
+from ripper.drift.landmarks import FORMER, ancestors, children, is_in_comments, signature
 from ripper.drift.picks import Pick, picks, usual_label
 from ripper.drift.rows import Row
 from ripper.drift.values import hashable, is_blank, kind_of
 from ripper.extract.spec import Field
 from ripper.heal.selectors.fields import Options, field_of, options_for
+from ripper.heal.selectors.names import words_for
 from ripper.heal.selectors.value_search import TextIndex
 
 if TYPE_CHECKING:
@@ -133,8 +134,20 @@ class FieldHistory:
         return texts - set(map(hashable, self.values))
 
     def is_elsewhere(self, pick: Pick) -> bool:
-        """Whether an element is among tiles for other things, and the field's old elements were not."""
-        return _is_in_tile(pick) and not any(map(_is_in_tile, self.picks[:3]))
+        """Whether an element is among comments or tiles for other things, and the old elements were not."""
+        return self._is_in_comments(pick) or (_is_in_tile(pick) and not any(map(_is_in_tile, self.picks[:3])))
+
+    def is_ruled_out(self, pick: Pick) -> bool:
+        """Whether an element cannot be the field's even if it has the old value, as a commenter's name may."""
+        return self.is_former(pick) or self._is_in_comments(pick)
+
+    def _is_in_comments(self, pick: Pick) -> bool:
+        return not self._is_about_comments and is_in_comments(pick.node, pick.row.node)
+
+    @cached_property
+    def _is_about_comments(self) -> bool:
+        is_called_so = not words_for(self.name).isdisjoint(("comment", "review", "reviewer", "reply", "rating"))
+        return is_called_so or any(is_in_comments(each.node, each.row.node) for each in self.picks[:3])
 
     def is_former(self, pick: Pick) -> bool:
         """Whether an element is marked as a former value, and the field's old elements were not."""
@@ -153,8 +166,8 @@ class FieldHistory:
         return Candidate(options, cells)
 
     def options_for(self, row: Row, node: LexborNode, reading: Options) -> Iterator[tuple[float, Options]]:
-        """The configs for this field that read `node` in `row`, each with its cost."""
-        for cost, options in options_for(row, node, reading, many=self.was.many):
+        """The configs for this field that read `node` in `row`, each with its cost, cheapest first."""
+        for cost, options in options_for(row, node, reading, many=self.was.many, called=words_for(self.name)):
             yield cost, {**options, "all": True} if self.was.many else options
 
 

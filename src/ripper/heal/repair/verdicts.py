@@ -1,7 +1,8 @@
 """Decides which fields of a record get a new selector, by running the finders in order.
 
-Every field is first looked for by its old values (`by_value`, or `by_path` in JSON). Only then are the
-remaining ones looked for by structure, so that they cannot take an element that another field reads.
+Every field is first looked for by its old values (`by_embedded`, `by_value` and `by_likeness`, or `by_path`
+in JSON). Only then are the remaining ones looked for by structure, so that they cannot take an element that
+another field reads.
 """
 
 from __future__ import annotations
@@ -13,6 +14,8 @@ from ripper.drift.rows import Row
 from ripper.drift.values import Share, share_of
 from ripper.extract.document import Element
 from ripper.extract.spec import Field
+from ripper.heal.repair.by_embedded import EmbeddedFinder
+from ripper.heal.repair.by_likeness import likeness_verdict
 from ripper.heal.repair.by_path import PathFinder
 from ripper.heal.repair.by_structure import StructureFinder
 from ripper.heal.repair.by_value import ValueFinder
@@ -22,6 +25,7 @@ from ripper.heal.selectors.fields import field_of
 from ripper.heal.selectors.value_search import is_same
 
 MARKUP_CONVERSIONS = ("html", "markdown", "table")
+_CONTRADICTED = "its old value is still on the page, but the page's embedded data now gives another"
 
 
 def as_plain_text(field: Field) -> Field:
@@ -48,8 +52,7 @@ def choose_selectors(
         is_suspect = name in broken or (redesigned and kept.hits < kept.total)
         if not history.values or not is_suspect:
             continue
-        finder = PathFinder(history) if _is_json(history.pairs[0].now) else ValueFinder(history)
-        verdict, objections[name] = finder.verdict(), finder.objection
+        verdict, objections[name] = _by_old_values(history, present[name])
         regained = _agreement(history, field_of(verdict.options)).hits if verdict else 0
         if verdict and (name in broken or regained > max(kept.hits + 1, 0.8 * kept.total)):
             verdicts[name] = verdict
@@ -63,7 +66,7 @@ def choose_selectors(
     guesses: dict[str, FieldVerdict] = {}
     for name in pending:
         history = histories[name]
-        if history.values and not _is_json(history.pairs[0].now):
+        if history.values and not _is_json(history.pairs[0].now) and objections.get(name) != _CONTRADICTED:
             search = StructureFinder(history, _elements_read(list(filter(None, settled)), history.pairs))
             if verdict := search.verdict():
                 guesses[name] = verdict
@@ -72,6 +75,28 @@ def choose_selectors(
     chosen = [verdict.options for verdict in guesses.values()]
     unique = {name: verdict for name, verdict in guesses.items() if chosen.count(verdict.options) == 1}
     return verdicts | unique, objections
+
+
+def _by_old_values(history: FieldHistory, present: Field) -> tuple[FieldVerdict | None, str | None]:
+    """The verdict that the field's old values lead to, or else what spoke against one."""
+    if _is_json(history.pairs[0].now):
+        paths = PathFinder(history)
+        return paths.verdict(), paths.objection
+    finder = ValueFinder(history)
+    shown = finder.verdict()
+    if shown is None and finder.objection:
+        return None, finder.objection  # embedded data may have kept a value that the page has struck out
+    if present.conversion in MARKUP_CONVERSIONS:
+        return shown or likeness_verdict(history), None
+    embedded = EmbeddedFinder(history)
+    if same := embedded.verdict():
+        # Embedded data is preferred, unless only the markup has the old values word for word.
+        hits = [_agreement(history, field_of(each.options)).hits if each else 0 for each in (same, shown)]
+        return same if hits[0] >= hits[1] else shown, None
+    changed = embedded.changed_verdict()
+    if shown and changed and not shown.sure:
+        return None, _CONTRADICTED
+    return shown or likeness_verdict(history) or changed, None
 
 
 def _agreement(history: FieldHistory, field: Field | None) -> Share:

@@ -4,6 +4,9 @@
 - `simple` lists one element's simple selectors (class, id, attribute, tag), and recognises generated names.
 - `candidates` combines those with ancestors, labels and positions into whole selectors.
 - `fields` turns the selectors into field configs, and keeps those that really read the element.
+- `lists` generates selectors for the items of a list within a record.
+- `embedded` lists the fields that a page's embedded data offers.
+- `names` has the words by which a page may call a field, and `likeness` compares texts that differ a little.
 - `rows` has a few tests for the rows of a list.
 - `next_link` recognises the link to the next page, and finds a selector for it.
 

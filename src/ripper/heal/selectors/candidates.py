@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 POSITION_COST = 4.0  # for counting siblings: more than any name costs
+DOUBTFUL_CAPTION_COST = 3 * POSITION_COST
 _ANCESTORS_TRIED = 8
 _CAPTION_TAGS = ("th", "dt", "label", "legend", "b", "strong", "h4", "h5", "h6")
 _STARTS_WITH_MONTH = re.compile(
@@ -193,7 +194,7 @@ def _caption_cost(caption: LexborNode) -> float:
         pairs = sum(len(children(each)) == 2 and each.tag == pair.tag for each in children(pair.parent))
         if pairs >= 2 and len(visible_text(pair)) < 80:
             return 0.5
-    return 3 * POSITION_COST
+    return DOUBTFUL_CAPTION_COST
 
 
 def _text(node: LexborNode) -> str:

@@ -46,6 +46,18 @@ class Occurrence(NamedTuple):
         """Whether the value is there without turning to another attribute or a new regex."""
         return self.cost < NEW_READING_COST
 
+    @property
+    def is_cut_from_phrase(self) -> bool:
+        """Whether the regex leans on words that may be this record's own, as in "^(.+?) Smith" for "Ann".
+
+        Punctuation is the template's, and so is a caption at the start of the text ("By", "Colour:").
+        """
+        lead, group, tail = self.reading.get("regex", "").replace("(.+?)", "(.+)").partition("(.+)")
+        if not group:
+            return False
+        follows_word = bool(re.search(r"\w ?$", lead)) and not re.match(lead, visible_text(self.node))
+        return follows_word or bool(re.match(r" [^\W\d]", tail) and not tail.islower())
+
 
 class TextIndex:
     """A cache of the elements of each row with their visible text, which can be searched for a value."""
@@ -77,11 +89,12 @@ class TextIndex:
 
 def _innermost(found: list[Occurrence]) -> list[Occurrence]:
     """Drops the ancestors that give the value only because the rest of their text holds nothing like it."""
+    texts = {each.node.mem_id: visible_text(each.node) for each in found if "attr" not in each.reading}
     boxes = set()
     for each in found:
         if "attr" not in each.reading:
-            text = visible_text(each.node)
-            boxes |= {box.mem_id for box in ancestors(each.node) if visible_text(box) != text}
+            text = texts[each.node.mem_id]
+            boxes |= {box.mem_id for box in ancestors(each.node) if texts.get(box.mem_id, text) != text}
     return [each for each in found if "attr" in each.reading or each.node.mem_id not in boxes]
 
 

@@ -1,0 +1,72 @@
+"""Generates selectors for the items of a list within a record, such as a recipe's steps or a post's tags.
+
+Unlike `candidates.row_selectors`, these never test what an item holds or follows, since that differs from one
+record to the next. They name the item, or a box around it, or the heading that the box has.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from ripper.drift.landmarks import ancestors, words_in
+from ripper.extract.text import visible_text
+from ripper.heal.selectors.candidates import element_before
+from ripper.heal.selectors.simple import CostedSelector, quoted, simple_selectors, tag_of
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+HEADINGS = ("h2", "h3", "h4", "h5", "h6")
+_BOXES_TRIED = 7
+_UNNAMED_COST = 2.0  # for a selector that has no word of the field's name
+
+
+def item_selectors(item: LexborNode, scope: LexborNode | None, called: Collection[str]) -> list[CostedSelector]:
+    """Selectors that may find `item` and its fellows, cheapest first. `called` are words for the field."""
+    own = [*_names(item)[:3], (0.5, tag_of(item))]
+    found = [*own[:-1], *([(2.2, tag_of(item))] if scope is not None else [])]
+    between = ""
+    for depth, box in enumerate(boxes_around(item, scope)):
+        for cost, css in box_selectors(box, called):
+            for more, inner in own:
+                found.append((cost + more + depth / 10, f"{css} {inner}"))
+                if depth < 3:
+                    found.append((cost + more + 0.3 + depth / 5, f"{css} > {between}{inner}"))
+        between = f"{tag_of(box)} > {between}"
+    return sorted((cost + _UNNAMED_COST * (not mentions(css, called)), css) for cost, css in found)
+
+
+def boxes_around(item: LexborNode, scope: LexborNode | None) -> list[LexborNode]:
+    around = (each for each in ancestors(item, scope) if each.tag not in ("html", "body"))
+    return list(islice(around, _BOXES_TRIED))
+
+
+def box_selectors(box: LexborNode, called: Collection[str]) -> Iterator[CostedSelector]:
+    """Selectors for a box around a list: by its own names, or by a heading that says what the field is."""
+    names = _names(box)
+    yield from sorted(names, key=lambda each: not mentions(each[1], called))[:4]
+    before = element_before(box)
+    if before is not None and (test := _heading_test(before, called)):
+        yield 1.8, f"{test} + {tag_of(box)}"
+    heading = box.css_first(", ".join(HEADINGS))
+    if heading is not None and (test := _heading_test(heading, called)):
+        path = [tag_of(each) for each in ancestors(heading, box)][::-1]
+        yield 2.0, f"{names[0][1] if names else tag_of(box)}:has(> {' > '.join([*path, test])})"
+
+
+def mentions(css: str, called: Collection[str]) -> bool:
+    """Whether a selector has one of the words."""
+    return any(word in called for word in words_in(css))
+
+
+def _names(node: LexborNode) -> list[CostedSelector]:
+    return [each for each in simple_selectors(node) if each[1] != tag_of(node)]
+
+
+def _heading_test(node: LexborNode, called: Collection[str]) -> str | None:
+    words = re.findall(r"[^\W\d_]+", visible_text(node)) if node.tag in HEADINGS else []
+    word = next((each for each in words[:4] if each.casefold() in called), None)
+    return word and f"{node.tag}:contains({quoted(word)})"
