@@ -43,6 +43,10 @@ def learn(
         ),
     ] = None,
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to write the project.")] = Path(),
+    check: Annotated[
+        str | None,
+        typer.Option("--check", metavar="URL", help="Another page of the same kind, to check the fields on."),
+    ] = None,
     overrides: flags.Set = None,
 ) -> None:
     """Write a scraper from examples of what a page shows."""
@@ -54,7 +58,11 @@ def learn(
     examples = parse_examples(example or ())
     check_vacant(out)
     settings, written = project_settings(url, overrides or (), out)
-    learned = run_blocking(lambda: learn_from(url, examples, settings))
+
+    def progress(step: str) -> None:
+        say(settings.secrets.redact(step))
+
+    learned = run_blocking(lambda: learn_from(url, examples, settings, check, progress))
     state = write_project(out, url, learned.extract, learned.follow, written)
     if each := learned.extract.get("each"):
         say(f"A list: {counted(len(learned.records), 'record')} on this page, one for each {each}")
@@ -64,6 +72,12 @@ def learn(
         say(f"Next page: {learned.follow['css']}")
     for record in learned.records[:RECORDS_SHOWN]:
         result(json.dumps(record, ensure_ascii=False))
+    if learned.second:
+        progress(f"On {learned.second.url}: {json.dumps(learned.second.record, ensure_ascii=False)}")
+        if empty := [name for name, value in learned.second.record.items() if value in (None, "", [])]:
+            say(f"Empty there: {', '.join(empty)}. If that page shows them, correct their selectors.")
+    elif not each:
+        say("No second page of this kind was found, so the fields are unchecked. Name one with --check URL.")
     say(f"Wrote the project. Run it with: ripper run {state}")
 
 

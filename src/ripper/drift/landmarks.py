@@ -61,6 +61,12 @@ def ancestors(node: LexborNode, stop: LexborNode | None = None) -> Iterator[Lexb
         parent = parent.parent
 
 
+def distance(one: LexborNode, other: LexborNode) -> int:
+    """How many levels above `one` is the nearest element that holds both. 0 if `one` holds `other`."""
+    around = {each.mem_id for each in (other, *ancestors(other))}
+    return next(at for at, each in enumerate((one, *ancestors(one))) if each.mem_id in around)
+
+
 def children(node: LexborNode) -> list[LexborNode]:
     return [child for child in node.iter() if child.is_element_node]
 

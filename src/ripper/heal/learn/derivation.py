@@ -1,14 +1,14 @@
 """Derives an `html:extract` config from examples of what one page shows. It does no I/O.
 
-1. Find every occurrence of every example (`examples.occurrences_of`).
-2. Unless the first value of an example is in the page's only `<h1>`, try to read the page as a list. Each
+1. Find every occurrence of every example (`examples.locate`).
+2. Unless the first value of an example is in the page's only `<h1>`, or most examples are in the embedded data
+   of the thing that the page is named after, try to read the page as a list. Each
    element that encloses an occurrence of every example is a possible row. It is accepted if the page has
    other elements like it (its peers) in which the fields have values too, and a selector finds those. The row
    whose fields score best wins.
-3. If there is no list, the page is one record. Where an example occurs in several places, the one nearest to
-   the least ambiguous example is preferred.
+3. If there is no list, the page is one record (`single_record`).
 
-For a field, each candidate selector is read in all rows and scored for how much its values there resemble the
+For a field of a list, each candidate selector is read in all rows and scored for how much its values there resemble the
 example (`_score`). That score counts a hundred times as much as the selector's cost, so the cost mostly
 breaks ties.
 """
@@ -16,24 +16,30 @@ breaks ties.
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ripper.drift.landmarks import FORMER, ancestors, children, shares_a_class, signature
+from ripper.drift.landmarks import FORMER, ancestors, children, distance, shares_a_class, signature
 from ripper.drift.picks import Pick, picks
 from ripper.drift.rows import MOST_ROWS, ParsedPage, Row
 from ripper.drift.values import commonest, hashable, is_blank, kind_of
 from ripper.engine.node import Config
 from ripper.errors import Fault, InputError, NodeError
+from ripper.extract.compiler import compile_spec
+from ripper.extract.document import Document
 from ripper.extract.spec import Field
 from ripper.extract.text import visible_text
-from ripper.heal.learn.examples import FieldExample, not_found, occurrences_of
+from ripper.heal.learn.embedded_fields import is_page_subject
+from ripper.heal.learn.examples import FieldExample, Located, Progress, least_ambiguous, locate
+from ripper.heal.learn.list_field import section_of
+from ripper.heal.learn.single_record import single_record_fields
+from ripper.heal.learn.thinning import thinned
 from ripper.heal.selectors.candidates import row_selectors
-from ripper.heal.selectors.fields import Options, field_of, options_for, read_at, shortest
+from ripper.heal.selectors.fields import Options, field_of, options_for, options_of, read_at, shortest
 from ripper.heal.selectors.rows import is_advert, is_alike, rows_by
-from ripper.heal.selectors.value_search import Occurrence, TextIndex, is_cut_short
+from ripper.heal.selectors.value_search import Occurrence, is_cut_short
 from ripper.page import Page
 
 if TYPE_CHECKING:
@@ -45,83 +51,68 @@ _SELECTORS_TRIED = 80
 _ROWS_TRIED = 100
 
 
-@dataclass(frozen=True)
-class _Located:
-    """A field's example, with where each of its values occurs."""
-
-    name: str
-    first: list[Occurrence]  # of its first value
-    later: list[list[Occurrence]]  # of each further value
-
-
 class _Scored(NamedTuple):
     score: float
     config: Config
 
 
-def learn_config(page: Page, examples: Sequence[FieldExample], others: Sequence[Page] = ()) -> Config:
+def learn_config(
+    page: Page,
+    examples: Sequence[FieldExample],
+    others: Sequence[Page] = (),
+    *,
+    second: Page | None = None,
+    progress: Progress = lambda step: None,
+) -> Config:
     """The config that reads the examples from `page`. Raises InputError if one is not there.
 
-    `others` are further pages of the list, on which the selectors should work too.
+    The selectors should also work on `others`, which are further pages of a list, or on `second`, which is
+    about another single thing.
     """
-    whole, texts = ParsedPage(page).whole, TextIndex()
-    if whole.parsed.document.is_json:
+    if Document(page).is_json:
         cure = 'Write its fields by hand, as {"jmespath": "name"}: they are the keys that you see.'
         raise InputError(Fault(f"{page.url} is JSON, and learning needs HTML.", cure))
-    located, faults = [], []
-    for example in examples:
-        found = [occurrences_of(value, whole, texts) for value in example.values]
-        missing = (value for value, each in zip(example.values, found, strict=True) if not each)
-        faults += [not_found(example.name, value, whole, texts) for value in missing]
-        located.append(_Located(example.name, found[0], found[1:]))
-    if faults:
-        raise InputError(*faults)
-    more = [ParsedPage(other).whole for other in others]
-    if not _is_about_one_thing(whole, located) and (lists := list(_lists(whole, more, located))):
-        return max(lists, key=lambda each: each.score).config
-    return {"fields": _single_record_fields(whole, located)}
+    short = thinned(page, [value for example in examples for value in example.values])
+    try:
+        whole = ParsedPage(short).whole
+        located = locate(examples, whole, progress)
+    except InputError:
+        if short is page:
+            raise
+        progress("Searching all of this long page")
+        whole = ParsedPage(page).whole
+        located = locate(examples, whole, progress)
+    if second is None and not _is_about_one_thing(whole, located):
+        progress("Looking for a list")
+        more = [ParsedPage(thinned(other, ())).whole for other in others]
+        if lists := list(_lists(whole, more, located)):
+            return _for_every_row(max(lists, key=lambda each: each.score).config, [page, *others])
+    return {"fields": single_record_fields(whole, located, second and ParsedPage(second).whole, progress)}
 
 
-def _is_about_one_thing(page: Row, located: Sequence[_Located]) -> bool:
-    """Whether an example is in the page's only main heading."""
+def _is_about_one_thing(page: Row, located: Sequence[Located]) -> bool:
+    """Whether an example is in the page's only main heading, or most are in its data about its subject."""
+    own = sum(any(is_page_subject(each, page) for each in example.embedded[:1]) for example in located)
     headings = page.node.css("h1")
     nodes = (occurrence.node for example in located for occurrence in example.first)
-    return len(headings) == 1 and any(_distance(headings[0], node) == 0 for node in nodes)
+    return 2 * own > len(located) or (
+        len(headings) == 1 and any(distance(headings[0], node) == 0 for node in nodes)
+    )
 
 
-def _least_ambiguous(located: Sequence[_Located]) -> list[Occurrence]:
-    """The occurrences of the example that has the fewest."""
-    return min((example.first for example in located), key=len)
-
-
-def _single_record_fields(page: Row, located: Sequence[_Located]) -> dict[str, Any]:
-    anchor = _least_ambiguous(located)[0].node
-    fields = {}
-    for example in located:
-        nearest = min(_distance(anchor, each.node) for each in example.first)
-        occurrences = [
-            each._replace(cost=each.cost + (_distance(anchor, each.node) - nearest) / 2)
-            for each in example.first
-        ]
-        best = _best_field(page, [page], example, occurrences)
-        if best is None:
-            cause = "its values are on the page, but no one selector finds them all."
-            cure = "Give values of one list, or one value."
-            raise InputError(Fault(cause, cure, f'example "{example.name}"'))
-        fields[example.name] = shortest(best.config)
-    return fields
-
-
-def _distance(one: LexborNode, other: LexborNode) -> int:
-    """How many levels above `one` is the nearest element that holds both. 0 if `one` holds `other`."""
-    around = {each.mem_id for each in (other, *ancestors(other))}
-    return next(at for at, each in enumerate((one, *ancestors(one))) if each.mem_id in around)
+def _for_every_row(config: Config, pages: Sequence[Page]) -> Config:
+    """Suits each conversion to all the rows of `pages`, and not only to those that it was chosen on."""
+    each = compile_spec(config).each
+    assert each is not None
+    rows = [Row(parsed, scope) for parsed in map(ParsedPage, pages) for scope in parsed.reader.scopes(each)]
+    fields = {name: shortest(_tolerant(options_of(field), rows)) for name, field in config["fields"].items()}
+    return {**config, "fields": fields}
 
 
 def _inside(box: LexborNode, occurrences: Sequence[Occurrence]) -> list[Occurrence]:
     """The occurrences in `box` or, if there are none, in its continuation."""
     for each in filter(None, (box, _continuation(box))):
-        if found := [occurrence for occurrence in occurrences if _distance(each, occurrence.node) == 0]:
+        if found := [occurrence for occurrence in occurrences if distance(each, occurrence.node) == 0]:
             return found
     return []
 
@@ -145,11 +136,11 @@ def _options(own: Row, occurrence: Occurrence, *, many: bool) -> list[tuple[floa
     """The field configs that read `occurrence` from the row `own` or its continuation, cheapest first."""
     if (
         own.scope is None
-        or _distance(own.node, occurrence.node) == 0
+        or distance(own.node, occurrence.node) == 0
         or (continuation := _continuation(own.node)) is None
     ):
-        return sorted(
-            options_for(own, occurrence.node, occurrence.reading, many=many), key=lambda each: each[0]
+        return list(
+            islice(options_for(own, occurrence.node, occurrence.reading, many=many), _SELECTORS_TRIED)
         )
     inner = _options(own.at(continuation), occurrence, many=many)
     return [
@@ -158,10 +149,10 @@ def _options(own: Row, occurrence: Occurrence, *, many: bool) -> list[tuple[floa
     ]
 
 
-def _lists(page: Row, more: Sequence[Row], located: Sequence[_Located]) -> Iterator[_Scored]:
+def _lists(page: Row, more: Sequence[Row], located: Sequence[Located]) -> Iterator[_Scored]:
     """A config for each way of taking the examples as one row of a list."""
     seen: set[int] = set()
-    for occurrence in _least_ambiguous(located)[:_OCCURRENCES_TRIED]:
+    for occurrence in least_ambiguous(located)[:_OCCURRENCES_TRIED]:
         boxes = [
             box
             for box in (occurrence.node, *ancestors(occurrence.node))
@@ -176,7 +167,7 @@ def _lists(page: Row, more: Sequence[Row], located: Sequence[_Located]) -> Itera
                 yield _Scored(found.score - height / 100 - occurrence.cost, found.config)
 
 
-def _list_at(page: Row, more: Sequence[Row], box: LexborNode, located: Sequence[_Located]) -> _Scored | None:
+def _list_at(page: Row, more: Sequence[Row], box: LexborNode, located: Sequence[Located]) -> _Scored | None:
     """The config in which `box` is one row, or None if it is not part of a list."""
 
     def fields_for(rows: Sequence[Row]) -> list[_Scored]:
@@ -205,10 +196,7 @@ def _list_at(page: Row, more: Sequence[Row], box: LexborNode, located: Sequence[
     best = fields_for(rows)
     if not best:
         return None
-    fields = {
-        example.name: shortest(_tolerant(field.config, rows))
-        for example, field in zip(located, best, strict=True)
-    }
+    fields = {example.name: field.config for example, field in zip(located, best, strict=True)}
     score = sum(field.score for field in best) / len(best) - len(css) / 200
     length_bonus = min(len(peers), 50) / 100 * score
     return _Scored(score + length_bonus, {"each": css, "fields": fields})
@@ -283,13 +271,13 @@ def _rows_selector(page: Row, box: LexborNode, peers: Sequence[LexborNode]) -> s
 
 
 def _best_field(
-    own: Row, rows: Sequence[Row], example: _Located, occurrences: Sequence[Occurrence]
+    own: Row, rows: Sequence[Row], example: Located, occurrences: Sequence[Occurrence]
 ) -> _Scored | None:
     """The field that reads one of `occurrences` in the row `own`, and the most like it in the other rows."""
     many = bool(example.later) and all(_inside(own.node, each) for each in example.later)
     best: _Scored | None = None
     for occurrence in sorted(occurrences, key=lambda each: each.cost)[:_OCCURRENCES_TRIED]:
-        for cost, options in _options(own, occurrence, many=many)[:_SELECTORS_TRIED]:
+        for cost, options in _options(own, occurrence, many=many):
             penalty = (cost + occurrence.cost) / 10
             if best and 10 - penalty <= best.score:
                 break  # the rest cost more, so not even a perfect score could win
@@ -301,7 +289,7 @@ def _best_field(
 
 
 def _score(
-    own: Row, rows: Sequence[Row], example: _Located, occurrence: Occurrence, options: Options
+    own: Row, rows: Sequence[Row], example: Located, occurrence: Occurrence, options: Options
 ) -> float | None:
     """Up to 1, for a field that reads the same kind of thing in every row.
 
@@ -344,30 +332,26 @@ def _score(
     return score / len(rows) - 0.02 * is_constant
 
 
-def _count_strays(matches: Sequence[LexborNode], example: _Located, occurrence: Occurrence) -> int:
+def _count_strays(matches: Sequence[LexborNode], example: Located, occurrence: Occurrence) -> int:
     """How many matches of an `all` field do not belong to the list that the examples are in."""
-    sections = {_section(each.node) for found in (example.first, *example.later) for each in found}
+    sections = {section_of(each.node) for found in (example.first, *example.later) for each in found}
     return sum(
-        _distance(occurrence.node, node) > 2
+        distance(occurrence.node, node) > 2
         or not shares_a_class(node, occurrence.node)
-        or _section(node) not in sections
+        or section_of(node) not in sections
         for node in matches
     )
 
 
-def _section(node: LexborNode) -> int | None:
-    """The id of the nearest <h2> before an element. Lists under different headings are different lists."""
-    for each in (node, *islice(ancestors(node), 2)):
-        before = each.prev
-        while before is not None and before.tag != "h2":
-            before = before.prev
-        if before is not None:
-            return before.mem_id
-    return None
-
-
 def _tolerant(options: Options, rows: Sequence[Row]) -> Options:
-    """Adds a regex if a conversion fails in some row, so that a price of "Sold out" is null and no error."""
+    """Adds a regex if a conversion fails in some row, so that a price of "Sold out" is null and no error.
+
+    Figures that have leading zeros in some row are codes, and stay text.
+    """
+    plain = {key: value for key, value in options.items() if key not in ("as", "locale")}
+    as_text = field_of(plain) if options.get("as") == "number" else None
+    if as_text and any(re.fullmatch(r"0\d{2,}", str(row.value(as_text))) for row in rows):
+        return plain
     if "as" not in options or "regex" in options:
         return options
     for each in (options, {**options, "regex": r".*\d.*"}, {**options, "regex": r"\d+(?:[.,]\d+)*"}):

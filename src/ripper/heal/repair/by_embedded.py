@@ -33,7 +33,9 @@ class EmbeddedFinder:
         """The property that gives the old values again."""
         history = self._history
         for each, candidate in self._candidates:
-            agreed = [cell for cell in candidate.filled if is_much_the_same(history.old(cell.pair), cell.value)]
+            agreed = [
+                cell for cell in candidate.filled if is_much_the_same(history.old(cell.pair), cell.value)
+            ]
             share = Share(len(agreed), len(history.known))
             is_telling = all(len(str(cell.value)) >= _LONG_TEXT for cell in agreed)
             if share.rate >= _LEAST_AGREEMENT and (each.is_called(history.name) or is_telling):
@@ -48,8 +50,12 @@ class EmbeddedFinder:
             field = field_of(candidate.options)
             if field is None or history.was.many or not each.is_called(history.name):
                 continue
-            had = sum(is_same(old.value(field), history.old(pair)) for pair in history.known if (old := pair.before))
-            if had >= _LEAST_AGREEMENT * len(history.known) and all(map(self._is_shown, candidate.filled[:8])):
+            had = sum(
+                is_same(old.value(field), history.old(pair)) for pair in history.known if (old := pair.before)
+            )
+            if had >= _LEAST_AGREEMENT * len(history.known) and all(
+                map(self._is_shown, candidate.filled[:8])
+            ):
                 evidence = "its values changed too, but so did the embedded data that had the old ones"
                 return FieldVerdict(candidate.options, False, evidence)
         return None
@@ -62,20 +68,27 @@ class EmbeddedFinder:
         reading = {key: value for key, value in history.reading.items() if key == "as"}
         found = (each for pair in history.known[:2] for each in properties_for(history.name, pair.now))
         for each in dict.fromkeys(found):
-            candidate = history.read({**each.options, **reading, **({"all": True} if history.was.many else {})})
-            if candidate and sum(not is_blank(history.old(cell.pair)) for cell in candidate.filled) >= 0.9 * len(history.known):
+            candidate = history.read(
+                {**each.options, **reading, **({"all": True} if history.was.many else {})}
+            )
+            if candidate and sum(
+                not is_blank(history.old(cell.pair)) for cell in candidate.filled
+            ) >= 0.9 * len(history.known):
                 yield each, candidate
 
     def _is_shown(self, cell: Cell) -> bool:
         history, row = self._history, cell.pair.now
         found = history.texts.occurrences(row, cell.value, history.reading)
-        picks = (Pick(row, each.node) for each in found if "attr" not in each.reading and each.node.tag != "meta")
+        picks = (
+            Pick(row, each.node) for each in found if "attr" not in each.reading and each.node.tag != "meta"
+        )
         return any(not history.is_former(pick) and not history.is_elsewhere(pick) for pick in picks)
 
 
 def is_much_the_same(old: Any, new: Any) -> bool:
     """Whether `new` is the value `old`, or a list or long text that has been edited a little."""
     if isinstance(old, list) and not is_same(old, new):
-        return len(old) > 2 and overlap(elements_of(old), elements_of(new)).is_same_list
+        is_telling = len(old) > 2 or len(str(old)) >= 2 * _LONG_TEXT
+        return is_telling and overlap(elements_of(old), elements_of(new)).is_same_list
     is_long = isinstance(old, str) and len(old) >= _LONG_TEXT and " " in old
     return is_same(old, new) or (is_long and likeness(old, new) >= SAME_TEXT)

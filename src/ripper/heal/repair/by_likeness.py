@@ -67,7 +67,9 @@ def _options(history: FieldHistory, seed: RowPair) -> Iterator[tuple[float, Opti
         extra = 5 * is_aside(node) + 3 * ("hidden" in row.parsed.qualifiers(node))
         if history.was.many:
             selectors = item_selectors(node, None if row.scope is None else row.node, words_for(history.name))
-            found: Iterator[tuple[float, Options]] = ((cost, {"css": css, "all": True}) for cost, css in selectors)
+            found: Iterator[tuple[float, Options]] = (
+                (cost, {"css": css, "all": True}) for cost, css in selectors
+            )
         else:
             found = history.options_for(row, node, {})
         yield from ((cost + extra, options) for cost, options in islice(found, _SELECTORS_TRIED))
@@ -89,7 +91,9 @@ def _lookalikes(history: FieldHistory, seed: RowPair) -> list[LexborNode]:
             first.setdefault(kind, node)
             counts[kind] += 1
     found = (first[kind] for kind, _ in counts.most_common())
-    return list(islice((node for node in found if not history.is_ruled_out(Pick(seed.now, node))), _KINDS_TRIED))
+    return list(
+        islice((node for node in found if not history.is_ruled_out(Pick(seed.now, node))), _KINDS_TRIED)
+    )
 
 
 def _agreement(history: FieldHistory, candidate: Candidate) -> tuple[int, float]:

@@ -114,7 +114,9 @@ class ValueFinder:
         streams = [
             costed(pair, occurrence)
             for pair in seeds
-            for occurrence in sorted(self.occurrences(pair), key=partial(self._cost, pair))[:_OCCURRENCES_TRIED]
+            for occurrence in sorted(self.occurrences(pair), key=partial(self._cost, pair))[
+                :_OCCURRENCES_TRIED
+            ]
         ]
         seen: set[str] = set()
         for _, options in heapq.merge(*streams, key=lambda each: each[0]):

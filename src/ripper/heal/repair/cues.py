@@ -121,7 +121,11 @@ class Cues:
         if any((each.mem_id, attr) in self._taken for each in inside):
             return False
         text = visible_text(pick.node).casefold().strip(" :")
-        if not attr and text not in self._old_texts and (text == history.label or text in with_synonyms([history.name])):
+        if (
+            not attr
+            and text not in self._old_texts
+            and (text == history.label or text in with_synonyms([history.name]))
+        ):
             return False  # the field's caption or heading
         if attr or (len(text) < 20 and magnitude(text) is not None and not re.search(r"[^\W\d]{4}", text)):
             return True  # one figure, however it is marked up

@@ -146,7 +146,9 @@ class FieldHistory:
 
     @cached_property
     def _is_about_comments(self) -> bool:
-        is_called_so = not words_for(self.name).isdisjoint(("comment", "review", "reviewer", "reply", "rating"))
+        is_called_so = not words_for(self.name).isdisjoint(
+            ("comment", "review", "reviewer", "reply", "rating")
+        )
         return is_called_so or any(is_in_comments(each.node, each.row.node) for each in self.picks[:3])
 
     def is_former(self, pick: Pick) -> bool:

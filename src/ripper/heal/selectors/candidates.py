@@ -194,6 +194,10 @@ def _caption_cost(caption: LexborNode) -> float:
         pairs = sum(len(children(each)) == 2 and each.tag == pair.tag for each in children(pair.parent))
         if pairs >= 2 and len(visible_text(pair)) < 80:
             return 0.5
+        # A lone pair is less sure, but a word or two before a short value still beat a position.
+        is_plain = caption.css_first("a") is None and caption.tag not in ("h2", "h3")
+        if is_plain and len(visible_text(caption).split()) <= 2 and len(visible_text(pair)) < 60:
+            return POSITION_COST
     return DOUBTFUL_CAPTION_COST
 
 

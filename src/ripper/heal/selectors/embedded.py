@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ripper.drift.landmarks import vocabulary, words_in
@@ -15,13 +16,15 @@ from ripper.drift.rows import Row
 from ripper.heal.selectors.fields import Options, field_of
 from ripper.heal.selectors.names import FILLER, singular, with_synonyms, words_for
 
-_SOURCE = "jsonld"
 _TYPE = re.compile(r"""(?:"@type"\s*:\s*\[?\s*"(?:[^"]*[/:])?|schema\.org/|typeof=["'](?:\w+:)?)([A-Z]\w+)""")
 _KEY = re.compile(r"[A-Za-z]\w*", re.ASCII)
 _DEEPEST = 3
 _MOST_TYPES = 40
+_BROAD_TYPES = ("Product", "Article", "Event")  # tried first: another page may have another of their subtypes
 # Types that describe the site, or a part of something else. They are seldom what a page is about.
-_SUPPORTING = re.compile(r"Web(?:Site|Page)|Person|Organization|Brand|.*(?:Offer|Rating|Object|Address|Information)")
+_SUPPORTING = re.compile(
+    r"Web(?:Site|Page)|Person|Organization|Brand|.*(?:Offer|Rating|Object|Address|Information)"
+)
 _PARTS = re.compile(r".*(?:List|ListItem|Action|Element|Comment|Answer|Question)|Review|HowTo.+|EntryPoint")
 # Keys that lead to other things than the page's own, such as a review with an author of its own.
 _ELSEWHERE = vocabulary(
@@ -37,12 +40,11 @@ class Property(NamedTuple):
 
     type: str
     keys: tuple[str, ...]
-    is_sole: bool  # the page describes just one thing of this type
     query: str | None = None  # the JMESPath, if it is more than the keys
 
     @property
     def options(self) -> Options:
-        return {_SOURCE: self.type, "jmespath": self.query or ".".join(self.keys)}
+        return {"schema": self.type, "jmespath": self.query or ".".join(self.keys)}
 
     @property
     def is_title(self) -> bool:
@@ -74,13 +76,15 @@ def properties_for(name: str, page: Row) -> list[Property]:
     return [each for _, each in sorted(costed, key=lambda each: each[0])]
 
 
-def _properties(page: Row) -> Iterator[Property]:
-    types = [each for each in dict.fromkeys(_TYPE.findall(page.parsed.page.html or "")) if not _PARTS.fullmatch(each)]
-    items = {each: found for each in types[:_MOST_TYPES] if (found := _objects(page, {_SOURCE: each}))}
-    for kind, found in sorted(items.items(), key=lambda each: -len(each[1][0])):
-        # The sizes of one product are several items with one name.
-        is_sole = len(found) == 1 or (len({str(each.get("name")) for each in found}) == 1 and "name" in found[0])
-        yield from _below(page, Property(kind, (), is_sole), found[:1])
+@lru_cache(maxsize=2)
+def _properties(page: Row) -> list[Property]:
+    written = (each for each in _TYPE.findall(page.parsed.page.html or "") if not _PARTS.fullmatch(each))
+    things: dict[str, dict[str, Any]] = {}
+    for kind in list(dict.fromkeys((*_BROAD_TYPES, *written)))[:_MOST_TYPES]:
+        if (field := field_of({"schema": kind})) and isinstance(thing := page.value(field), dict):
+            things[kind] = thing
+    fullest_first = sorted(things, key=lambda kind: -len(things[kind]))
+    return [each for kind in fullest_first for each in _below(page, Property(kind, ()), [things[kind]])]
 
 
 def _below(page: Row, parent: Property, objects: list[dict[str, Any]]) -> Iterator[Property]:

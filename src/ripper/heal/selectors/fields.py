@@ -21,7 +21,12 @@ from ripper.errors import InputError
 from ripper.extract.compiler import compile_field
 from ripper.extract.spec import Field
 from ripper.extract.text import visible_text
-from ripper.heal.selectors.candidates import DOUBTFUL_CAPTION_COST, POSITION_COST, row_selectors, selectors_for
+from ripper.heal.selectors.candidates import (
+    DOUBTFUL_CAPTION_COST,
+    POSITION_COST,
+    row_selectors,
+    selectors_for,
+)
 from ripper.heal.selectors.likeness import letters
 from ripper.heal.selectors.lists import mentions
 
@@ -85,7 +90,9 @@ def options_for(
         for parent in list(ancestors(node, scope))[:1]:
             costed += [(cost + 1, f"{css} > {node.tag}") for cost, css in row_selectors(parent, scope)[:40]]
     text = "" if "attr" in reading else visible_text(node)
-    costed = sorted(((_adjusted(cost, css, text, called), css) for cost, css in costed), key=lambda each: each[0])
+    costed = sorted(
+        ((_adjusted(cost, css, text, called), css) for cost, css in costed), key=lambda each: each[0]
+    )
     ambiguous: list[tuple[float, str]] = []  # a heap of those that wait for their turn at a higher cost
     for cost, css in costed[:_MOST_SELECTORS]:
         while ambiguous and ambiguous[0][0] <= cost:

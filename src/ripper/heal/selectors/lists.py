@@ -24,7 +24,9 @@ _BOXES_TRIED = 7
 _UNNAMED_COST = 2.0  # for a selector that has no word of the field's name
 
 
-def item_selectors(item: LexborNode, scope: LexborNode | None, called: Collection[str]) -> list[CostedSelector]:
+def item_selectors(
+    item: LexborNode, scope: LexborNode | None, called: Collection[str]
+) -> list[CostedSelector]:
     """Selectors that may find `item` and its fellows, cheapest first. `called` are words for the field."""
     own = [*_names(item)[:3], (0.5, tag_of(item))]
     found = [*own[:-1], *([(2.2, tag_of(item))] if scope is not None else [])]
@@ -36,6 +38,7 @@ def item_selectors(item: LexborNode, scope: LexborNode | None, called: Collectio
                 if depth < 3:
                     found.append((cost + more + 0.3 + depth / 5, f"{css} > {between}{inner}"))
         between = f"{tag_of(box)} > {between}"
+    found += _under_heading(item, called)
     return sorted((cost + _UNNAMED_COST * (not mentions(css, called)), css) for cost, css in found)
 
 
@@ -45,16 +48,33 @@ def boxes_around(item: LexborNode, scope: LexborNode | None) -> list[LexborNode]
 
 
 def box_selectors(box: LexborNode, called: Collection[str]) -> Iterator[CostedSelector]:
-    """Selectors for a box around a list: by its own names, or by a heading that says what the field is."""
+    """Selectors for a box around a list: by its own names, or by its heading."""
     names = _names(box)
     yield from sorted(names, key=lambda each: not mentions(each[1], called))[:4]
     before = element_before(box)
     if before is not None and (test := _heading_test(before, called)):
-        yield 1.8, f"{test} + {tag_of(box)}"
+        yield _heading_cost(test, called), f"{test} + {tag_of(box)}"
     heading = box.css_first(", ".join(HEADINGS))
-    if heading is not None and (test := _heading_test(heading, called)):
+    if heading is not None and (test := _heading_test(heading, called)) and mentions(test, called):
         path = [tag_of(each) for each in ancestors(heading, box)][::-1]
         yield 2.0, f"{names[0][1] if names else tag_of(box)}:has(> {' > '.join([*path, test])})"
+
+
+def _under_heading(item: LexborNode, called: Collection[str]) -> Iterator[CostedSelector]:
+    """Selectors for the items between one heading and the next, where no box holds just those."""
+    for start, rest in ((item, ""), (item.parent, f" > {tag_of(item)}")):
+        heading = heading_before(start, HEADINGS) if start is not None else None
+        if start is not None and heading is not None and (test := _heading_test(heading, called)):
+            tag = tag_of(start)
+            yield _heading_cost(test, called) + 1, f"{test} ~ {tag}:not({test} ~ {heading.tag} ~ {tag}){rest}"
+
+
+def heading_before(node: LexborNode, tags: Collection[str]) -> LexborNode | None:
+    """The nearest earlier sibling that has one of the tags."""
+    before = node.prev
+    while before is not None and before.tag not in tags:
+        before = before.prev
+    return before
 
 
 def mentions(css: str, called: Collection[str]) -> bool:
@@ -67,6 +87,12 @@ def _names(node: LexborNode) -> list[CostedSelector]:
 
 
 def _heading_test(node: LexborNode, called: Collection[str]) -> str | None:
+    """A selector for a heading by its word for the field, or else by its first word."""
     words = re.findall(r"[^\W\d_]+", visible_text(node)) if node.tag in HEADINGS else []
-    word = next((each for each in words[:4] if each.casefold() in called), None)
-    return word and f"{node.tag}:contains({quoted(word)})"
+    word = next((each for each in words[:4] if each.casefold() in called), "".join(words[:1]))
+    return f"{node.tag}:contains({quoted(word)})" if word else None
+
+
+def _heading_cost(test: str, called: Collection[str]) -> float:
+    """A heading that does not name the field may be this record's own, such as "For the dough"."""
+    return 1.8 if mentions(test, called) else 4.0

@@ -16,6 +16,10 @@ CODE_WORDS = vocabulary(
     "id identifier sku code ref reference mpn ean gtin upc isbn issn asin doi barcode serial zip postcode "
     "postal phone telephone tel fax mobile"
 )
+QUANTITY_WORDS = vocabulary(
+    "price cost amount total count quantity salary pay rent value population views votes followers downloads "
+    "size area distance mileage km miles weight volume revenue budget capacity score points"
+)
 _SYNONYMS = tuple(
     map(
         vocabulary,

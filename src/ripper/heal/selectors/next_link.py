@@ -48,7 +48,7 @@ def next_link(page: Page) -> str | None:
     best_score, best_url = 0, None
     for link in document.root.css("a[href], link[href]"):
         url = absolute_url(document.base, link.attrs.get("href") or "").partition("#")[0]
-        if url != here and url.startswith("http") and origin_of(url) == origin_of(here):
+        if url != here and url.startswith(f"{origin_of(here)}/"):
             score = _next_score(link) or (2 if _is_next_number(link) else 0)
             if score > best_score:
                 best_score, best_url = score, url
