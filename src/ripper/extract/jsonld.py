@@ -83,7 +83,8 @@ class LinkedData:
     def of_types(self, wanted: Collection[str]) -> list[dict[str, Any]]:
         """Like `of_type`, for any of several types as `types_of` gives them."""
         for objects in self._levels:
-            if found := [self.resolve(each) for each in objects if any(t in wanted for t in types_of(each))]:
+            typed = (self.resolve(each) for each in objects if any(t in wanted for t in types_of(each)))
+            if found := [each for each in typed if isinstance(each, dict)]:  # a typed `@value` is no object
                 return list({id(each): each for each in found}.values())
         if self._is_cut:
             raise NodeError("the page's JSON-LD is too large or too deeply nested to read", kind="invalid")

@@ -1,16 +1,15 @@
 """Derives an `html:extract` config from examples of what one page shows. It does no I/O.
 
 1. Find every occurrence of every example (`examples.locate`).
-2. Unless the first value of an example is in the page's only `<h1>`, or most examples are in the embedded data
-   of the thing that the page is named after, try to read the page as a list. Each
-   element that encloses an occurrence of every example is a possible row. It is accepted if the page has
-   other elements like it (its peers) in which the fields have values too, and a selector finds those. The row
-   whose fields score best wins.
+2. Try to read the page as a list, unless an example is in its only `<h1>`, or most examples are in the data
+   that it embeds about its subject. Each element that encloses an occurrence of every example is a possible
+   row. It is accepted if the page has other elements like it (its peers) in which the fields have values too,
+   and a selector finds those. The row whose fields score best wins.
 3. If there is no list, the page is one record (`single_record`).
 
-For a field of a list, each candidate selector is read in all rows and scored for how much its values there resemble the
-example (`_score`). That score counts a hundred times as much as the selector's cost, so the cost mostly
-breaks ties.
+For a field of a list, each candidate selector is read in all rows and scored for how much its values there
+resemble the example (`_score`). That score counts a hundred times as much as the selector's cost, so the cost
+mostly breaks ties.
 """
 
 from __future__ import annotations
@@ -19,7 +18,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ripper.drift.landmarks import FORMER, ancestors, children, distance, shares_a_class, signature
 from ripper.drift.picks import Pick, picks
@@ -49,6 +48,9 @@ if TYPE_CHECKING:
 _OCCURRENCES_TRIED = 12
 _SELECTORS_TRIED = 80
 _ROWS_TRIED = 100
+
+_FEW_ROWS = 3
+_LEAST_SCORE_OF_FEW = 7.0  # of 10
 
 
 class _Scored(NamedTuple):
@@ -87,7 +89,9 @@ def learn_config(
         more = [ParsedPage(thinned(other, ())).whole for other in others]
         if lists := list(_lists(whole, more, located)):
             return _for_every_row(max(lists, key=lambda each: each.score).config, [page, *others])
-    return {"fields": single_record_fields(whole, located, second and ParsedPage(second).whole, progress)}
+    return {
+        "fields": single_record_fields(whole, located, ParsedPage(second).whole if second else None, progress)
+    }
 
 
 def _is_about_one_thing(page: Row, located: Sequence[Located]) -> bool:
@@ -177,7 +181,8 @@ def _list_at(page: Row, more: Sequence[Row], box: LexborNode, located: Sequence[
         return [] if None in best else list(filter(None, best))
 
     peers = _peers(page, box)
-    if len(peers) < 2:
+    # The block that holds the page's own heading is not a row.
+    if len(peers) < 2 or (box.css_first("h1") and not all(each.css_first("h1") for each in peers)):
         return None
 
     # A first draft of the fields shows which peers are rows: those in which half of them have a value.
@@ -198,6 +203,8 @@ def _list_at(page: Row, more: Sequence[Row], box: LexborNode, located: Sequence[
         return None
     fields = {example.name: field.config for example, field in zip(located, best, strict=True)}
     score = sum(field.score for field in best) / len(best) - len(css) / 200
+    if len(peers) <= _FEW_ROWS and score < _LEAST_SCORE_OF_FEW and page.node.css_first("h1") is not None:
+        return None  # a few blocks of one thing's page, which happen to be built alike
     length_bonus = min(len(peers), 50) / 100 * score
     return _Scored(score + length_bonus, {"each": css, "fields": fields})
 

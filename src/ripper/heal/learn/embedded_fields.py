@@ -1,7 +1,7 @@
 """Finds an example of `ripper learn` in the page's embedded data.
 
-A short value may be under a key by chance, as a 5 is under `bestRating`. So the key must have the field's name,
-unless the example is the thing's title, a long text or a list.
+A short value may be under a key by chance, as a 5 is under `bestRating`. So the key must have the field's
+name, unless the example is the thing's title, a long text or a list.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ripper.drift.rows import Row
-from ripper.extract.text import visible_text
+from ripper.extract.text import fold, visible_text
 from ripper.heal.selectors.embedded import properties_for
 from ripper.heal.selectors.fields import Options, field_of
 from ripper.heal.selectors.likeness import SAME_TEXT, letters, likeness
@@ -21,7 +21,7 @@ _SHORTEST_START = 12  # letters, for an example that is only the start of an ite
 
 
 def embedded_fields(name: str, values: Sequence[Any], reading: Options, page: Row) -> Iterator[Options]:
-    """The fields that give the example `values` by `reading`, best first. Several values are a list's items."""
+    """The fields that give the example `values` by `reading`, best first. Several values make a list."""
     is_list = len(values) > 1
     is_telling = sum(len(value) for value in values if isinstance(value, str) and " " in value) >= _LONG_TEXT
     for each in properties_for(name, page):
@@ -46,7 +46,7 @@ def is_page_subject(options: Options, page: Row) -> bool:
 
 def _is_value(example: Any, value: Any) -> bool:
     if isinstance(example, str) and isinstance(value, str | int):
-        return example.casefold() == str(value).casefold()
+        return example.casefold() == fold(str(value)).casefold()
     return is_same(example, value)
 
 

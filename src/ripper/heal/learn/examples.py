@@ -152,7 +152,7 @@ def _location_cost(page: Row, occurrence: Occurrence) -> float:
     node, qualifiers = occurrence.node, page.parsed.qualifiers(occurrence.node)
     around = list(ancestors(node))
     in_prose = any(each.tag == "p" and len(each.text()) > len(node.text()) + 80 for each in around[:3])
-    unseen = "hidden" in qualifiers or any(each.tag == "head" for each in around)
+    unseen = "hidden" in qualifiers or node.tag == "input" or any(each.tag == "head" for each in around)
     is_former = FORMER in qualifiers
     return (
         _UNLIKELY_PLACE_COST * (is_aside(node) + in_prose) + 2 * (unseen + is_in_comments(node)) + is_former

@@ -1,17 +1,19 @@
 """Finds the fields that read a whole list, such as a recipe's steps, from two or more of its items.
 
 An example may be an item, the start of one, or a heading among the items. A selector must find an element for
-every example. If it has a word of the field's name, it may span several groups of items; if not, it must keep
+every example, and none for another field's.
+If it has a word of the field's name, it may span several groups of items; if not, it must keep
 to the sections that the examples are in, since the next section is probably another list.
 """
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice, product
 from typing import TYPE_CHECKING
 
-from ripper.drift.landmarks import ancestors, distance
+from ripper.drift.landmarks import ancestors, distance, signature
 from ripper.drift.rows import Row
 from ripper.heal.learn.examples import Located
 from ripper.heal.selectors.fields import Options, field_of
@@ -24,7 +26,7 @@ from ripper.heal.selectors.lists import (
     mentions,
 )
 from ripper.heal.selectors.names import words_for
-from ripper.heal.selectors.simple import CostedSelector, tag_of
+from ripper.heal.selectors.simple import CostedSelector, class_selector, tag_of
 from ripper.heal.selectors.value_search import Occurrence
 
 if TYPE_CHECKING:
@@ -40,11 +42,19 @@ def list_fields(page: Row, example: Located, located: Sequence[Located]) -> Iter
     """The fields that read all of the example's values, best first. `located` has every field's example."""
     called = words_for(example.name)
     wanted = [{each.node.mem_id for each in found} for found in (example.first, *example.later)]
-    theirs = {each.node.mem_id for other in located for each in other.first}.difference(*wanted)
+    theirs = {
+        each.node.mem_id
+        for other in located
+        if other.later
+        for found in (other.first, *other.later)
+        for each in found
+    }.difference(*wanted)
     costed: dict[str, tuple[float, Options]] = {}
     for occurrence in example.first[:_OCCURRENCES_TRIED]:
         selectors = item_selectors(occurrence.node, None, called)[:_SELECTORS_TRIED]
-        for cost, css in (*selectors, *_unions(occurrence, example, called)):
+        pending = deque((*selectors, *_unions(occurrence, example, called)))
+        while pending:
+            cost, css = pending.popleft()
             options = {"css": css, **_shared_reading(occurrence, example), "all": True}
             if css in costed or (field := field_of(options)) is None:
                 continue
@@ -52,13 +62,22 @@ def list_fields(page: Row, example: Located, located: Sequence[Located]) -> Iter
             ids = {node.mem_id for node in found}
             if any(ids.isdisjoint(each) for each in wanted):
                 continue
+            if intruder := next((node for node in found if node.mem_id in theirs), None):
+                if ":not" not in css and (box := _box_apart(intruder, occurrence.node)):
+                    pending.append((cost + 1, f"{css}:not({box} *)"))
+                continue
             given = [node for node in found if any(node.mem_id in each for each in wanted)]
-            has_strays = not ids.isdisjoint(theirs) or (
-                not mentions(css, called) and _leaves_list(found, given)
-            )
+            has_strays = not mentions(css, called) and _leaves_list(found, given)
             cost += occurrence.cost + _STRAY_COST * has_strays + _untidiness(found, len(given) - len(wanted))
             costed[css] = cost, options
     return (options for _, options in sorted(costed.values(), key=lambda each: each[0]))
+
+
+def _box_apart(intruder: LexborNode, own: LexborNode) -> str | None:
+    """A selector for a box that holds another field's item, and not this field's."""
+    own_classes = {name for each in ancestors(own) for name in signature(each)[1].split()}
+    classes = (name for each in ancestors(intruder) for name in signature(each)[1].split())
+    return next(filter(None, (class_selector(name) for name in classes if name not in own_classes)), None)
 
 
 def _shared_reading(occurrence: Occurrence, example: Located) -> Options:
@@ -79,6 +98,11 @@ def _unions(first: Occurrence, example: Located, called: Collection[str]) -> Ite
         if len(tags) == 1:
             continue
         for depth, box in enumerate(boxes[:3]):
+            # Between its headings and paragraphs, a box may have bullets too.
+            has_bullets = (
+                "li" not in tags and box.css_first("li") and not box.css_first(f"li :is({', '.join(tags)})")
+            )
+            parts = [*tags, "li"] if has_bullets else tags
             for cost, css in box_selectors(box, called):
                 cost += (
                     _UNION_COST
@@ -86,7 +110,7 @@ def _unions(first: Occurrence, example: Located, called: Collection[str]) -> Ite
                     + 2 * (not mentions(css, called))
                     + sum(each.cost for each in others)
                 )
-                yield cost, ", ".join(f"{css} {tag}" for tag in tags)
+                yield cost, ", ".join(f"{css} {tag}" for tag in parts)
 
 
 def _leaves_list(found: Sequence[LexborNode], given: Sequence[LexborNode]) -> bool:

@@ -92,9 +92,9 @@ async def _learn(
     spec = compile_spec(config)
     records = extract(spec, page, locale=locale)
     if isinstance(records, dict):
-        checked = second and SecondRecord(
-            second.url or "", ParsedPage(second, locale).whole.record(spec.fields)
-        )
+        if second is None:
+            return ScraperConfigs(config, None, [records])
+        checked = SecondRecord(second.url or "", ParsedPage(second, locale).whole.record(spec.fields))
         return ScraperConfigs(config, None, [records], checked)
     if later and not _continues_list(config, later[0]):
         return ScraperConfigs(config, None, records)

@@ -15,7 +15,7 @@ from ripper.drift.values import Share, is_blank
 from ripper.heal.repair.field_history import Candidate, Cell, FieldHistory, FieldVerdict, elements_of
 from ripper.heal.selectors.embedded import Property, properties_for
 from ripper.heal.selectors.fields import field_of
-from ripper.heal.selectors.likeness import SAME_TEXT, likeness, overlap
+from ripper.heal.selectors.likeness import SAME_TEXT, is_reworded, likeness, overlap
 from ripper.heal.selectors.value_search import is_same
 
 _LEAST_AGREEMENT = 0.7  # the share of the old values that a property must give
@@ -58,6 +58,18 @@ class EmbeddedFinder:
             ):
                 evidence = "its values changed too, but so did the embedded data that had the old ones"
                 return FieldVerdict(candidate.options, False, evidence)
+        return None
+
+    def reworded_verdict(self) -> FieldVerdict | None:
+        """The property of the field's name whose texts are the old ones reworded, as "Ann Lee" is "Ann"."""
+        history = self._history
+        for each, candidate in self._candidates:
+            alike = [cell for cell in candidate.filled if is_reworded(history.old(cell.pair), cell.value)]
+            is_usual = len(alike) >= _LEAST_AGREEMENT * len(history.known)
+            if is_usual and each.is_called(history.name) and all(map(self._is_shown, alike[:8])):
+                return FieldVerdict(
+                    candidate.options, False, "the page's embedded data has nearly the old value"
+                )
         return None
 
     def _read_all(self) -> Iterator[tuple[Property, Candidate]]:

@@ -1,6 +1,6 @@
 """Repairs a list or a long text that the new pages show nearly, but not exactly, as it was.
 
-In a redesign each item of a list often gains a tick box or a number, and a few are reworded, added or dropped.
+In a redesign each item often gains a tick box or a number, and a few are reworded, added or dropped.
 The elements that resemble old items give the selectors, and the one whose lists come closest to the old lists
 wins. A mark that every item has gained is cut off with a regex.
 """

@@ -79,7 +79,7 @@ class ValueFinder:
         return self._occurrences[pair]
 
     def _is_evidence(self, pair: RowPair, occurrence: Occurrence) -> bool:
-        """False for a value that is there by the way: in a comment, or in a phrase that happens to have it."""
+        """False for a value that is there by the way: in a comment, or in a phrase that just has it."""
         history, pick = self._history, Pick(pair.now, occurrence.node)
         if history.is_ruled_out(pick):
             return False

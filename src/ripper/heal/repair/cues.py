@@ -36,6 +36,7 @@ from ripper.drift.values import (
 from ripper.extract.text import visible_text
 from ripper.heal.repair.field_history import FieldHistory
 from ripper.heal.selectors.fields import Options, read_at
+from ripper.heal.selectors.likeness import is_reworded
 from ripper.heal.selectors.names import FILLER, with_synonyms
 from ripper.heal.selectors.simple import own_words
 from ripper.heal.selectors.value_search import literal
@@ -191,13 +192,11 @@ class Cues:
         return not others or share_of(having).rate >= 0.6
 
     def _is_lone_heading(self, pick: Pick) -> bool:
-        old = self._history.picks
-        return (
-            pick.node.tag == "h1"
-            and bool(old)
-            and old[0].node.tag == "h1"
-            and len(pick.row.node.css("h1")) == 1
-        )
+        if pick.node.tag != "h1" or len(pick.row.node.css("h1")) != 1:
+            return False
+        was_heading = any(each.node.tag == "h1" for each in self._history.picks[:1])
+        is_title = "title" in self._words and is_reworded(self._old.get(pick.row), visible_text(pick.node))
+        return was_heading or is_title
 
     def _resemblance(self, pick: Pick) -> str | None:
         """How an element looks like the field's old ones, in words for the report."""

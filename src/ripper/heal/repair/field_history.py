@@ -138,7 +138,7 @@ class FieldHistory:
         return self._is_in_comments(pick) or (_is_in_tile(pick) and not any(map(_is_in_tile, self.picks[:3])))
 
     def is_ruled_out(self, pick: Pick) -> bool:
-        """Whether an element cannot be the field's even if it has the old value, as a commenter's name may."""
+        """Whether an element cannot be the field's even with the old value, as a commenter's name may."""
         return self.is_former(pick) or self._is_in_comments(pick)
 
     def _is_in_comments(self, pick: Pick) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from ripper.drift.rows import Row
-from ripper.drift.values import Share, share_of
+from ripper.drift.values import Share, magnitude, share_of
 from ripper.extract.document import Element
 from ripper.extract.spec import Field
 from ripper.heal.repair.by_embedded import EmbeddedFinder
@@ -90,13 +90,15 @@ def _by_old_values(history: FieldHistory, present: Field) -> tuple[FieldVerdict 
         return shown or likeness_verdict(history), None
     embedded = EmbeddedFinder(history)
     if same := embedded.verdict():
+        if shown is None and all(map(magnitude, history.values)) and StructureFinder(history, ()).verdict():
+            return None, None  # the page shows new figures, and its data may be stale
         # Embedded data is preferred, unless only the markup has the old values word for word.
         hits = [_agreement(history, field_of(each.options)).hits if each else 0 for each in (same, shown)]
         return same if hits[0] >= hits[1] else shown, None
     changed = embedded.changed_verdict()
     if shown and changed and not shown.sure:
         return None, _CONTRADICTED
-    return shown or likeness_verdict(history) or changed, None
+    return shown or likeness_verdict(history) or changed or embedded.reworded_verdict(), None
 
 
 def _agreement(history: FieldHistory, field: Field | None) -> Share:

@@ -216,8 +216,10 @@ def _caption(node: LexborNode) -> str | None:
     """The words that a caption starts with, as the page writes them. None if `node` is not a caption."""
     text = _text(node)
     match = re.match(r"[^\W\d][^\d:：]{1,30}(?=$|[:：]| \d| \W\d)", text)
-    if match is None or node.tag in ("a", "h1") or (node.tag in ("td", "dd") and label_of(node) is not None):
+    if match is None or node.tag in ("a", "h1"):
         return None
+    if node.tag in ("td", "dd") and not text.endswith((":", "：")) and label_of(node) is not None:
+        return None  # a value, with a caption of its own
     # The "Mar" of "Mar 3, 2026" is part of the value.
     return None if _STARTS_WITH_MONTH.match(text) else match[0].strip()
 

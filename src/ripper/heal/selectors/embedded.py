@@ -1,7 +1,7 @@
 """Lists the fields that a page's embedded data offers, such as the `offers.price` of its `Product`.
 
-Such data is written for programs and outlasts redesigns, so `learn` and `repair` look there first. One value is
-often under several keys, so each property has a cost for a given field name (`Property.cost_for`).
+Such data is written for programs and outlasts redesigns, so `learn` and `repair` look there first. One value
+is often under several keys, so each property has a cost for a given field name (`Property.cost_for`).
 """
 
 from __future__ import annotations
@@ -63,7 +63,9 @@ class Property(NamedTuple):
             return None
         other = set(words_in(self._telling_keys[-1])) - called - FILLER - set(words_in(self.type))
         is_supporting = bool(_SUPPORTING.fullmatch(self.type))
-        return 10 * (not self.is_called(name)) + 3 * is_supporting + len(other) + len(self.keys) / 10
+        # Blog software calls every page an article, beside what the page says that it is about.
+        type_cost = 3 if is_supporting else 0.5 * bool(re.fullmatch(".*Article|BlogPosting", self.type))
+        return 10 * (not self.is_called(name)) + type_cost + len(other) + len(self.keys) / 10
 
     @property
     def _telling_keys(self) -> tuple[str, ...]:
@@ -81,8 +83,8 @@ def _properties(page: Row) -> list[Property]:
     written = (each for each in _TYPE.findall(page.parsed.page.html or "") if not _PARTS.fullmatch(each))
     things: dict[str, dict[str, Any]] = {}
     for kind in list(dict.fromkeys((*_BROAD_TYPES, *written)))[:_MOST_TYPES]:
-        if (field := field_of({"schema": kind})) and isinstance(thing := page.value(field), dict):
-            things[kind] = thing
+        if found := _objects(page, {"schema": kind}):
+            things[kind] = found[0]
     fullest_first = sorted(things, key=lambda kind: -len(things[kind]))
     return [each for kind in fullest_first for each in _below(page, Property(kind, ()), [things[kind]])]
 

@@ -37,6 +37,16 @@ def likeness(one: Any, other: Any) -> float:
     return 2 * len(first & second) / (len(first) + len(second) or 1)
 
 
+def is_reworded(old: Any, new: Any) -> bool:
+    """Whether two texts of words are much alike, or one has all the words of the other and a few more."""
+    if not (isinstance(old, str) and isinstance(new, str)):
+        return False
+    fewer, more = sorted((set(re.findall(r"[^\W\d]{2,}", each.casefold())) for each in (old, new)), key=len)
+    return bool(fewer) and (
+        (fewer <= more and len(more) <= 3 * len(fewer)) or likeness(old, new) >= SAME_ITEM
+    )
+
+
 class Overlap(NamedTuple):
     """How a new list compares with an old one."""
 

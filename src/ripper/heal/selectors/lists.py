@@ -52,7 +52,8 @@ def box_selectors(box: LexborNode, called: Collection[str]) -> Iterator[CostedSe
     names = _names(box)
     yield from sorted(names, key=lambda each: not mentions(each[1], called))[:4]
     before = element_before(box)
-    if before is not None and (test := _heading_test(before, called)):
+    # A bare list may be the first of several under the heading, which `_under_heading` allows for.
+    if before is not None and box.tag not in ("ul", "ol") and (test := _heading_test(before, called)):
         yield _heading_cost(test, called), f"{test} + {tag_of(box)}"
     heading = box.css_first(", ".join(HEADINGS))
     if heading is not None and (test := _heading_test(heading, called)) and mentions(test, called):
@@ -66,7 +67,10 @@ def _under_heading(item: LexborNode, called: Collection[str]) -> Iterator[Costed
         heading = heading_before(start, HEADINGS) if start is not None else None
         if start is not None and heading is not None and (test := _heading_test(heading, called)):
             tag = tag_of(start)
-            yield _heading_cost(test, called) + 1, f"{test} ~ {tag}:not({test} ~ {heading.tag} ~ {tag}){rest}"
+            yield (
+                _heading_cost(test, called) + 0.7,
+                f"{test} ~ {tag}:not({test} ~ {heading.tag} ~ {tag}){rest}",
+            )
 
 
 def heading_before(node: LexborNode, tags: Collection[str]) -> LexborNode | None:

@@ -62,6 +62,11 @@ def with_synonyms(words: Iterable[str]) -> set[str]:
     return found | {f"{word}s" for word in found}
 
 
+def is_known(name: str) -> bool:
+    """Whether a field's name has a word whose meaning is known here."""
+    return any(not group.isdisjoint(words_for(name)) for group in _SYNONYMS)
+
+
 def words_for(name: str) -> set[str]:
     """The words that would name the field `name` in a class, a label or a key."""
     words = words_in(name)

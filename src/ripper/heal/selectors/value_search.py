@@ -50,13 +50,20 @@ class Occurrence(NamedTuple):
     def is_cut_from_phrase(self) -> bool:
         """Whether the regex leans on words that may be this record's own, as in "^(.+?) Smith" for "Ann".
 
-        Punctuation is the template's, and so is a caption at the start of the text ("By", "Colour:").
+        Punctuation is the template's. So is a caption before the value ("By", "Colour:"), and one last word
+        in lower case after a longer value ("Lentil soup recipe").
         """
-        lead, group, tail = self.reading.get("regex", "").replace("(.+?)", "(.+)").partition("(.+)")
-        if not group:
+        regex = self.reading.get("regex", "")
+        lead, group, tail = regex.replace("(.+?)", "(.+)").partition("(.+)")
+        text = visible_text(self.node)
+        if not group or (match := re.search(regex, text)) is None:
             return False
-        follows_word = bool(re.search(r"\w ?$", lead)) and not re.match(lead, visible_text(self.node))
-        return follows_word or bool(re.match(r" [^\W\d]", tail) and not tail.islower())
+        is_caption = re.search("[:：#]", lead) or (
+            match.start() == 0 and self.node.tag not in ("h1", "title")
+        )
+        is_suffix = tail.islower() and match.end() == len(text) and " " in match[1]
+        has_words = [bool(re.search(r"[^\W\d]", part)) for part in (lead, tail)]
+        return (has_words[0] and not is_caption) or (has_words[1] and not is_suffix)
 
 
 class TextIndex:
@@ -158,6 +165,8 @@ def _regexes_for(text: str, value: Any, given: Options) -> Iterator[str]:
         before, after = text[: match.start()], text[match.end() :]
         if not group and (regex := _between_separators(before, after)):
             yield regex
+        if not group and (brackets := before[-1:] + after[:1]) in ("()", "[]"):
+            yield rf"\{brackets[0]}(.+?)\{brackets[1]}"
         lead = literal(re.search(r"(?:[^\W\d]+\W*|\W+)?$", before))
         tail = literal(re.match(r"(?:\W*[^\W\d]+|\W+)?", after))
         if group:
