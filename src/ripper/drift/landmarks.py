@@ -112,7 +112,10 @@ def is_in_comments(node: LexborNode, stop: LexborNode | None = None) -> bool:
         (not _COMMENT_WORDS.isdisjoint(names_of(each)) or each.attributes.get("itemprop") == "review")
         and each.tag not in ("html", "body", "main")
         and each.css_first("h1") is None
-        for each in ancestors(node, stop)
+        for each in (
+            *([node] if children(node) and not (stop and node.mem_id == stop.mem_id) else []),
+            *ancestors(node, stop),
+        )
     )
 
 

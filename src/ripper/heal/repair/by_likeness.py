@@ -85,7 +85,7 @@ def _lookalikes(history: FieldHistory, seed: RowPair) -> list[LexborNode]:
         if history.was.many:
             is_alike = any(likeness(item, text) >= SAME_ITEM for item in items)
         else:
-            is_alike = is_much_the_same(old, text)
+            is_alike = text != old and is_much_the_same(old, text)
         if is_alike:
             kind = signature(node), *(each.tag for each in ancestors(node))
             first.setdefault(kind, node)

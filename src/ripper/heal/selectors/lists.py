@@ -56,7 +56,13 @@ def box_selectors(box: LexborNode, called: Collection[str]) -> Iterator[CostedSe
     if before is not None and box.tag not in ("ul", "ol") and (test := _heading_test(before, called)):
         yield _heading_cost(test, called), f"{test} + {tag_of(box)}"
     heading = box.css_first(", ".join(HEADINGS))
-    if heading is not None and (test := _heading_test(heading, called)) and mentions(test, called):
+    is_sole = heading is not None and len(box.css(tag_of(heading))) == 1
+    if (
+        heading is not None
+        and is_sole
+        and (test := _heading_test(heading, called))
+        and mentions(test, called)
+    ):
         path = [tag_of(each) for each in ancestors(heading, box)][::-1]
         yield 2.0, f"{names[0][1] if names else tag_of(box)}:has(> {' > '.join([*path, test])})"
 
