@@ -20,6 +20,7 @@ from benchmarks.redesigns.first_set import Redesign
 from benchmarks.redesigns.sites import Item, Kind
 from ripper.cli import invoke
 from ripper.project.scaffold.one_page import write_project
+from ripper.store.folder import PENDING
 from tests.support.site import QUICK, Site
 
 Truth = Mapping[str, list[Item]]
@@ -63,7 +64,10 @@ class Scraper:
         """The drift, and the records by page."""
         summary = ripper.run(self.state)
         pages = defaultdict(list)
-        lines = Path(summary.out, "records.jsonl").read_text().splitlines() if summary.records else []
+        # A run that drifted is held back, and the published records are then still the old ones.
+        held = Path(summary.out, PENDING)
+        folder = held if not summary.published and held.exists() else Path(summary.out)
+        lines = (folder / "records.jsonl").read_text().splitlines() if summary.records else []
         for record in map(json.loads, lines):
             pages[record.pop("page")].append(record)
         return summary.drift, pages
