@@ -87,6 +87,8 @@ def accept_run(out: OutFolder, number: int | None) -> int:
             summary |= {"records": History(runs, run).records_written(), "published": True, "held": []}
             publisher.begin(run, summary, accepted=True)
             publisher.complete()
+        else:
+            runs.make_only_baseline(run.id)
     return run.id
 
 

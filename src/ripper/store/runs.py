@@ -168,6 +168,11 @@ class Runs:
         used = self._db.execute("SELECT DISTINCT name, format FROM records WHERE run = ?", (run,))
         return sorted({*self.recipe(run).outputs, *(each for each in used if each[1] in FILE_TYPES)})
 
+    def make_only_baseline(self, run: int) -> None:
+        """Let no later run, and no repair, be compared with any run but this one."""
+        with self.transaction() as db:
+            db.execute("UPDATE runs SET healthy = (id = ?)", (run,))
+
     def summary(self, run: int) -> dict[str, Any] | None:
         """The run's summary as of its last end or interruption, or None if it has had neither."""
         (text,) = self._db.execute("SELECT summary FROM runs WHERE id = ?", (run,)).fetchone()

@@ -144,3 +144,18 @@ def test_a_placement_that_the_broken_run_never_reached_is_not_called_mended(tmp_
         ripper.run(state)
         assert invoke(["repair", str(state), "--apply"]) == 0
         assert ripper.run(state).drift == []
+
+
+def test_a_single_record_is_repaired_although_its_drift_held_no_run_back(tmp_path, capsys):
+    with Site({"/": '<h1>Shelf</h1><b class="who">Ann Lee</b>'}) as site:
+        state = write_project(
+            tmp_path, site.url(), {"fields": {"title": "h1", "author": ".who"}}, None, QUICK
+        )
+        ripper.run(state)
+        site.routes = {"/": '<h1>Shelf</h1><i class="byline">Ann Lee</i>'}
+        assert [ripper.run(state).published for _ in range(2)] == [True, True]
+        assert invoke(["repair", str(state)]) == 0
+        assert '+ ".byline"' in capsys.readouterr().out
+        assert invoke(["runs", str(state), "--accept"]) == 0
+        assert invoke(["repair", str(state)]) == 0
+        assert "Nothing is broken." in capsys.readouterr().out
