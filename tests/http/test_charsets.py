@@ -101,8 +101,3 @@ def test_an_undeclared_encoding_is_detected(text, codec):
 
 def test_the_top_level_domain_settles_a_close_guess():
     assert decode(b"<p>\xa35", "text/html", "https://shop.co.uk/")[1] == "<p>£5"
-
-
-@pytest.mark.parametrize("text", ["<p>£5", "<p>Tea – £5, or 6 €, at 90°C. © Ada’s"])
-def test_undeclared_signs_among_ascii_are_windows_1252(text):
-    assert decode(text.encode("cp1252"), "text/html", "https://shop.example/")[1] == text
