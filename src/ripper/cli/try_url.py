@@ -82,7 +82,7 @@ def _pretty(record: Any) -> str:
 
 
 def _show_matches(settings: Settings, url: str, selector: str) -> None:
-    from ripper.extract.css import Css
+    from ripper.css import Css
     from ripper.extract.document import Document
     from ripper.extract.text import visible_text
     from ripper.project.scaffold.whole_site import typed_url

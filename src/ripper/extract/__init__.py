@@ -7,7 +7,7 @@ The path of an `html:extract` config:
   into values.
 - `document` wraps the page, and parses each view of it on first use.
 
-Selector languages: `css`, `xpath` (on the tree in `lxml_mirror`), `jsonquery` and `jsonld`.
+Selector languages: `ripper.css`, `xpath` (on the tree in `lxml_mirror`), `jsonquery` and `jsonld`.
 
 `schema` joins JSON-LD with `microdata` and `opengraph`, by the rules in `vocabulary` and `subject`.
 

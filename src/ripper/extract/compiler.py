@@ -10,8 +10,8 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args
 
+from ripper.css import Css
 from ripper.errors import Fault, InputError, did_you_mean
-from ripper.extract.css import Css
 from ripper.extract.jsonquery import JsonQuery
 from ripper.extract.locales import find_locale
 from ripper.extract.spec import Conversion, Field, Pick, Selection, Spec

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Literal
 
-from ripper.extract.css import Css
+from ripper.css import Css
 from ripper.extract.jsonquery import JsonQuery
 from ripper.patterns import Pattern
 

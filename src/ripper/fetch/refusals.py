@@ -9,8 +9,8 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 
+from ripper.css import Css
 from ripper.errors import FailureKind, NodeError
-from ripper.extract.css import Css
 from ripper.fetch.block_pages import blocking_service
 from ripper.fetch.redirects import refresh_target
 from ripper.fetch.session import is_logging_in

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from ripper.css import Css
 from ripper.engine.context import Context
 from ripper.engine.node import NO_CONFIG, Config, node
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError
 from ripper.extract.compiler import compile_spec
-from ripper.extract.css import Css
 from ripper.extract.document import Document, absolute_url
 from ripper.extract.form_owners import FormOwners
 from ripper.extract.forms import POSTBACK_TARGET, encode_form, read_form

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from ripper.css import Css
 from ripper.engine.context import Context
 from ripper.engine.node import Config
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError
-from ripper.extract.css import Css
 from ripper.fetch.headers import header_fault, without_credentials
 from ripper.fetch.session import PLACEHOLDER
 from ripper.http.request import Request

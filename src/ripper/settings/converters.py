@@ -136,7 +136,7 @@ def page_regex(text: str, _: RelativeTo) -> str:
 
 
 def css(text: str, _: RelativeTo) -> str:
-    from ripper.extract.css import Css
+    from ripper.css import Css
 
     return Css.compile(text).source
 

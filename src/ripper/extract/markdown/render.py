@@ -12,9 +12,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ripper.css import Css
 from ripper.errors import NodeError
 from ripper.extract.compiler import Checker
-from ripper.extract.css import Css
 from ripper.extract.document import Document, ancestors
 from ripper.extract.markdown.code import fenced
 from ripper.extract.markdown.engines import Engine, to_markdown
