@@ -149,3 +149,10 @@ def test_deep_or_crowded_data_is_refused_with_its_limit():
     assert "more than 2,048 deep" in refusal(title, "<a>" * 5000 + "</a>" * 5000, "text/xml")
     crowded = "<a " + " ".join(f'a{n}=""' for n in range(2000)) + "/>"
     assert "more than 1,000 attributes" in refusal(title, crowded, "text/xml")
+
+
+def test_a_very_long_text_is_folded_like_a_short_one_and_is_no_date():
+    body = "<p>" + "kettle \n " * 150_000
+    assert read({"fields": {"v": "p"}}, body) == {"v": " ".join(["kettle"] * 150_000)}
+    with pytest.raises(NodeError, match="over 100,000 characters"):
+        read({"fields": {"v": {"css": "p", "as": "date"}}}, body)

@@ -18,10 +18,14 @@ def test_unclosed_formatting_tags_are_read_without_a_copy_of_each_in_every_parag
 
 
 @pytest.mark.parametrize("tag", ["div", "span", "blockquote"])
-def test_very_deep_nesting_is_flattened_and_keeps_its_text(tag):
-    tree = parse_html(f"<h1>Top</h1>{f'<{tag}>' * 25_000}bottom")
-    assert tree.body.text() == "Topbottom"
-    assert tree.css_first("*" + " > *" * 520) is None
+def test_very_deep_nesting_is_refused(tag):
+    with pytest.raises(LimitError, match="nested more than 500 deep"):
+        parse_html(f"<{tag}>" * 40_000)
+
+
+def test_a_long_list_whose_rows_are_left_open_keeps_each_value_in_its_element():
+    tree = parse_html(numbered("<div><h3>{}</h3>" + "<br>" * 20, 1000))
+    assert [each.text() for each in tree.css("h3")] == [str(n) for n in range(1000)]
 
 
 def test_a_long_ordinary_page_gets_the_standard_tree():

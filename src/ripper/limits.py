@@ -20,7 +20,8 @@ MAX_CHARACTERS = 80_000_000  # in all the values of one page
 
 _DEFAULT_MAX_BYTES = 32 * 1024 * 1024
 _CHARACTERS_A_VALUE = 16  # what a value counts for beyond its text
-# A long list is slow without being stuck, so results earn time. Text earns it only up to the page's length.
+# A long list is slow without being stuck, so results earn time. They do so only up to the page's length.
+_LEAST_EARNING_VALUES = 200_000  # values can also come from state
 _SECONDS_A_VALUE = 100e-6
 _SECONDS_A_CHARACTER = 1e-6
 
@@ -43,6 +44,7 @@ class Allowance:
     __slots__ = (
         "_characters",
         "_cpu_start",
+        "_earning_values",
         "_most",
         "_seconds",
         "_size",
@@ -54,6 +56,7 @@ class Allowance:
     def __init__(self, size: int = 0) -> None:
         self.regex_seconds = REGEX_SECONDS  # what is left for regexes; `patterns` keeps the count
         self._size = size
+        self._earning_values = max(size, _LEAST_EARNING_VALUES)
         self._most = MAX_CHARACTERS * scale_for(size)
         self._characters = 0
         self._seconds = SECONDS
@@ -77,7 +80,9 @@ class Allowance:
         self._seconds += seconds
 
     def count(self, characters: int, values: int) -> None:
-        self._seconds += values * _SECONDS_A_VALUE
+        if self._earning_values > 0:
+            self._seconds += values * _SECONDS_A_VALUE
+            self._earning_values -= values
         if self._size > 0:
             self._seconds += min(characters, self._size) * _SECONDS_A_CHARACTER
             self._size -= characters

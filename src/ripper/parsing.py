@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import json
 import re
-from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from ripper.limits import LimitError, scale_for
@@ -22,7 +21,7 @@ MAX_NODES = 2_000_000  # tags and attributes together; lexbor takes about 200 by
 MAX_ATTRIBUTES = 1000  # of one element
 MAX_NAMES = 100_000  # different tag and attribute names
 MAX_REWRITTEN_BYTES = 100_000_000
-MAX_JSON_CONTAINERS = 4_000_000
+MAX_JSON_CONTAINERS = 3_000_000
 
 # However a page is nested, lexbor needs about a second for this many tags.
 _FEW_TAGS = 20_000
@@ -31,6 +30,7 @@ _TOO_SHORT_FOR_MANY_ATTRIBUTES = 64_000
 _STRIDE = 4096
 _FEW_ADDED_TAGS = 1000
 _DEEP = 500
+_MOST_DEEP_STEPS = 1_000_000_000  # each tag may make lexbor look through all the open elements
 _MOST_COPIED_BYTES = 500_000_000
 _NODE_BYTES = 200
 _MOST_REOPENED = 16  # formatting tags that turbohtml copies into one paragraph
@@ -109,10 +109,7 @@ def _has_crowded_tag(source: bytes) -> bool:
 
 
 def _vetted(source: bytes) -> bytes:
-    """Return the markup if it proves harmless, and otherwise turbohtml's rewriting of it.
-
-    There every element is closed, and none is more than 512 deep, which is Chromium's limit too.
-    """
+    """Return the markup if lexbor can bear it, or else turbohtml's rewriting, which has few copied tags."""
     import turbohtml
 
     scale = scale_for(len(source))
@@ -138,17 +135,29 @@ def _vetted(source: bytes) -> bytes:
             raise LimitError(f"the page has more than {MAX_NAMES:,} different tag and attribute names")
         if len(written) > MAX_REWRITTEN_BYTES * scale:
             raise LimitError(f"the page is over {MAX_REWRITTEN_BYTES * scale:,} bytes with its tags closed")
-    # Parsing written HTML again can change it a little: a form inside a form is lost.
-    return source if _is_harmless(source, written) else bytes(written)
-
-
-def _is_harmless(source: bytes, written: bytearray) -> bool:
-    """Whether turbohtml, which wrote `source` out as `written`, met neither deep nesting nor many copies."""
+    if deep := _deep_tags(written):
+        # turbohtml has flattened these, and moved their text out of them, so its rewriting would read wrong.
+        tags = source.count(b"<")
+        if deep * tags > _MOST_DEEP_STEPS or sum(_copy_sizes(source)) * tags > _MOST_COPIED_BYTES:
+            raise LimitError(f"the page has {deep:,} elements that are nested more than {_DEEP} deep")
+        return source
+    # The source is preferred, since parsing written HTML again can change it: a form inside a form is lost.
     added = _start_tags(written) - _start_tags(source)
     if added > _FEW_ADDED_TAGS or added * max(_copy_sizes(source), default=0) > _MOST_COPIED_BYTES:
-        return False
-    steps = (bool(tag[2]) - bool(tag[1]) for tag in _WRITTEN_TAG.finditer(written))
-    return not any(depth > _DEEP for depth in accumulate(steps))
+        return bytes(written)
+    return source
+
+
+def _deep_tags(written: bytearray) -> int:
+    """Return how many elements lie very deep in markup where every one is closed."""
+    depth = deep = 0
+    for tag in _WRITTEN_TAG.finditer(written):
+        if tag[2]:
+            depth += 1
+            deep += depth > _DEEP
+        elif tag[1]:
+            depth -= 1
+    return deep
 
 
 def _start_tags(source: bytes | bytearray) -> int:

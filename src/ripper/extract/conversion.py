@@ -20,6 +20,7 @@ from ripper.extract.spec import Field
 from ripper.extract.text import fold, text_of_figures, visible_text
 from ripper.patterns import Pattern
 
+MAX_PARSED_CHARACTERS = 100_000
 MAX_VALUE_DEPTH = 200  # orjson, which writes records, stops at 255
 
 _PARSED_CONVERSIONS = ("number", "integer", "date")
@@ -48,6 +49,9 @@ def values_of(found: Any, field: Field, document: Document, locale: str | None) 
         limits.count(len(value) if isinstance(value, str) else 0)
         if field.conversion not in _PARSED_CONVERSIONS:
             yield value if isinstance(value, str) else _copied(value)
+        elif isinstance(value, str) and len(value) > MAX_PARSED_CHARACTERS:
+            cause = f"is over {MAX_PARSED_CHARACTERS:,} characters, the limit for a number or a date."
+            raise ConversionError(value, f'{cause} Pick it with "regex" or a closer selector.')
         elif not isinstance(value, str) or value.strip():
             yield _parse(
                 value, field, Convention(locale or _language(element, document), bool(locale)), stated_in

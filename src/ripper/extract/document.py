@@ -99,7 +99,17 @@ def _media_type(page: Page) -> str:
 class Document:
     """One page. Each part is worked out on first use, so a JSON page is never parsed as HTML."""
 
-    __slots__ = ("_base", "_linked_data", "_mirror", "_parsing", "_root", "_schema_data", "is_xml", "page")
+    __slots__ = (
+        "_base",
+        "_bases",
+        "_linked_data",
+        "_mirror",
+        "_parsing",
+        "_root",
+        "_schema_data",
+        "is_xml",
+        "page",
+    )
 
     def __init__(self, page: Page) -> None:
         self.page = page
@@ -107,6 +117,7 @@ class Document:
         self._root: LexborNode | None = None
         self._mirror: LxmlMirror | None = None
         self._base: str | None = None
+        self._bases: dict[int, str | None] = {}  # of XML elements, by their `mem_id`
         self._parsing: Callable[[], AbstractContextManager[None]] = limits.uncounted
         self._linked_data: LinkedData | None = None
         self._schema_data: SchemaData | None = None
@@ -159,11 +170,17 @@ class Document:
 
     def base_at(self, node: LexborNode | None) -> str | None:
         """Return the URL that an element's links are relative to. In XML, each `xml:base` moves it."""
-        base = self.base
-        if self.is_xml and node is not None:
-            for element in reversed([node, *ancestors(node)]):
-                if element.is_element_node and (written := element.attrs.get("xml:base")):
-                    base = absolute_url(base, written)
+        if not self.is_xml:
+            return self.base
+        unknown = []
+        while node is not None and node.is_element_node and node.mem_id not in self._bases:
+            unknown.append(node)
+            node = node.parent
+        base = self.base if node is None else self._bases.get(node.mem_id, self.base)
+        for element in reversed(unknown):
+            if written := element.attrs.get("xml:base"):
+                base = absolute_url(base, written)
+            self._bases[element.mem_id] = base
         return base
 
     def language_at(self, node: LexborNode | None) -> str | None:

@@ -15,7 +15,7 @@ from lxml import etree
 
 from ripper.errors import NodeError
 from ripper.limits import LimitError, scale_for
-from ripper.parsing import MAX_ATTRIBUTES
+from ripper.parsing import MAX_ATTRIBUTES, MAX_NAMES
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
@@ -100,14 +100,13 @@ def mirror_xml(text: str) -> tuple[LexborNode, LxmlMirror]:
     _check_size(text, "for XML")
     mirror, tree = LxmlMirror(), LexborHTMLParser("")
     top = _parse_xml(text)
+    _check_names(top)
     mirror.namespaces, prefixes = _declarations(top)
     root = tree.create_node(_written_name(top))
     pending = [(root, top)]
     while pending:
         node, element = pending.pop()
         mirror.pair(node, element)
-        if len(element.attrib) > MAX_ATTRIBUTES:
-            raise LimitError(f"an element has more than {MAX_ATTRIBUTES:,} attributes")
         for name, value in element.items():
             uri, _, local = name.lstrip("{").rpartition("}")
             node.attrs[f"{prefixes[uri]}:{local}" if uri in prefixes else local] = value
@@ -123,6 +122,18 @@ def mirror_xml(text: str) -> tuple[LexborNode, LxmlMirror]:
             if child.tail:
                 node.insert_child(child.tail)
     return root, mirror
+
+
+def _check_names(top: etree._Element) -> None:
+    """Refuse a tree that lexbor would take quadratic time to copy."""
+    names: set[object] = set()
+    for element in top.iter():
+        if len(keys := element.keys()) > MAX_ATTRIBUTES:
+            raise LimitError(f"an element has more than {MAX_ATTRIBUTES:,} attributes")
+        names.add(element.tag)
+        names.update(keys)
+    if len(names) > MAX_NAMES:
+        raise LimitError(f"the page has more than {MAX_NAMES:,} different tag and attribute names")
 
 
 def _declarations(top: etree._Element) -> tuple[dict[str, str], dict[str, str]]:

@@ -93,7 +93,11 @@ def _attribute(found: Any, name: str) -> str | None:
     for key, value in found.node.attributes.items():
         if key.lower() == name:  # SVG's and XML's keep their capitals
             text = (value or "").strip()
-            return absolute_url(found.base, text) if text and name in URL_ATTRIBUTES else text
+            if not text or name not in URL_ATTRIBUTES:
+                return text
+            url = absolute_url(found.base, text)
+            limits.count(max(len(url) - len(text), 0), 0)  # a long base is repeated in every link
+            return url
     return None
 
 

@@ -31,6 +31,8 @@ UNSEEN = names(
 )
 
 _NO_DISPLAY = re.compile(r"(?:^|;)\s*+display\s*+:\s*+none", re.IGNORECASE)
+_FOLDED_AT_ONCE = 1_000_000
+_SPACE = re.compile(r"\s")
 _DIGIT = re.compile(r"\d")
 _CENTS_CLASS = re.compile(r"[cC]ents?(?![a-z])|[fF]raction|[dD]ecimal|[mM]inor")
 _LEFT_OUT = UNSEEN | {"rt", "rtc"}  # a ruby's reading stands above its word, and is no part of it
@@ -56,7 +58,16 @@ _EDGES: dict[str, _Edges] = {
 
 def fold(text: str) -> str:
     """Replace each run of white space by one space, and strip the ends."""
-    return " ".join(text.split())
+    if len(text) <= _FOLDED_AT_ONCE:
+        return " ".join(text.split())
+    # A list of all the words would take twenty times the text's memory.
+    parts, start = [], 0
+    while start < len(text):
+        space = _SPACE.search(text, start + _FOLDED_AT_ONCE)
+        end = space.start() if space else len(text)
+        parts.append(" ".join(text[start:end].split()))
+        start = end
+    return " ".join(filter(None, parts))
 
 
 def is_hidden(node: LexborNode) -> bool:

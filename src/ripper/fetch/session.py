@@ -18,6 +18,7 @@ from ripper.fetch.login_pages import LoginPage, is_usual_login_path
 from ripper.http.request import Request
 from ripper.http.response import FetchError, Response
 from ripper.http.urls import absolute, host_of
+from ripper.patterns import compile_pattern
 from ripper.settings.model import Settings
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ class Session:
         target = absolute(response.location, request.url) if response.location is not None else None
         if status in self._expired_when.status:
             return f"{response.reason}, which is in session.expiredWhen.status"
-        if target and pattern and re.search(pattern, target):
+        if target and pattern and compile_pattern(pattern).search(target):
             return f"it redirects to {target}, which matches session.expiredWhen.url"
         if not self._hosts or not (sent_login or host_of(request.url) in self._hosts):
             return None
