@@ -59,6 +59,10 @@ class LinkResult:
     marks: Sequence[str] = ()
 
 
+class HeavyPage(FetchError):
+    """A page is beyond a limit for parsing, so its links cannot be read."""
+
+
 @dataclass
 class FrontierUpdate:
     """What the frontier has decided since the last `take_update`."""
@@ -297,6 +301,9 @@ class Frontier:
 
         An item that sends a request of its own may get past a block, while the page's links are still lost.
         """
+        if isinstance(error, HeavyPage):  # its item might not parse it, and would then report nothing
+            self._update.failed.append((link, error))
+            return
         loses_links = (
             link.followed and error.kind in ("blocked", "session") and not self._items_share_responses
         )

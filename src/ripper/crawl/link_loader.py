@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from ripper.crawl.frontier import Link, LinkResult
+from ripper.crawl.frontier import HeavyPage, Link, LinkResult
 from ripper.crawl.links import LinkReader, canonical_of
 from ripper.crawl.scope import Scope
 from ripper.crawl.sitemaps import MAX_SITEMAP_BYTES, Sitemap, read_sitemap
@@ -16,10 +16,15 @@ from ripper.fetch.fetcher import Fetcher
 from ripper.fetch.retries import is_outage
 from ripper.http.request import Request
 from ripper.http.response import FetchError, Response
+from ripper.limits import LimitError
 from ripper.page import Page
 
 # Takes a URL, its referrer, a test of whether a redirect may be followed, and a selector to expect.
 Render = Callable[[str, str | None, Callable[[str], bool], str | None], Awaitable[Page]]
+
+
+def _too_heavy(url: str, error: LimitError) -> FetchError:
+    return HeavyPage(f"{url}: {error}", kind=error.kind, url=url)
 
 
 @dataclass
@@ -44,6 +49,8 @@ class LinkLoader:
         except FetchError as error:
             url = error.url if error.kind == "not-text" and error.url else link.url
             return LinkResult(link, url, error=error)
+        except LimitError as error:
+            return LinkResult(link, link.url, error=_too_heavy(link.url, error))
 
     async def load_again(self, link: Link) -> LinkResult:
         """Load and parse a page that the crawl has had, which the page store answers for.
@@ -79,9 +86,13 @@ class LinkLoader:
         """Parse the result's page and set its `links`. Call it late, since a tree takes much memory."""
         response, result.response = result.response, None
         if response is not None:
-            page = result.page = self.page_of(response)
-            result.links = self._reader.links(page, response.encoding)
-            result.canonical = canonical_of(page)
+            page = self.page_of(response)
+            try:
+                result.links = self._reader.links(page, response.encoding)
+            except LimitError as error:
+                result.error = _too_heavy(result.url, error)
+                return
+            result.page, result.canonical = page, canonical_of(page)
             # A page from the cache is left for html:fetch to find there, so that it takes the port "cached".
             result.is_reusable = self.keep_pages and response.source != "cache"
 

@@ -10,6 +10,7 @@ import re
 from typing import NamedTuple
 
 from ripper.http.response import Response
+from ripper.limits import LimitError
 from ripper.page import Page
 
 MAX_BYTES = 256 * 1024  # some challenges carry their fonts and scripts inline
@@ -126,7 +127,10 @@ def _service_in_json(body: bytes) -> str | None:
 
 def _service_in_html(response: Response, marks: list[_Mark]) -> str | None:
     page = Page(response.url, html=response.text)
-    tree, title = page.tree, page.title or ""
+    try:
+        tree, title = page.tree, page.title or ""
+    except LimitError:
+        return None  # no challenge is so heavy, and what reads the page will report it
     marks = [
         mark
         for mark in marks

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from ripper.css import Css
-from ripper.errors import FailureKind, NodeError
+from ripper.errors import FailureKind
 from ripper.fetch.block_pages import blocking_service
 from ripper.fetch.redirects import refresh_target
 from ripper.fetch.session import is_logging_in
@@ -19,9 +19,8 @@ from ripper.http.mediatypes import is_text
 from ripper.http.request import Request
 from ripper.http.response import Response
 from ripper.page import Page
+from ripper.patterns import compile_pattern
 from ripper.settings.model import Settings
-
-REGEX_SECONDS = 2.0
 
 _selector = lru_cache(maxsize=256)(Css.compile)
 
@@ -51,7 +50,7 @@ def _refusal(request: Request, response: Response, settings: Settings) -> tuple[
         return "session", "the session has ended: the reply matches session.expiredWhen.css"
     if blocked.css and _has(page, blocked.css):
         return "blocked", "blocked: the reply matches blockedWhen.css"
-    if blocked.regex and _matches(blocked.regex, page.html or ""):
+    if blocked.regex and compile_pattern(blocked.regex).search(page.html or ""):
         return "blocked", "blocked: the reply matches blockedWhen.regex"
     if response.status >= 300:
         return None
@@ -65,16 +64,6 @@ def _refusal(request: Request, response: Response, settings: Settings) -> tuple[
 def _has(page: Page, css: str) -> bool:
     root = page.tree.root if page.html and "<" in page.html else None
     return root is not None and _selector(css).first(root, with_self=True) is not None
-
-
-def _matches(pattern: str, text: str) -> bool:
-    import regex
-
-    try:
-        return regex.search(pattern, text, timeout=REGEX_SECONDS) is not None
-    except TimeoutError:
-        cause = f"blockedWhen.regex took more than {REGEX_SECONDS:g} s on this page. Make it simpler"
-        raise NodeError(cause, kind="timeout") from None
 
 
 def _titled(page: Page) -> str:
