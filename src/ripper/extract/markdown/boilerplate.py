@@ -96,7 +96,7 @@ def boilerplate_in(root: LexborNode, measure: Measure, *, of_article: bool = Fal
         signs = _signs(classes, of_article)
         if "role" in attributes and attributes["role"] in _ROLES:
             marked.append(node)
-        if signs is _NO_SIGNS and not name:
+        if signs is _NO_SIGNS and not (name and (name in _COMMENT_IDS or _NAME.fullmatch(name))):
             continue
         if _is_unread(node, signs):
             unread.append(node)

@@ -24,6 +24,8 @@ _RAISED: dict[str | None, dict[int, int]] = {
 
 def code_of(pre: LexborNode, left_out: Callable[[LexborNode], bool]) -> str:
     """Return the text of a `<pre>`. Highlighters may end its lines with `<br>`, or make each one a block."""
+    if (only := pre.first_child) is not None and only.next is None and (text := only.text_content):
+        return _trimmed(text)
     pieces: list[str] = []
     pending: list[LexborNode | None] = [*reversed(list(pre.iter(include_text=True)))]
     while pending:
@@ -39,7 +41,11 @@ def code_of(pre: LexborNode, left_out: Callable[[LexborNode], bool]) -> str:
         elif node.is_element_node and node.tag != "button" and not left_out(node):
             edge = [None] if node.tag in BLOCKS and node.tag != "td" else []
             pending += [*edge, *list(node.iter(include_text=True))[::-1], *edge]
-    return re.sub(r"\r\n?", "\n", "".join(pieces)).removesuffix("\n")
+    return _trimmed("".join(pieces))
+
+
+def _trimmed(code: str) -> str:
+    return code.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
 
 
 def raised_digits(node: LexborNode) -> str:

@@ -57,10 +57,10 @@ class Measure:
         return self._sizes[key]
 
     def _read(self, node: LexborNode) -> tuple[int, int]:
-        letters = _length(node)
+        letters = _length(node.text())
         links = node.css("a[href]") if letters else []
         self._spend(letters + len(links) * _NODE_COST)
-        return letters, sum(map(_length, links))
+        return letters, _length("".join([link.text() for link in links]))
 
     def _around(self, node: LexborNode) -> list[LexborNode]:
         around = list(ancestors(node))
@@ -72,6 +72,6 @@ class Measure:
         check_size(self._work, MAX_MEASURED, "characters in nested blocks", 'Use "select", not "main".')
 
 
-def _length(node: LexborNode) -> int:
-    """Count the characters that are not white space, without a step in Python for each text node."""
-    return len(node.text().encode(errors="ignore").translate(None, _SPACE_OR_CONTINUATION))
+def _length(text: str) -> int:
+    """Count the characters that are not white space."""
+    return len(text.encode(errors="ignore").translate(None, _SPACE_OR_CONTINUATION))

@@ -78,7 +78,8 @@ def page_markdown(page: Page, options: MarkdownOptions) -> str:
     document = Document(page)
     if document.is_html:
         cure = 'Read the part that you need with a field that has "as": "markdown".'
-        check_size(count_elements(page.html or ""), MAX_PAGE_ELEMENTS, "elements", cure)
+        if len(html := page.html or "") > MAX_PAGE_ELEMENTS:
+            check_size(count_elements(html), MAX_PAGE_ELEMENTS, "elements", cure)
         nodes, skipped = _content(document, options)
         text = to_markdown(simple_html(nodes, document.base, skipped), options.engine)
     else:
