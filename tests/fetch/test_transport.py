@@ -16,7 +16,7 @@ from tests.support.sockets import listening
 pytestmark = pytest.mark.anyio
 
 HI = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"
-ONCE = {"robots": False, "maxRetries": 0}
+ONCE = {"robots": False, "maxRetries": 0, "maxOutageMs": 0}  # no retry, and no probe for an outage
 
 
 @pytest.fixture(params=[False, True], ids=["asyncio", "uvloop"])

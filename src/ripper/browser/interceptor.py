@@ -33,8 +33,9 @@ from ripper.fetch.downloader import too_large
 from ripper.fetch.headers import without_credentials
 from ripper.fetch.redirects import leaves_origin
 from ripper.fetch.refusals import judged
+from ripper.fetch.reservation import Reservation
 from ripper.fetch.retries import may_repeat, retry_delay
-from ripper.fetch.scheduler import Reservation, Scheduler, Slot
+from ripper.fetch.scheduler import Scheduler, Slot
 from ripper.fetch.transport import TransportError
 from ripper.http.mediatypes import declared_type, may_be_text, not_text
 from ripper.http.request import Request

@@ -38,8 +38,9 @@ from ripper.errors import FailureKind
 from ripper.fetch.downloader import too_large
 from ripper.fetch.redirects import MAX_REDIRECTS
 from ripper.fetch.refusals import judged
+from ripper.fetch.reservation import Reservation
 from ripper.fetch.retries import backoff
-from ripper.fetch.scheduler import Reservation, Scheduler
+from ripper.fetch.scheduler import Scheduler
 from ripper.http.mediatypes import declared_type
 from ripper.http.request import Request
 from ripper.http.response import FetchError, HeaderPairs, RedirectDeclined, Response

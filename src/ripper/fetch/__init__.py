@@ -6,7 +6,8 @@ A request passes through four parts:
    (with `block_pages`) hold its decisions as pure functions.
 2. `scheduler` is asked before each attempt. It answers from the page store, the cache or a `mirror`, refuses
    the request, or grants a slot to send it. Its parts are `cache_policy`, `addresses`, `robots`, `throttle`,
-   `health`, `session` (with `login_pages`), `cookie_jar`, `headers` and `trusted_origins`.
+   `cookie_jar`, `headers` and `trusted_origins`. After a failure, `recovery` waits for the host's `health`
+   or for a new `session` (with `login_pages`). Callers reach it through a `reservation`.
 3. `downloader` makes one attempt within the limits of time and size, and undoes the content `codings`.
 4. `transport` holds the connections, with `proxies` and `certificates`.
 

@@ -13,8 +13,9 @@ from ripper.fetch.downloader import Sink, download, too_large
 from ripper.fetch.headers import header_fault
 from ripper.fetch.redirects import next_request
 from ripper.fetch.refusals import judged
+from ripper.fetch.reservation import Reservation
 from ripper.fetch.retries import asks_too_long, backoff, may_repeat, retry_delay
-from ripper.fetch.scheduler import Log, Reservation, Scheduler, Slot
+from ripper.fetch.scheduler import Log, Scheduler, Slot
 from ripper.fetch.transport import Transport
 from ripper.http.mediatypes import is_text, not_text
 from ripper.http.request import Request

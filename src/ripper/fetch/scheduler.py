@@ -17,28 +17,25 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import math
-import os
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 
 import anyio
 
-from ripper.engine.deadline import queueing
-from ripper.engine.reads import has_read_several, note_read
 from ripper.fetch.addresses import REFUSAL, AddressPolicy, Resolve
 from ripper.fetch.cache_policy import CachePolicy, revalidated, validators_of, variant_of
 from ripper.fetch.cookie_jar import CookieJar
 from ripper.fetch.headers import HeaderPolicy, user_agent
-from ripper.fetch.health import HostHealth, is_no_answer
+from ripper.fetch.health import HostHealth
+from ripper.fetch.in_flight import InFlight, PageKey
 from ripper.fetch.login_pages import LoginPage
 from ripper.fetch.mirror import Mirrors
 from ripper.fetch.proxies import Proxies
+from ripper.fetch.recovery import Recovery
 from ripper.fetch.robots import Robots
-from ripper.fetch.session import Session, ended, is_logging_in
-from ripper.fetch.throttle import TRIPPED_SECONDS, limits_of
+from ripper.fetch.session import Session, is_logging_in
+from ripper.fetch.throttle import limits_of
 from ripper.fetch.trusted_origins import TrustedOrigins
 from ripper.http.cookies import Cookie
 from ripper.http.request import Request
@@ -49,9 +46,6 @@ from ripper.store.pages import SENT, PageStore
 
 Log = logging.Logger | logging.LoggerAdapter[logging.Logger]
 Fetch = Callable[[Request], Awaitable[Response]]
-_PageKey = tuple[str, str]  # a URL's identity, and the variant
-
-MAX_OUTAGES = 3  # that one request waits out. Beyond that, it may be what brings its host down
 
 
 @dataclass(slots=True)  # not frozen, which costs too much at one for each page
@@ -66,25 +60,6 @@ class Slot:
     """The seconds that are now kept between this host's requests."""
     generation: int = 0
     """The number of the login that the headers belong to."""
-
-
-@dataclass(slots=True)
-class _InFlight:
-    """What the scheduler holds for one request, from `acquire` until it is completed or released."""
-
-    request: Request
-    variant: str | None  # the response is stored under the URL and this; None if it is not stored
-    locked_page: _PageKey | None = None
-    host: HostHealth | None = None  # set once it has queued for a slot
-    slot: asyncio.Future[Response | None] | None = None
-    stale: Response | None = None  # the cached page that is being revalidated
-    public_only: bool = False
-    starts: list[float] = field(default_factory=list)  # when each attempt began
-    released: bool = False
-    generation: int = 0  # of the session that the last attempt was sent with
-    logins: int = 0  # how often it has been sent again after one
-    outages: int = 0
-    is_sequel: bool = False
 
 
 class Scheduler:
@@ -117,25 +92,21 @@ class Scheduler:
         self._robots = Robots(fetch, user_agent(settings))
         self._addresses = AddressPolicy(trusted, pages, resolve, self._is_resolved_elsewhere)
         self._cache = CachePolicy(settings, pages, replay, account + self._jar.file_digest)
+        self._recovery = Recovery(settings, self.session, self._headers, self._jar, self._cache, self._log)
         self.offline = self._cache.offline
         self._limits = limits_of(settings)
         self._api_url = (absolute(settings.api_url or "") or "").partition("?")[0]
         self._hosts: dict[str, HostHealth] = {}
-        self._checked_hosts: dict[str, HostHealth] = {}  # those that a request has waited for
         # By the URL that they led to. A crawl's item begins there, and does not read them itself.
         self._redirected_from: dict[str, set[str]] = {}
-        self._troubled = 0  # requests that wait for a retry, for a host or for a login
-        self._trouble_ended = -math.inf
-        self._in_flight: dict[bytes, _InFlight] = {}
-        self._locked_pages: dict[_PageKey, list[asyncio.Future[None]]] = {}  # with those who wait for each
-        self._warned_origins: set[str] = set()
+        self._in_flight: dict[bytes, InFlight] = {}
+        self._locked_pages: dict[PageKey, list[asyncio.Future[None]]] = {}  # with those who wait for each
 
     async def aclose(self) -> None:
         self._addresses.close()
         with anyio.CancelScope(shield=True):
             await self.session.close()
-            for host in list(self._checked_hosts.values()):
-                await host.close()
+            await self._recovery.close()
             await self._robots.close()
         self.release_all()
         self._cache.close()
@@ -146,12 +117,12 @@ class Scheduler:
         """Wait for a slot to send `request`, unless it is refused or can be answered without the network."""
         variant = variant_of(request)
         if request.history:
-            if outdated := self._outdated(request):
+            if outdated := self._recovery.outdated(request):
                 return outdated
             request = self._after_redirect(request)
         if stored := self._cache.stored(request, variant):
             return stored
-        entry = self._in_flight[request_id] = _InFlight(request, variant)
+        entry = self._in_flight[request_id] = InFlight(request, variant)
         answer: Response | Slot | None = None
         try:
             answer = await self._lock_page(entry)
@@ -167,7 +138,7 @@ class Scheduler:
     async def retry(self, request_id: bytes, response: Response, delay: float, /) -> Response | Slot:
         """Record a failed attempt and wait for another slot. A Response means that the host was given up."""
         self._record_attempt(self._in_flight[request_id], response)
-        with self._in_trouble():
+        with self._recovery.in_trouble():
             return await self._requeue(request_id, delay)
 
     async def defer(self, request_id: bytes, /) -> Response | Slot:
@@ -192,7 +163,7 @@ class Scheduler:
             self._record_attempt(entry, response)
             final = response
             if response.failure or response.status >= 300 or entry.request.history:
-                final, is_cured = await self._look_into(entry, response, may_repeat)
+                final, is_cured = await self._recovery.examine(entry, response, may_repeat)
                 if is_cured:
                     answer = await self._wait_for_slot(entry)
                     return answer
@@ -207,77 +178,6 @@ class Scheduler:
         finally:
             if not isinstance(answer, Slot):
                 self._release(request_id)
-
-    async def _look_into(
-        self, entry: _InFlight, response: Response, may_repeat: bool
-    ) -> tuple[Response, bool]:
-        """Find out whether the session or the host is to blame for a response, and wait until that is mended.
-
-        Returns the response as it is then understood, and whether to send the request again.
-        """
-        request, host = entry.request, entry.host
-        assert host is not None
-        sent_login = self._headers.has_session_header(request) or self._jar.has_login_for(request.url)
-        if not is_logging_in() and (
-            sign := self.session.sign_of_end(request, response, sent_login=sent_login)
-        ):
-            response = ended(response, sign)
-        if request.purpose == "probe":
-            return response, False
-        if response.failure == "session":
-            return await self._renew_session_for(entry, response)
-        if response.failure == "blocked":
-            if not request.history or request.blocks >= self._settings.max_retries:
-                _free_slot(entry)
-                await host.record_block(request, response)
-            return response, False
-        if may_repeat and is_no_answer(response) and await self._waited_out(entry, host, response):
-            return response, True
-        if not entry.outages and host.throttle.record_failure(response, entry.starts[0]):
-            message = "%s keeps failing (%s). Its requests fail at once for the next %d s."
-            self._log.warning(message, host_of(response.url), response.reason, TRIPPED_SECONDS)
-        if response.status in (401, 403):
-            self._warn_of_withheld_credentials(response.url)
-        return response, False
-
-    async def _waited_out(self, entry: _InFlight, host: HostHealth, failure: Response) -> bool:
-        request = entry.request
-        if request.purpose == "robots" or entry.outages >= MAX_OUTAGES:
-            return False
-        _free_slot(entry)
-        self._checked_hosts[host_of(request.url)] = host
-        with self._in_trouble():
-            if not await host.waited_out(
-                request, failure, entry.starts[0], is_first=not entry.outages, is_sequel=entry.is_sequel
-            ):
-                return False
-        entry.outages += 1
-        entry.starts.clear()
-        return True
-
-    async def _renew_session_for(self, entry: _InFlight, refusal: Response) -> tuple[Response, bool]:
-        request = entry.request
-        if not self.session.can_renew:
-            return replace(
-                refusal, message=f'{refusal.message}. With "session.dag" Ripper logs in again'
-            ), False
-        _free_slot(entry)
-        if not await self.renew_session(entry.generation, entry.logins + request.logins):
-            return replace(refusal, message=f"{refusal.message}. Logging in again did not help"), False
-        if request.history:  # the redirects may have been part of the refusal
-            self._cache.evict(request.history)
-            return replace(refusal, is_session_renewed=True), False
-        entry.logins += 1
-        return refusal, request.repeatable or refusal.status == 401
-
-    @contextmanager
-    def _in_trouble(self) -> Iterator[None]:
-        self._troubled += 1
-        try:
-            yield
-        finally:
-            self._troubled -= 1
-            self._trouble_ended = time.monotonic()
 
     async def complete(self, request_id: bytes, response: Response, /) -> None:
         """Store the response that the caller made after `claim`."""
@@ -301,7 +201,7 @@ class Scheduler:
             if entry.slot:
                 entry.slot.cancel()  # first, so that no slot that is freed below goes to one of these
         for entry in entries:
-            _free_slot(entry)
+            entry.free_slot()
             for waiter in self._locked_pages.pop(entry.locked_page) if entry.locked_page else ():
                 if not waiter.done():
                     waiter.set_result(None)
@@ -310,12 +210,12 @@ class Scheduler:
 
     async def admit(self, request: Request, /) -> Response | Slot:
         """As `acquire`, with no wait and nothing stored: for the scripts and images of a browser's page."""
-        entry = _InFlight(request, None)
+        entry = InFlight(request, None)
         return await self._answer_locally(entry) or self._slot_for(entry)
 
     async def refusal(self, request: Request, /) -> Response | None:
         """The failure that robots.txt or the address policy would give `request`, if any."""
-        return await self._refusal(_InFlight(request, None))
+        return await self._refusal(InFlight(request, None))
 
     async def sitemaps(self, url: str, /) -> list[str]:
         """The `Sitemap:` URLs in the robots.txt of the URL's origin."""
@@ -325,17 +225,17 @@ class Scheduler:
 
     async def lookup(self, url: str, variant: str = "", /) -> Response | None:
         """The stored or cached response. If there is none and the network is off, a "missing" failure."""
-        entry = _InFlight(Request(url), variant)
+        entry = InFlight(Request(url), variant)
         return self._cache.stored(entry.request, variant) or self._cached_for_caller(entry)
 
     async def claim(self, request_id: bytes, request: Request, variant: str, /) -> Response | None:
         """As `lookup`, but None obliges the caller to `complete` or `release`, and others wait until then."""
         if is_logging_in():  # whose pages are neither read from a store nor kept
-            self._in_flight[request_id] = _InFlight(request, None)
+            self._in_flight[request_id] = InFlight(request, None)
             return None
         if stored := self._cache.stored(request, variant):
             return stored
-        entry = self._in_flight[request_id] = _InFlight(request, variant)
+        entry = self._in_flight[request_id] = InFlight(request, variant)
         is_claimed = False
         try:
             response = await self._lock_page(entry) or self._cached_for_caller(entry)
@@ -383,8 +283,7 @@ class Scheduler:
 
     async def renew_session(self, generation: int, logins: int, /) -> bool:
         """See `Session.renew`."""
-        with self._in_trouble():
-            return not is_logging_in() and await self.session.renew(generation, logins)
+        return await self._recovery.renew_session(generation, logins)
 
     async def report_rendered(self, request: Request, response: Response, is_last: bool, /) -> None:
         """Take note of a page as the browser has read it, since only its head came through `conclude`."""
@@ -399,10 +298,10 @@ class Scheduler:
 
     async def seconds_since_trouble(self) -> float:
         """How long ago a request last waited for a retry, a host or a login. 0 while one does."""
-        return 0.0 if self._troubled else time.monotonic() - self._trouble_ended
+        return self._recovery.seconds_since_trouble()
 
     def hosts_down(self) -> tuple[str, ...]:
-        return tuple(name for name, host in self._checked_hosts.items() if host.is_down)
+        return self._recovery.hosts_down()
 
     # The cookie jar, which the browser keeps in step with its own.
 
@@ -416,7 +315,7 @@ class Scheduler:
 
     # The steps of `acquire`.
 
-    async def _lock_page(self, entry: _InFlight) -> Response | None:
+    async def _lock_page(self, entry: InFlight) -> Response | None:
         """Become the only one who fetches this page, or return the response of whoever was first.
 
         A lock covers one URL and ends before the next is requested, so redirects cannot deadlock.
@@ -435,7 +334,7 @@ class Scheduler:
         self._locked_pages[key], entry.locked_page = [], key
         return None
 
-    async def _answer_locally(self, entry: _InFlight) -> Response | None:
+    async def _answer_locally(self, entry: InFlight) -> Response | None:
         """A refusal, or the response of a mirror or the cache. None if the server must be asked."""
         request = entry.request
         if self.replaying:
@@ -452,7 +351,7 @@ class Scheduler:
             self._save(entry, response)
         return response
 
-    async def _refusal(self, entry: _InFlight) -> Response | None:
+    async def _refusal(self, entry: InFlight) -> Response | None:
         request, url = entry.request, entry.request.url
         reach = await self._addresses.reach_of(request)
         if reach == "none":
@@ -469,7 +368,7 @@ class Scheduler:
             self._log.info("%s asks for %g s between requests.", host_of(url), rules.crawl_delay)
         return rules.refusal(url)
 
-    async def _wait_for_slot(self, entry: _InFlight) -> Response | Slot:
+    async def _wait_for_slot(self, entry: InFlight) -> Response | Slot:
         request = entry.request
         if entry.released:
             return _released(request)
@@ -484,14 +383,14 @@ class Scheduler:
             )
             self._save(entry, failure)
             return failure
-        if request.history and (outdated := self._outdated(request)):
+        if request.history and (outdated := self._recovery.outdated(request)):
             return outdated
         self.requests += 1
         entry.starts.append(time.monotonic())
         entry.generation = self.session.generation
         return _released(request) if entry.released else self._slot_for(entry)
 
-    async def _queue(self, entry: _InFlight) -> Response | None:
+    async def _queue(self, entry: InFlight) -> Response | None:
         """Wait until a slot is granted while the host is up and no login is under way, or the host trips."""
         request = entry.request
         is_urgent = request.purpose == "probe" or is_logging_in()
@@ -506,20 +405,12 @@ class Scheduler:
             last = await entry.slot
             if last or not self._reason_to_wait(request, host):
                 return last
-            _free_slot(entry)
+            entry.free_slot()
 
     def _reason_to_wait(self, request: Request, host: HostHealth) -> asyncio.Task[None] | None:
         if not (host.check or self.session.renewal) or request.purpose in ("probe", "robots"):
             return None
         return host.check or (None if is_logging_in() else self.session.renewal)
-
-    def _outdated(self, request: Request) -> Response | None:
-        """Stop redirects that began before the latest login. The old session's end may have caused them."""
-        if request.generation is None or request.generation == self.session.generation:
-            return None
-        self._cache.evict(request.history)
-        cause = "the session ended during its redirects"
-        return Response(request.url, failure="session", message=cause, is_session_renewed=True)
 
     def _after_redirect(self, request: Request) -> Request:
         self._redirected_from.setdefault(identity(request.url), set()).add(request.history[-1])
@@ -527,7 +418,7 @@ class Scheduler:
         is_suspect = self.session.may_be_login_page(request.url) and request.purpose == "page"
         return replace(request, refresh=True) if is_suspect else request
 
-    def _slot_for(self, entry: _InFlight) -> Slot:
+    def _slot_for(self, entry: InFlight) -> Slot:
         request = entry.request
         if request.renew:
             self._jar.end_restored_login(request.url)
@@ -540,7 +431,7 @@ class Scheduler:
         entry = self._in_flight[request_id]
         answer: Response | Slot | None = None
         try:
-            _free_slot(entry)
+            entry.free_slot()
             await asyncio.sleep(delay)
             answer = await self._wait_for_slot(entry)
             return answer
@@ -548,7 +439,7 @@ class Scheduler:
             if not isinstance(answer, Slot):
                 self._release(request_id)
 
-    def _cached_for_caller(self, entry: _InFlight) -> Response | None:
+    def _cached_for_caller(self, entry: InFlight) -> Response | None:
         """The cache's response for `lookup` and `claim`. A mirrored URL is always made afresh."""
         request = entry.request
         if not self.replaying and self._mirrors.covers(request.url):
@@ -558,7 +449,7 @@ class Scheduler:
             self._cache.save(request.url, entry.variant, response, cache=False)
         return response
 
-    def _record_attempt(self, entry: _InFlight, response: Response) -> None:
+    def _record_attempt(self, entry: InFlight, response: Response) -> None:
         assert entry.host is not None
         if is_logging_in():
             self.session.record_login_request(entry.request.url)
@@ -568,7 +459,7 @@ class Scheduler:
         if pause and pause >= 1:
             self._log.info("%s asks for a pause of %.0f s.", host_of(response.url), pause)
 
-    def _save(self, entry: _InFlight, response: Response, *, cache: bool = False) -> None:
+    def _save(self, entry: InFlight, response: Response, *, cache: bool = False) -> None:
         if response.status and response.failure is None:
             self._addresses.record_read(entry.request.url)
         if self.session.can_renew:  # a site may repeat the token, or the login's cookie, with each page
@@ -593,69 +484,6 @@ class Scheduler:
 
     def _is_resolved_elsewhere(self, url: str) -> bool:
         return self._cache.offline or self._mirrors.covers(url) or bool(self._proxies.for_url(url))
-
-    def _warn_of_withheld_credentials(self, url: str) -> None:
-        origin, names = origin_of(url), self._headers.withheld_from(url)
-        if names and origin not in self._warned_origins:
-            self._warned_origins.add(origin)
-            self._log.warning(
-                "%s refuses us. %s was not sent, since the settings do not name that origin. "
-                'If it is meant for it, name it in "baseUrl" or "urls".',
-                *(origin, ", ".join(names)),
-            )
-
-
-class Reservation:
-    """A caller's handle on one request. Leaving the `async with` by an exception releases the request.
-
-    While it waits for the scheduler, the clock of the placement's `timeoutMs` stands still.
-    """
-
-    __slots__ = ("_id", "_scheduler")
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._id = os.urandom(12)
-
-    async def acquire(self, request: Request) -> Response | Slot:
-        note_read(request.url)
-        with queueing():
-            return await self._scheduler.acquire(self._id, request)
-
-    async def claim(self, request: Request, variant: str) -> Response | None:
-        note_read(request.url)
-        with queueing():
-            return await self._scheduler.claim(self._id, request, variant)
-
-    async def retry(self, response: Response, delay: float) -> Response | Slot:
-        with queueing():
-            return await self._scheduler.retry(self._id, response, delay)
-
-    async def conclude(self, response: Response, *, may_repeat: bool) -> Response | Slot:
-        with queueing():
-            return (
-                await self._scheduler.conclude(self._id, response, may_repeat, has_read_several()) or response
-            )
-
-    async def complete(self, response: Response) -> Response:
-        await self._scheduler.complete(self._id, response)
-        return response
-
-    async def __aenter__(self) -> Reservation:
-        return self
-
-    async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        if error_type is not None:
-            # A coordinator that cannot be reached releases this worker's requests by itself.
-            with anyio.move_on_after(1, shield=True), suppress(Exception):
-                await self._scheduler.release(self._id)
-
-
-def _free_slot(entry: _InFlight) -> None:
-    """Leave the host's queue, or return the slot if it had been granted."""
-    slot, entry.slot = entry.slot, None
-    if entry.host and slot and not slot.cancel() and not slot.cancelled() and slot.result() is None:
-        entry.host.throttle.release()
 
 
 def _released(request: Request) -> Response:

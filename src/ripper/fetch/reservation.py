@@ -1,0 +1,60 @@
+"""How a fetcher or a browser tab calls the scheduler about one request, in this process or by RPC."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+
+import anyio
+
+from ripper.engine.deadline import queueing
+from ripper.engine.reads import has_read_several, note_read
+from ripper.fetch.scheduler import Scheduler, Slot
+from ripper.http.request import Request
+from ripper.http.response import Response
+
+
+class Reservation:
+    """A caller's handle on one request. Leaving the `async with` by an exception releases the request.
+
+    While it waits for the scheduler, the clock of the placement's `timeoutMs` stands still.
+    """
+
+    __slots__ = ("_id", "_scheduler")
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._id = os.urandom(12)
+
+    async def acquire(self, request: Request) -> Response | Slot:
+        note_read(request.url)
+        with queueing():
+            return await self._scheduler.acquire(self._id, request)
+
+    async def claim(self, request: Request, variant: str) -> Response | None:
+        note_read(request.url)
+        with queueing():
+            return await self._scheduler.claim(self._id, request, variant)
+
+    async def retry(self, response: Response, delay: float) -> Response | Slot:
+        with queueing():
+            return await self._scheduler.retry(self._id, response, delay)
+
+    async def conclude(self, response: Response, *, may_repeat: bool) -> Response | Slot:
+        with queueing():
+            return (
+                await self._scheduler.conclude(self._id, response, may_repeat, has_read_several()) or response
+            )
+
+    async def complete(self, response: Response) -> Response:
+        await self._scheduler.complete(self._id, response)
+        return response
+
+    async def __aenter__(self) -> Reservation:
+        return self
+
+    async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is not None:
+            # A coordinator that cannot be reached releases this worker's requests by itself.
+            with anyio.move_on_after(1, shield=True), suppress(Exception):
+                await self._scheduler.release(self._id)
