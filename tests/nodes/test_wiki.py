@@ -303,3 +303,13 @@ def test_titles_may_be_given_as_urls(tmp_path):
     entry, body = over("urls", {"dag": "t:page"}), chain("t:page", "wiki:fetch")
     state = write_project(tmp_path, entry, body, urls=["Imp"], apiUrl="http://127.0.0.1/api.php")
     assert invoke(["validate", str(state)]) == 0
+
+
+def test_titles_that_lead_to_one_page_give_one_record_with_no_key(scraper):
+    scraper.ask_for(["Old Drake", "Drake", "Ash Dragon", "Monster 001"])
+    for file in scraper.folder.glob("*.dag.jsonld"):
+        document = json.loads(file.read_text())
+        for placement in document["nodes"]:
+            placement.get("config", {}).pop("key", None)
+        file.write_text(json.dumps(document))
+    assert (scraper.run().succeeded, scraper.titles) == (4, ["Ash Dragon", "Monster 001"])

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -64,10 +65,14 @@ def _append(state: State, context: Context, format: RecordFormat) -> str:
         return "skipped"
     name, changed_only = context.config.get("name", "records"), context.config.get("changedOnly", False)
     records = records_of(state.output)
-    context.stage(
-        Records.of(records, format=format, name=name, key=context.prepared, changed_only=changed_only)
-    )
+    staged = Records.of(records, format=format, name=name, key=context.prepared, changed_only=changed_only)
+    context.stage(_once_per_wiki_page(staged, state))
     return "success"
+
+
+def _once_per_wiki_page(records: Records, state: State) -> Records:
+    """Several titles may lead to one page of a wiki, which must not repeat its records."""
+    return records if state.page.wikitext is None else replace(records, once_per_page=True)
 
 
 @node(
@@ -100,7 +105,7 @@ def write_json(state: State, context: Context) -> str:
     if state.output is None:
         return "skipped"
     # The journal keeps the records as well as the file, for the commands that compare or export runs.
-    context.stage(Records.of(records_of(state.output), format="json"))
+    context.stage(_once_per_wiki_page(Records.of(records_of(state.output), format="json"), state))
     text = encode(state.output, orjson.OPT_INDENT_2 if context.settings.output.pretty else 0)
     content = context.settings.secrets.redact_own_url(text, state.page.url) + b"\n"
     context.stage(File(f"json/{_file_slug(state, context)}.json", content, distinct=True))

@@ -43,6 +43,7 @@ class Records(Effect):
     changed_only: bool = False
     blank_keys: BadRows | None = None  # the records that were left out because they have no key
     partly_blank: tuple[int, ...] = ()  # the positions in `lines` of those that lack a part of their key
+    once_per_page: bool = False  # drop a line that another item has written from the same page
 
     def __post_init__(self) -> None:
         if self.format not in _FORMATS:

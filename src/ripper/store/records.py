@@ -36,6 +36,7 @@ class RecordLog:
         self._unwritten: defaultdict[Output, list[bytes]] = defaultdict(list)  # not yet in their files
         self._stale: set[Output] = set()  # files that hold rows which the journal has dropped
         self._counts: Counter[Output] = Counter()
+        self._page_rows: dict[int, int] | None = None  # for `once_per_page`: row ids by a hash of the row
         self.recount()
         query = "SELECT coalesce(max(id), 0) FROM records"
         (self._last_inherited,) = self._db.execute(query).fetchone()  # later rows are this process's
@@ -62,12 +63,16 @@ class RecordLog:
                     continue
                 digest = digest_of(line)
                 written = not records.changed_only or self._changes.differs(*output, identity, digest)
+            elif records.once_per_page and self._is_from_another_item(output, url, line, item):
+                continue
             row = (self._run.id, item, *output, identity, written, staged.dag, staged.placement, url, line)
             last = self._db.execute(
                 "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (*row, digest, records.changed_only and digest is not None),
             ).lastrowid
             first = first or last
+            if records.once_per_page and self._page_rows is not None and last:
+                self._page_rows[hash((*output, url, line))] = last
             if written:
                 self._counts[output] += 1
                 if output in self._files:
@@ -126,6 +131,15 @@ class RecordLog:
         self._counts = Counter(
             {(name, format): n for name, format, n in self._db.execute(query, (self._run.id,))}
         )
+
+    def _is_from_another_item(self, output: Output, url: str | None, line: bytes, item: bytes) -> bool:
+        """Whether another item has written this very record from the page at `url`."""
+        if self._page_rows is None:
+            query = "SELECT id, name, format, url, line FROM records WHERE run = ?"
+            self._page_rows = {hash(row[1:]): row[0] for row in self._db.execute(query, (self._run.id,))}
+        known = url and self._page_rows.get(hash((*output, url, line)))
+        query = "SELECT 1 FROM records WHERE id = ? AND url = ? AND line = ? AND item != ?"
+        return bool(known and self._db.execute(query, (known, url, line, item)).fetchone())
 
     def _is_repeat(self, output: Output, identity: bytes, item: bytes) -> bool:
         """Whether the run has a record with this key. One that a retried item wrote before gives way."""
