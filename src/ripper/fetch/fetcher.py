@@ -91,6 +91,8 @@ class Fetcher:
             is_stored = not isinstance(answer, Slot)
             while isinstance(answer, Slot):
                 attempts += 1
+                if request.work and not request.history:
+                    await self.scheduler.note_sent(request.work)
                 response, error = await download(self._transport, request, answer, settings, sink)
                 response.attempts = attempts
                 response.generation = answer.generation if request.repeatable else None

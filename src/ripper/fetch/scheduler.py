@@ -259,6 +259,14 @@ class Scheduler:
     async def has_sent(self, work: str, /) -> bool:
         return not self.replaying and self._pages.is_marked(SENT + work)
 
+    async def note_reply(self, work: str, last: Request, /) -> None:
+        """Record on disk that the stored response to `last` is the site's reply to `work`."""
+        self._pages.note_reply(work, identity(last.url), variant_of(last) or "")
+        self._pages.flush()
+
+    async def reply_to(self, work: str, /) -> Response | None:
+        return None if self.replaying else self._pages.reply_to(work)
+
     # What callers have learned of pages, logins and hosts.
 
     async def distrust(self, urls: Sequence[str], /) -> None:

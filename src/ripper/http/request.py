@@ -47,6 +47,8 @@ class Request:
     """Whose concurrency and delays apply: the top-level settings' or those under `crawler`."""
     repeatable: bool = True
     """If false, the request is retried only when the server cannot have acted on it."""
+    work: str | None = None
+    """The id under which `Scheduler.note_sent` records this request, just before it leaves."""
 
     # Which responses are acceptable.
     binary: bool = False

@@ -104,8 +104,13 @@ async def fetch_and_trace(context: Context, request: Request) -> Response:
     except FetchError:
         context.visited(request.url)
         raise
+    note_fetched(context, request, response)
+    return response
+
+
+def note_fetched(context: Context, request: Request, response: Response) -> None:
+    """Make `response` the item's latest page."""
     context.visited(response.url)
     requests = item_requests(context)
     requests.last_fetch = LastFetch(request, response.url, response.source, response.encoding)
     requests.last_had_body = request.body is not None
-    return response

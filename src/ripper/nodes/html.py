@@ -7,6 +7,7 @@ method, headers and body.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ from ripper.fetch.session import is_logging_in
 from ripper.graph.model import SingleNode
 from ripper.http.charsets import output_codec
 from ripper.http.request import Request
+from ripper.http.response import Response
 from ripper.http.urls import checked, identity, origin_of
 from ripper.nodes.fetching import (
     LastFetch,
@@ -35,9 +37,11 @@ from ripper.nodes.fetching import (
     fetch_and_trace,
     item_requests,
     live_ids,
+    note_fetched,
     note_login,
     page_of,
 )
+from ripper.nodes.form_sending import FormSending, last_segment, only_reads
 from ripper.nodes.paging import Target, arrived, choose_target
 from ripper.nodes.repeated_pages import RepeatedPages, would_repeat_items
 from ripper.nodes.request_config import REQUEST_CONFIG, method_of, with_config
@@ -208,6 +212,7 @@ def _postback(state: State, context: Context) -> Request | None:
     return _form_request(state, context, form, fields)
 
 
+_SUBMIT_BUTTON = 'button:not([type="button" i], [type="reset" i]), [type="submit" i], [type="image" i]'
 _SUBMIT_CONFIG = {
     "type": "object",
     "additionalProperties": False,
@@ -215,6 +220,7 @@ _SUBMIT_CONFIG = {
         "form": {"type": "string", "description": "A CSS selector. Left out, the form that has the fields."},
         "fields": {"type": "object", "description": "Values to fill in, by the controls' names."},
         "expect": {"type": "string", "description": "A CSS selector that the reply must match."},
+        "repeatable": {"type": "boolean", "description": "Whether a resumed run may send it again."},
     },
 }
 
@@ -245,7 +251,13 @@ def _selectors(config: Config) -> _Selectors:
 async def submit_form(state: State, context: Context) -> str:
     """Send the page's form with its hidden fields and `config.fields`, and set `page` to the reply."""
     selectors: _Selectors = context.prepared
-    form = _find_form(state.page, context)
+    form, fields = _find_form(state.page, context), _filled_fields(state, context)
+    sending = FormSending(context, state.page.url or "", fields)
+    if reply := await sending.earlier_reply():
+        sent = _form_request(state, context, form, fields) if form else Request(reply.url, "POST")
+        note_fetched(context, live_ids(context).make_live(sent), reply)
+        state.page = page_of(reply)
+        return _judge_reply(state.page, reply, context)
     if (fetched := _fetch_of(state.page, context)) and _is_stale(fetched, has_form=form is not None):
         again = replace(fetched.request, renew=True, refresh=form is None)
         state.page = page_of(
@@ -255,7 +267,7 @@ async def submit_form(state: State, context: Context) -> str:
     if form is None:
         wanted = f'no form that matches "{selectors.form.source}"' if selectors.form else "no form"
         raise NodeError(f"{state.page.url} has {wanted}", kind="missing", status=state.page.status)
-    request, form_url = _form_request(state, context, form, _filled_fields(state, context)), state.page.url
+    request, form_url = _form_request(state, context, form, fields), state.page.url
     is_login = is_logging_in() or (context.item is None and selectors.expect is not None)
     controls = FormOwners(Document(state.page)).controls_of(form)
     has_password = any(
@@ -263,15 +275,54 @@ async def submit_form(state: State, context: Context) -> str:
     )
     if is_login and has_password:
         request = replace(request, purpose="login")
-    response = await fetch_and_trace(context, live_ids(context).make_live(request))
+    request = live_ids(context).make_live(request)
+    is_harmless = request.repeatable or request.purpose == "login" or is_logging_in()
+    if is_harmless or _is_repeatable(context, request, form, controls, fields):
+        response = await fetch_and_trace(context, request)
+    else:
+        response = await sending.send_once(request)
     state.page = page_of(response)
-    if selectors.expect and selectors.expect.first(Document(state.page).root, with_self=True) is None:
-        titled = f', titled "{state.page.title[:100]}"' if state.page.title else ""
-        cause = f'nothing in the reply ({response.url}{titled}) matches "{selectors.expect.source}"'
-        return context.fail(f"the form was not accepted: {cause}", kind="invalid", status=response.status)
-    if is_login and form_url:
+    port = _judge_reply(state.page, response, context)
+    if port == "success" and is_login and form_url:
         await note_login(context, form_url, response.url, has_password=has_password)
+    return port
+
+
+def _judge_reply(page: Page, response: Response, context: Context) -> str:
+    """The port for a form's reply, which must have what `config.expect` selects."""
+    expect = context.prepared.expect
+    if expect and expect.first(Document(page).root, with_self=True) is None:
+        titled = f', titled "{page.title[:100]}"' if page.title else ""
+        cause = f'nothing in the reply ({response.url}{titled}) matches "{expect.source}"'
+        return context.fail(f"the form was not accepted: {cause}", kind="invalid", status=response.status)
     return "success"
+
+
+def _is_repeatable(
+    context: Context,
+    request: Request,
+    form: LexborNode,
+    controls: Iterable[LexborNode],
+    fields: dict[str, list[str]],
+) -> bool:
+    """Whether a POST may be sent again: by `config.repeatable`, or as a search, a pager or a login."""
+    if "repeatable" in context.config:
+        return bool(context.config["repeatable"])
+    if any(
+        context.role_of(each.name) == "follow" and each.route("success") == context.placement
+        for each in context.dag.nodes
+        if isinstance(each, SingleNode)
+    ):
+        return True
+    purpose = [last_segment(request.url)]
+    purpose += [form.attributes.get(name) or "" for name in ("id", "name", "class", "role")]
+    if any(fields.get(POSTBACK_TARGET, ())):
+        purpose += [*fields[POSTBACK_TARGET], *fields.get("__EVENTARGUMENT", ())]
+    else:
+        buttons = [each for each in controls if each.css_matches(_SUBMIT_BUTTON)]
+        for each in [each for each in buttons if each.attributes.get("name") in fields] or buttons[:1]:
+            purpose += [each.text(), *(each.attributes.get(name) or "" for name in ("name", "value"))]
+    return only_reads(purpose, fields)
 
 
 def _fetch_of(page: Page, context: Context) -> LastFetch | None:

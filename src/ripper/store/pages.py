@@ -20,6 +20,7 @@ from ripper.store.response_table import SCHEMA, ResponseTable, compress, keep_pr
 
 RETRIED = "retried"  # the mark of a run whose failures have been forgotten
 SENT = "sent "  # begins the mark of work that has acted on a site
+_REPLY = "reply "  # followed by such work, and the variant and URL of the response that it got
 # These marks are followed by a URL: a failed item read it, and failures have been retried since.
 _DISTRUSTED, _OUTDATED = "distrusted ", "outdated "
 
@@ -133,6 +134,17 @@ class PageStore:
     def is_outdated(self, url: str) -> bool:
         """Whether an item that `forget_failures` has since made to run again failed after reading `url`."""
         return self.is_marked(_OUTDATED + self._secrets.redact(url))
+
+    def note_reply(self, work: str, url: str, variant: str) -> None:
+        self.mark(f"{_REPLY}{work} {variant} {self._secrets.redact(url)}")
+
+    def reply_to(self, work: str) -> Response | None:
+        """The response that `note_reply` last named, unless a retry of failures has outdated it."""
+        query = "SELECT name FROM marks WHERE name > ?1 || ' ' AND name < ?1 || '!' ORDER BY rowid DESC"
+        if (row := self._connection.execute(query, (_REPLY + work,)).fetchone()) is None:
+            return None
+        variant, url = self._secrets.restore(row[0]).split(" ", 3)[2:]
+        return None if self.is_outdated(url) else self.get(url, variant)
 
     def forget_failures(self) -> None:
         """Drop failures and error statuses, and mark all that failed items read as outdated."""
