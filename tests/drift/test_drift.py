@@ -18,6 +18,8 @@ from ripper.reports.run_list import accept_run
 from ripper.store.folder import OutFolder
 from ripper.store.history import History
 from ripper.store.runs import Recipe, Runs
+from tests.support.running import chain, over
+from tests.support.running import write_project as write_graph
 from tests.support.site import QUICK, Site
 
 
@@ -75,6 +77,22 @@ def test_two_fields_that_swapped_their_values_are_both_named():
 @pytest.mark.parametrize("count", [5, 12, 40, 300])
 def test_fresh_draws_of_the_same_data_raise_no_alarm(count):
     assert [seed for seed in range(25) if changes(records(count, seed), records(count - 1, seed + 99))] == []
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "drifts"),
+    [
+        ("Kettle {}", "Cup {}", False),
+        ("Cup {}", "Tea pot #{}", False),
+        ("{}h", "{}m", False),
+        ("{}h", "Dec {}", False),
+        ("USD {}", "EUR {}", True),
+        ("{} bedrooms", "{} bathrooms", True),
+        ("Kettle {}", "£{}", True),
+    ],
+)
+def test_new_names_and_ages_are_not_drift_but_new_units_are(before, now, drifts):
+    assert bool(changes(*([{"v": form.format(n)} for n in range(1, 21)] for form in (before, now)))) == drifts
 
 
 def test_fishers_test_agrees_with_the_tea_tasting_figure():
@@ -201,6 +219,70 @@ def test_a_slow_decay_is_noticed_though_each_step_is_small(shop):
         seen.append(shop.drifted())
     assert seen[:2] == [{}, {}]
     assert "decayed" in seen[2]["note"]
+
+
+def listing(count=30, first=0, **fields):
+    """A page of rows. Each field is a function of the row's number that gives its text, or its markup."""
+
+    def cell(name, text):
+        return "" if not text else text if "<" in str(text) else f'<p class="{name}">{text}</p>'
+
+    cells = ("".join(cell(name, make(n)) for name, make in fields.items()) for n in range(count))
+    return "".join(f"<li><h2>Kettle {first + n}</h2>{each}</li>" for n, each in enumerate(cells))
+
+
+def every(step, text="Sale"):
+    return lambda n: n % step == 0 and text
+
+
+HALF_SOLD = listing(v=lambda n: "In stock" if n % 2 else "Sold out")
+VOTES = listing(v=lambda n: 300 + n)
+NIGHTS = {
+    "a sale begins": (listing(v=every(6)), listing(v=every(1)), True),
+    "a sale ends": (listing(v=every(2)), listing(), True),
+    "a badge gets rarer": (listing(99, v=lambda n: n % 4 and "New"), listing(99, v=every(4, "New")), True),
+    "a badge's class is renamed": (listing(v=every(2)), listing(v=every(2, "<b>Sale</b>")), False),
+    "a button takes a badge's class": (listing(v=every(6)), listing(v=every(1, "Add")), False),
+    "all is back in stock": (HALF_SOLD, listing(v=every(1, "In stock")), True),
+    "all says one new thing": (HALF_SOLD, listing(v=every(1, "Loading")), False),
+    "new stories have few votes": (VOTES, listing(first=50, v=lambda n: 1 + n % 9), True),
+    "the same stories have few votes": (VOTES, listing(v=lambda n: 1 + n % 9), False),
+    "new stories are of one day": (
+        listing(9, v=lambda n: f"2020-01-1{n}"),
+        listing(9, first=50, v=every(1, "2020-02-01")),
+        True,
+    ),
+    "a page grows": (listing(5), listing(60), True),
+    "a page repeats itself": (listing(10), listing(10) * 6, False),
+}
+
+
+def nightly(folder, site, pages):
+    """Scrape these pages, as /0, /1 and so on, and return the summary."""
+    site.routes = {f"/{n}": page for n, page in enumerate(pages)}
+    if not (folder / "state.json").exists():
+        spec = {"each": "li", "fields": {"name": "h2", "v": ".v"}}
+        page = chain("t:page", "html:fetch", ("html:extract", spec), "jsonl:append")
+        write_graph(folder, over("urls", {"dag": "t:page"}), page, urlsFile="urls.txt")
+    (folder / "urls.txt").write_text("\n".join(map(site.url, site.routes)))
+    return ripper.run(folder / "state.json")
+
+
+@pytest.mark.parametrize("night", NIGHTS)
+def test_what_sound_sites_do_is_reported_and_published_but_its_broken_twin_is_held(tmp_path, night):
+    before, now, is_sound = NIGHTS[night]
+    with Site() as site:
+        nightly(tmp_path, site, [before])
+        summary = nightly(tmp_path, site, [now])
+    assert summary.drift
+    assert summary["published"] == is_sound
+
+
+def test_new_pages_with_no_records_hold_nothing_back_on_any_night(tmp_path):
+    products = [listing(2, first=2 * n) for n in range(12)]
+    with Site() as site:
+        nights = [nightly(tmp_path, site, products + ["<p>Blog"] * blogs) for blogs in (0, 24, 24)]
+    assert [night["published"] for night in nights] == [True] * 3
 
 
 def test_a_field_that_took_another_s_values_is_named_though_some_of_them_are_new():

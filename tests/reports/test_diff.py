@@ -26,7 +26,7 @@ FIELDS = {"name": "b", "price": "i"}
 
 
 def diff_of_lists(ripper, site, before, after, write=None):
-    project(paging(site.url("/1"), FIELDS, write), failWhen={"drift": False})
+    project(paging(site.url("/1"), FIELDS, write))
     for rows in (before, after):
         site.routes = list_pages(rows, 50)
         ripper("run")

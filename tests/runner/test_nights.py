@@ -72,7 +72,7 @@ def test_output_is_always_a_good_run_s_and_the_changes_rebuild_the_shop(ripper, 
     project(over("urls", {"dag": "t:page"}), body, urls=urls, maxRetries=0, maxOutageMs=1)
     nights = [*KINDS * 2, *["good", "replay"] * 3]
     random.shuffle(nights)
-    good, rebuilt, published = {}, {}, []
+    good, rebuilt, published, unread = {}, {}, [], {}
 
     for night in ["good", *nights, "good"]:
         if night != "replay":
@@ -83,7 +83,7 @@ def test_output_is_always_a_good_run_s_and_the_changes_rebuild_the_shop(ripper, 
             when = [night.split()[-1], str(random.randint(1, 12))]
             assert subprocess.run([sys.executable, "-c", DYING, *when], capture_output=True).returncode == 9
             assert prices_in("records") in (good, shop.prices)
-            ripper(random.choice(["run", "runs"]) if night != "killed" else "runs")
+            ripper(after_kill := random.choice(["run", "runs"]) if night != "killed" else "runs")
         else:
             command = {"limit": ["run", "--fresh", "--limit", "4"], "replay": ["replay"]}
             code = ripper.exit_code(*command.get(night, ["run", "--fresh"]))
@@ -93,8 +93,12 @@ def test_output_is_always_a_good_run_s_and_the_changes_rebuild_the_shop(ripper, 
             assert summary["published"] == (night in ("good", "killed while publishing")), night
         if summary["published"] and night != "replay":
             good, published = dict(shop.prices), prices_in("changes")
-            assert published == {name: price for name, price in good.items() if rebuilt.get(name) != price}
+            changed = {name for name, price in good.items() if rebuilt.get(name) != price}
+            assert published == {name: good[name] for name in changed.union(unread)}
             rebuilt |= published
+            unread = published if night.startswith("killed") and after_kill == "runs" else {}
+        elif summary["published"]:
+            unread = {}
 
         assert prices_in("records") == rebuilt == good, night
         assert prices_in("changes") == published, night

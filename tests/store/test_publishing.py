@@ -185,6 +185,36 @@ def test_publishing_that_stops_at_any_step_is_completed_by_the_next_command(
     assert step > 5
 
 
+@pytest.mark.parametrize("command", [None, "runs"])
+def test_changes_whose_publishing_was_killed_are_written_again_by_the_next_run(
+    ripper, night, monkeypatch, command
+):
+    def stop(*_):
+        raise RunError("stopped")
+
+    night([1, 2, 3], write=CHANGES)
+    with monkeypatch.context() as patch:
+        patch.setattr(OutFolder, "copy", stop)
+        night([4, 5, 3], write=CHANGES, code=1)
+    if command:
+        ripper(command)
+    night([4, 2, 3], "--fresh", write=CHANGES)
+    assert values() == [4, 2]
+    night([4, 2, 3], write=CHANGES)
+    assert values() == []
+
+
+@pytest.mark.parametrize("is_accepted", [False, True])
+def test_a_held_first_run_does_not_become_good_output_when_the_journal_is_lost(ripper, night, is_accepted):
+    night([9, 9, None], "--strict", code=1, **APPEND)
+    if is_accepted:
+        ripper("runs", "--accept")
+    OutFolder(OUT).journal.unlink()
+    night([1, None, 3], **APPEND)
+    assert (values(), files()) == (([9, 9, 1, 3], [1, 9, 3]) if is_accepted else ([1, 3], [1, 3]))
+    assert is_accepted or values(".runs/unpublished/records") == [9, 9]
+
+
 def test_unfinished_runs_are_pruned_and_a_job_lists_only_the_last(ripper, night):
     for value in range(4):
         night([value, value, "stop"], code=1, keepRuns=2, resumeWithinMs=0)

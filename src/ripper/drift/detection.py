@@ -13,9 +13,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from hashlib import blake2b
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ripper.drift.fields import (
+    ALWAYS,
     Comparison,
     FieldStats,
     Pair,
@@ -40,12 +42,12 @@ from ripper.drift.sample import (
     steps_of,
 )
 from ripper.drift.stored_pages import StoredPages
-from ripper.drift.values import Share
+from ripper.drift.values import Share, share_of
 from ripper.drift.volume import has_list_changed
 from ripper.engine.dispatcher import Dispatcher
 from ripper.engine.item import canonical
 from ripper.engine.node import Config
-from ripper.graph.model import ERROR
+from ripper.graph.model import ERROR, SUCCESS
 from ripper.store.history import History
 from ripper.store.runs import Recipe, Run, Runs
 
@@ -65,8 +67,12 @@ class Weight(Enum):
 
     DECISIVE = auto()
     SIZE = auto()  # there are fewer pages or rows, which for some scrapers is normal
-    SLIGHT = auto()  # it rests on one record, or on failed items, which have rules of their own
+    # It rests on one record, or on failed items, which have rules of their own, or sound sites do it too.
+    SLIGHT = auto()
 
+
+_EMPTY = "empty"  # the port of an extractor that found nothing
+_PAGES_SEARCHED = 12
 
 _Sign = tuple[Place, str | None, str, Weight]  # where, the field if it is about one, and the reason
 
@@ -139,7 +145,7 @@ class _Detector:
         self._rates: dict[str, tuple[Place, str | None, Share, Share]] = {}
 
     def findings(self) -> list[_Sign]:
-        """Everything that drifted. Decay is reported only if nothing else is."""
+        """Everything that drifted. Decay is looked for only if nothing else is decisive."""
         found = [each for source in self._old_records.by_source for each in self._record_findings(source)]
         places = [place for place in self._steps if place in self._old_steps and self._is_comparable(place)]
         found += [each for place in places for each in self._port_findings(place)]
@@ -151,7 +157,9 @@ class _Detector:
         found = [each for each in found if self._node(each[0])] or found
         if self._replays_only_good_run():
             found = [(*each[:3], each[3] if self._is_loss(each) else Weight.SLIGHT) for each in found]
-        return found or list(self._decay_findings())
+        if any(weight is Weight.DECISIVE for *_, weight in found):
+            return found
+        return [*found, *self._decay_findings()]
 
     def _replays_only_good_run(self) -> bool:
         """Whether it replays the only good run, which with today's documents could not have drifted."""
@@ -203,13 +211,35 @@ class _Detector:
             changes = {name: same[name] for name in changes if name in same}
         if changes:
             changes = whole.emptied(ignored) | changes
-        yield from (
-            (place, name, reason, _field_weight(whole, name, reason)) for name, reason in changes.items()
-        )
-        if (reason := _page_size_change(before, now, common, self._limited)) and "" not in ignored:
-            yield place, None, reason, self._weight_of_size
+        for name, reason in changes.items():
+            is_ordinary = whole.may_be_ordinary(name) and not self._is_still_shown(name, before, now)
+            yield place, name, reason, Weight.SLIGHT if is_ordinary else _field_weight(whole, name, reason)
+        if (resized := _page_size_change(before, now, common, self._limited)) and "" not in ignored:
+            reason, has_grown = resized
+            # Rows that are not records would show in the fields, and repeated ones show here.
+            is_growth = has_grown and not _has_repeats(now)
+            yield place, None, reason, Weight.SLIGHT if is_growth else self._weight_of_size
         for name in whole.before.keys() & whole.now.keys() - ignored:
             self._note_rate(place, name, whole.before[name].filled, whole.now[name].filled)
+
+    def _is_still_shown(self, name: str, before: Pages, now: Pages) -> bool:
+        """Whether a field's lost values are still on their pages, so that its selector is at fault."""
+        shown = []
+        with (
+            closing(StoredPages(self._runs.out, self._baseline)) as old,
+            closing(StoredPages(self._runs.out, self._run)) as new,
+        ):
+            for url, values in islice(_lost_values(name, before, now), _PAGES_SEARCHED):
+                if (old_page := old.get(url)) and (page := new.get(url)):
+                    counts = (((old_page.html or "").count(v), (page.html or "").count(v)) for v in values)
+                    shown += [count >= was for was, count in counts if was]
+        return share_of(shown).rate > 0.5
+
+    def _has_emptied_no_page(self, place: Place) -> bool:
+        """Whether the pages that gave records still do, so that any empty ones are of a new kind."""
+        before, now = self._old_steps[place].pages, self._steps[place].pages
+        still = share_of(port == SUCCESS for url, port in now.items() if before.get(url) == SUCCESS)
+        return still.hits >= 5 and still.rest.hits <= 1
 
     def _port_findings(self, place: Place) -> Iterator[_Sign]:
         """Changes in the ports that a placement took."""
@@ -226,6 +256,8 @@ class _Detector:
         named = [name for name in now.failed_fields if name] if change[0] == "error" else []
         weight = self._weight_of_visits(place, now.ports[change[0]])
         if change[0] in (ERROR, "all-error") and self._roles.get(place) != "extract":
+            weight = Weight.SLIGHT
+        if change[0] == _EMPTY and self._has_emptied_no_page(place):
             weight = Weight.SLIGHT
         for name in named or [""]:
             error = now.errors.get(name) if change[0] == "error" else None
@@ -283,7 +315,11 @@ class _Detector:
             if not self._limited and first[name].rate - now.rate >= 0.25 and has_fallen(first[name], now):
                 what = f"filled in {now} records" if field else f"went well {now} times"
                 reason = f"has decayed over several runs: {what}, at first {first[name]}"
-                is_slight = now.rest.hits <= 1 or not (field or self._roles.get(place) == "extract")
+                if field:
+                    is_ordinary = first[name].rate < ALWAYS and now.hits > 0
+                else:
+                    is_ordinary = self._roles.get(place) != "extract" or self._has_emptied_no_page(place)
+                is_slight = is_ordinary or now.rest.hits <= 1
                 yield place, field, reason, Weight.SLIGHT if is_slight else Weight.DECISIVE
 
 
@@ -307,6 +343,21 @@ def _all_records(pages: Pages) -> list[Record]:
     return [record for records in pages.values() for record in records]
 
 
+def _lost_values(name: str, before: Pages, now: Pages) -> Iterator[tuple[str, list[str]]]:
+    """The pages on which fewer records have the field than did, each with a few of its old values as text."""
+    for url in now:
+        if url is not None and url in before:
+            was, left = (columns_of(pages[url]).get(name, FieldStats([])) for pages in (before, now))
+            if len(left.cells) < len(was.cells):
+                yield url, [str(value) for value in was.some]
+
+
+def _has_repeats(pages: Pages) -> bool:
+    """Whether many records are copies of another on the same page."""
+    distinct = sum(len(set(map(repr, records))) for records in pages.values())
+    return distinct <= 0.6 * len(_all_records(pages))
+
+
 def _pairs(before: list[dict[str, Any]], now: list[dict[str, Any]]) -> Iterator[Pair]:
     return ((before[one], now[other]) for one, other in pair_up(before, now))
 
@@ -321,8 +372,10 @@ def _has_shrunk(before: float, now: float) -> bool:
     return now <= 0.4 * before and (before - now) ** 2 > 9 * (before + now)
 
 
-def _page_size_change(before: Pages, now: Pages, common: list[str | None], limited: bool) -> str | None:
-    """The reason to give if the number of records for each page has changed greatly."""
+def _page_size_change(
+    before: Pages, now: Pages, common: list[str | None], limited: bool
+) -> tuple[str, bool] | None:
+    """If the number of records on a page has changed greatly, the reason to give and whether it rose."""
     urls = [url for url in common if url is not None]
     if not urls and (limited or None in now):
         return None
@@ -331,5 +384,5 @@ def _page_size_change(before: Pages, now: Pages, common: list[str | None], limit
     pages = min(len(was), len(size))
     one_left = max(size) == 1 and min(was) >= 4
     if one_left or _has_shrunk(mean * pages, now_mean * pages) or _has_shrunk(now_mean * pages, mean * pages):
-        return f"gives {now_mean:.3g} records a page, was {mean:.3g}"
+        return f"gives {now_mean:.3g} records a page, was {mean:.3g}", now_mean > mean
     return None

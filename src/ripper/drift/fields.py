@@ -15,13 +15,16 @@ from typing import Any
 
 from ripper.drift.values import (
     DATES,
+    TEXT,
     Share,
     chance_of_fall,
     commonest,
     hashable,
     is_blank,
+    is_numbered_name,
     kind_of,
     magnitude,
+    may_be_time,
     pattern_of,
     share_of,
 )
@@ -31,6 +34,7 @@ Pair = tuple[Record, Record]
 
 _SAMPLE_SIZE = 60  # values of a field whose text is looked into
 _MOST_FIELDS = 200
+ALWAYS = 0.95  # a field that is filled less often than this is optional
 
 
 class FieldStats:
@@ -50,6 +54,11 @@ class FieldStats:
     @cached_property
     def counts(self) -> Counter[Hashable]:
         return Counter(map(hashable, self.cells))
+
+    @property
+    def is_unique(self) -> bool:
+        """Whether nearly every record has a value of its own, as with a name."""
+        return len(self.counts) >= 0.9 * len(self.cells) > 0
 
     @cached_property
     def kinds(self) -> list[str]:
@@ -104,7 +113,7 @@ def fill_change(before: Share, now: Share) -> str | None:
     if not before.hits or not now.total:
         return None
     if now.rate > before.rate:
-        drifted = before.rate <= 0.5 and now.rate >= 0.95 and chance_of_fall(before.rest, now.rest) < 1e-5
+        drifted = before.rate <= 0.5 and now.rate >= ALWAYS and chance_of_fall(before.rest, now.rest) < 1e-5
     elif not now.hits:
         drifted = before.rate == 1 or chance_of_fall(before, now) < (0.02 if before.rate >= 0.5 else 0.001)
     else:
@@ -114,7 +123,7 @@ def fill_change(before: Share, now: Share) -> str | None:
 
 def has_fallen(before: Share, now: Share) -> bool:
     """Whether a rate has fallen by more than chance. One that was near 100% needs a smaller fall."""
-    if before.rate >= 0.95:
+    if before.rate >= ALWAYS:
         fall = before.rate - now.rate
         return fall >= 0.1 and chance_of_fall(before, now) < (0.01 if fall >= 0.25 else 0.001)
     return (
@@ -151,16 +160,44 @@ class Comparison:
             if not _is_under(name, ignored)
         }
 
+    def may_be_ordinary(self, name: str) -> bool:
+        """Whether all that has changed in a field also happens on a site that is still read rightly."""
+        before, now = self.before[name], self._column_now(name)
+        ordinary = set()
+        if _is_optional_and_same(before, now):
+            ordinary.add(fill_change(before.filled, now.filled))
+        if before.some and now.some:
+            if _has_only_its_usual_value(before, now):  # everything is back in stock
+                ordinary.add(_turned_constant(before, now))
+            if self._describe_other_things:  # today's stories are all of one day, and have few votes yet
+                ordinary.add(_size_change(before, now))
+                ordinary.add(_turned_constant(before, now) if may_be_time(now.some[0]) else None)
+        return ordinary.issuperset(filter(None, self._reasons(name)))
+
+    @cached_property
+    def _describe_other_things(self) -> bool:
+        """Whether a field names the records in both sets, and hardly any record is in both."""
+        return any(
+            all(each.is_unique and each.kinds[:1] in ([TEXT], ["URLs"]) for each in (before, now))
+            and max(len(self.pairs), len(before.counts.keys() & now.counts.keys())) < 0.2 * len(now.cells)
+            for name, before in self.before.items()
+            if (now := self.now.get(name))
+        )
+
+    def _column_now(self, name: str) -> FieldStats:
+        """A field's present values, which are all blank if no record has it any more."""
+        if name in self.now:
+            return self.now[name]
+        parent = self.now.get(name.rpartition(".")[0])
+        total = len(parent.cells) if parent else next(iter(self.now.values())).filled.total
+        return FieldStats([None] * total)
+
     def _without_values(self, names: Collection[str]) -> list[str]:
         return [name for name in names if name not in self.now or not self.now[name].cells]
 
     def _reasons(self, name: str) -> Iterator[str | None]:
         """The result of each check on one field, in the order in which they are reported."""
-        before, now = self.before[name], self.now.get(name)
-        if now is None:
-            parent = self.now.get(name.rpartition(".")[0])
-            total = len(parent.cells) if parent else next(iter(self.now.values())).filled.total
-            now = FieldStats([None] * total)
+        before, now = self.before[name], self._column_now(name)
         yield fill_change(before.filled, now.filled)
         if not before.some or not now.some or before.cells == now.cells:
             return
@@ -214,6 +251,22 @@ class Comparison:
         return None
 
 
+def _is_optional_and_same(before: FieldStats, now: FieldStats) -> bool:
+    """Whether a field that records often lacked has just become rarer or commoner, as a "Sale" badge does."""
+    if now.filled.rate > before.filled.rate:
+        known = share_of(hashable(cell) in before.counts for cell in now.cells)
+        return known.rate >= 0.8 or (len(now.counts) > 2 and set(now.kinds) <= set(before.kinds))
+    # That most records had it and none has it is no matter of coming and going.
+    return before.filled.rate < ALWAYS if now.cells else before.filled.rate <= 0.6
+
+
+def _has_only_its_usual_value(before: FieldStats, now: FieldStats) -> bool:
+    """Whether the commonest value now is a text that was the commonest of a few."""
+    value = now.counts.most_common(1)[0][0]
+    was_commonest = before.counts[value] == max(before.counts.values()) >= 0.3 * len(before.cells)
+    return was_commonest and kind_of(value) == TEXT
+
+
 def _is_under(path: str, names: Collection[str]) -> bool:
     """Whether `path` is one of `names`, or a field nested in one."""
     return any(path == name or path.startswith(f"{name}.") for name in names)
@@ -252,6 +305,11 @@ def _type_change(before: FieldStats, now: FieldStats) -> str | None:
 
 def _kind_change(before: FieldStats, now: FieldStats) -> str | None:
     """Whether text now reads as another kind of thing, or is worded differently around its figures."""
+    values = [*before.some, *now.some]
+    if all(map(may_be_time, values)):
+        return None
+    if before.is_unique and now.is_unique and all(map(is_numbered_name, values)):
+        return None  # "Kettle 1" may give way to "Cup 1"
     usual = commonest(before.kinds)[0]
     if _majority_changed(before.kinds, now.kinds):
         kind, example = next(each for each in zip(now.kinds, now.some, strict=True) if each[0] != usual)

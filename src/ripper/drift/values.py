@@ -23,6 +23,12 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _LETTER = re.compile(r"[^\W\d_]")
+_NUMBERED_NAME = re.compile(r"(?![A-Z]{3} )[^\W\d_]{3}(?:[^\W\d_]|[ '’.-])* #?\d+$")  # but not "USD 12"
+_AGE = re.compile(
+    r"\d\d? ?(?:[smhdwy]|mo|(?:sec|min|minute|hr|hour|day|week)s?)$"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day$",
+    re.IGNORECASE,
+)
 _SHORT = 40
 _JSON_KINDS = {bool: "true or false", int: "numbers", float: "numbers", list: "lists", dict: "objects"}
 
@@ -94,9 +100,19 @@ def kind_of(value: Any) -> str:
     if _DATE.search(value):
         return DATES
     figures = len(_FIGURE.findall(value))
-    if not figures or len(_LETTER.findall(value)) > 3 * figures:
+    if not figures or len(_LETTER.findall(value)) > 3 * figures or is_numbered_name(value):
         return TEXT
     return AMOUNTS if figures == 1 else "several figures"
+
+
+def is_numbered_name(value: Any) -> bool:
+    """Whether it is words and then a whole number, such as "Cup 2" or "Issue #12"."""
+    return isinstance(value, str) and len(value) <= _SHORT and bool(_NUMBERED_NAME.match(value))
+
+
+def may_be_time(value: Any) -> bool:
+    """Whether it is a date, or what a list of recent items shows in place of one: "5m", "2h", "Monday"."""
+    return kind_of(value) == DATES or (isinstance(value, str) and bool(_AGE.match(value)))
 
 
 def pattern_of(value: Any) -> str | None:

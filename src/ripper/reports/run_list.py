@@ -77,7 +77,7 @@ def accept_run(out: OutFolder, number: int | None) -> int:
     with out.locked(), Runs(out) as runs:
         run, publisher, workspace = kept_run(runs, number), Publisher(runs), Workspace(runs)
         _check_acceptable(runs, run)
-        publisher.complete()
+        publisher.complete(reported=run == runs.published())
         summary = runs.summary(run.id) or {}
         with writing(out.path):
             forget_rates(out)
@@ -86,7 +86,7 @@ def accept_run(out: OutFolder, number: int | None) -> int:
             workspace.occupy(run)
             summary |= {"records": History(runs, run).records_written(), "published": True, "held": []}
             publisher.begin(run, summary, accepted=True)
-            publisher.complete()
+            publisher.complete(reported=True)
         else:
             runs.make_only_baseline(run.id)
     return run.id

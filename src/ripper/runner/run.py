@@ -70,10 +70,11 @@ async def execute(project: Project, options: Options) -> Result:
     for warning in project.warnings():
         log.warning(warning)
     with out.locked(), Runs(out) as runs:
-        if stopped := Publisher(runs).complete():
+        if runs.is_publishing() and (stopped := runs.published()):
+            is_repeated = would_resume(stopped, runs, project, options)
+            Publisher(runs).complete(reported=is_repeated)
             log.info("Run %d was stopped while it was being published, which is now complete.", stopped.id)
-            # Going on to a new run would replace its changes before anyone had seen it succeed.
-            if would_resume(stopped, runs, project, options):
+            if is_repeated:
                 return Result(Summary(runs.summary(stopped.id) or {}), 0, state)
         run = choose_run(runs, project, options, log)
         with writing(out.pages(run.pages)):
@@ -147,7 +148,7 @@ class _ActiveRun:
         except BaseException as error:
             self._leave_unfinished(error)
             raise
-        Publisher(self._runs).complete()
+        Publisher(self._runs).complete(reported=True)
         self._runs.prune(self._project.settings.keep_runs)
         return result
 

@@ -18,6 +18,7 @@ from ripper.values import decode, encode
 # The value to compare with, for a run of the edition `:replaced` if that is the last one published.
 _BASELINE = "CASE latest.run WHEN :replaced THEN latest.earlier ELSE latest.digest END"
 _NO_EDITION = -1
+_UNKNOWN = b""  # a digest that no record has
 
 
 def digest_of(line: bytes) -> bytes:
@@ -64,6 +65,14 @@ class Changes:
             ON CONFLICT (name, format, identity)
             DO UPDATE SET earlier = latest.digest, run = excluded.run, digest = excluded.digest""",
             self._names,
+        )
+
+    def deliver_again(self) -> None:
+        """Have the next run write the keys that this published run wrote, whatever their values are then."""
+        self._db.execute(
+            """UPDATE latest SET digest = :unknown WHERE (name, format, identity) IN (
+                SELECT name, format, identity FROM records WHERE run = :run AND changed_only AND written)""",
+            {**self._names, "unknown": _UNKNOWN},
         )
 
     def undo(self, edition: int) -> None:

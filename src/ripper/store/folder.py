@@ -91,13 +91,21 @@ class OutFolder:
             with log.open("ab", buffering=0) as file:
                 file.write(os.fsencode(name) + b"\0")
 
-    def remove_written_in_place(self, run: int) -> None:
-        """Delete whichever of those files are still there."""
+    def remove_written_in_place(self, run: int, *, keep_under: str | None = None) -> None:
+        """Delete whichever of those files are still there, or move them to the prefix `keep_under`."""
         if (log := self._in_place_log(run)).exists():
             for name in log.read_bytes().split(b"\0")[:-1]:
-                if (path := self.path / os.fsdecode(name)).is_file():
+                if not (path := self.path / os.fsdecode(name)).is_file():
+                    continue
+                if keep_under:
+                    self.move_in(path, keep_under + os.fsdecode(name))
+                else:
                     path.unlink()
             log.unlink()
+
+    def keep_written_in_place(self, run: int) -> None:
+        """Drop the log of those files, now that they are published."""
+        self._in_place_log(run).unlink(missing_ok=True)
 
     def _in_place_log(self, run: int) -> Path:
         return self.path / run_folder(run) / "written"

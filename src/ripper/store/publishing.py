@@ -71,8 +71,12 @@ class Publisher:
                 (run.id, run.pages, encode(set_aside).decode()),
             )
 
-    def complete(self) -> Run | None:
-        """Finish the publishing that has begun, if any has, and return its run."""
+    def complete(self, *, reported: bool) -> Run | None:
+        """Finish the publishing that has begun, if any has, and return its run.
+
+        It is `reported` if this command goes on to end with that run's success. If not, nobody may read the
+        run's `changedOnly` files before the next run replaces them, so that one writes their keys again.
+        """
         query = "SELECT published, in_place, publishing FROM folder WHERE publishing IS NOT NULL"
         if (row := self._db.execute(query).fetchone()) is None:
             return None
@@ -86,11 +90,14 @@ class Publisher:
                     self._replace(name, format, set_aside=[name, format] in set_aside)
                 for folder in (PENDING, _PREPARED):
                     shutil.rmtree(self._out.path / folder, ignore_errors=True)
+            self._out.keep_written_in_place(run.id)
             # Anything else that takes a published run's records is fed here, from the journal. A kill repeats
             # it.
             if self._out.read_summary().get("run", run.id) == run.id:
                 self._out.write_summary(self._runs.summary(run.id))
         with self._runs.transaction() as db:
+            if not reported and not self._runs.recipe(run.id).appends:
+                Changes(db, run).deliver_again()
             db.execute("UPDATE folder SET publishing = NULL")
         return run
 
@@ -153,4 +160,4 @@ def complete_interrupted(out: OutFolder) -> None:
             return
     # If the lock is held, its holder is publishing.
     with suppress(InputError), out.locked(), Runs(out) as runs:
-        Publisher(runs).complete()
+        Publisher(runs).complete(reported=False)

@@ -15,9 +15,11 @@ from collections.abc import Iterator
 from ripper.errors import Fault, InputError
 from ripper.store.changes import Changes
 from ripper.store.database import writing
-from ripper.store.folder import PENDING, SUMMARY, run_folder
+from ripper.store.folder import PENDING, RUNS, SUMMARY, run_folder
 from ripper.store.recordfiles import FILE_TYPES, previous_name
 from ripper.store.runs import Run, Runs
+
+_UNPUBLISHED = f"{RUNS}/unpublished/"  # for a first run's output, if it was held and its journal is lost
 
 
 class Workspace:
@@ -30,7 +32,8 @@ class Workspace:
         """Account for output that this journal has no record of. Call it before any run is begun."""
         self._refuse_foreign_pending()
         if not self._runs.all() and (self._out.path / SUMMARY).exists():
-            # The journal was lost. What its runs left may well be good.
+            # The journal was lost. What its runs left may well be good, unless it is known not to be.
+            self._set_aside_unpublished()
             with self._runs.transaction() as db:
                 db.execute("UPDATE folder SET protected = 1")
         for (run,) in self._db.execute("SELECT DISTINCT run FROM outputs WHERE added IS NULL").fetchall():
@@ -47,6 +50,9 @@ class Workspace:
         if prefix:
             with writing(self._out.path / prefix):
                 (self._out.path / prefix).mkdir(exist_ok=True)
+        else:
+            for name, format in self._runs.record_files(run.id):
+                self._out.note_written_in_place(run.id, f"{name}.{format}")
         if (self._out.path / _shelf(run.id)).exists():
             self.move_files(run.id, _shelf(run.id), prefix)
             shutil.rmtree(self._out.path / _shelf(run.id), ignore_errors=True)
@@ -74,6 +80,13 @@ class Workspace:
         for path in self._paths(run):
             if (file := self._out.path / f"{source}{path}").is_file():
                 self._out.move_in(file, f"{target}{path}")
+
+    def _set_aside_unpublished(self) -> None:
+        """Move away what the last run wrote in place and never published, going by its log of those files."""
+        summary = self._out.read_summary()
+        if summary.get("published") is False and isinstance(run := summary.get("run"), int):
+            with writing(self._out.path):
+                self._out.remove_written_in_place(run, keep_under=_UNPUBLISHED)
 
     def _refuse_foreign_pending(self) -> None:
         """Raise InputError if pending/ holds something that no run put there, since it would be deleted."""
