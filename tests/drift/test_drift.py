@@ -285,6 +285,21 @@ def test_new_pages_with_no_records_hold_nothing_back_on_any_night(tmp_path):
     assert [night["published"] for night in nights] == [True] * 3
 
 
+@pytest.mark.parametrize("writer", ["markdown:write", "html:write-raw", "file:download"])
+def test_files_are_not_replaced_by_copies_of_an_unknown_maintenance_page(tmp_path, writer):
+    steps = [(writer, {"from": "currentItem"})] if writer == "file:download" else ["html:fetch", writer]
+    pages = ["<h1>Kettle {n}</h1>", "<h1>Teapot {n}, new</h1>", "<p>/{n} is back soon. Request 4f{n}0a91c77e"]
+    published = []
+    with Site() as site:
+        urls = [site.url(f"/{n}") for n in range(8)]
+        state = write_graph(tmp_path, over("urls", {"dag": "t:page"}), chain("t:page", *steps), urls=urls)
+        for page in pages:
+            site.routes = {f"/{n}": page.format(n=n) for n in range(8)}
+            published.append(ripper.run(state)["published"])
+    assert published == [True, True, False]
+    assert sum("Teapot" in path.read_text() for path in tmp_path.glob("output/t/[mrf]*/*")) == 8
+
+
 def test_a_field_that_took_another_s_values_is_named_though_some_of_them_are_new():
     before = [{"firm": firm, "city": "Leeds"} for firm in ("Acme", "Globex", "Hooli", "Initech")]
     now = [{"city": firm, "firm": firm} for firm in ("Acme", "Globex", "Hooli", "Wonka")]

@@ -73,8 +73,10 @@ def _print_summary(summary: Summary, exit_code: int) -> None:
         _print_failures(out, summary.run, summary.failed)
     for drift in summary.drift:
         say("drift: " + ": ".join(filter(None, (drift["placement"], drift["field"], drift["reason"]))))
-    if summary.drift:
-        say("  `ripper repair` tries to mend it.")
+    if summary.drift and summary.published:
+        say("  That holds nothing back. If a selector has broken, `ripper repair` tries to mend it.")
+    elif summary.drift:
+        say("  If the site was redesigned, `ripper repair` tries to mend the selectors.")
     if summary.hint:
         say(f"No records: {summary.hint}")
     if summary.error:

@@ -27,6 +27,7 @@ from ripper.drift.fields import (
     has_fallen,
     pair_up,
 )
+from ripper.drift.files import FILES_COMPARED, FOLDERS, collapse
 from ripper.drift.initial_rates import first_rates
 from ripper.drift.ports import paging_change, port_change
 from ripper.drift.reextraction import edited_fields, link_change, page_changes
@@ -153,6 +154,7 @@ class _Detector:
             place for place in self._old_steps.keys() - self._steps.keys() if self._is_comparable(place)
         ]
         found += self._page_findings([*places, *(sorted(unreached) if found else ())])
+        found += self._file_findings()
         # A failing node fails the DAGs around it too, which need not be reported as well.
         found = [each for each in found if self._node(each[0])] or found
         if self._replays_only_good_run():
@@ -221,6 +223,14 @@ class _Detector:
             yield place, None, reason, Weight.SLIGHT if is_growth else self._weight_of_size
         for name in whole.before.keys() & whole.now.keys() - ignored:
             self._note_rate(place, name, whole.before[name].filled, whole.now[name].filled)
+
+    def _file_findings(self) -> Iterator[_Sign]:
+        """Saved pages or downloads that have all become one."""
+        writers = {FOLDERS[node]: place for place in self._is if (node := self._node(place)) in FOLDERS}
+        for folder, place in writers.items():
+            paths = History(self._runs, self._run).some_files(folder, FILES_COMPARED)
+            if reason := collapse(self._runs.out.path, paths):
+                yield place, None, reason, Weight.DECISIVE
 
     def _is_still_shown(self, name: str, before: Pages, now: Pages) -> bool:
         """Whether a field's lost values are still on their pages, so that its selector is at fault."""

@@ -187,6 +187,11 @@ class History:
         ) GROUP BY key ORDER BY key"""
         return self._rows(query, ROOT)
 
+    def some_files(self, folder: str, limit: int) -> list[str]:
+        """A sample of the run's files in a folder. Items' keys are hashes, so the lowest are a fair one."""
+        query = "SELECT path FROM files WHERE run = ? AND path GLOB ? ORDER BY item LIMIT ?"
+        return [path for (path,) in self._db.execute(query, (self.run.id, f"{folder}*", limit))]
+
     def output_total(self, kind: OutputKind) -> int:
         """How many files it has, or how many records with those that `changedOnly` held back."""
         return int(self._rows(f"SELECT count(*) FROM {_OUTPUT[kind]}").fetchone()[0])
