@@ -74,7 +74,7 @@ def _print_summary(summary: Summary, exit_code: int) -> None:
     for drift in summary.drift:
         say("drift: " + ": ".join(filter(None, (drift["placement"], drift["field"], drift["reason"]))))
     if summary.drift and summary.published:
-        say("  That holds nothing back. If a selector has broken, `ripper repair` tries to mend it.")
+        say("  That is too little to hold the run back.")
     elif summary.drift:
         say("  If the site was redesigned, `ripper repair` tries to mend the selectors.")
     if summary.hint:
