@@ -5,18 +5,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 from ripper.engine.dispatcher import Dispatcher
 from ripper.errors import RipperError
 from ripper.graph.model import DAG, SingleNode
 from ripper.project.lists.input_list import item_list, url_list
-from ripper.settings.credentials import Credential, credentials_in
+from ripper.settings.credentials import Credential, Naming, credentials_in, naming
 from ripper.settings.model import Settings
 
-ENTRIES_SEARCHED = 200  # of each list file, so that a long one does not delay the start
+FIRST_ENTRIES = 200  # these are also judged by themselves, since a value that varies later is no less secret
+_CHUNK_BYTES = 1 << 20
+_USERINFO = re.compile(rb":\\?/\\?/[^/?#\s]+@")
+# Of query parameters, also after an escaped "&", and of JSON's keys.
+_NAMES = [re.compile(start + rb"([\w.\[\]-]+)=") for start in (rb"[?&#;]", rb"\\u0026")]
+_NAMES.append(re.compile(rb'"([\w -]+)"\s*:'))
 
 # In their configs, a key such as "token" or "key" names a field, and its value is a selector.
 _ROLES_WITH_FIELDS = ("extract", "follow", "write")
@@ -36,4 +44,25 @@ def credentials_beyond(
     for file, read in ((settings.urls_file, url_list), (settings.items_file, item_list)):
         if file and file.is_file():  # a pipe can be read only once
             with suppress(RipperError):  # the run reports a list's faults
-                yield from credentials_in(list(islice(read(settings), ENTRIES_SEARCHED)))
+                first = list(credentials_in(list(islice(read(settings), FIRST_ENTRIES))))
+                yield from first
+                if first or _may_hold_credentials(file):
+                    yield from credentials_in(_readable(read(settings)))
+
+
+def _readable(entries: Iterable[Any]) -> Iterator[Any]:
+    """The entries before the first bad one, which are those that a run gets to."""
+    with suppress(RipperError):
+        yield from entries
+
+
+def _may_hold_credentials(file: Path) -> bool:
+    """A look at a list's bytes, which spares most long lists from being parsed before the run starts."""
+    with file.open("rb") as stream:
+        while chunk := (stream.read(_CHUNK_BYTES) + stream.readline()).replace(b"\0", b""):  # UTF-16 too
+            names = {each for pattern in _NAMES for each in pattern.findall(chunk)}
+            if b"@" in chunk and _USERINFO.search(chunk):
+                return True
+            if any(naming(name.decode()) is not Naming.ORDINARY for name in names):
+                return True
+    return False

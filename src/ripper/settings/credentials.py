@@ -87,7 +87,7 @@ def credentials_in(value: Any, name: str = "", *, is_secret: bool = False) -> It
                 yield from credentials_in(each, str(key), is_secret=is_secret)
                 if naming(name) is not Naming.ORDINARY and isinstance(each, str) and _OPAQUE.fullmatch(each):
                     yield from _named(str(key), each, "", is_secret=True)  # as in "tokens": {"shop": ...}
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, list | tuple | Iterator):
         found = (one for each in value for one in credentials_in(each, name, is_secret=is_secret))
         yield from _without_identifiers(found)
     elif isinstance(value, str):
