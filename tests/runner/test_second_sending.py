@@ -4,10 +4,19 @@ import anyio
 import pytest
 
 from ripper import RunError, node
+from ripper.cli import invoke
 from ripper.nodes.form_sending import only_reads
 from ripper.runner.options import Options
 from ripper.runner.run import execute
-from tests.support.running import chain, over, project_for, run_graph
+from tests.support.running import (
+    chain,
+    over,
+    project_for,
+    read_records,
+    run_graph,
+    start_ripper,
+    write_project,
+)
 from tests.support.site import Reply, Site, page
 
 TITLE = ("html:extract", {"fields": {"title": "title"}})
@@ -91,3 +100,41 @@ def test_only_the_order_that_was_under_way_fails_and_a_retry_sends_it(tmp_path):
 )
 def test_which_forms_only_read(purpose, fields, expected):
     assert only_reads(purpose, fields) is expected
+
+
+@pytest.mark.parametrize(("flags", "exit_code", "posts"), [((), 1, 1), (("--resend",), 0, 2)])
+def test_the_trial_of_a_repair_places_no_order(tmp_path, flags, exit_code, posts):
+    with Site({"/": form("/order", "what"), "/order": page("Thanks")}) as site:
+        dag = chain("t:main", ("html:fetch", {"url": site.url()}), "html:submit", TITLE, "jsonl:append")
+        state = str(write_project(tmp_path, dag))
+        assert invoke(["run", state]) == 0
+        assert (invoke(["repair", state, *flags]), site.counts["/order"]) == (exit_code, posts)
+
+
+DYING = """
+import os, pathlib
+from ripper import node
+
+@node("t:die", ports=("success",))
+def die_once(state, context):
+    if not (mark := pathlib.Path(__file__).with_name("died")).exists():
+        mark.touch()
+        os._exit(1)
+    return "success"
+
+def register(dispatcher):
+    dispatcher.register_node(die_once)
+"""
+
+
+def test_a_dead_workers_item_goes_on_with_the_saved_reply(tmp_path):
+    body = chain("t:buy", "html:fetch", "html:submit", "t:die", TITLE, "jsonl:append")
+    main = over("urls", {"dag": "t:buy"}, container="worker")
+    with Site({"/": form("/order", "what"), "/order": page("Thanks")}) as site:
+        state = write_project(tmp_path, main, body, plugin=DYING, urls=[site.url()], parallelWorkers=True)
+        start_ripper(tmp_path, "run", str(state)).communicate()
+    assert (tmp_path / "plugins/t/died").exists()
+    assert (site.counts["/order"], read_records(tmp_path / "output/t/records.jsonl")) == (
+        1,
+        [{"title": "Thanks"}],
+    )

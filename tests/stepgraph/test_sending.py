@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from ripper import DAGBuilder, RunError, node
+from ripper.nodes.form_sending import rehearsal
 from ripper.stepgraph.conversion import to_dag
 from ripper.stepgraph.parser import parse_step_graph
 from tests.support import running
@@ -79,3 +80,17 @@ def test_a_session_graph_logs_in_whatever_it_has_sent(chromium, tmp_path):  # no
             running.run_graph(tmp_path, *dags, nodes=[stop_once], settings=settings)
         ran = running.run_graph(tmp_path, *dags, nodes=[stop_once], settings=settings)
     assert (ran.exit_code, site.counts["/order"]) == (0, 2)
+
+
+def test_a_rehearsal_holds_an_order_back_but_not_a_search(chromium, tmp_path):  # noqa: F811
+    steps = (
+        STEPS[0],
+        step("read", "await $waitForStable('h1', {interval: 20, timeoutMs: 1000}); return $extract('h1')"),
+    )
+    search = FORM.format("text").replace("/order", "/search")
+    with Site({"/": FORM.format("text"), "/s": search, "/search": "<h1>Found</h1>"}) as site, rehearsal():
+        ordering, searching = (to_dag(parse_step_graph(service(site.url(at), *steps))) for at in ("/", "/s"))
+        with pytest.raises(RunError, match="--resend"):
+            running.run_graph(tmp_path, ordering, settings=chromium.settings)
+        ran = running.run_graph(tmp_path, searching, settings=chromium.settings, fresh=True)
+    assert (site.counts["/order"], ran.state.output) == (0, "Found")

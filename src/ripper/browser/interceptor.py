@@ -61,7 +61,7 @@ class RequestInterceptor:
         # Tasks run in a copy of this, so that a wait for a slot pauses the time limit of the tab's caller.
         self.task_context = contextvars.Context()
         # Awaited before a request that may change something is sent, with its method and URL.
-        self.before_unsafe: Callable[[str], Awaitable[None]] | None = None
+        self.before_unsafe: Callable[[str], Awaitable[bool]] | None = None
         self._session = session
         self._settings = settings
         self._scheduler = scheduler
@@ -278,7 +278,10 @@ class RequestInterceptor:
 
     async def _send(self, event: Paused, slot: Slot, **options: bool | str) -> None:
         if self.before_unsafe and event["request"]["method"] not in SAFE_METHODS:
-            await self.before_unsafe(f"{event['request']['method']} {event['request']['url']}")
+            request = f"{event['request']['method']} {event['request']['url']}"
+            if not await self.before_unsafe(request):
+                await self._abort(event)
+                return
         headers = _merged_headers(event["request"]["headers"], slot.headers, self._settings.headers)
         await self._command("continueRequest", event, headers=_entries(headers.items()), **options)
 

@@ -100,18 +100,21 @@ class Tab:
         if response.request.is_navigation_request() and response.frame == self.page.main_frame:
             self._requests.clear()  # the requests of a page that is left never end
 
-    def before_sending(self, note: Callable[[str, bool], Awaitable[None]]) -> None:
+    def before_sending(self, note: Callable[[str, bool], Awaitable[bool]]) -> None:
         """Call `note` with whatever the tab sends that may change something, and whether it is a login.
 
-        A request waits for it. A WebSocket's message cannot be held back, and is noted as it leaves.
+        A request leaves if it says so. A WebSocket's message cannot be held, and is noted as it leaves.
         """
 
-        async def on_request(request: str) -> None:
+        async def on_request(request: str) -> bool:
             is_login, self.has_typed_password = self.has_typed_password, False
-            await note(request, is_login)
+            return await note(request, is_login)
 
         def on_socket(socket: WebSocket) -> None:
-            socket.on("framesent", lambda _: note(f"a message to {socket.url}", False))
+            async def on_frame(_: bytes | str) -> None:
+                await note(f"a message to {socket.url}", False)
+
+            socket.on("framesent", on_frame)
 
         self.interceptor.before_unsafe = on_request
         self.page.on("websocket", on_socket)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -151,22 +152,34 @@ def repair(
     given: Annotated[
         str | None, typer.Option("--input", metavar="JSON", help="With --llm, a step graph's input.")
     ] = None,
+    resend: Annotated[
+        bool, typer.Option("--resend", help="Let trials send POSTs that may act on the site, such as orders.")
+    ] = False,
     out: flags.Out = None,
     overrides: flags.Set = None,
 ) -> None:
     """Mend the selectors that a change to the site broke."""
+    from ripper.nodes.form_sending import rehearsal
+
+    with nullcontext() if resend else rehearsal():
+        _repair(state, given, overrides or (), out, llm=llm, apply=apply)
+
+
+def _repair(
+    state: Path, given: str | None, overrides: Sequence[str], out: Path | None, *, llm: bool, apply: bool
+) -> None:
     is_step_graph = state.name.endswith(STEPS_SUFFIX)
     if not llm:
         if given is not None or is_step_graph:
             raise InputError(Fault("a step graph's scripts can be repaired only by a model.", "Add --llm."))
-        raise typer.Exit(_repair_project(state, overrides or (), out, apply=apply))
+        raise typer.Exit(_repair_project(state, overrides, out, apply=apply))
     endpoint = _endpoint()
     if is_step_graph:
-        _repair_steps(state, endpoint, flags.json_object(given, "--input"), overrides or (), out, apply=apply)
+        _repair_steps(state, endpoint, flags.json_object(given, "--input"), overrides, out, apply=apply)
     elif given is not None:
         raise InputError(Fault("only a step graph has an input.", "Use --set input.NAME=VALUE.", "--input"))
     else:
-        raise typer.Exit(_repair_project_with_model(state, endpoint, overrides or (), out, apply=apply))
+        raise typer.Exit(_repair_project_with_model(state, endpoint, overrides, out, apply=apply))
 
 
 def _repair_project(state: Path, overrides: Sequence[str], out: Path | None, *, apply: bool) -> int:

@@ -1,18 +1,20 @@
 """Keeps `html:submit` from acting on a site twice, after a resume or the death of a worker.
 
 A search, a pager or a login is simply sent again. Any other POST is noted in the page store as it leaves, and
-so is its reply, which then stands in for a second sending.
+so is its reply, which then stands in for a second sending. A repair's trial does not send it at all.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 from ripper.engine.context import Context
 from ripper.engine.item import canonical
-from ripper.errors import NodeError
+from ripper.errors import NodeError, RunError
 from ripper.http.request import Request
 from ripper.http.response import Response
 from ripper.nodes.fetching import fetch_and_trace, live_ids
@@ -26,6 +28,29 @@ _READS = re.compile(
     r"(?<!re)search|query|look_?up|filter|keyword|suche|recherche|busca|pagina|pager|paging|consent"
     r"|log_?[io]n|sign_?in|passw|user_?name|_(?:q|find|results?|sort|page|auth|otp|totp|2fa|mfa)_"
 )
+_rehearsing = ContextVar("rehearsing", default=False)
+
+
+@contextmanager
+def rehearsal() -> Iterator[None]:
+    """Within it, forms and step graphs that run in this process send only what `only_reads`."""
+    token = _rehearsing.set(True)
+    try:
+        yield
+    finally:
+        _rehearsing.reset(token)
+
+
+def is_rehearsing() -> bool:
+    return _rehearsing.get()
+
+
+def held_back(request: str) -> RunError:
+    """The error that ends a rehearsal which cannot go on without `request`."""
+    return RunError(
+        f"the trial was stopped, because {request.partition('?')[0]} may act on the site and was not sent.\n"
+        "  If it is safe to send several times, add --resend."
+    )
 
 
 def only_reads(purpose: Iterable[str], fields: Iterable[str] = ()) -> bool:
@@ -73,6 +98,8 @@ class FormSending:
         return None
 
     async def send_once(self, request: Request) -> Response:
+        if is_rehearsing():
+            raise held_back(f"{request.method} {request.url}")
         reply = await fetch_and_trace(self._context, replace(request, work=self._id))
         await self._scheduler.note_reply(self._id, replace(request, url=reply.url, history=reply.history))
         return reply

@@ -25,6 +25,7 @@ from ripper.http.request import Request
 from ripper.http.response import Response
 from ripper.http.urls import absolute, checked
 from ripper.nodes.fetching import live_ids
+from ripper.nodes.form_sending import held_back
 from ripper.nodes.step_input import bounds_of, checked_input, target_of
 from ripper.nodes.step_sending import NOT_RUN_AGAIN, Sending
 from ripper.nodes.templates import names_its_host
@@ -111,6 +112,8 @@ class StepRunner:
         self._note_pages(result)
         port = await self._choose_port(progress, result)
         if self._failed:
+            if progress.sending.held_back:  # then the step may not be to blame
+                raise held_back(progress.sending.held_back)
             session = await self._session(progress)
             if screenshot := await session.screenshot(result):
                 context.note(screenshot=self._stage_file(screenshot, "png"))

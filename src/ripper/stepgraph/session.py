@@ -31,7 +31,7 @@ from ripper.values import encode
 MAX_TAB_DEPTH = 3
 MAX_TABS_PER_DEPTH = 4
 
-OnSending = Callable[[str, bool], Awaitable[None]]
+OnSending = Callable[[str, bool], Awaitable[bool]]
 
 
 async def code_faults(sandbox: Sandbox, code: StepCode) -> dict[str, str]:

@@ -74,7 +74,9 @@ def plan_repair(project: Project) -> RepairPlan:
         if latest.pages > healthy.pages or (latest.id > healthy.id and not latest.is_replay):
             return _compare(project, (runs, healthy), (runs, latest))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ripper-repair-")))
-        trial = replace(project, out=folder)
+        trial = replace(
+            project, settings=replace(project.settings, parallel_workers=False, cluster=None), out=folder
+        )
         run_blocking(lambda: execute(trial, Options(limit=TRIAL_ITEMS)))
         tried = stack.enter_context(closing(Runs(OutFolder(folder), read_only=True)))
         return replace(_compare(project, (runs, healthy), (tried, tried.all()[-1])), latest=None)
