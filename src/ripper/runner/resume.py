@@ -10,6 +10,7 @@ import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from hashlib import blake2b
+from itertools import chain
 from typing import Any
 
 from ripper.drift.initial_rates import forget_rates
@@ -17,6 +18,7 @@ from ripper.engine.item import canonical
 from ripper.errors import Fault, InputError, NodeError
 from ripper.http.urls import checked, identity
 from ripper.nodes.records import record_files
+from ripper.project.lists.input_list import item_list, lists_digest, url_list
 from ripper.project.model import Project
 from ripper.runner.durations import duration
 from ripper.runner.options import Options
@@ -39,7 +41,10 @@ def choose_run(runs: Runs, project: Project, options: Options, log: logging.Logg
         if not runs.all():
             forget_rates(out)  # any are those of a journal that was lost
     Workspace(runs).prepare()
-    return _begin_or_reopen(runs, project, options, log)
+    lists = lists_digest(project.settings)
+    run = _begin_or_reopen(runs, project, options, lists, log)
+    out.note_lists(run.id, lists)
+    return run
 
 
 def would_resume(run: Run, runs: Runs, project: Project, options: Options) -> bool:
@@ -86,7 +91,34 @@ def _distrust_pages_with_bad_rows(runs: Runs, run: Run, secrets: Secrets) -> Non
                     pages.distrust([identity(checked(secrets.restore(url)))])
 
 
-def _begin_or_reopen(runs: Runs, project: Project, options: Options, log: logging.LoggerAdapter[Any]) -> Run:
+def _why_start_over(runs: Runs, run: Run, project: Project, lists: str) -> str | None:
+    """Why an unfinished run's results so far cannot stand, if they cannot."""
+    if run.fingerprint != project.fingerprint:
+        return "Its documents, plugins or input have changed"
+    if runs.out.lists_of(run.id) not in (None, lists) and _may_hold_unlisted(History(runs, run), project):
+        return "Its list has changed"
+    return "Some of its files were lost" if Workspace(runs).has_lost_files(run.id) else None
+
+
+def _may_hold_unlisted(history: History, project: Project) -> bool:
+    """Whether the run may have output of an item that is no longer on the lists.
+
+    Removing only that output would not do, since it may have stood in for the repeats of other items.
+    """
+    if history.has_half_done_items():  # whose values the journal does not have
+        return True
+    settings = project.settings
+    unlisted = {hash(canonical(each)) for each in history.entry_values()}
+    for entry in chain(url_list(settings), item_list(settings)):
+        if not unlisted:
+            break
+        unlisted.discard(hash(canonical(settings.secrets.redact_json(entry))))
+    return bool(unlisted)
+
+
+def _begin_or_reopen(
+    runs: Runs, project: Project, options: Options, lists: str, log: logging.LoggerAdapter[Any]
+) -> Run:
     recipe = _recipe(project)
     if options.replay_of is not None:
         return runs.begin(recipe, limit=options.limit, pages=runs.get(options.replay_of).pages)
@@ -111,15 +143,12 @@ def _begin_or_reopen(runs: Runs, project: Project, options: Options, log: loggin
     if _is_too_old(last, project):
         log.info("%s, but older than resumeWithinMs: starting a new one.", unfinished)
         return runs.begin(recipe, limit=options.limit)
-    changed = last.fingerprint != recipe.fingerprint
     log.info("%s: resuming it (--fresh starts a new one).", unfinished)
-    if changed:
-        log.info(
-            "Its documents, plugins or input have changed, so every item runs again on the pages it kept."
-        )
+    if reason := _why_start_over(runs, last, project, lists):
+        log.info("%s, so every item runs again on the pages it kept.", reason)
     if options.limit is None:
         runs.lift_limit(last.id)  # or a replay would stop where this run does not
-    return _reopen(runs, last, recipe, from_scratch=changed)
+    return _reopen(runs, last, recipe, from_scratch=reason is not None)
 
 
 def nothing_to_retry(project: Project) -> InputError:

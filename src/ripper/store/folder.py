@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
@@ -109,6 +110,28 @@ class OutFolder:
 
     def _in_place_log(self, run: int) -> Path:
         return self.path / run_folder(run) / "written"
+
+    def note_lists(self, run: int, digest: str) -> None:
+        """Keep the digest of the input lists with which a run last started."""
+        self.write(f"{run_folder(run)}/lists", [digest.encode()])
+
+    def lists_of(self, run: int) -> str | None:
+        with suppress(OSError, ValueError):
+            return (self.path / run_folder(run) / "lists").read_text() or None
+        return None
+
+    def sync(self) -> None:
+        """Put every file on the disk. One call for the file system costs far less than one for each file."""
+        import ctypes
+
+        if sys.platform == "linux":
+            folder = os.open(self.path, os.O_RDONLY)
+            try:
+                ctypes.CDLL(None).syncfs(folder)
+            finally:
+                os.close(folder)
+        elif hasattr(os, "sync"):
+            os.sync()
 
     def write_summary(self, summary: object) -> None:
         self.write(SUMMARY, [encode(summary, orjson.OPT_INDENT_2), b"\n"])

@@ -19,6 +19,7 @@ from ripper.store.effects import ROWS_READ, SeenLink
 from ripper.store.folder import OutFolder
 from ripper.store.publishing import complete_interrupted
 from ripper.store.runs import Run, Runs
+from ripper.store.schema import IS_DEAD
 from ripper.values import decode, encode
 
 _FAILURE_KEYS = ("item", "placement", "kind", "status", "message", "attempts", "referrer")
@@ -32,8 +33,6 @@ _FROM_BOTH_FILES = f"""
         SELECT *, first_value(format) OVER (PARTITION BY item, line ORDER BY id) AS first
         {_OF_NAME} AND format != 'json'
     ) WHERE format = first ORDER BY id"""
-_IS_DEAD = """coalesce(json_extract(failure, '$.status') IN (404, 410)
-    AND json_extract(failure, '$.kind') NOT IN ('blocked', 'session'), 0)"""
 
 OutputKind = Literal["records", "files"]
 # A record that goes out in several formats is counted in the one that has the most of its name.
@@ -155,10 +154,22 @@ class History:
 
     def failure_counts(self) -> tuple[int, int]:
         """How many of the failures are bad rows, and how many are links that gave a 404 or 410."""
-        query = f"""SELECT count(nullif(is_row, 0)), count(nullif({_IS_DEAD}, 0)) FROM items
+        query = f"""SELECT count(nullif(is_row, 0)), count(nullif({IS_DEAD}, 0)) FROM items
             WHERE run = ? AND counted AND failure IS NOT NULL"""
         bad_rows, dead = self._rows(query).fetchone()
         return bad_rows, dead
+
+    def entry_values(self) -> Iterator[Any]:
+        """The values of the entry DAG's finished items, with secrets redacted."""
+        query = "SELECT value FROM items WHERE run = ? AND parent = ? AND NOT is_row"
+        return (decode(value) for (value,) in self._db.execute(query, (self.run.id, ROOT)))
+
+    def has_half_done_items(self) -> bool:
+        """Whether an item that has not finished has written anything, itself or by its children."""
+        query = """SELECT parent FROM items WHERE run = ?1 AND parent IS NOT NULL
+            UNION SELECT item FROM records WHERE run = ?1 UNION SELECT item FROM files WHERE run = ?1
+            EXCEPT SELECT key FROM items WHERE run = ?1 EXCEPT SELECT ?2"""
+        return self._db.execute(query, (self.run.id, ROOT)).fetchone() is not None
 
     def pages_behind_bad_rows(self) -> set[str]:
         """The URLs of all the pages read by the items that had a bad row."""
@@ -173,7 +184,7 @@ class History:
 
     def entries(self) -> Iterator[tuple[bytes, bool]]:
         """The keys of the entry DAG's own items in order, each with whether it gave a 404 or 410."""
-        query = f"SELECT key, {_IS_DEAD} FROM items WHERE run = ? AND parent = ? AND NOT is_row ORDER BY key"
+        query = f"SELECT key, {IS_DEAD} FROM items WHERE run = ? AND parent = ? AND NOT is_row ORDER BY key"
         return self._rows(query, ROOT)
 
     def output_by_entry(self, kind: OutputKind) -> Iterator[tuple[bytes, int]]:

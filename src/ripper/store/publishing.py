@@ -23,6 +23,7 @@ from ripper.errors import InputError
 from ripper.store.changes import Changes
 from ripper.store.database import writing
 from ripper.store.folder import PENDING, RUNS, OutFolder
+from ripper.store.page_files import PageFiles
 from ripper.store.recordfiles import FILE_TYPES, previous_name
 from ripper.store.records import written_lines
 from ripper.store.runs import Output, Run, Runs
@@ -47,6 +48,8 @@ class Publisher:
         in_place, edition = self._db.execute("SELECT in_place, edition FROM folder").fetchone()
         appends = self._runs.recipe(run.id).appends
         shutil.rmtree(self._out.path / _PREPARED, ignore_errors=True)
+        PageFiles(self._runs, _PREPARED).decide(run)
+        Workspace(self._runs).sync_files(run.id)
         with self._runs.transaction() as db:
             set_aside = []
             for output in self._runs.record_files(run.id):
@@ -88,8 +91,9 @@ class Publisher:
                 Workspace(self._runs).move_files(run.id, PENDING, "")
                 for name, format in self._runs.record_files(run.id):
                     self._replace(name, format, set_aside=[name, format] in set_aside)
-                for folder in (PENDING, _PREPARED):
-                    shutil.rmtree(self._out.path / folder, ignore_errors=True)
+                PageFiles(self._runs, _PREPARED).remove_gone()
+                shutil.rmtree(self._out.path / PENDING, ignore_errors=True)
+            shutil.rmtree(self._out.path / _PREPARED, ignore_errors=True)
             self._out.keep_written_in_place(run.id)
             # Anything else that takes a published run's records is fed here, from the journal. A kill repeats
             # it.

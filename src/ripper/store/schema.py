@@ -141,6 +141,9 @@ MIGRATIONS = (
     """,
 )
 
+# Whether a row of `items` failed because its page is gone.
+IS_DEAD = """coalesce(json_extract(failure, '$.status') IN (404, 410)
+    AND json_extract(failure, '$.kind') NOT IN ('blocked', 'session'), 0)"""
 TABLES_OF_RESULTS = ("items", "traces", "effects", "records", "files", "sightings")
 JSON_COLUMNS = {
     "runs": ("documents", "settings", "summary", "outputs"),

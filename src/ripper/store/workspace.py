@@ -8,9 +8,13 @@ good output. Every step can be repeated after a kill.
 
 from __future__ import annotations
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import blake2b
+from itertools import islice
 
 from ripper.errors import Fault, InputError
 from ripper.store.changes import Changes
@@ -19,6 +23,7 @@ from ripper.store.folder import PENDING, RUNS, SUMMARY, run_folder
 from ripper.store.recordfiles import FILE_TYPES, previous_name
 from ripper.store.runs import Run, Runs
 
+_MOST_SYNCED_SINGLY = 200  # beyond that it is quicker to sync the whole file system
 _UNPUBLISHED = f"{RUNS}/unpublished/"  # for a first run's output, if it was held and its journal is lost
 
 
@@ -80,6 +85,27 @@ class Workspace:
         for path in self._paths(run):
             if (file := self._out.path / f"{source}{path}").is_file():
                 self._out.move_in(file, f"{target}{path}")
+
+    def sync_files(self, run: int) -> None:
+        """Put the occupant's whole files on the disk, so that a power cut cannot publish them empty."""
+        paths, (_, prefix) = list(islice(self._paths(run), _MOST_SYNCED_SINGLY + 1)), self._occupant()
+        with writing(self._out.path):
+            if len(paths) > _MOST_SYNCED_SINGLY:
+                self._out.sync()
+                return
+            for path in paths:
+                with suppress(FileNotFoundError), (self._out.path / f"{prefix}{path}").open("r+b") as file:
+                    os.fsync(file.fileno())
+
+    def has_lost_files(self, run: int) -> bool:
+        """Whether a file that the run has written here is missing or was emptied, as by a power cut."""
+        occupant, prefix = self._occupant()
+        if occupant != run or (self._out.path / _shelf(run)).exists():
+            return False
+        query = "SELECT path FROM files WHERE run = ? AND digest != ?"
+        rows = self._db.execute(query, (run, blake2b(digest_size=16).digest())).fetchall()
+        files = (self._out.path / f"{prefix}{path}" for (path,) in rows)
+        return any(not file.is_file() or not file.stat().st_size for file in files)
 
     def _set_aside_unpublished(self) -> None:
         """Move away what the last run wrote in place and never published, going by its log of those files."""

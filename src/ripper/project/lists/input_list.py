@@ -13,7 +13,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from hashlib import blake2b
+from hashlib import blake2b, file_digest
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal, overload
@@ -54,6 +54,15 @@ def url_list(settings: Settings) -> Sequence[str]:
 def item_list(settings: Settings) -> Sequence[Any]:
     """The lines, rows or JSON values of `itemsFile`, each once."""
     return InputList((), _open_source(settings.items_file, urls=False) if settings.items_file else None)
+
+
+def lists_digest(settings: Settings) -> str:
+    """A hash that changes whenever `urls` or either file does."""
+    digest = blake2b(json.dumps(list(map(settings.secrets.redact, settings.urls))).encode(), digest_size=16)
+    for path in filter(None, (settings.urls_file, settings.items_file)):
+        with path.open("rb") as file:
+            digest.update(file_digest(file, "sha256").digest())
+    return digest.hexdigest()
 
 
 def list_faults(settings: Settings) -> list[Fault]:
