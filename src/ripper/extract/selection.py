@@ -65,9 +65,9 @@ def _elements(selection: Selection, scope: Any, document: Document, first: bool)
     if selection.xpath is not None:
         return owner.xpath(selection.xpath, node)
     assert selection.css is not None
-    if whole and selection.css.tag and not owner.is_xml:
-        matches = owner.page.tree.tags(selection.css.tag)
-        return [Element(match, owner) for match in (matches[:1] if first else matches)]
+    # A search by tag is the quicker for all matches, but a selector can stop at the first.
+    if whole and selection.css.tag and not first and not owner.is_xml:
+        return [Element(match, owner) for match in owner.page.tree.tags(selection.css.tag)]
     if first:
         match = selection.css.first(node, with_self=whole)
         return [] if match is None else [Element(match, owner)]
