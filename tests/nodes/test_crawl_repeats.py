@@ -133,6 +133,38 @@ def test_a_list_goes_on_past_empty_pages_and_ends_where_its_last_page_repeats(cr
         assert crawl(site).titles == ["0", "4", "5", "none"]
 
 
+@pytest.mark.parametrize("path", ["/news/page/{}/", "/news/page-{}.html?sort=new"])
+def test_a_list_that_is_numbered_in_its_path_ends_where_its_last_page_repeats(crawl, path):  # noqa: F811
+    def listing(hit):
+        number = int("".join(filter(str.isdecimal, hit.path)) or 0)
+        rows = "none" if number in (1, 2, 3) else min(number, 5)
+        return f"<title>{rows}</title><a href='{path.format(number + 1)}'>Next</a>"
+
+    with Site({"*": listing}) as site:
+        ran = crawl(site, maxPages=30)
+    assert (ran.titles, list(ran.summary.skipped)) == (["0", "4", "5", "none"], ["page-number"])
+
+
+def test_numbered_pages_that_scripts_fill_are_all_kept(discover):
+    shell = "<div id=app></div><script src=/app.js></script><a href=/page/{}>Next</a>"
+    routes = {f"/page/{number}": shell.format(min(number + 1, 9)) for number in range(1, 10)}
+    with Site({"/": page("", "/page/1"), **routes}) as site:
+        assert len(discover(site).records) == 10
+
+
+def test_a_clock_does_not_hide_a_new_session_id_and_items_stay_apart(crawl):  # noqa: F811
+    ids = itertools.count(1)
+
+    def forum(hit):
+        visit = next(ids)
+        links = (f"/{each}sid={visit:032x}" for each in ("faq?", "topic?t=1&", "topic?t=2&"))
+        anchors = "".join(f"<a href='{link}'>Go</a>" for link in links)
+        return f"<title>{hit.path[:4]}{hit.query.get('t', '')}</title>It is 10:{visit}. {anchors}"
+
+    with Site({"*": forum}) as site:
+        assert crawl(site, maxPages=30).titles == ["/", "/faq", "/top1", "/top2"]
+
+
 def test_targets_that_redirect_to_one_page_give_one_record(crawl):  # noqa: F811
     routes = {"/": page("", "/p/1", "/p/2", "/p/3"), "/p/1": redirect("/mug"), "/p/2": redirect("/mug")}
     with Site({**routes, "*": named}) as site:

@@ -129,6 +129,17 @@ def test_a_list_ends_where_its_pages_only_repeat(tmp_path, pages, beyond, rows):
     assert len(site.hits) == len(pages) + 3
 
 
+@pytest.mark.parametrize("pages", [["ab", "cd", "cd"], ["ab", "cd", "cd", "cd"], ["a", "b", "b", "b"]])
+def test_a_list_that_ends_by_itself_keeps_its_equal_last_pages(tmp_path, pages):
+    def listing(hit):
+        number = int(hit.path[1:])
+        link = f"<a href=/{number + 1}>Next</a>" * (number + 1 < len(pages))
+        return link + "".join(f"<p>{row}" for row in pages[number])
+
+    with Site({"*": listing}) as site:
+        assert listed(tmp_path, site, {"css": "a"}) == "".join(pages)
+
+
 def test_equal_records_from_different_rows_are_all_written(tmp_path):
     def listing(hit):
         number = int(hit.path[1:])

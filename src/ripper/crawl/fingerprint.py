@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from hashlib import blake2b
 
-from ripper.crawl.spellings import SESSION_IDS, SESSION_IN_PATH, TRACKING, without_inert
+from ripper.crawl.spellings import PAGE_IN_PATH, SESSION_IDS, SESSION_IN_PATH, TRACKING, without_inert
 from ripper.http.urls import host_of, path_of
 from ripper.page import Page
 
@@ -27,6 +27,8 @@ _OF_THE_RESPONSE = re.compile(
 )
 _ANCHOR = re.compile(r"<a\s[^<>]*>[^<]*", re.IGNORECASE)
 _SESSION_NAME = re.compile(r"sid$|sess|token|nonce", re.IGNORECASE)
+_PLAIN_SESSION_NAME = re.compile(r"sid|sess(?:ion)?_?(?:id|key)?|\w*sessid", re.IGNORECASE)
+_DIGITS = re.compile(r"\d+")
 _PAGE_NAME = re.compile(r"page|paged|page_?(?:no|num|number)|pg|offset|start|skip", re.IGNORECASE)
 _OPAQUE = re.compile(r"(?=.*\d)[\w%.-]{16,}|\d{10,}")
 _READS_ITS_QUERY = re.compile(r"location\.search|URLSearchParams\((?:window\.|document\.)?location")
@@ -40,6 +42,45 @@ def fingerprint(page: Page, url: str, links: list[str], *, ignore_path: bool = F
     html = page.html or ""
     if ignore_path and len(path := path_of(url).strip("/")) > 1:
         html = html.replace(path, "")
+    return _digest(_content(html, page, url, links))
+
+
+def fingerprint_in_list(page: Page, url: str, links: list[str]) -> str | None:
+    """Like `fingerprint`, without the page numbers in the paths of links. None if scripts fill the page."""
+    if _is_filled_by_scripts(page):
+        return None
+    html = _ANCHOR.sub(_without_page_number, page.html or "")
+    return _digest(_content(html, page, url, links))
+
+
+def fingerprint_of_visit(page: Page, url: str, links: list[str]) -> str | None:
+    """Like `fingerprint`, without figures such as a clock's, for a page whose links renew its session id.
+
+    The rest of the query counts, since no figure can now tell one item from another. None for other pages.
+    """
+    query = url.partition("?")[2].split("&")
+    for pair in query:
+        name, _, value = pair.partition("=")
+        if _PLAIN_SESSION_NAME.fullmatch(name) and _OPAQUE.fullmatch(value) and _is_renewed(pair, url, links):
+            content = _DIGITS.sub("", _content(page.html or "", page, url, links))
+            return _digest("&".join((content, *(each for each in query if each != pair))))
+    return None
+
+
+def _is_renewed(pair: str, url: str, links: list[str]) -> bool:
+    """Whether most links, to several paths, carry a parameter, and none has its value in `url`."""
+    name = pair.partition("=")[0]
+    paths = {path_of(link) for link in links if f"?{name}=" in link or f"&{name}=" in link}
+    is_fresh = not any(pair in link for link in links if link != url)
+    return is_fresh and len(paths) > 1 and name in _session_parameters(url, links)
+
+
+def _without_page_number(anchor: re.Match[str]) -> str:
+    tag, _, text = anchor[0].partition(">")
+    return PAGE_IN_PATH.sub(r"\1", tag) + f">{text}"
+
+
+def _content(html: str, page: Page, url: str, links: list[str]) -> str:
     html = _INERT.sub("", _UNSEEN.sub("", html))
     html = _EMPTY_TAG.sub(lambda tag: "" if _OF_THE_RESPONSE.search(tag[0]) else tag[0], html)
     query = without_inert(url).partition("?")[2].split("&")
@@ -50,6 +91,10 @@ def fingerprint(page: Page, url: str, links: list[str], *, ignore_path: bool = F
     query = [pair for pair in query if pair.partition("=")[0] not in sessions]
     if any(query) and _is_filled_by_scripts(page):
         html += "&".join(query)
+    return html
+
+
+def _digest(html: str) -> str:
     return blake2b(html.encode(errors="replace"), digest_size=12).hexdigest()
 
 

@@ -21,7 +21,7 @@ from ripper.store.effects import REDIRECTS_TO, EarlierLinks, SeenLink
 
 REPEATS_PAGED_PAST = 5  # a list may have this many equal pages, such as empty ones, and then go on
 
-RepeatReason = Literal["tracking", "session-id", "canonical", "query", "www", "trap", "alias"]
+RepeatReason = Literal["tracking", "session-id", "canonical", "query", "page-number", "www", "trap", "alias"]
 
 
 class Link(NamedTuple):
@@ -262,8 +262,10 @@ class Frontier:
         if self.is_replay:
             return [url for url in result.links or () if url in self._earlier]  # no others are stored
         self._repeats_of[repeat.original] += 1
-        if repeat.reason != "query" or self._repeats_of[repeat.original] > REPEATS_PAGED_PAST:
+        if self._repeats_of[repeat.original] > REPEATS_PAGED_PAST:
             return []
+        if repeat.reason != "query":
+            return (result.links or []) if repeat.reason == "page-number" else []
         same_path = result.url.partition("?")[0] + "?"
         return [url for url in result.links or () if url.startswith(same_path)]
 

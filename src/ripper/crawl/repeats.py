@@ -5,6 +5,7 @@ be related in one of these ways:
 
 - They share an *anchor*. A page's anchors are the stems of its own URL and of its canonical link, where a
   stem is a URL without its query, on the host's usual spelling.
+- They differ in a page number in their path, and each links to a later page.
 - One is the other with repeated path segments cut out.
 - Each is one step deeper than the last by the same relative link, twice in a row.
 
@@ -17,11 +18,11 @@ from __future__ import annotations
 
 from hashlib import blake2b
 
-from ripper.crawl.fingerprint import fingerprint
+from ripper.crawl.fingerprint import fingerprint, fingerprint_in_list, fingerprint_of_visit
 from ripper.crawl.frontier import Frontier, LinkResult, Repeat, RepeatReason
 from ripper.crawl.link_loader import LinkLoader
 from ripper.crawl.scope import Scope
-from ripper.crawl.spellings import leads_deeper, stem, without_loops
+from ripper.crawl.spellings import leads_deeper, open_list, stem, without_loops
 from ripper.http.urls import host_of, identity
 
 
@@ -47,6 +48,8 @@ class RepeatFinder:
         marked, known = self._frontier.marked, self._frontier.anchors
         if len(anchors) > 1 or own != identity(url) or (known and _digest(own) in known):
             await self._judge_by_anchors(result, anchors)
+        if result.repeat is None and result.waits_for is None:
+            await self._judge_in_series(result, own)
         if (
             referrer
             and result.waits_for is None
@@ -68,6 +71,21 @@ class RepeatFinder:
             original = await self._first_equal(result, [result.canonical or url, *anchors])
         if original and original != url and self._scope.treatment(original) == treatment:
             result.repeat = Repeat(_relation(url, original, self._scope), original)
+
+    async def _judge_in_series(self, result: LinkResult, own: str) -> None:
+        """Find the repeats that a site makes without end: by a page number in the path, or a session id."""
+        url, links = result.url, result.links or []
+        series = open_list(url, links)
+        if series is None and "?" not in url:
+            return
+        page = result.page or (await self._loader.load_again(result.link._replace(url=url))).page
+        content = page and (fingerprint_in_list if series else fingerprint_of_visit)(page, url, links)
+        if not content:
+            return
+        mark = f"{_digest(series or own)}:{_digest(f'series{content}{self._scope.treatment(url)}')}"
+        result.marks = [*result.marks, mark]
+        if (original := self._frontier.marked.get(mark, url)) != url:
+            result.repeat = Repeat("page-number" if series else "query", original)
 
     async def _judge_by_path(self, result: LinkResult, referrer: str) -> None:
         url = result.url

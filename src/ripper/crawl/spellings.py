@@ -23,6 +23,8 @@ TRACKING = (
 SESSION_IDS = r"jsessionid|phpsessid|aspsessionid\w*|asp\.net_sessionid|cfid|cftoken|oscsid|zenid|cgisessid"
 # Java's ";jsessionid=…", and the folder "/(S(…))" that ASP.NET uses without cookies.
 SESSION_IN_PATH = r";jsessionid=[\w.:!+~%-]*|/\(S\(\w{24}\)\)(?=/)"
+# A list's page number in a path, as in /page/7/ or /news/page-7.html.
+PAGE_IN_PATH = re.compile(r"((?<![a-z0-9])(?:page|pagina|seite|pg)[/_-]?)(\d{1,9})(?![\w-])", re.IGNORECASE)
 
 _TRACKING = re.compile(rf"(?:{TRACKING})(?:=|$)", re.IGNORECASE)
 _INERT = re.compile(rf"(?:{TRACKING}|{SESSION_IDS})(?:=|$)", re.IGNORECASE)
@@ -56,6 +58,17 @@ def stem(url: str, usual_host: Callable[[str], str]) -> str:
     host, address = host_of(url), identity(without_inert(url.partition("?")[0]))
     usual = usual_host(host)
     return address if usual == host else address.replace(host, usual, 1)
+
+
+def open_list(url: str, links: list[str]) -> str | None:
+    """Return `url` without the page number in its path, if the page links to a later page of that list."""
+    found = PAGE_IN_PATH.search(url.partition("?")[0])
+    if found is None:
+        return None
+    before, after = url[: found.start(2)], url[found.end(2) :]
+    others = (link[len(before) :].removesuffix(after) for link in links if link.startswith(before))
+    goes_on = any(each.isdecimal() and len(each) < 10 and int(each) > int(found[2]) for each in others)
+    return before + after if goes_on else None
 
 
 def without_loops(url: str) -> str:

@@ -2,7 +2,8 @@
 
 Some lists answer every number past their end with their last page, or their first, and still offer a next
 one. By the time `html:follow` runs, the page's records are staged but not committed. Those of a repeated page
-are held back. They are written after all if a new page follows, since a real list may have equal pages.
+are held back. They are written after all if a new page follows or the list ends by itself, since a real
+list may have equal pages.
 """
 
 from __future__ import annotations
@@ -37,7 +38,7 @@ class RepeatedPages:
         # Items that a page led to cannot be held back, so the first repeat ends such a loop.
         has_items = any(isinstance(each, ScatterNode | EmbeddedDAGNode) for each in context.dag.nodes)
         digest = _digest(state, staged, next_value, has_items=has_items)
-        if digest not in self._seen:
+        if digest not in self._seen or next_value is None:
             self._seen.add(digest)
             staged[:0] = self._held
             self.repeats, self._held = 0, []

@@ -30,6 +30,7 @@ _SKIPS = {
     "session-id": "only a session id sets it apart",
     "canonical": "it has the content of another page, and a canonical link joins them",
     "query": "it has the content of a URL that differs only in its query",
+    "page-number": "it has the content of a URL that differs only in its page number",
     "www": "it has the content of a URL that differs by www.",
     "trap": "its path repeats itself, as it does when a relative link leads ever deeper",
     "alias": "it redirects to a page that another link leads to",

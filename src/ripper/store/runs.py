@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from json import JSONDecodeError
 from typing import Any, Self
 
@@ -148,6 +149,25 @@ class Runs:
         )
         return next((run for run in others if run.healthy), None)
 
+    def last_before_drift(self) -> Run | None:
+        """The last healthy run or, if the same documents have since reported drift, the last one before that.
+
+        Drift that rests on a single record holds no run back, so a healthy run may be a broken one. Accepting
+        a run makes it the only healthy one.
+        """
+        return next(iter(self._around_drift()), None)
+
+    def _around_drift(self) -> list[Run]:
+        """That run, and then the one whose summary reports the drift, if there is one."""
+        healthy = [run for run in self.all() if run.healthy]
+        chosen = healthy[-1:]
+        for earlier, run in reversed(list(pairwise(healthy))):
+            if run.fingerprint != healthy[-1].fingerprint:
+                break
+            if (self.summary(run.id) or {}).get("drift"):
+                chosen = [earlier, run]
+        return chosen
+
     def published(self) -> Run | None:
         """The run that was published last, whose output is in `<out>`."""
         row = self._db.execute(f"{_SELECT} WHERE id = (SELECT published FROM folder)").fetchone()
@@ -248,12 +268,14 @@ class Runs:
     def prune(self, keep: int) -> None:
         """Delete all runs but the `keep` newest, the last healthy and published ones, and the last live one.
 
+        The runs on both sides of drift that was published are kept too, since a repair starts from them.
         A page store is deleted once no kept run reads it.
         """
         runs = self.all()
         healthy = [run for run in runs if run.healthy]
         live = [run for run in runs if not run.is_replay]
         kept = {*runs[-max(keep, 1) :], *healthy[-1:], *live[-1:], *filter(None, [self.published()])}
+        kept.update(self._around_drift())
         needed = {run.pages for run in kept}
         for run in runs:
             if run in kept:

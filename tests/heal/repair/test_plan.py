@@ -153,7 +153,7 @@ def test_a_single_record_is_repaired_although_its_drift_held_no_run_back(tmp_pat
         )
         ripper.run(state)
         site.routes = {"/": '<h1>Shelf</h1><i class="byline">Ann Lee</i>'}
-        assert [ripper.run(state).published for _ in range(2)] == [True, True]
+        assert [ripper.run(state).published for _ in range(5)] == [True] * 5  # more than keepRuns
         assert invoke(["repair", str(state)]) == 0
         assert '+ ".byline"' in capsys.readouterr().out
         assert invoke(["runs", str(state), "--accept"]) == 0

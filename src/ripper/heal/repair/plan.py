@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 from ripper.drift.detection import placements_in
@@ -65,7 +65,7 @@ def plan_repair(project: Project) -> RepairPlan:
     with ExitStack() as stack:
         runs = stack.enter_context(Runs(out, read_only=True)) if out.journal.exists() else None
         known = runs.all() if runs else []
-        healthy = _baseline(runs, known) if runs else None
+        healthy = runs.last_before_drift() if runs else None
         if runs is None or healthy is None:
             cure = "Repair starts from a run that went well. To write new selectors, use `ripper learn`."
             raise InputError(Fault("there is no healthy run to compare with.", cure, file=str(project.out)))
@@ -80,22 +80,6 @@ def plan_repair(project: Project) -> RepairPlan:
         run_blocking(lambda: execute(trial, Options(limit=TRIAL_ITEMS)))
         tried = stack.enter_context(closing(Runs(OutFolder(folder), read_only=True)))
         return replace(_compare(project, (runs, healthy), (tried, tried.all()[-1])), latest=None)
-
-
-def _baseline(runs: Runs, known: Sequence[Run]) -> Run | None:
-    """The last healthy run or, if the same documents have since reported drift, the last one before that.
-
-    Drift that rests on a single record holds no run back, so a healthy run may be a broken one. Accepting a
-    run makes it the only healthy one.
-    """
-    healthy = [run for run in known if run.healthy]
-    chosen = healthy[-1] if healthy else None
-    for earlier, run in reversed(list(pairwise(healthy))):
-        if run.fingerprint != healthy[-1].fingerprint:
-            break
-        if (runs.summary(run.id) or {}).get("drift"):
-            chosen = earlier
-    return chosen
 
 
 def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) -> RepairPlan:
