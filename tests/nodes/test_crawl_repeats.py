@@ -80,6 +80,25 @@ def test_pages_are_not_merged_on_one_sign_alone(crawl):  # noqa: F811
     assert (len(ran.titles), ran.summary.skipped) == (10, {})
 
 
+@pytest.mark.parametrize(
+    ("name", "body", "kept"),
+    [
+        ("id", "<form action='/get/file{}.zip'></form>", 2),
+        ("id", "<form action='/cart?add={}'></form>", 2),
+        ("id", "<input name=token_address value={}>", 2),
+        ("cfid", "<h1>Form {}</h1>", 2),
+        ("ref", "<form action='/item?ref={}'></form>", 1),
+        ("ref", "<form action='/login?back=%2Fitem%3Fref%3D{}'></form>", 1),
+        ("ref", "<form action='/login?csrf_token={}'></form>", 1),
+        ("ref", "<input name=authenticity_token value={}>", 1),
+    ],
+)
+def test_what_only_looks_like_part_of_a_visit_tells_pages_apart(discover, name, body, kept):
+    routes = {f"/item?{name}={number}": body.format(number) for number in (1, 2)}
+    with Site({"/": page("", *routes), "*": lambda hit: routes[hit.path]}) as site:
+        assert len(discover(site).records) == 1 + kept
+
+
 def test_a_repeat_does_not_hide_a_target_or_the_pages_beside_it(discover):
     index = page("index", "news", head="<link rel=canonical href=/v2/>")
     routes = {"/": page("", "/v2/", "/v1/", "/v2/?id=1"), "/v1/": index, "/v2/": index, "*": named}

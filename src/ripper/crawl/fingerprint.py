@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from hashlib import blake2b
+from urllib.parse import unquote
 
 from ripper.crawl.spellings import PAGE_IN_PATH, SESSION_IDS, SESSION_IN_PATH, TRACKING, without_inert
 from ripper.http.urls import host_of, path_of
@@ -18,11 +19,12 @@ SHELL_TEXT = 200  # a page with scripts and fewer characters of text than this g
 _INERT = re.compile(
     rf"""{SESSION_IN_PATH}|[?&](?:amp;)?(?:{TRACKING}|{SESSION_IDS})=[^&#"'\s<>]*""", re.IGNORECASE
 )
-_UNSEEN = re.compile(r"""<!--[^<>]{0,200}-->| (?:nonce|action)=(?:"[^"<>]*"|'[^'<>]*')""")
+_UNSEEN = re.compile(r"""<!--[^<>]{0,200}-->| nonce=(?:"[^"<>]*"|'[^'<>]*')""")
+_ACTION = re.compile(r""" action=("[^"<>]*"|'[^'<>]*')""")
 _EMPTY_TAG = re.compile(r"<(?:input|meta|link)\s[^<>]*>")
 _OF_THE_RESPONSE = re.compile(
-    r"""\b(?:name|property|rel)=["']?(?:[\w.$-]{0,40}(?:csrf|xsrf|token|nonce|sessid|viewstate|eventvalidation)"""
-    r"|form_key|sid\b|og:url|canonical)",
+    r"""\b(?:name|property|rel)=["']?(?:[\w.$-]{0,40}(?:csrf|xsrf|token(?![_-]?[a-z])|nonce|sessid"""
+    r"|viewstate|eventvalidation)|form_key|sid\b|og:url|canonical)",
     re.IGNORECASE,
 )
 _ANCHOR = re.compile(r"<a\s[^<>]*>[^<]*", re.IGNORECASE)
@@ -71,8 +73,21 @@ def _is_renewed(pair: str, url: str, links: list[str]) -> bool:
     """Whether most links, to several paths, carry a parameter, and none has its value in `url`."""
     name = pair.partition("=")[0]
     paths = {path_of(link) for link in links if f"?{name}=" in link or f"&{name}=" in link}
-    is_fresh = not any(pair in link for link in links if link != url)
+    is_fresh = not any(pair in link for link in links)
     return is_fresh and len(paths) > 1 and name in _session_parameters(url, links)
+
+
+def _telling_part(action: str, url: str, sessions: set[str]) -> str:
+    """Return a form's address without its tokens, or nothing if it only leads back to the page at `url`."""
+    address, _, query = action.partition("?")
+    own = without_inert(url.partition("?")[0])
+    if own.endswith(address.lstrip(".")) or unquote(path_of(own)) in unquote(query):
+        return ""
+    pairs = (pair.partition("=") for pair in re.split("&(?:amp;)?", query))
+    kept = (
+        f"{name}={value}" for name, _, value in pairs if not (name in sessions or _SESSION_NAME.search(name))
+    )
+    return f"{address}?{'&'.join(kept)}"
 
 
 def _without_page_number(anchor: re.Match[str]) -> str:
@@ -85,6 +100,7 @@ def _content(html: str, page: Page, url: str, links: list[str]) -> str:
     html = _EMPTY_TAG.sub(lambda tag: "" if _OF_THE_RESPONSE.search(tag[0]) else tag[0], html)
     query = without_inert(url).partition("?")[2].split("&")
     sessions = _session_parameters(url, links)
+    html = _ACTION.sub(lambda action: _telling_part(action[1][1:-1], url, sessions), html)
     if names := sessions | _page_numbers(url, links):
         values = re.compile(rf"""(?<=[?&;])(?:{"|".join(map(re.escape, names))})=[^&#"'\s<>]*""")
         html = _ANCHOR.sub(lambda tag: values.sub("", tag[0]), html)

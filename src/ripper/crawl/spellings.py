@@ -28,6 +28,8 @@ PAGE_IN_PATH = re.compile(r"((?<![a-z0-9])(?:page|pagina|seite|pg)[/_-]?)(\d{1,9
 
 _TRACKING = re.compile(rf"(?:{TRACKING})(?:=|$)", re.IGNORECASE)
 _INERT = re.compile(rf"(?:{TRACKING}|{SESSION_IDS})(?:=|$)", re.IGNORECASE)
+# ColdFusion's CFID always comes with a CFTOKEN. Alone, it is some other id.
+_INERT_BUT_CFID = re.compile(rf"(?!cfid\b){_INERT.pattern}", re.IGNORECASE)
 _SESSION_IN_PATH = re.compile(SESSION_IN_PATH, re.IGNORECASE)
 
 
@@ -40,7 +42,9 @@ def without_inert(url: str) -> str:
     """Return `url` without tracking parameters and session ids, neither of which chooses a page."""
     if ";" in url or "(" in url:
         url = _SESSION_IN_PATH.sub("", url)
-    return _without(_INERT, url) if "?" in url else url
+    if "?" not in url:
+        return url
+    return _without(_INERT if "cftoken=" in url.lower() else _INERT_BUT_CFID, url)
 
 
 def _without(names: re.Pattern[str], url: str) -> str:
