@@ -58,13 +58,15 @@ _WRITTEN_CROWDED_TAG = re.compile(rf'<[^\s<>]++(?: [^\s=>]++="[^"]*+"){{{MAX_ATT
 
 def parse_html(html: str | bytes) -> LexborHTMLParser:
     """Return the tree of a page or a fragment. Bytes must be UTF-8. Raises LimitError, a NodeError."""
-    from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+    from selectolax.lexbor import LexborDocumentOptions
+
+    from ripper.tree import Tree
 
     source = html.encode(errors="ignore") if isinstance(html, str) else html
     if not is_ordinary(source):
         source = _vetted(source)
     # With events, each <option> makes lexbor look through all the others.
-    return LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
+    return Tree(source, options=LexborDocumentOptions.WO_EVENTS)
 
 
 def parse_json(text: str) -> Any:

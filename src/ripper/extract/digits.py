@@ -45,9 +45,12 @@ def joined(before: str, after: str, gap: int, *, for_number: bool) -> tuple[bool
         return False, after
     if for_number:
         return False, f" | {right}"
-    # One edge of plain emphasis, as in a search result's <b>20</b>26, is inside a word.
-    is_apart = gap & APART or (gap & OPENED and gap & CLOSED)
-    return False, f" {after}" if is_apart else after
+    return False, f" {after}" if are_apart(gap) else after
+
+
+def are_apart(gap: int) -> bool:
+    """One edge of plain emphasis, as in a search result's <b>20</b>26, is inside a word. Others part two."""
+    return bool(gap & APART or (gap & OPENED and gap & CLOSED))
 
 
 def _are_cents(text: str, gap: int) -> bool:

@@ -223,7 +223,9 @@ class Document:
             root = self.root
             with self._parsing():
                 self._mirror = mirror_html(root, self.page.html or "")
-        results = xpath.search(self._mirror.element_of(node), self._mirror.namespaces)
+        results = xpath.search(
+            self._mirror.element_of(node), self._mirror.namespaces, self._mirror.nested_steps
+        )
         limits.count(sum(len(each) for each in results if isinstance(each, str)), 0)
         return [value for each in results if (value := self._from_xpath(each, self._mirror)) is not None]
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 MAX_ELEMENTS = 700_000  # each is held twice, with Python's objects for both
 MAX_XML_DEPTH = 2048  # libxml2's own limit
 
+_USUAL_DEPTH = 100
 _XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_IN_NAME = re.compile(r"""[\s&<>/"'{}\x00-\x1f\ufffe\uffff]""")
@@ -37,8 +38,14 @@ class LxmlMirror:
 
     def __init__(self) -> None:
         self.namespaces: dict[str, str] = {}
+        self._levels = 0  # past the usual depth, summed over the elements
         self._elements: dict[int, etree._Element] = {}
         self._nodes: dict[etree._Element, LexborNode] = {}
+
+    @property
+    def nested_steps(self) -> int:
+        """What deep nesting can cost `//a//b`: libxml2 compares each find under each `a` with the rest."""
+        return self._levels * len(self._nodes)
 
     def element_of(self, node: LexborNode) -> etree._Element:
         return self._elements[node.mem_id]
@@ -46,7 +53,9 @@ class LxmlMirror:
     def node_of(self, element: etree._Element) -> LexborNode | None:
         return self._nodes.get(element)
 
-    def pair(self, node: LexborNode, element: etree._Element) -> None:
+    def pair(self, node: LexborNode, element: etree._Element, depth: int) -> None:
+        if depth > _USUAL_DEPTH:
+            self._levels += depth - _USUAL_DEPTH
         self._elements[node.mem_id] = element
         self._nodes[element] = node
 
@@ -56,10 +65,10 @@ def mirror_html(root: LexborNode, source: str) -> LxmlMirror:
     _check_size(source, "for XPath; CSS can read more")
     mirror = LxmlMirror()
     top = etree.HTMLParser().makeelement("html", _attributes(root))
-    pending = [(root, top)]
+    pending = [(root, top, 1)]
     while pending:
-        node, element = pending.pop()
-        mirror.pair(node, element)
+        node, element, depth = pending.pop()
+        mirror.pair(node, element, depth)
         last: etree._Element | None = None
         for child in node.iter(include_text=True):
             if (text := child.text_content) is not None:
@@ -70,7 +79,7 @@ def mirror_html(root: LexborNode, source: str) -> LxmlMirror:
                     last.tail = (last.tail or "") + text
             elif child.is_element_node:
                 last = etree.SubElement(element, _NOT_IN_NAME.sub("_", child.tag or "_"), _attributes(child))
-                pending.append((child, last))
+                pending.append((child, last, depth + 1))
             elif child.is_comment_node:
                 text = re.sub("-(?=-|$)", "- ", _NOT_IN_XML.sub(" ", child.comment_content or ""))
                 element.append(last := etree.Comment(text))
@@ -95,18 +104,19 @@ def mirror_xml(text: str) -> tuple[LexborNode, LxmlMirror]:
 
     The default namespace is dropped, so that `//entry/title` finds an Atom feed's titles.
     """
-    from selectolax.lexbor import LexborHTMLParser
+    from ripper.tree import Tree
 
     _check_size(text, "for XML")
-    mirror, tree = LxmlMirror(), LexborHTMLParser("")
+    mirror, tree = LxmlMirror(), Tree("")
+    tree.tag_count = text.count("<")
     top = _parse_xml(text)
     _check_names(top)
     mirror.namespaces, prefixes = _declarations(top)
     root = tree.create_node(_written_name(top))
-    pending = [(root, top)]
+    pending = [(root, top, 1)]
     while pending:
-        node, element = pending.pop()
-        mirror.pair(node, element)
+        node, element, depth = pending.pop()
+        mirror.pair(node, element, depth)
         for name, value in element.items():
             uri, _, local = name.lstrip("{").rpartition("}")
             node.attrs[f"{prefixes[uri]}:{local}" if uri in prefixes else local] = value
@@ -118,7 +128,7 @@ def mirror_xml(text: str) -> tuple[LexborNode, LxmlMirror]:
             if isinstance(child.tag, str):
                 node.insert_child(tree.create_node(_written_name(child)))
                 assert node.last_child is not None
-                pending.append((node.last_child, child))
+                pending.append((node.last_child, child, depth + 1))
             if child.tail:
                 node.insert_child(child.tail)
     return root, mirror

@@ -105,6 +105,26 @@ def text_of_figures(node: LexborNode) -> str:
     return text
 
 
+def parts_digits(node: LexborNode) -> bool:
+    """Whether the markup before a text node, which starts with a digit, keeps it from the digit before."""
+    gap = 0
+    while True:
+        if (before := node.prev) is None:
+            if (parent := node.parent) is None:
+                return False
+            node = parent
+            gap |= _edges(node, node.tag or "")[2]
+        else:
+            node = before
+            while node.is_element_node and node.tag not in _LEFT_OUT:
+                gap |= digits.APART if is_hidden(node) else _edges(node, node.tag or "")[3]
+                if (last := node.last_child) is None:
+                    break
+                node = last
+        if node.text_content or gap & digits.APART:
+            return digits.are_apart(gap)
+
+
 def _collect_text(first: LexborNode | None, *, for_number: bool) -> str:
     """Join the visible text of `first` and its later siblings.
 

@@ -15,6 +15,7 @@ from lxml import etree
 
 from ripper.errors import Fault, InputError, NodeError, did_you_mean
 from ripper.extract.text import names
+from ripper.limits import LimitError
 from ripper.patterns import Pattern, compile_pattern
 
 _FUNCTIONS = names(
@@ -23,6 +24,8 @@ _FUNCTIONS = names(
     "substring-after substring-before sum translate true comment node processing-instruction text "
     "and or div mod re:test re:match re:replace"
 )
+MAX_NESTED_STEPS = 3_000_000_000  # a few seconds
+_DESCENT = re.compile(r"//|\b(?:descendant|ancestor)(?:-or-self)? |\b(?:following|preceding) ")
 _EXSLT = {"re": "http://exslt.org/regular-expressions"}
 
 
@@ -30,6 +33,7 @@ _EXSLT = {"re": "http://exslt.org/regular-expressions"}
 class XPath:
     source: str
     _prefixes: tuple[str, ...]
+    _descends_twice: bool
 
     @classmethod
     def compile(cls, source: str) -> XPath:
@@ -43,18 +47,24 @@ class XPath:
                 )
         if "$" in bare:
             raise InputError(Fault(f'"{source}" uses a variable, and none is defined.'))
-        xpath = cls(source, tuple(sorted(set(re.findall(r"([^\W\d][\w.-]*):", bare)) - {"xml"})))
+        prefixes = tuple(sorted(set(re.findall(r"([^\W\d][\w.-]*):", bare)) - {"xml"}))
+        xpath = cls(source, prefixes, any(len(_DESCENT.findall(path)) > 1 for path in bare.split("|")))
         try:
             xpath._bound({})(etree.Element("html"))
         except (etree.XPathError, ValueError, TypeError) as error:
             raise InputError(Fault(f'"{source}" is not valid XPath: {error}.')) from None
         return xpath
 
-    def search(self, element: etree._Element, namespaces: Mapping[str, str]) -> list[Any]:
-        """Return the results as a list.
+    def search(self, element: etree._Element, namespaces: Mapping[str, str], nested_steps: int) -> list[Any]:
+        """Return the results as a list. `nested_steps` is the page's, from `LxmlMirror`.
 
         A prefix means what the page declares, and an undeclared one matches nothing.
         """
+        if self._descends_twice and nested_steps > MAX_NESTED_STEPS:
+            raise LimitError(
+                f'"{self.source}" could take more than {MAX_NESTED_STEPS:,} steps on this page, which is '
+                'very deeply nested. Use "//" only once, or CSS.'
+            )
         try:
             result = self._bound(namespaces)(element)
         except (etree.XPathError, TypeError, ValueError) as error:

@@ -419,3 +419,29 @@ def test_a_page_too_large_for_markdownify_names_the_engine_that_takes_it(monkeyp
     with pytest.raises(NodeError, match='"engine": "fast"'):
         page_markdown(page, compile_options({}))
     assert page_markdown(page, compile_options({"engine": "fast"})) == "a\n\nb\n\nc\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ("<span>19</span><span>99</span>", "19 99"),
+        ("19<small><!-- -->99</small>", "19 99"),
+        ("<b>19</b><b>99</b>", "19 99"),
+        ("19<span hidden>.</span>99", "19 99"),
+        ("<table><tr><th>a<th><i class=a>19</i>99</table>", "a 19 99"),
+        ("<mark>20</mark>26 and 1<wbr>000 and 4<!-- -->2", "2026 and 1000 and 42"),
+        ("<span>19</span><span>.99</span>", "19.99"),
+    ],
+)
+def test_digits_are_parted_as_in_a_field(convert, source, text):
+    assert visible_text(parsed(convert(source))) == visible_text(LexborHTMLParser(source).body) == text
+
+
+def test_digits_stay_together_in_code_and_across_one_edge_of_emphasis(convert):
+    assert convert("<b>20</b>26 <code><span>1</span><span>0</span></code>") == "**20**26 `10`\n"
+
+
+def test_main_drops_a_link_that_is_only_a_button(convert):
+    source = '<main><p>Text</p><a role=button>Click to expand</a><a role=button href="/a">Guide</a>'
+    source += '<a class="btn" href="/cart?add=1">Add to Cart</a></main>'
+    assert visible_text(parsed(convert(source, main=True))) == "Text Guide"

@@ -20,6 +20,8 @@ _ROLES = names("navigation banner contentinfo search complementary dialog alertd
 _CONTROLS = (
     "select, textarea, button:not([aria-controls], [aria-expanded], :is(h1, h2, h3, h4, h5, dt) *, :has(img))"
 )
+_STYLED_AS_BUTTON = 'a[class*="button" i], a[class*="btn" i]'
+_SHOP_ACTION = re.compile(r"add to (?:cart|bag|basket|wish ?list)|quick ?(?:view|add|shop)", re.IGNORECASE)
 _NAMED = names("div section details ul ol dl table td p form")  # the tags whose class or id is believed
 _LABELLED = ":not(code, em, pre):is([class], [id], [role])"
 _FIELDS = "textarea, [type=email], [type=password], [type=search]"  # of a form to reply, sign up or search
@@ -45,13 +47,19 @@ _NAME = re.compile(
 # A word in a class, such as `CommentBox` or `product__reviews`. Each group is one kind of thing.
 _WORD = re.compile(
     r"\b(?:(?P<comments>comments|comment ?(?:box|list|form|section|area|thread|respond)|disqus)"
-    r"|(?P<remark>comment|review)|(?P<reviews>reviews|testimonials)|(?P<signature>signature)"
+    r"|(?P<remark>comment|review)|(?P<reviews>reviews|testimonials|review widget|yotpo|jdgm"
+    r"|okendo|stamped container)"
+    r"|(?P<signature>signature)"
     r"|(?P<teasers>related|recommended|recommendations?|upsells?|recently viewed|outbrain|taboola"
+    r"|cross ?sells?|bought together|also (?:like|bought|viewed)"
     r"|(?:latest|recent|popular|similar) (?:posts|threads|topics))"
     r"|(?P<appeals>newsletter|subscribe|signup|feedback|advert|advertisement|promotions|modal|popup|consent)"
     r"|(?P<tools>share|sharing|social|breadcrumbs?|pagination|toolbar|facets?|filters|tag ?list|sort by"
     r"|filter (?:section|group|options|panel)|jumpbox|post (?:actions|menu|buttons)|action bar"
-    r"|swatch(?:es)?|add to (?:cart|bag|basket)|wishlist)"
+    r"|swatch(?:es)?|add to (?:cart|bag|basket)|wishlist"
+    r"|sort (?:options|menu|dropdown|drawer)|(?:filter|cart|menu) drawer|slideout|mini ?cart"
+    r"|announcement bar|back to top|edit (?:this )?page"
+    r"|quick ?(?:view|add|shop)|quantity (?:selector|input|picker)|off ?canvas menu)"
     r"|(?P<profiles>author (?:bio|box)|about ?(?:the )?author|user (?:info|details|extras|profile)"
     r"|postprofile))\b"
 )
@@ -89,6 +97,7 @@ def boilerplate_in(root: LexborNode, measure: Measure, *, of_article: bool = Fal
     marked += [node for node in root.css("form") if node.css_first(_FIELDS)]
     marked += [node for node in root.css(_FRAME) if _is_furniture(node, root, measure)]
     unread = root.css(_CONTROLS) + [label for label in root.css("label") if _labels_a_field(label)]
+    unread += [link for link in root.css(_STYLED_AS_BUTTON) if _SHOP_ACTION.fullmatch(link.text().strip())]
     kinds: dict[str, dict[int, LexborNode]] = defaultdict(dict)
     for node in root.css(_LABELLED):
         attributes = node.attributes
@@ -96,6 +105,8 @@ def boilerplate_in(root: LexborNode, measure: Measure, *, of_article: bool = Fal
         signs = _signs(classes, of_article)
         if "role" in attributes and attributes["role"] in _ROLES:
             marked.append(node)
+        elif attributes.get("role") == "button" and _is_script_button(node):
+            unread.append(node)
         if signs is _NO_SIGNS and not (name and (name in _COMMENT_IDS or _NAME.fullmatch(name))):
             continue
         if _is_unread(node, signs):
@@ -131,6 +142,17 @@ def _signs(classes: str, of_article: bool) -> _Signs:
         is_spoken=any(map(_SPOKEN.fullmatch, each)),
     )
     return signs if any(signs) else _NO_SIGNS
+
+
+def _is_script_button(node: LexborNode) -> bool:
+    """Whether an element with the role "button" is a link that leads nowhere, and opens no panel."""
+    attributes = node.attributes
+    if node.tag != "a" or "aria-controls" in attributes or "aria-expanded" in attributes:
+        return False
+    is_content = node.css_first("img, h2, h3, h4, h5") or closest_ancestor(
+        node, "h1", "h2", "h3", "h4", "h5", "dt"
+    )
+    return attributes.get("href") in (None, "", "#") and not is_content
 
 
 def _labels_a_field(label: LexborNode) -> bool:

@@ -6,17 +6,29 @@ It relies on the form of `simplify`'s HTML: white space is folded, and no mark i
 from __future__ import annotations
 
 import re
+from typing import Any
 
+from bs4 import BeautifulSoup
 from bs4.element import NavigableString, PageElement, Tag
 from markdownify import MarkdownConverter
 
 from ripper.extract.markdown.code import fenced
 from ripper.extract.markdown.emphasis import emphasised, neighbour
 
+_SAFE_FOR_LXML = 1_000_000  # characters; it is the quicker parser, but has limits on the length of a text
 _MARKUP = re.compile(r"[\\`*\[\]<~]|&(?=#?\w*(?:;|$))|_(?:(?<![^\W_]_)|(?![^\W_]))")
 _BLOCK_START = re.compile(r"(?:\d{1,9}(?=[.)](?: |$))|(?=[#>|+=-]|:[-|]))")
 _IN_DESTINATION = re.compile(r"[()]|&(?=#?\w+;)")
 _CLOSING_HASHES = re.compile(r"(?<= )(?=#+$)")
+
+
+class _Tag(Tag):
+    def find_parent(self, name: Any = None, *_: Any, **__: Any) -> Tag | None:
+        """markdownify asks this of every element, by name alone, and Beautiful Soup's own search is slow."""
+        parent = self.parent
+        while parent is not None and parent.name != name:
+            parent = parent.parent
+        return parent
 
 
 class Converter(MarkdownConverter):
@@ -24,6 +36,10 @@ class Converter(MarkdownConverter):
 
     def __init__(self) -> None:
         super().__init__(heading_style="atx", bullets="-", sub_symbol="<sub>", sup_symbol="<sup>")
+
+    def convert(self, html: str) -> str:
+        parser = "lxml" if len(html) < _SAFE_FOR_LXML else "html.parser"
+        return self.convert_soup(BeautifulSoup(html, parser, element_classes={Tag: _Tag}))
 
     def process_text(self, el: NavigableString, parent_tags: set[str]) -> str:
         if "_noformat" in parent_tags:

@@ -28,6 +28,7 @@ _MANUAL_OR_THREAD_URL = re.compile(
     r"/(?:docs?|documentation|manual|reference|api|wiki|developers?|help|support|forums?|threads?)[./]"
 )
 _DATED_URL = re.compile(r"/(?:19|20)\d\d/\d\d?/(?:\d\d?/)?\w+-\w")  # such as /2024/05/a-new-kettle
+_CLUES = ("rticle", "ARTICLE", "BlogPosting", "single-post")  # one is in each type and mark of an article
 _MAX_MENUS = 20
 _ARTICLE_MARKS = (
     'meta[property="og:type" i][content="article" i], meta[property="article:published_time"], '
@@ -35,8 +36,10 @@ _ARTICLE_MARKS = (
 )
 
 
-def is_article(root: LexborNode, url: str | None) -> bool:
-    """Whether the page is one news story or blog post."""
+def is_article(root: LexborNode, url: str | None, source: str) -> bool:
+    """Whether the page, whose markup is `source`, is one news story or blog post."""
+    if not any(word in source for word in _CLUES) and not _DATED_URL.search(url or ""):
+        return False
     types = _schema_types(root)
     is_story = any(map(_STORY_TYPE.fullmatch, types))
     if not (is_story or "Article" in types or root.css_first(_ARTICLE_MARKS) or _DATED_URL.search(url or "")):

@@ -93,9 +93,9 @@ def element_markdown(node: LexborNode, base: str | None) -> str:
 
 
 def _content(document: Document, options: MarkdownOptions) -> Content:
-    root, url = document.root, document.page.url
-    is_streamed = may_be_streamed(root)
-    is_story = options.main and options.select is None and is_article(root, url)
+    root, url, source = document.root, document.page.url, document.page.html or ""
+    is_streamed = may_be_streamed(root, source)
+    is_story = options.main and options.select is None and is_article(root, url, source)
     if is_streamed or is_story:  # these are edited, and later nodes must see the page as it was
         root = document.page.tree.clone().root or root
     if is_streamed:

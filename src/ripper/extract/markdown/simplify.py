@@ -37,6 +37,7 @@ _MAYBE_UNSEEN = (
 _PERMALINKS = names("¶ # § 🔗 \u200b")
 # Control characters, and the noncharacters that `engines` takes for its own use.
 _UNPRINTED = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff\ufdd0-\ufdd3]")
+_PRINTED_ASCII = bytes(range(0x20, 0x7F)) + b"\n"
 
 # What to do when an element's children have been read. None means that they are not to be read.
 _Exit = Callable[[], None] | None
@@ -51,7 +52,13 @@ def simple_html(nodes: Iterable[LexborNode], base: str | None, skipped: Iterable
         writer.end_paragraph()
     html = writer.finish()
     check_size(len(html), MAX_CHARACTERS, "characters")
-    return _UNPRINTED.sub("", html)
+    return _UNPRINTED.sub("", html) if _has_unprinted(html) else html
+
+
+def _has_unprinted(html: str) -> bool:
+    """A test that is several times quicker than the regex."""
+    rest = html.encode(errors="surrogatepass").translate(None, _PRINTED_ASCII)
+    return _UNPRINTED.search(rest.decode(errors="surrogatepass")) is not None
 
 
 def unseen_in(root: LexborNode) -> list[LexborNode]:
@@ -88,22 +95,27 @@ class _Simplifier:
             leave()
         self._writer.marks = marks
 
-    def _read_children(self, parent: LexborNode) -> None:
+    def _read_children(self, parent: LexborNode) -> None:  # noqa: C901
         """This visits every node of a page, so it handles text and the commonest elements itself."""
         writer, unseen = self._writer, self._unseen
-        write = writer.text
+        write, end_paragraph = writer.text, writer.end_paragraph
         entered: list[tuple[Iterator[LexborNode], Marks, Callable[[], None]]] = []
         nodes = parent.iter(include_text=True)
         while True:
             for node in nodes:
                 if text := node.text_content:
-                    write(text)
+                    if writer.paragraph_end is not None or not text.isspace():
+                        write(text, node)
                     continue
                 if unseen and node.mem_id in unseen:
                     continue
                 tag, marks = node.tag, writer.marks
                 leave: _Exit = _nothing
-                if mark := _MARKS.get(tag):
+                if tag in _PLAIN_BLOCKS:
+                    if writer.paragraph_end is not None:
+                        end_paragraph()
+                    leave = end_paragraph
+                elif mark := _MARKS.get(tag):
                     if CODE in marks and (raised := raised_digits(node)):
                         write(raised)
                         continue
@@ -113,7 +125,7 @@ class _Simplifier:
                 assert leave is not None
                 child = node.first_child
                 if child is not None and (text := child.text_content) and child.next is None:
-                    write(text)
+                    write(text, child)
                     writer.marks = marks
                     if leave is not _nothing:
                         leave()
@@ -125,11 +137,14 @@ class _Simplifier:
                 if not entered:
                     return
                 nodes, writer.marks, done = entered.pop()
-                done()
+                if done is not _nothing:
+                    done()
 
     def _line_of(self, node: LexborNode, line_break: str = "<br>") -> str:
         """Return the content of a heading or a cell, where Markdown allows no blocks."""
-        outer = self._writer
+        outer, child = self._writer, node.first_child
+        if child is not None and not outer.marks and child.next is None and (text := child.text_content):
+            return escaped(fold(text))
         self._writer = Writer(outer.marks, line_break)
         self._read_children(node)
         line, self._writer = self._writer.finish(), outer
@@ -289,6 +304,7 @@ _HANDLERS: dict[str | None, Callable[[_Simplifier, LexborNode], _Exit]] = {
     "summary": _Simplifier.term,
     "table": _Simplifier.table,
 }
+_PLAIN_BLOCKS = {tag for tag, handler in _HANDLERS.items() if handler is _Simplifier.block}
 
 
 def _nothing() -> None:

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 _CALL = re.compile(r"""\$R([CRS])\(\s*["']([^"']+)["']\s*,\s*["']([^"']+)["']""")
 
 
-def may_be_streamed(root: LexborNode) -> bool:
-    return root.css_first("template[id]") is not None
+def may_be_streamed(root: LexborNode, source: str) -> bool:
+    return "$R" in source and root.css_first("template[id]") is not None
 
 
 def place_streamed(root: LexborNode) -> None:

@@ -7,14 +7,20 @@ closed at the end of each block and reopened in the next, and white space stays 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ripper.extract.markdown.limits import MAX_CHARACTERS, check_size
+from ripper.extract.text import parts_digits
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
 
 Marks = tuple[str, ...]  # the start tags of the inline elements in force, outermost first
 
 CODE = "<code>"
 LINK = "<a "
 RULE = "<hr>"
+_SHIFTED = {"<sup>", "<sub>"}
 _SHORT, _LONG = 100, 100_000  # characters
 _END_TAGS = {f"<{tag}>": f"</{tag}>" for tag in ("code", "strong", "em", "del", "sup", "sub")}
 
@@ -64,7 +70,7 @@ class Writer:
         self._size = 0
         self._open_marks: Marks = ()
         self._containers: list[_Container] = []
-        self._paragraph_end: str | None = None  # None between paragraphs
+        self.paragraph_end: str | None = None  # None between paragraphs
         self._gap = ""  # the space or line break that is due before more content
 
     @property
@@ -77,24 +83,25 @@ class Writer:
     def is_in_list(self) -> bool:
         return bool(self._containers) and self._containers[-1].tag == "li"
 
-    def text(self, text: str) -> None:
-        """Add text. This runs for most nodes of a page, so the usual cases make no further call."""
+    def text(self, text: str, node: LexborNode | None = None) -> None:  # noqa: C901
+        """Add the text of `node`. This runs for most of a page, so the usual cases make no further call."""
         if len(text) > _LONG:  # a list of all its words would take many times the text's memory
             for at in range(0, len(text), _LONG):
-                self.text(text[at : at + _LONG])
+                self.text(text[at : at + _LONG], None if at else node)
             return
-        words = text.split()
-        if self._paragraph_end is None:
-            if not words:
+        html = text if text.isalnum() else " ".join(text.split())
+        if self.paragraph_end is None:
+            if not html:
                 return
             self._start_paragraph()
         elif text[0].isspace():
             self._gap = self._gap or " "
             if self._open_marks:
                 self._close_marks(self.marks)
-            if not words:
+            if not html:
                 return
-        html = " ".join(words)
+        elif not self._gap and text[0].isdecimal() and node is not None and self._is_new_number(node):
+            self._gap = " "
         if "&" in html or "<" in html:
             html = escaped(html)
         if self.marks == self._open_marks:
@@ -102,12 +109,22 @@ class Writer:
         elif not self._open_marks and len(self.marks) == 1 and len(self.marks[0]) <= _SHORT:
             self._parts.append(f"{self._gap}{self.marks[0]}{html}")
             self._open_marks = self.marks
+        elif not self.marks:
+            self._close_marks(())
+            self._parts.append(self._gap + html)
         else:
             self.inline(html)
         self._gap = " " if text[-1].isspace() else ""
 
+    def _is_new_number(self, node: LexborNode) -> bool:
+        """Whether `node` would run into the digits before it. Code is exact, and raised digits show apart."""
+        marks = {*self.marks, *self._open_marks}
+        if (CODE in self.marks and CODE in self._open_marks) or marks & _SHIFTED:
+            return False
+        return self._parts[-1][-1:].isdecimal() and parts_digits(node)
+
     def inline(self, html: str) -> None:
-        if self._paragraph_end is None:
+        if self.paragraph_end is None:
             self._start_paragraph()
         marks = self.marks
         if self._open_marks != marks:
@@ -129,20 +146,20 @@ class Writer:
             self.end_paragraph()
         elif any(mark.startswith(LINK) for mark in self._open_marks if mark in self.marks):
             self._gap = " "
-        elif self._paragraph_end is not None:
+        elif self.paragraph_end is not None:
             self._close_marks(())
             self._gap = "<br>"
 
     def end_paragraph(self) -> None:
-        if self._paragraph_end is None:
+        if self.paragraph_end is None:
             return
         if self._open_marks:
             self._close_marks(())
         if self.line_break is not None:
             self._gap = self.line_break
         else:
-            self._parts.append(self._paragraph_end)
-            self._paragraph_end, self._gap = None, ""
+            self._parts.append(self.paragraph_end)
+            self.paragraph_end, self._gap = None, ""
 
     def block(self, html: str) -> None:
         """Add a finished heading, table, rule or code block."""
@@ -195,6 +212,9 @@ class Writer:
 
     def _close_marks(self, wanted: Marks) -> None:
         marks = self._open_marks
+        if not wanted and len(marks) == 1:  # the usual case
+            self._parts.append(_END_TAGS.get(marks[0], "</a>"))
+            marks = ()
         while marks and marks != wanted[: len(marks)]:
             self._parts.append(_END_TAGS.get(marks[-1], "</a>"))
             marks = marks[:-1]
@@ -203,13 +223,13 @@ class Writer:
     def _start_paragraph(self) -> None:
         # A <p> at the start of one item would put blank lines through the whole list.
         if self.line_break is not None:
-            self._paragraph_end = ""
+            self.paragraph_end = ""
         elif self._containers and self._write_containers():
             self._parts.append(self._containers[-1].checkbox)
-            self._paragraph_end = ""
+            self.paragraph_end = ""
         else:
             self._parts.append("<p>")
-            self._paragraph_end = "</p>"
+            self.paragraph_end = "</p>"
 
     def _write_containers(self) -> bool:
         """Write the start tags that are due, and return whether the last of them began an item."""
