@@ -2,9 +2,9 @@ import threading
 
 import anyio
 import pytest
-import selectolax.lexbor
 
 from ripper import DAGBuilder, node
+from ripper.parsing import parse_html
 from tests.support.running import ANY_END, chain, ended, over, run_graph
 from tests.support.site import Reply, Site, page, redirect, text
 
@@ -188,10 +188,8 @@ def test_discovered_urls_are_in_natural_order(tmp_path):
 
 
 def test_a_stream_gives_records_while_it_crawls_and_parses_each_page_once(tmp_path, monkeypatch):
-    parses, parser, scraped = [], selectolax.lexbor.LexborHTMLParser, threading.Event()
-    monkeypatch.setattr(
-        selectolax.lexbor, "LexborHTMLParser", lambda html, **how: parses.append(1) or parser(html, **how)
-    )
+    parses, scraped = [], threading.Event()
+    monkeypatch.setattr("ripper.page.parse_html", lambda html: parses.append(1) or parse_html(html))
 
     @node("t:describe", ports=("success",))
     def describe(state, context):
@@ -226,10 +224,8 @@ def test_a_stream_waits_for_a_slow_scatter_and_is_never_cut_short(tmp_path):
 
 
 def test_slow_items_pause_only_their_hosts_crawl_and_no_page_is_parsed_again(tmp_path, monkeypatch):
-    parses, parser = [], selectolax.lexbor.LexborHTMLParser
-    monkeypatch.setattr(
-        selectolax.lexbor, "LexborHTMLParser", lambda html, **how: parses.append(1) or parser(html, **how)
-    )
+    parses = []
+    monkeypatch.setattr("ripper.page.parse_html", lambda html: parses.append(1) or parse_html(html))
     held, ahead, others = [], [], []
 
     @node("t:hold", ports=("success",))
