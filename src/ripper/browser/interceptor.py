@@ -39,7 +39,7 @@ from ripper.fetch.refusals import judged
 from ripper.fetch.reservation import Reservation
 from ripper.fetch.retries import may_repeat, retry_delay
 from ripper.fetch.scheduler import Scheduler, Slot
-from ripper.fetch.transport import TransportError
+from ripper.fetch.transport_errors import TransportError
 from ripper.http.mediatypes import declared_type, may_be_text, not_text
 from ripper.http.request import Request
 from ripper.http.response import HeaderPairs, Response

@@ -10,7 +10,8 @@ A request passes through four parts:
    or for a new `session` (with `login_pages`). Callers reach it through a `reservation`.
 3. `downloader` makes one attempt within the limits of time and size, and undoes the content `codings`.
    Plugins' `middleware` is around it, and `rewriting` says how their changes are sent.
-4. `transport` holds the connections, with `certificates`, `proxies` and, for a list of them, a `proxy_pool`.
+4. `transport` holds the connections, with `certificates`, `proxies` and its `transport_errors`. A list of
+   proxies has a `proxy_pool`, and is tried in turn by `proxy_failover`.
 
 The scheduler keeps each request as `in_flight`, requests a shared URL once by `page_locks`, and names the
 requests that always go to the server by `live`. `cookies_file` fills its jar, and `wikimedia` adds the limits

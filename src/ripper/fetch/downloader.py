@@ -10,7 +10,8 @@ from typing import Protocol
 from ripper.fetch import block_pages
 from ripper.fetch.codings import CodingError, Decoder
 from ripper.fetch.scheduler import Slot
-from ripper.fetch.transport import OnDeparture, TransportError
+from ripper.fetch.transport import OnDeparture
+from ripper.fetch.transport_errors import TransportError
 from ripper.http.mediatypes import SNIFFED_BYTES, declared_type, is_pdf, is_text, may_be_text, media_type_of
 from ripper.http.request import Request
 from ripper.http.response import Response

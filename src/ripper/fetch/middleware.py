@@ -25,7 +25,8 @@ from ripper.fetch.httpx_client import decoded_headers, header_pairs
 from ripper.fetch.redirects import leaves_origin
 from ripper.fetch.reservation import Reservation
 from ripper.fetch.scheduler import Slot
-from ripper.fetch.transport import OnDeparture, Transport, TransportError
+from ripper.fetch.transport import OnDeparture, Transport
+from ripper.fetch.transport_errors import TransportError
 from ripper.http.request import Request
 from ripper.http.response import HeaderPairs, MiddlewareError, Response
 from ripper.http.urls import absolute, host_of, origin_of

@@ -12,7 +12,7 @@ from ripper.http.response import FetchError, Response
 from ripper.settings.model import Settings
 
 if TYPE_CHECKING:
-    from ripper.fetch.transport import TransportError
+    from ripper.fetch.transport_errors import TransportError
 
 _SECONDS = re.compile(r"\+?([0-9]+(?:\.[0-9]*)?)\s*(?:,.*)?")
 _NOT_ACTED_ON = (408, 429, 503)  # with these statuses the server says that it did nothing

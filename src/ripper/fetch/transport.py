@@ -2,7 +2,7 @@
 
 It sends one request and returns the response's head and a stream of its raw body. Redirects, cookies, content
 codings, retries and deadlines belong to the layers above, so wreq's own are turned off. This is the only
-module that imports wreq, whose API is young and whose errors are Rust debug text.
+module that imports wreq, whose API is young. `transport_errors` reads its errors.
 """
 
 from __future__ import annotations
@@ -14,20 +14,26 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cached_property, lru_cache
-from http import HTTPStatus
+from functools import cached_property, lru_cache, partial
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import quote
 
 import wreq
 
-from ripper.errors import FailureKind
 from ripper.fetch.addresses import REFUSAL, Resolve, evident_addresses, is_private
 from ripper.fetch.certificates import UNTRUSTED, Authorities
 from ripper.fetch.proxies import INVALID_PROXY, Proxies, proxy_endpoint
-from ripper.fetch.proxy_connections import WRONG_LOGIN
+from ripper.fetch.proxy_failover import send_with_failover
 from ripper.fetch.proxy_pool import ProxyPool
+from ripper.fetch.transport_errors import (
+    CUT_SHORT,
+    TransportError,
+    body_error,
+    debug_text,
+    head_error,
+    lookup_error,
+)
 from ripper.http.request import IDEMPOTENT_METHODS, Request
 from ripper.http.response import HeaderPairs, Response
 from ripper.http.urls import hostname_of, origin_of, port_of, target_of, without_empty_query
@@ -48,27 +54,7 @@ _METHODS = {
     for name in ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE")
 }
 _WREQ_ERRORS = tuple(getattr(wreq.exceptions, name) for name in wreq.exceptions.__all__)
-_CUT_SHORT = "the connection broke before the end of the body"
 _PRINTABLE_ASCII = bytes(range(0x20, 0x7F))
-
-
-class TransportError(Exception):
-    """An attempt broke off.
-
-    `sent` says that the server may have seen the request, and `permanent` that a retry would end the same.
-    """
-
-    def __init__(
-        self, message: str, *, kind: FailureKind = "network", sent: bool = True, permanent: bool = False
-    ) -> None:
-        super().__init__(message)
-        self.kind = kind
-        self.sent = sent
-        self.permanent = permanent
-
-
-class _ProxyLoginRefused(TransportError):
-    """A proxy answered a request for a tunnel with 407."""
 
 
 class BodyStream:
@@ -88,10 +74,9 @@ class BodyStream:
                     self._bytes_left -= len(chunk)
                     return bytes(chunk)
         except _WREQ_ERRORS as error:
-            cause = "the body is not valid HTTP" if "kind: Invalid" in _debug_text(error) else _CUT_SHORT
-            raise TransportError(cause + _detail_of(error)) from None
+            raise body_error(error) from None
         if self._bytes_left > 0:  # wreq takes an HTTP/2 reset with no error code for the end
-            raise TransportError(_CUT_SHORT)
+            raise TransportError(CUT_SHORT)
         return b""
 
     def close(self) -> None:
@@ -148,56 +133,10 @@ class Transport:
         wreq does not say when a request leaves, so `on_departure` is called whenever it may just have.
         """
         if self._pool:
-            return await self._send_by_pool(self._pool, request, headers, on_departure)
+            send_by = partial(self._send, request, headers, on_departure=on_departure, public_only=False)
+            return await send_with_failover(self._pool, request.url, send_by)
         proxy = self._proxies.for_url(request.url)
         return await self._send(request, headers, proxy, on_departure, public_only=public_only)
-
-    async def _send_by_pool(
-        self, pool: ProxyPool, request: Request, headers: dict[str, str], on_departure: OnDeparture
-    ) -> tuple[Response, BodyStream]:
-        """Send by the host's proxy, or by the next while one is down and cannot have passed it on."""
-        for proxy in pool.candidates(hostname_of(request.url)):
-            if answer := await self._send_unless_down(pool, proxy, request, headers, on_departure):
-                return answer
-        cause = pool.all_down() or "no proxy could be reached"  # if one has come back meanwhile
-        raise TransportError(cause, sent=False, permanent=pool.refuses_every_login)
-
-    async def _send_unless_down(
-        self,
-        pool: ProxyPool,
-        proxy: str,
-        request: Request,
-        headers: dict[str, str],
-        on_departure: OnDeparture,
-    ) -> tuple[Response, BodyStream] | None:
-        """None if the proxy is down, and the request may go by another at once."""
-        sending = asyncio.create_task(self._send(request, headers, proxy, on_departure, public_only=False))
-        try:
-            await asyncio.wait([sending], timeout=pool.patience)
-            if not sending.done() and await pool.is_down(proxy) and not sending.done():
-                raise TransportError(pool.all_down() or f"the proxy {proxy_endpoint(proxy)} does not answer")
-            await asyncio.wait([sending])
-        finally:
-            if not sending.cancel():
-                _has_failed(sending)  # or asyncio would log its error as never retrieved
-        try:
-            response, body = sending.result()
-        except _ProxyLoginRefused:
-            pool.mark_down(proxy, WRONG_LOGIN)
-            return None
-        except TransportError as error:
-            if error.kind == "invalid" or not await pool.is_down(proxy):
-                raise
-            if error.sent:  # whether it may be sent again, and when, is for the layers above
-                cause = pool.all_down() or f"the proxy {proxy_endpoint(proxy)} is down: {error}"
-                raise TransportError(cause) from None
-            return None
-        if response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED and request.url.startswith("http:"):
-            body.close()
-            pool.mark_down(proxy, WRONG_LOGIN)
-            return None
-        pool.mark_up(proxy)
-        return response, body
 
     async def _send(
         self,
@@ -220,9 +159,9 @@ class Transport:
                     raise
                 raw = await _request(route, request, headers, on_departure)
         except _WREQ_ERRORS as error:
-            if "CERTIFICATE_VERIFY_FAILED" in _debug_text(error):
+            if "CERTIFICATE_VERIFY_FAILED" in debug_text(error):
                 raise await self._untrusted(request.url, route) from None
-            raise _head_error(error, request.url, proxy) from None
+            raise head_error(error, request.url, proxy) from None
         route.has_answered = True
         if local := raw.local_addr:
             if on_departure and route.had_to_connect(local.port()):
@@ -266,8 +205,7 @@ class Transport:
         try:
             addresses = evident or list(dict.fromkeys(await self._resolve(hostname)))
         except (OSError, ValueError) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise TransportError(f"cannot connect to {_endpoint(url)}: {reason}", sent=False) from error
+            raise lookup_error(error, url) from error
         dns = wreq.DnsOptions(system_dns=True)
         dns.add_resolve(hostname, [ip_address(each) for each in addresses])
         client = self._client(uses_tls=url.startswith("https"), no_proxy=True, dns_options=dns)
@@ -382,52 +320,11 @@ def _leaving(route: _Route, on_departure: Callable[[], None]) -> Iterator[None]:
             on_departure()
 
 
-def _debug_text(error: Exception) -> str:
-    """wreq's account of an error, without the URL, whose words must not be taken for wreq's."""
-    return re.sub(r"uri: \S*", "", str(error))
-
-
 def _was_stale(route: _Route, error: Exception) -> bool:
     """Whether a connection that had answered before was closed instead of answering again."""
-    text = _debug_text(error)
+    text = debug_text(error)
     local = re.search(r"local_addr: \S+:(\d+)", text)
     return local is not None and int(local[1]) in route.used_ports and "Parse(" not in text
-
-
-def _head_error(error: Exception, url: str, proxy: str | None) -> TransportError:
-    """A failure before the response's head, in words."""
-    text, target = _debug_text(error), _endpoint(url)
-    if proxy:
-        target += f" through the proxy {proxy_endpoint(proxy)}"
-    if "ProxyAuthRequired" in text:
-        cause = f"cannot connect to {target}: the proxy answered HTTP 407, so check its user and password"
-        return _ProxyLoginRefused(cause, sent=False, permanent=True)
-    if "kind: Connect," in text or "kind: ProxyConnect," in text:
-        return TransportError(f"cannot connect to {target}{_detail_of(error) or ': it hung up'}", sent=False)
-    if "Parse(" in text:
-        return TransportError(f"the response is not valid HTTP{_detail_of(error)}")
-    return TransportError(f"the connection broke before the response{_detail_of(error)}")
-
-
-_DETAILS = (
-    (r'reason: "([A-Z0-9_]+)"', "TLS failed ({})"),
-    (r'(?:message|error): "([^"]+)"', "{}"),
-    (r"Parse\((TooLarge)", "its headers are too large"),
-    (r"Parse\(Header\((ContentLength)", "its Content-Length is not one number"),
-    (r"Parse\((Header)", "one of its headers is malformed"),
-    (r"Parse\((Version|Status)", "it does not begin with a status line"),
-    # wreq does not give the status, and some proxies answer a wrong password with 401 or 403.
-    (r"(TunnelUnsuccessful)", "the proxy refused to open a tunnel, so check its user, password and rules"),
-    (r"Socks\((\w+)", "the SOCKS handshake failed ({})"),
-)
-
-
-def _detail_of(error: Exception) -> str:
-    """What wreq's debug text says of the cause, to append to a message. It is empty if that says nothing."""
-    for pattern, words in _DETAILS:
-        if found := re.search(pattern, _debug_text(error)):
-            return ": " + words.format(found[1].lower().replace("_", " ") if found[1].isupper() else found[1])
-    return ""
 
 
 def _header_pairs(raw: Iterable[tuple[memoryview, memoryview]]) -> HeaderPairs:
@@ -442,10 +339,6 @@ def _header_pair(name: bytes, value: bytes) -> tuple[str, str]:
         return name.decode(), value.decode()
     except UnicodeDecodeError:
         return name.decode(), value.decode("latin-1")
-
-
-def _endpoint(url: str) -> str:
-    return f"{hostname_of(url)}:{port_of(url)}"
 
 
 def _has_failed(task: asyncio.Task[Any]) -> bool:
