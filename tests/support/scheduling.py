@@ -7,10 +7,12 @@ from xdist.scheduler import LoadFileScheduling
 
 ROOT = Path(__file__).parents[2]
 WIKI = "wiki"
+PAGE = "tests/server/page/"
 
 # The longest first, as `pytest --durations=0` shows them. Any other file takes a few seconds.
 SLOWEST = [
     WIKI,
+    PAGE,
     "tests/llm/test_steps.py",
     "tests/browser/test_rendering.py",
     "tests/runner/test_crashes.py",
@@ -19,7 +21,6 @@ SLOWEST = [
     "tests/workers/test_links.py",
     "tests/workers/test_processes.py",
     "tests/test_guides.py",
-    "tests/server/test_page.py",
     "tests/stepgraph/test_graphs.py",
     "tests/stepgraph/test_scripts.py",
     "tests/llm/test_projects.py",
@@ -41,7 +42,9 @@ def file_of(nodeid):
 
 @functools.cache
 def group_of(file):
-    """What runs on one process: a file, or all the files that use MediaWiki, which is slow to install."""
+    """What runs on one process: a file, or all the files that share MediaWiki or the web page's server."""
+    if file.startswith(PAGE):
+        return PAGE
     return WIKI if b"tests.support.mediawiki" in (ROOT / file).read_bytes() else file
 
 

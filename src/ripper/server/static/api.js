@@ -1,5 +1,13 @@
 // Calls to the server. The key stays in this tab's session storage, and travels only in a header.
 
+import { reach } from "./contact.js";
+import { InexactError, parse, stringify } from "./json.js";
+
+export { inContact } from "./contact.js";
+export { clone, isNumber, isRecord, parse, stringify } from "./json.js";
+
+const RETRY_WINDOW_MS = 10 * 60 * 1000;
+
 export const key = {
   get: () => sessionStorage.getItem("ripper-key"),
   set: (value) => sessionStorage.setItem("ripper-key", value),
@@ -9,25 +17,49 @@ export const key = {
 export const path = (...parts) => parts.map(encodeURIComponent).join("/");
 export const isOver = (job) => job.status !== "queued" && job.status !== "running";
 
-/** The response, or an Error with the server's `status` and `faults`. */
-export async function request(method, route, body) {
-  let response;
-  try {
-    response = await fetch(`api/v1/${route}`, {
-      method,
-      headers: { "X-API-Key": key.get() ?? "", ...(body && { "Content-Type": "application/json" }) },
-      body: body && JSON.stringify(body),
-    });
-  } catch {
-    throw new Error("The server cannot be reached.");
+/** The Idempotency-Key of each POST that has had no reply yet, by its route and body. */
+const unanswered = new Map();
+
+function idempotencyKey(identity) {
+  if (!unanswered.has(identity)) {
+    unanswered.set(identity, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+    setTimeout(() => unanswered.delete(identity), RETRY_WINDOW_MS);
   }
-  if (response.ok) return response;
-  if (response.status === 401) dispatchEvent(new Event("ripper-locked"));
-  const reply = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
-  throw Object.assign(new Error(reply.error), { status: response.status, faults: reply.faults ?? [] });
+  return unanswered.get(identity);
 }
 
-export const call = async (method, route, body) => (await request(method, route, body)).json();
+/**
+ * The response, or an Error with the server's `status`, `faults` and `headers`.
+ * A POST that is repeated because its reply was lost has the same Idempotency-Key, so it makes no second job.
+ */
+export async function request(method, route, body, headers = {}) {
+  const text = body === undefined || body === null ? undefined : stringify(body);
+  const identity = `${route} ${text}`;
+  const sentKey = key.get();
+  const response = await reach(`api/v1/${route}`, {
+    method,
+    body: text,
+    headers: {
+      "X-API-Key": sentKey ?? "",
+      ...(text && { "Content-Type": "application/json" }),
+      ...(method === "POST" && { "Idempotency-Key": idempotencyKey(identity) }),
+      ...headers,
+    },
+  });
+  if (method === "POST" && response.ok) {
+    await response.clone().arrayBuffer(); // a reply that breaks off is lost too
+    unanswered.delete(identity);
+  }
+  if (response.ok) return response;
+  const { status } = response;
+  if (status === 401 && sentKey === key.get()) dispatchEvent(new Event("ripper-locked"));
+  const reply = await response.json().catch(() => ({ error: `The server answered ${status}.` }));
+  throw Object.assign(new Error(reply.error), { status, faults: reply.faults ?? [], headers: response.headers });
+}
+
+/** The JSON of a response, with its numbers exact. */
+export const read = async (response) => parse(await response.text());
+export const call = async (method, route, body, headers) => read(await request(method, route, body, headers));
 export const get = (route) => call("GET", route);
 
 /** Repeat `step` until it returns true or `signal` aborts. It outlasts a restart of the server. */
@@ -36,7 +68,7 @@ export async function poll(signal, ms, step) {
     try {
       if (await step()) return;
     } catch (error) {
-      if (error.status < 500) throw error;
+      if (error.status < 500 || error instanceof InexactError) throw error;
       await new Promise((resolve) => setTimeout(resolve, 1000));
     }
     await new Promise((resolve) => setTimeout(resolve, ms));

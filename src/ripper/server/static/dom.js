@@ -1,5 +1,8 @@
 // Elements are built node by node, so scraped text is only ever text.
 
+import { inContact } from "./contact.js";
+import { stringify } from "./json.js";
+
 /** `h("a.button", {href}, "text")`. Attributes named `on…` are listeners. Null and false are left out. */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
@@ -22,7 +25,7 @@ export function fill(element, ...children) {
 export function watching(element, render) {
   let last;
   return (...values) => {
-    const now = JSON.stringify(values);
+    const now = stringify(values);
     if (now !== last) fill(element, render(...values));
     last = now;
   };
@@ -30,12 +33,39 @@ export function watching(element, render) {
 
 export const link = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`;
 export const nonce = document.querySelector("script[nonce]").nonce;
-export const badge = (status) => h("span.badge", { "data-status": status }, status);
 export const card = (title, ...body) => h("section.card", title && h("header", heading(title)), body);
 export const empty = (text) => h("p.empty", text);
 export const counted = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
-export const pretty = (value) => JSON.stringify(value, null, 2);
+export const pretty = (value) => stringify(value, 2);
 const heading = (title) => (Array.isArray(title) ? [h("h2", title[0]), title.slice(1)] : h("h2", title));
+
+const UNFINISHED = ["queued", "running"];
+const HEALTH_LABELS = { partial: "partly failed", empty: "no records", bad: "bad run" };
+
+/** A status. One that only the server can confirm reads "unknown" while there is no contact with it. */
+export function badge(status) {
+  const element = h("span.badge", { "data-status": status }, status);
+  if (UNFINISHED.includes(status)) showContact(Object.assign(element, { lastKnown: status }));
+  return element;
+}
+
+function showContact(element) {
+  element.textContent = element.dataset.status = inContact() ? element.lastKnown : "unknown";
+}
+
+addEventListener("ripper-contact", () => {
+  for (const each of document.querySelectorAll(".badge")) if (each.lastKnown) showContact(each);
+});
+
+/** A job's status and health in a word or two. Only a completed job in good health is "completed". */
+export const jobLabel = ({ status, health }) =>
+  (status === "completed" && HEALTH_LABELS[health?.state]) || status;
+
+export function jobBadge(job) {
+  const label = jobLabel(job);
+  if (label === job.status) return badge(label);
+  return h("span.badge", { "data-status": job.status, "data-health": job.health.state }, label);
+}
 
 export function problem(text) {
   return h("p.problem", { role: "alert" }, text);
@@ -48,20 +78,27 @@ export function action(selector, label, work) {
   return button;
 }
 
+/** Do `work` unless `button` is at work already. It is not `disabled` meanwhile, which would drop the focus. */
 export async function busy(button, work) {
-  button.disabled = true;
+  if (button.ariaDisabled) return;
+  button.ariaDisabled = "true";
   try {
     await work();
   } catch (error) {
     toast(error.message);
   } finally {
-    button.disabled = false;
+    button.ariaDisabled = null;
   }
 }
 
+/** Have a screen reader say `text`. */
+export function announce(text) {
+  fill(document.getElementById("announcer"), h("p", text));
+}
+
 export function toast(text) {
-  document.querySelector(".toast")?.remove();
-  const element = document.body.appendChild(h("div.toast", { role: "status" }, text));
+  const element = h("div.toast", text);
+  fill(document.getElementById("toasts"), element);
   setTimeout(() => element.remove(), 4000);
 }
 

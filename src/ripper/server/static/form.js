@@ -1,5 +1,6 @@
 // Forms whose faults are shown beside the field at fault, and the one made from an input schema.
 
+import { parse } from "./api.js";
 import { busy, h, problem } from "./dom.js";
 
 let fields = 0;
@@ -53,7 +54,7 @@ export function faultIn(place, cause) {
 
 export function parseIn(place, text) {
   try {
-    return JSON.parse(text);
+    return parse(text);
   } catch (error) {
     throw faultIn(place, `this is not JSON: ${error.message}`);
   }

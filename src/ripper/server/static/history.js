@@ -1,7 +1,7 @@
 // Tables of jobs, which keep themselves up to date.
 
 import { get, poll } from "./api.js";
-import { action, badge, card, empty, fill, h, link, problem, took, watching, when } from "./dom.js";
+import { action, card, empty, fill, h, jobBadge, link, problem, took, watching, when } from "./dom.js";
 
 const STATUSES = ["queued", "running", "completed", "failed", "cancelled"];
 
@@ -56,7 +56,7 @@ function table(jobs, withService) {
         h(
           "a",
           { href: link("jobs", job.id), "aria-label": `Job ${job.id}, ${job.status}` },
-          badge(job.status),
+          jobBadge(job),
         ),
       ),
       withService && h("td.name", job.service),

@@ -1,15 +1,17 @@
 // The frame of the page: signing in, the list of services, and which view an address shows.
 
-import { get, key } from "./api.js";
+import { get, inContact, key } from "./api.js";
 import { action, busy, card, fill, h, link, problem } from "./dom.js";
 import { hasChanges, mayLeave } from "./editor.js";
 import { historyView } from "./history.js";
 import { homeView } from "./home.js";
 import { jobView } from "./job.js";
+import { ignoreRepeats } from "./repeats.js";
 import { serviceView } from "./service.js";
 import { wizardView } from "./wizard.js";
 
 const brand = () => h("a.brand", { href: "#/" }, h("img", { src: "static/icon.svg", alt: "" }), "Ripper");
+const page = document.getElementById("page");
 let leaving = new AbortController();
 
 function viewOf([section, name, tab, step], catalog, signal) {
@@ -64,7 +66,7 @@ async function show() {
     view = card("", problem(error.message), action("", "Try again", show));
   }
   if (signal.aborted) return;
-  fill(document.body, navigation(catalog, parts), h("main", view), document.querySelector(".toast"));
+  fill(page, navigation(catalog, parts), h("main", view));
   document.title = [document.querySelector("h1")?.textContent, "Ripper"].filter(Boolean).join(" · ");
 }
 
@@ -84,7 +86,7 @@ function signIn(message) {
   };
   const hint = "ripper serve printed it at start, unless RIPPER_API_KEY is set.";
   const field = h("label.field", h("span", "API key"), input, h("small", hint));
-  fill(document.body, h("form.card.gate", { onsubmit }, brand(), field, message && problem(message), button));
+  fill(page, h("form.card.gate", { onsubmit }, brand(), field, message && problem(message), button));
   input.focus();
 }
 
@@ -99,4 +101,9 @@ addEventListener("ripper-locked", () => {
   key.forget();
   signIn("That key is wrong.");
 });
+addEventListener("ripper-contact", () => {
+  const lost = "Contact with the server is lost, so this page may be out of date. Trying again…";
+  fill(document.getElementById("contact"), !inContact() && h("p", lost));
+});
+ignoreRepeats();
 show();

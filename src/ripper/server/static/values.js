@@ -1,12 +1,12 @@
 // Results: a table where they are a list of records, and JSON otherwise.
 
+import { isRecord } from "./api.js";
 import { counted, fill, h, pretty } from "./dom.js";
 
 const MAX_ROWS = 100;
 const MAX_COLUMNS = 12;
 const MAX_CHARACTERS = 20000;
 
-const isRecord = (value) => value !== null && typeof value === "object" && !Array.isArray(value);
 const isRows = (value) => Array.isArray(value) && value.length > 0 && value.every(isRecord);
 const clipped = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
 

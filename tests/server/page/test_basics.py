@@ -1,89 +1,12 @@
-"""The web page, in real Chromium."""
+"""The everyday paths through the web page."""
 
 import json
 
-import pytest
-
-from ripper.settings.statefile import load_settings
-from tests.support.chromium import chromium  # noqa: F401
 from tests.support.model import ScriptedModel
-from tests.support.served import KEY, put, put_list, served, step, step_graph
-from tests.support.site import QUICK, Site, page
-
-sync_api = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
-expect = sync_api.expect
+from tests.support.page import expect, fits_a_phone, press
+from tests.support.served import KEY, step
 
 MARKUP = "<img src=x onerror=alert(1)>"
-SHOP = """<link rel=stylesheet href=/a.css><h1 style="font-size: 40px">Tea</h1>
-<style>@import '/b.css'; h1 {color: rgb(0, 128, 0); background: url(/c)}</style>
-<img src=/d.png><iframe src=/e></iframe><a href=/f>more</a>"""
-
-
-@pytest.fixture(scope="module")
-def site():
-    with Site({"*": page("x"), "/shop": page("Shop", body=SHOP)}) as site:
-        yield site
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory, site):
-    folder = tmp_path_factory.mktemp("page")
-    properties = {"q": {"type": "string"}, "n": {"type": "integer", "minimum": 1}, "by": {"enum": ["a", "b"]}}
-    steps = (
-        step("read", "return $extract('h1')", "give"),
-        step("give", "return [{tea: __lastResult__, ...__input__}]"),
-    )
-    schema = {"properties": properties, "required": ["q"]}
-    put(folder, "shop.steps.json", step_graph("shop", site.url("/shop"), *steps, inputSchema=schema))
-    put(folder, "edit.steps.json", step_graph("edit", site.url("/"), step("a", to="b"), step("b")))
-    put_list(folder, "slow", urls=[site.url("/a"), site.url("/hang")])
-    site.routes["/hang"] = lambda _: site.stopping.wait(170) and page("late")
-    return folder
-
-
-@pytest.fixture(scope="module")
-def api(folder, chromium):  # noqa: F811
-    with served(folder, settings=load_settings({**QUICK, **chromium.launching})) as api:
-        yield api
-
-
-@pytest.fixture(scope="module")
-def browser_tab(chromium):  # noqa: F811
-    with sync_api.sync_playwright() as playwright:
-        context = playwright.chromium.connect_over_cdp(chromium.cdp_url).new_context()
-        context.set_default_timeout(90_000)
-        expect.set_options(timeout=90_000)
-        yield context.new_page()
-        context.close()
-
-
-@pytest.fixture
-def tab(browser_tab, api):
-    """Signed in. Any error in a script, and anything that the policy had to refuse, fails the test."""
-    faults = []
-    listeners = {
-        "pageerror": lambda error: faults.append(error),
-        "console": lambda said: "Content Security Policy" in said.text and faults.append(said.text),
-        "dialog": lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog),
-    }
-    for event, listener in listeners.items():
-        browser_tab.on(event, listener)
-    browser_tab.set_viewport_size({"width": 1280, "height": 800})
-    browser_tab.goto(f"{api.url}/#key={KEY}")
-    expect(browser_tab.get_by_role("heading", name="Services")).to_be_visible()
-    yield browser_tab
-    for event, listener in listeners.items():
-        browser_tab.remove_listener(event, listener)
-    assert faults == []
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
-
-
-def fits_a_phone(tab):
-    tab.set_viewport_size({"width": 360, "height": 700})
-    return tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_signing_in(tab):
@@ -99,7 +22,7 @@ def test_signing_in(tab):
 
 
 def test_running_from_the_form_shows_results_as_text_and_a_snapshot_that_loads_nothing(tab, site):
-    tab.locator(".tile", has_text="shop").first.click()
+    tab.locator(".tile[href='#/services/shop']").click()
     expect(tab.locator("svg [data-placement=give]")).to_be_visible()
     tab.locator("[name=n]").fill("0")
     press(tab, "Run")
@@ -124,7 +47,7 @@ def test_running_from_the_form_shows_results_as_text_and_a_snapshot_that_loads_n
     assert fits_a_phone(tab)
 
     tab.get_by_role("link", name="Jobs").click()
-    expect(tab.locator(".jobs tbody tr", has_text="shop")).to_contain_text("completed")
+    expect(tab.locator(".jobs tbody tr", has_text="shop").first).to_contain_text("completed")
 
 
 def test_editing_a_step_shows_its_faults_in_place(tab, api, folder):

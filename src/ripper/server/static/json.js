@@ -1,0 +1,53 @@
+// JSON that changes no number. JavaScript would round 9007199254740993, and write 1.10 as 1.1 and 1e400 as null.
+// Use `parse`, `stringify` and `clone` for all data, and `isRecord` and `isNumber` in place of `typeof`.
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** A number that JavaScript would write differently. It computes as a number, and is written as it was read. */
+class ExactNumber extends Number {
+  constructor(source) {
+    super(source);
+    this.source = source;
+  }
+
+  toString() {
+    return this.source;
+  }
+
+  toJSON() {
+    return JSON.rawJSON(this.source);
+  }
+
+  [Symbol.toPrimitive](hint) {
+    return hint === "string" ? this.source : this.valueOf();
+  }
+}
+
+/** This browser has no way to keep a number as it is. */
+export class InexactError extends Error {}
+
+export const isNumber = (value) => typeof value === "number" || value instanceof ExactNumber;
+export const isRecord = (value) =>
+  value !== null && typeof value === "object" && !Array.isArray(value) && !isNumber(value);
+
+export const stringify = (value, indent) => JSON.stringify(value, null, indent);
+export const clone = (value) => (value === undefined ? value : parse(stringify(value)));
+
+export function parse(text) {
+  if (!JSON.rawJSON) return parseOrRefuse(text);
+  return JSON.parse(text, (_, value, { source }) =>
+    typeof value === "number" && String(value) !== source ? new ExactNumber(source) : value,
+  );
+}
+
+/** For an older browser: a number may be spelt differently, but one whose value would change is refused. */
+function parseOrRefuse(text) {
+  const value = JSON.parse(text);
+  for (const [token] of String(text).matchAll(STRING_OR_NUMBER)) {
+    if (token[0] !== '"' && digitsOf(token) !== digitsOf(String(Number(token))))
+      throw new InexactError(`This browser would change the number ${token}. Use a newer one, or the API.`);
+  }
+  return value;
+}
+
+const digitsOf = (number) => number.replace(/e.*|[-.]/gi, "").replace(/^0+|0+$/g, "");
