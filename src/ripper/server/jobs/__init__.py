@@ -1,6 +1,7 @@
 """The server's jobs: how they are stored, queued and run.
 
 - `model` has the types, and `store` keeps them in SQLite.
+- `health` says whether what a job produced can be used.
 - `queue` starts stored jobs in order, and handles cancelling, stopping and restarts.
 - `runner` does the work of one job, according to its kind:
   - `scrapers` runs a scraper, on a `thread` of its own.

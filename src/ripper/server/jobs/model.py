@@ -14,6 +14,8 @@ Json = Mapping[str, Any]
 Status = Literal["queued", "running", "completed", "failed", "cancelled"]
 # "steps" runs a saved step graph, and "trial" one that is not saved. In a "draft", a model writes one.
 Kind = Literal["steps", "scraper", "trial", "draft"]
+# "partial" is a good run in which some items failed, and "empty" one with no records and no files.
+HealthState = Literal["good", "partial", "empty", "bad"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 
@@ -29,6 +31,7 @@ class JobSpec:
     input: Json
     definition: Json | None = None
     secret_keys: tuple[str, ...] = ()  # the keys of `input` that responses leave out
+    retry_of: str | None = None  # the job whose failed items this one runs again
 
     @property
     def secrets(self) -> Secrets:
@@ -39,6 +42,12 @@ class JobSpec:
         """The input as responses show it, and as it is kept once the job has ended."""
         kept = {key: each for key, each in self.input.items() if key not in self.secret_keys}
         return dict(self.secrets.redact_given(kept))
+
+    @property
+    def keys_with_secrets(self) -> tuple[str, ...]:
+        """The keys whose values `public_input` leaves out or alters."""
+        public = self.public_input
+        return tuple(key for key, each in self.input.items() if key not in public or public[key] != each)
 
 
 @dataclass
@@ -57,6 +66,17 @@ class JobReport:
 
 
 @dataclass(frozen=True)
+class Health:
+    """Whether a job's output can be used, and why not. The field names are keys of the API."""
+
+    state: HealthState
+    reasons: Sequence[str] = ()
+    succeeded: int = 0
+    failed: int = 0
+    records: int = 0
+
+
+@dataclass(frozen=True)
 class Job:
     """A job's row in the store, as it was when it was read. Times are Unix timestamps."""
 
@@ -70,6 +90,11 @@ class Job:
     attempts: int
     cancelling: bool  # a cancellation was requested while it ran
     error: str | None
+    series: str | None  # equal for a scraper's jobs that have the same input: see `baselines`
+    baseline: str | None  # the job that it is compared with
+    accepted: float | None
+    health: Health | None
+    erased: tuple[str, ...]  # the keys of its input whose secrets went as it ended
 
     @property
     def has_ended(self) -> bool:
@@ -92,10 +117,14 @@ class Job:
             "status": self.status,
             "input": self.spec.public_input,
             "error": self.error,
+            "health": self.health and vars(self.health),
             "attempts": self.attempts,
+            "retryOf": self.spec.retry_of,
+            "comparedWith": self.baseline,
             "createdAt": _timestamp(self.created),
             "startedAt": _timestamp(self.started),
             "endedAt": _timestamp(self.ended),
+            "acceptedAt": _timestamp(self.accepted),
         }
 
 

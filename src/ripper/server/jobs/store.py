@@ -11,13 +11,15 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from ripper.errors import Fault, InputError
-from ripper.server.jobs.model import STATUSES, Job, JobReport, JobSpec, Status
+from ripper.server.jobs.health import health_of, health_of_unjudged
+from ripper.server.jobs.model import STATUSES, Health, Job, JobReport, JobSpec, Status
 from ripper.store.database import open_database, writing
 from ripper.values import decode, encode
 
@@ -44,10 +46,22 @@ MIGRATIONS = (
     );
     CREATE INDEX jobs_by_status ON jobs (status, number)
     """,
+    # Version 2: jobs have a health, are compared with each other, and can be retried.
+    """
+    ALTER TABLE jobs ADD COLUMN health BLOB;     -- JSON, once it has ended
+    ALTER TABLE jobs ADD COLUMN erased BLOB;     -- JSON: the keys of its input that lost secrets as it ended
+    ALTER TABLE jobs ADD COLUMN retry_of TEXT;
+    ALTER TABLE jobs ADD COLUMN series TEXT;     -- see baselines.py
+    ALTER TABLE jobs ADD COLUMN as_of REAL;      -- when it saw the site, or else when it was accepted
+    ALTER TABLE jobs ADD COLUMN is_good INTEGER NOT NULL DEFAULT 0;  -- later jobs may be compared with it
+    ALTER TABLE jobs ADD COLUMN baseline TEXT;
+    ALTER TABLE jobs ADD COLUMN accepted REAL;
+    CREATE INDEX good_jobs ON jobs (series, as_of) WHERE is_good
+    """,
 )
 _COLUMNS = (
-    "service, kind, input, definition, secret_keys,"
-    " number, id, status, created, started, ended, attempts, cancelling, error"
+    "service, kind, input, definition, secret_keys, retry_of, health, erased,"
+    " number, id, status, created, started, ended, attempts, cancelling, error, series, baseline, accepted"
 )
 
 
@@ -74,6 +88,7 @@ class JobStore:
                 # A job that the API has accepted must survive a power cut.
                 self._db.execute("PRAGMA synchronous = FULL")
                 self._db.execute("PRAGMA secure_delete = ON")
+                self._complete_version_1_jobs()
             except BaseException:
                 self._lock.release()
                 raise
@@ -81,6 +96,19 @@ class JobStore:
     def close(self) -> None:
         self._db.close()
         self._lock.release()
+
+    def _complete_version_1_jobs(self) -> None:
+        """Fill in what the migration's SQL cannot work out, for the jobs that had ended before it."""
+        with self._transaction() as db:
+            for job in self._select("WHERE ended IS NOT NULL AND health IS NULL"):
+                spec = job.spec
+                health = health_of_unjudged(spec.kind, job.status, self.report(job), self.out(job.id))
+                # Version 1 did not note which secrets a job was given, so any may have been.
+                erased = [*spec.secret_keys, *(key for key, each in spec.input.items() if "${" in str(each))]
+                db.execute(
+                    "UPDATE jobs SET health = ?, erased = ? WHERE id = ?",
+                    (_packed(health), encode(erased), job.id),
+                )
 
     def out(self, job_id: str) -> Path:
         """Return the job's output folder, which is the `<out>` of its run."""
@@ -117,12 +145,19 @@ class JobStore:
         return JobReport(**decode(row[0])) if row and row[0] else JobReport()
 
     def add(self, spec: JobSpec, idempotency_key: str | None) -> Job:
-        identity = (secrets.token_hex(12), idempotency_key, spec.service, spec.kind, time.time())
+        identity = (
+            secrets.token_hex(12),
+            idempotency_key,
+            spec.service,
+            spec.kind,
+            spec.retry_of,
+            time.time(),
+        )
         with self._transaction() as db:
             number = db.execute(
                 "INSERT INTO jobs"
-                " (id, idempotency_key, service, kind, created, input, definition, secret_keys)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                " (id, idempotency_key, service, kind, retry_of, created, input, definition, secret_keys)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (*identity, encode(spec.input), encode(spec.definition), encode(spec.secret_keys)),
             ).lastrowid
             return self._select("WHERE number = ?", number)[0]
@@ -151,12 +186,22 @@ class JobStore:
         public = job.spec.public_input  # its credentials were kept only so that it could outlast a restart
         packed = encode(vars(report), lenient=True)
         error = report.error and report.error.encode(errors="replace").decode()
+        columns = {
+            "status": status,
+            "ended": time.time(),
+            "error": error,
+            "report": packed,
+            "health": _packed(health_of(job.spec.kind, status, replace(report, error=error))),
+            "input": encode(public),
+            "erased": encode(job.spec.keys_with_secrets),
+        }
         with self._transaction() as db:
             db.execute(
-                "UPDATE jobs SET status = ?, ended = ?, error = ?, report = ?, input = ?,"
-                " bytes = ? + length(input) + length(definition)"
-                " WHERE id = ? AND status IN ('queued', 'running')",
-                (status, time.time(), error, packed, encode(public), folder_bytes + len(packed), job.id),
+                f"UPDATE jobs SET {', '.join(f'{name} = :{name}' for name in columns)},"
+                " is_good = :status = 'completed' AND series IS NOT NULL,"
+                " bytes = :bytes + length(input) + length(definition)"
+                " WHERE id = :id AND status IN ('queued', 'running')",
+                {**columns, "bytes": folder_bytes + len(packed), "id": job.id},
             )
         if public != job.spec.input:
             with suppress(sqlite3.Error):
@@ -199,6 +244,12 @@ class JobStore:
 
 
 def _job_from_row(row: Sequence[Any]) -> Job:
-    service, kind, given, definition, secret_keys, number, job_id, *rest = row
-    spec = JobSpec(service, kind, decode(given), decode(definition), tuple(decode(secret_keys)))
-    return Job(number, job_id, spec, *rest)
+    service, kind, given, definition, secret_keys, retry_of, packed, erased, number, job_id, *rest = row
+    spec = JobSpec(service, kind, decode(given), decode(definition), tuple(decode(secret_keys)), retry_of)
+    health = decode(packed or b"null")
+    values: list[Any] = [*rest, health and Health(**health), tuple(decode(erased or b"[]"))]
+    return Job(number, job_id, spec, *values)
+
+
+def _packed(health: Health | None) -> bytes:
+    return encode(health and vars(health), lenient=True)
