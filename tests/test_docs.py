@@ -24,14 +24,13 @@ from ripper.extract.next_page import compile_follow
 from ripper.graph.validation import validate
 from ripper.jsonfile import parse_json
 from ripper.schemacheck import schema_faults
-from ripper.server.app import OPERATIONS
 from ripper.server.responses import API
-from ripper.server.routes.schemas import COMPONENTS
 from ripper.settings.statefile import load_settings
 from ripper.stepgraph.parser import parse_step, parse_step_graph
 from ripper.testing import run_node
 from tests.support import mediawiki
 from tests.support.running import ROOT
+from tests.support.served import openapi, operations
 from tests.support.transcript import BLOCK, TITLE
 
 PAGES = sorted([*ROOT.glob("*.md"), ROOT / "examples/README.md", *(ROOT / "docs").glob("*.md")])
@@ -128,9 +127,10 @@ class JsonChecks:
 
     def check_api_body(self, body, method, path):
         """The route follows the kind, as in ```json api-body POST /trials."""
-        schemas = {(each.method, each.path): each.body for each in OPERATIONS if each.body}
-        assert (method, API + path) in schemas, "no such route takes a body"
-        refuse(schema_faults(body, {**schemas[method, API + path], "components": {"schemas": COMPONENTS}}))
+        described = operations().get((method, API + path), {}).get("requestBody")
+        assert described, "no such route takes a body"
+        schema = described["content"]["application/json"]["schema"]
+        refuse(schema_faults(body, {**schema, "components": openapi()["components"]}))
 
     def check_summary(self, summary):
         """It may show only some keys of summary.json."""

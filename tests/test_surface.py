@@ -15,7 +15,7 @@ from ripper.extract.markdown.chunks import CHUNK_KEYS
 from ripper.extract.markdown.render import OPTION_KEYS
 from ripper.extract.next_page import FOLLOW_KEYS
 from ripper.nodes import builtin_dags, builtin_nodes
-from ripper.server.app import OPERATIONS
+from tests.support.served import operations
 
 LISTED = Path(__file__).with_name("surface.txt")
 # Of these classes, only the members that the docs give are public.
@@ -90,7 +90,7 @@ def surface():
     for path in Path(ripper.__file__).parent.glob("schemas/*.json"):
         yield from keys(json.loads(path.read_text()), f"{path.name.partition('.')[0]} key ")
     yield from commands(typer.main.get_command(make_app()), "ripper")
-    yield from (f"route {operation.method} {operation.path.replace(':path', '')}" for operation in OPERATIONS)
+    yield from (f"route {method} {path}" for method, path in operations())
     yield from (f"summary {key}" for key in inspect.get_annotations(ripper.Summary))
 
 

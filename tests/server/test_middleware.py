@@ -3,10 +3,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from ripper.server.app import OPERATIONS
 from ripper.server.middleware import is_allowed_host, is_allowed_origin
 from ripper.server.options import ServerOptions
-from tests.support.served import KEY, put, served, step_graph
+from tests.support.served import KEY, operations, put, served, step_graph
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +24,7 @@ def error_status(reply):
 
 @pytest.mark.parametrize("key", [None, "", "wrong", KEY[:-1], KEY + "x", KEY.upper(), "clé".encode()])
 def test_no_route_answers_without_the_key(api, key):
-    routes = [(each.method, each.path) for each in OPERATIONS] + [("GET", "/openapi.json"), ("GET", "/other")]
+    routes = [*operations(), ("GET", "/openapi.json"), ("GET", "/other")]
     with httpx.Client(
         base_url=api.url, headers={} if key is None else {"X-API-Key": key}, verify=False
     ) as client:

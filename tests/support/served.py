@@ -2,10 +2,12 @@
 
 import json
 from contextlib import contextmanager
+from functools import cache
 
 import httpx
 from anyio.from_thread import start_blocking_portal
 
+from ripper.server.app import create_api
 from ripper.server.main import serving
 from ripper.server.options import ServerOptions
 from tests.support.site import QUICK
@@ -39,6 +41,17 @@ def served(folder, **options):
     server = serving(ServerOptions(folder=folder, key=KEY, **options), 0)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(server) as url, Api(url) as api:
         yield api
+
+
+@cache
+def openapi():
+    return create_api().openapi()
+
+
+def operations():
+    """The description of each route under /api/v1, by method and path."""
+    paths = {path: methods for path, methods in openapi()["paths"].items() if path != "/health"}
+    return {(method.upper(), path): each for path in paths for method, each in paths[path].items()}
 
 
 def put(folder, name, value):

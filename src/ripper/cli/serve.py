@@ -38,7 +38,7 @@ def serve(
     keep_mb: Annotated[int, typer.Option(min=1, metavar="N", help="Disk for ended jobs, in MiB.")] = 2048,
 ) -> None:
     """Serve scrapers and step graphs over HTTP, with a web page."""
-    if not (find_spec("starlette") and find_spec("uvicorn")):
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise missing_extra("server", "ripper serve")
     from ripper.server.main import serve_until_interrupted
     from ripper.server.middleware import is_loopback

@@ -4,7 +4,7 @@ A request passes `middleware` and reaches a handler in `routes`. To execute a se
 `services`, which checks the input and makes a job spec. `jobs` stores the job, and runs it in the background.
 
 - `main` puts the parts together and runs them, as configured by `options`.
-- `app` builds the ASGI application, and turns exceptions into error responses.
+- `app` builds the FastAPI application.
 - `middleware` checks the Host, the Origin and the API key, and adds security headers.
 - `responses` has the JSON envelope of the API, and `HttpError`.
 - `static/` is the web page, which is a client of the API like any other.

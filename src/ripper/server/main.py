@@ -22,7 +22,7 @@ from ripper.server.jobs.runner import JobRunner
 from ripper.server.jobs.shared_browser import SharedBrowser
 from ripper.server.jobs.store import JobStore
 from ripper.server.options import ServerOptions
-from ripper.server.routes.operations import Backend
+from ripper.server.routes.dependencies import Backend
 from ripper.server.services.catalog import STATE, STEPS, ServiceCatalog
 
 log = logging.getLogger("ripper.serve")

@@ -1,7 +1,7 @@
 """The API's JSON responses, and the paths by which they link to other routes.
 
-A body is either `{"success": true, ...}`, made by `success`, or `{"success": false, "error": ...}`, made by
-raising an `HttpError`.
+A body is either `{"success": true, ...}`, made from a route's model, or `{"success": false, "error": ...}`,
+made by raising an `HttpError`.
 """
 
 from __future__ import annotations
@@ -10,12 +10,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from ripper.errors import Fault, RipperError
 from ripper.values import encode
 
 API = "/api/v1"
+
+
+class JsonResponse(JSONResponse):
+    """JSON as Ripper writes it anywhere: any scraped value has a form, and whole numbers stay exact."""
+
+    def render(self, content: Any) -> bytes:
+        return encode(content, lenient=True) + b"\n"
 
 
 class HttpError(RipperError):
@@ -38,7 +45,7 @@ class HttpError(RipperError):
         body: dict[str, Any] = {"success": False, "error": str(self)}
         if self.faults:
             body["faults"] = faults_json(self.faults)
-        return json_response(body, self.status, self.headers)
+        return JsonResponse(body, self.status, self.headers)
 
 
 def invalid_request(*faults: Fault) -> HttpError:
@@ -50,14 +57,6 @@ def faults_json(faults: Sequence[Fault]) -> list[dict[str, str]]:
     return [
         {"file": each.file, "place": each.place, "cause": each.cause, "cure": each.cure} for each in faults
     ]
-
-
-def success(body: Mapping[str, Any], status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return json_response({"success": True, **body}, status, headers)
-
-
-def json_response(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(encode(body, lenient=True) + b"\n", status, headers, "application/json")
 
 
 def api_path(*parts: object) -> str:

@@ -1,6 +1,9 @@
-"""The HTTP routes of the API and of its web page.
+"""The HTTP routes of the API, written with FastAPI, and those of its web page.
 
-- `services`, `jobs` and `wizard` hold the API's handlers. `static_files` serves the page.
-- `operations` has the decorator that declares a route and checks its requests, against JSON `schemas`.
-- `openapi` describes the whole API from those declarations, and `service_docs` one service in Markdown.
+- `services`, `jobs` and `wizard` hold the API's routes, each with the models of its bodies and replies.
+  `static_files` serves the page.
+- `router` has the `Router` that they are declared on, which reads requests as the API promises.
+- `dependencies` gives handlers the server's parts, and `models` has the models that routes share.
+- `errors` turns any exception into an error response.
+- `service_docs` describes one service in Markdown.
 """

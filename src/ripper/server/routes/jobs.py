@@ -3,174 +3,258 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Annotated
 
 import anyio
-from starlette.responses import FileResponse, Response
+from fastapi import Depends, Header, Query, Response
+from fastapi.responses import FileResponse
+from pydantic import Field
 
 from ripper.errors import Fault
 from ripper.graph.model import DAG
 from ripper.reports.snapshots import inert_html
 from ripper.schemacheck import shown
-from ripper.server.jobs import outputs
-from ripper.server.jobs.model import Job, JobSpec
-from ripper.server.responses import HttpError, api_path, invalid_request, success
-from ripper.server.routes.operations import ApiRequest, operation
-from ripper.server.routes.schemas import ACCEPTED, COUNT, OBJECT, STATUS, TEXT, closed, many, record, ref
-from ripper.server.routes.services import drawings
+from ripper.server.jobs import model, outputs
+from ripper.server.jobs.model import JobSpec, Kind, Status
+from ripper.server.jobs.queue import JobQueue
+from ripper.server.responses import HttpError, api_path, invalid_request
+from ripper.server.routes.dependencies import CatalogDep, QueueDep
+from ripper.server.routes.models import Body, Drawings, JsonObject, JsonValue, Part, Reply, drawings
+from ripper.server.routes.router import Router, content, errors
 from ripper.stepgraph.conversion import to_dag
 from ripper.stepgraph.parser import parse_step_graph
 
+router = Router()
+
 MAX_WAIT_SECONDS = 3600
-INPUT = {"type": ["object", "null"]}
-_JOB = {"job": ref("Job")}
-_LIMIT = {"type": "integer", "minimum": 1, "maximum": 1000, "default": 100}
-_NEXT = {"type": ["integer", "null"], "description": "Where the next page starts; null on the last."}
+_MAX_KEY_LENGTH = 255
+_REPEATED_KEY = "A request that repeats a key gets the first one's job, and starts no other."
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Cursor = Annotated[int, Field(ge=0, le=10**18)]  # SQLite's integers have 64 bits
+Next = Annotated[int | None, Field(description="Where the next page starts; null on the last.")]
+QueuePosition = Annotated[int, Field(description="1 for the job that starts next; 0 once it has started.")]
+Time = Annotated[str | None, Field(json_schema_extra={"format": "date-time"})]
 
 
-def submit_job(request: ApiRequest, spec: JobSpec) -> Response:
-    """Queue a job under the request's Idempotency-Key, if it has one, and return the 202 response."""
-    key = request.http.headers.get("idempotency-key") or None
-    if key and len(key) > 255:
-        raise invalid_request(Fault("must have at most 255 characters.", place="Idempotency-Key"))
-    job = request.queue.submit(spec, key)
-    body = {"jobId": job.id, "status": job.status, "queuePosition": request.queue.store.position(job)}
-    return success(body, 202, {"Location": api_path("jobs", job.id)})
+class Execution(Body):
+    input: JsonObject | None = None
 
 
-@operation(
-    "POST",
-    "/services/{name}/execute",
-    body=closed(record({}, {"input": INPUT})),
-    returns=ACCEPTED,
-    statuses=(202,),
-)
-async def execute(request: ApiRequest) -> Response:
+_NO_INPUT = Execution()
+
+
+class Accepted(Reply):
+    job_id: str
+    status: Status
+    queue_position: QueuePosition
+
+
+class JobInBrief(Part):
+    id: str
+    status: Status
+    service: str
+    kind: Kind
+    input: JsonObject
+    error: str | None
+    attempts: int = Field(description="How often it has started: above 1 if it resumed after a restart.")
+    created_at: Time
+    started_at: Time
+    ended_at: Time
+
+
+class Job(JobInBrief):
+    queue_position: QueuePosition
+    result: JsonValue = Field(
+        description="A step graph's last result, or a scraper's summary and first records."
+    )
+    steps: list[JsonObject]
+    pages: list[JsonObject]
+    progress: JsonObject | None
+    repair: JsonObject | None
+
+
+class OneJob(Reply):
+    job: Job
+
+
+class Jobs(Reply):
+    jobs: list[JobInBrief]
+    next: Next
+    counts: dict[Status, int]
+
+
+class Records(Reply):
+    records: list[JsonValue]
+    next: Next
+
+
+class File(Part):
+    path: str
+    bytes: int
+
+
+class Files(Reply):
+    files: list[File]
+    next: Next
+
+
+class Snapshot(Reply):
+    html: str
+
+
+class Submitter:
+    """Queues a job under the request's Idempotency-Key, if it has one, and makes the reply for a 202."""
+
+    def __init__(self, queue: JobQueue, response: Response, key: str | None) -> None:
+        self._queue, self._response, self._key = queue, response, key
+
+    def submit(self, spec: JobSpec) -> Accepted:
+        if self._key and len(self._key) > _MAX_KEY_LENGTH:
+            cause = f"must have at most {_MAX_KEY_LENGTH} characters."
+            raise invalid_request(Fault(cause, place="Idempotency-Key"))
+        job = self._queue.submit(spec, self._key)
+        self._response.headers["Location"] = api_path("jobs", job.id)
+        return Accepted(job_id=job.id, status=job.status, queue_position=self._queue.store.position(job))
+
+
+async def _submitter(
+    queue: QueueDep,
+    response: Response,
+    key: Annotated[str | None, Header(alias="Idempotency-Key", description=_REPEATED_KEY)] = None,
+) -> Submitter:
+    return Submitter(queue, response, key or None)
+
+
+SubmitterDep = Annotated[Submitter, Depends(_submitter)]
+
+
+def find_job(queue: JobQueue, id: str) -> model.Job:
+    """Return a job, or raise a 404. It is no dependency, because a 422 for the query must come first."""
+    if job := queue.store.get(id):
+        return job
+    raise HttpError(404, f"There is no job {shown(id)}. Old jobs make room for new ones.")
+
+
+@router.post("/services/{name}/execute", status_code=202)
+async def execute(
+    name: str, catalog: CatalogDep, submitter: SubmitterDep, body: Execution = _NO_INPUT
+) -> Accepted:
     """Queue a job. Its input is checked against the service's `inputSchema`."""
-    service = request.catalog.find(request.path["name"])
-    return submit_job(request, service.job_spec(request.body.get("input") or {}))
+    return submitter.submit(catalog.find(name).job_spec(body.input or {}))
 
 
-@operation(
-    "GET",
-    "/jobs",
-    query={"service": TEXT, "status": STATUS, "limit": {**_LIMIT, "default": 1000}, "before": COUNT},
-    returns={"jobs": many(ref("JobInBrief")), "next": _NEXT, "counts": OBJECT},
-)
-async def list_jobs(request: ApiRequest) -> Response:
+@router.get("/jobs")
+async def list_jobs(
+    queue: QueueDep,
+    service: str | None = None,
+    status: Status | None = None,
+    limit: Limit = 1000,
+    before: Cursor | None = None,
+) -> Jobs:
     """List jobs, newest first. Pass `next` as `before` for older ones."""
-    store, limit = request.queue.store, request.query["limit"]
-    jobs = store.newest(**{**request.query, "limit": limit + 1})
-    following = jobs[limit - 1].number if len(jobs) > limit else None
-    return success(
-        {"jobs": [job.to_json() for job in jobs[:limit]], "next": following, "counts": store.counts()}
+    jobs = queue.store.newest(service=service, status=status, before=before, limit=limit + 1)
+    return Jobs(
+        jobs=[JobInBrief(**job.to_json()) for job in jobs[:limit]],
+        next=jobs[limit - 1].number if len(jobs) > limit else None,
+        counts=queue.store.counts(),
     )
 
 
-@operation("GET", "/jobs/{id}", returns=_JOB)
-async def get_job(request: ApiRequest) -> Response:
+@router.get("/jobs/{id}")
+async def get_job(id: str, queue: QueueDep) -> OneJob:
     """A job as it is now."""
-    return _job_response(request, _find_job(request))
+    return _one_job(queue, find_job(queue, id))
 
 
-@operation(
-    "GET",
-    "/jobs/{id}/wait",
-    query={"timeout": {"type": "number", "minimum": 0, "maximum": MAX_WAIT_SECONDS, "default": 120}},
-    returns=_JOB,
-)
-async def wait_for_job(request: ApiRequest) -> Response:
+@router.get("/jobs/{id}/wait")
+async def wait_for_job(
+    id: str, queue: QueueDep, timeout: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 120
+) -> OneJob:
     """A job once it has ended, or as it is after `timeout` seconds."""
-    return _job_response(request, await request.queue.wait(_find_job(request), request.query["timeout"]))
+    return _one_job(queue, await queue.wait(find_job(queue, id), timeout))
 
 
-@operation("POST", "/jobs/{id}/cancel", returns=_JOB, errors=(409,))
-async def cancel_job(request: ApiRequest) -> Response:
+@router.post("/jobs/{id}/cancel", responses=errors(409))
+async def cancel_job(id: str, queue: QueueDep) -> OneJob:
     """Stop a queued or running job. The reply comes once it has stopped."""
-    job = _find_job(request)
+    job = find_job(queue, id)
     if job.status in ("completed", "failed"):
         raise HttpError(409, f"Job {job.id} has already {job.status}.")
-    request.queue.cancel(job)
-    return _job_response(request, await request.queue.wait(job, 30))
+    queue.cancel(job)
+    return _one_job(queue, await queue.wait(job, 30))
 
 
-@operation(
-    "GET",
-    "/jobs/{id}/records",
-    query={"name": TEXT, "after": {**COUNT, "default": 0}, "limit": _LIMIT},
-    returns={"records": many({}), "next": _NEXT},
-)
-async def list_records(request: ApiRequest) -> Response:
+@router.get("/jobs/{id}/records")
+async def list_records(
+    id: str, queue: QueueDep, name: str | None = None, after: Cursor = 0, limit: Limit = 100
+) -> Records:
     """A scraper's records so far, in the order written. Pass `next` as `after` for more."""
-    out, query = request.queue.store.out(_find_job(request).id), request.query
-    records, following = await anyio.to_thread.run_sync(lambda: outputs.page_of_records(out, **query))
-    return success({"records": records, "next": following})
+    out = _out(queue, id)
+    records, following = await anyio.to_thread.run_sync(
+        lambda: outputs.page_of_records(out, name=name, after=after, limit=limit)
+    )
+    return Records(records=records, next=following)
 
 
-@operation(
-    "GET",
-    "/jobs/{id}/files",
-    query={"offset": {**COUNT, "default": 0}, "limit": _LIMIT},
-    returns={"files": many(record({"path": TEXT, "bytes": COUNT})), "next": _NEXT},
-)
-async def list_files(request: ApiRequest) -> Response:
+@router.get("/jobs/{id}/files")
+async def list_files(id: str, queue: QueueDep, offset: Cursor = 0, limit: Limit = 100) -> Files:
     """The files that a job wrote, top folder first. Pass `next` as `offset` for more."""
-    out, query = request.queue.store.out(_find_job(request).id), request.query
-    files, following = await anyio.to_thread.run_sync(lambda: outputs.page_of_files(out, **query))
-    return success({"files": files, "next": following})
+    out = _out(queue, id)
+    files, following = await anyio.to_thread.run_sync(
+        lambda: outputs.page_of_files(out, offset=offset, limit=limit)
+    )
+    return Files(files=[File(**each) for each in files], next=following)
 
 
-@operation("GET", "/jobs/{id}/files/{path:path}", returns="application/octet-stream")
-async def get_file(request: ApiRequest) -> Response:
+@router.get(
+    "/jobs/{id}/files/{path:path}", response_class=Response, responses=content("application/octet-stream")
+)
+async def get_file(id: str, path: str, queue: QueueDep) -> Response:
     """One of those files, such as `records.jsonl`, as a download."""
-    path = outputs.output_file(request.queue.store.out(_find_job(request).id), request.path["path"])
-    if path is None:
-        raise HttpError(404, f"The job has no file {shown(request.path['path'])}.")
-    return FileResponse(path, media_type="application/octet-stream", filename=path.name)
+    file = outputs.output_file(_out(queue, id), path)
+    if file is None:
+        raise HttpError(404, f"The job has no file {shown(path)}.")
+    return FileResponse(file, media_type="application/octet-stream", filename=file.name)
 
 
-@operation("GET", "/jobs/{id}/graph", returns={"graphs": many(ref("Drawing"))})
-async def draw_job(request: ApiRequest) -> Response:
+@router.get("/jobs/{id}/graph")
+async def draw_job(id: str, queue: QueueDep, catalog: CatalogDep) -> Drawings:
     """The step graph as it was when the job was sent, or the scraper's DAGs, as SVG."""
-    spec = _find_job(request).spec
+    spec = find_job(queue, id).spec
     dags: tuple[DAG, ...] = ()
     if spec.definition:
         dags = (to_dag(parse_step_graph(spec.definition)),)
     elif spec.kind == "scraper":
-        dags = request.catalog.find(spec.service).dags
-    return success({"graphs": drawings(dags)})
+        dags = catalog.find(spec.service).dags
+    return Drawings(graphs=drawings(dags))
 
 
-@operation("GET", "/jobs/{id}/snapshots/{name}", returns={"html": TEXT})
-async def get_snapshot(request: ApiRequest) -> Response:
+@router.get("/jobs/{id}/snapshots/{name}")
+async def get_snapshot(id: str, name: str, queue: QueueDep) -> Snapshot:
     """A page as a step left it, without scripts or addresses. Steps and pages give this route's path."""
-    html = _step_file(request, ".html").read_text("utf-8", "replace")
-    return success({"html": await anyio.to_thread.run_sync(inert_html, html)})
+    html = _step_file(queue, id, f"{name}.html").read_text("utf-8", "replace")
+    return Snapshot(html=await anyio.to_thread.run_sync(inert_html, html))
 
 
-@operation("GET", "/jobs/{id}/screenshots/{name}", returns="image/png")
-async def get_screenshot(request: ApiRequest) -> Response:
+@router.get("/jobs/{id}/screenshots/{name}", response_class=Response, responses=content("image/png"))
+async def get_screenshot(id: str, name: str, queue: QueueDep) -> Response:
     """A picture of the page at a step that failed. The step gives this route's path."""
-    return Response(_step_file(request, ".png").read_bytes(), media_type="image/png")
+    return Response(_step_file(queue, id, f"{name}.png").read_bytes(), media_type="image/png")
 
 
-def _step_file(request: ApiRequest, suffix: str) -> Path:
-    if path := outputs.step_file(
-        request.queue.store.out(_find_job(request).id), request.path["name"] + suffix
-    ):
+def _out(queue: JobQueue, id: str) -> Path:
+    return queue.store.out(find_job(queue, id).id)
+
+
+def _step_file(queue: JobQueue, id: str, name: str) -> Path:
+    if path := outputs.step_file(_out(queue, id), name):
         return path
     raise HttpError(
         404, "The job has no such page. Pages are stored once its steps have ended by themselves."
     )
 
 
-def _find_job(request: ApiRequest) -> Job:
-    if job := request.queue.store.get(request.path["id"]):
-        return job
-    raise HttpError(404, f"There is no job {shown(request.path['id'])}. Old jobs make room for new ones.")
-
-
-def _job_response(request: ApiRequest, job: Job) -> Response:
-    report, position = request.queue.report(job), request.queue.store.position(job)
-    # The id and status come first, for a person who reads the JSON.
-    fields = {"id": job.id, "status": job.status, **vars(report), **job.to_json(), "queuePosition": position}
-    return success({"job": fields})
+def _one_job(queue: JobQueue, job: model.Job) -> OneJob:
+    fields = vars(queue.report(job)) | job.to_json()
+    return OneJob(job=Job(**fields, queue_position=queue.store.position(job)))

@@ -3,138 +3,163 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Literal
 
-from starlette.responses import Response
+from fastapi import Request, Response
+from pydantic import RootModel
 
 from ripper.errors import Fault, InputError
-from ripper.graph.draw.svg import svg
-from ripper.graph.model import DAG
 from ripper.schemacheck import schema_faults, shown
-from ripper.server.responses import HttpError, faults_json, invalid_request, success
-from ripper.server.routes.operations import ApiRequest, operation
-from ripper.server.routes.schemas import OBJECT, TEXT, TEXT_OR_NULL, many, record, ref
+from ripper.server.responses import HttpError, faults_json, invalid_request
+from ripper.server.routes import models
+from ripper.server.routes.dependencies import CatalogDep
+from ripper.server.routes.models import Drawings, JsonObject, Part, Reply, drawings
+from ripper.server.routes.router import Router, content, errors
 from ripper.server.routes.service_docs import markdown_of
+from ripper.server.services.catalog import ServiceCatalog
 from ripper.server.services.model import StepGraphService
 from ripper.stepgraph import edits
 from ripper.stepgraph.model import StepGraph
 from ripper.stepgraph.parser import parse_step_graph
 
-_SAVED = {"service": ref("StepGraph")}
-_IMPORTED = {"anyOf": [ref("StepGraph"), many(ref("StepGraph"))]}
-_POSITION = {"after": TEXT, "before": TEXT}
-_BROKEN = record({"file": TEXT, "error": TEXT, "faults": many(ref("Fault"))})
+router = Router()
 
 
-def drawings(dags: Iterable[DAG]) -> list[dict[str, str]]:
-    """Draw each DAG as SVG, in the form that the API returns."""
-    return [{"name": dag.name, "svg": svg(dag)} for dag in dags]
+class Service(Part):
+    name: str
+    kind: Literal["steps", "scraper"]
+    description: str
+    file: str
+    target_url: str | None
+    input_schema: JsonObject
+    output_schema: JsonObject | None
 
 
-@operation(
-    "GET",
-    "/services",
-    returns={"services": many(ref("Service")), "broken": many(_BROKEN), "model": TEXT_OR_NULL},
-)
-async def list_services(request: ApiRequest) -> Response:
+class BrokenFile(Part):
+    file: str
+    error: str
+    faults: list[models.Fault]
+
+
+class Services(Reply):
+    services: list[Service]
+    broken: list[BrokenFile]
+    model: str | None
+
+
+class Exported(Reply):
+    service: JsonObject
+
+
+class Imported(RootModel[models.StepGraph | list[models.StepGraph]]):
+    """A step graph, or a list that holds it."""
+
+
+class Saved(Reply):
+    service: models.StepGraph
+
+
+@router.get("/services")
+async def list_services(catalog: CatalogDep) -> Services:
     """List the services with their schemas, the files that do not load, and the model that writes drafts."""
-    services, broken = request.catalog.scan()
-    return success(
-        {
-            "services": [services[name].summary() for name in sorted(services, key=str.casefold)],
-            "broken": [
+    services, broken = catalog.scan()
+    return Services(
+        services=[Service(**services[name].summary()) for name in sorted(services, key=str.casefold)],
+        broken=[
+            BrokenFile.model_validate(
                 {"file": file, "error": str(InputError(*faults)), "faults": faults_json(faults)}
-                for file, faults in broken.items()
-            ],
-            "model": os.environ.get("RIPPER_MODEL") or None,
-        }
+            )
+            for file, faults in broken.items()
+        ],
+        model=os.environ.get("RIPPER_MODEL") or None,
     )
 
 
-@operation("GET", "/services/{name}", returns={"service": OBJECT})
-async def export_service(request: ApiRequest) -> Response:
+@router.get("/services/{name}")
+async def export_service(name: str, catalog: CatalogDep) -> Exported:
     """A step graph as its file has it. Of a scraper, only its entry in the list: its settings stay here."""
-    service = request.catalog.find(request.path["name"])
+    service = catalog.find(name)
     exported = service.step_graph.as_json() if isinstance(service, StepGraphService) else service.summary()
-    return success({"service": exported})
+    return Exported(service=exported)
 
 
-@operation("PUT", "/services/{name}", body=_IMPORTED, returns=_SAVED, statuses=(200, 201), errors=(409,))
-async def import_service(request: ApiRequest) -> Response:
+@router.put("/services/{name}", responses={201: {"model": Saved}, **errors(409)})
+async def import_service(name: str, body: Imported, catalog: CatalogDep, response: Response) -> Saved:
     """Create or replace a step graph. The reply of an export can be sent back as it is.
 
     From a list, as Scrapewright exports, the one that has this name is taken.
     """
-    body = _named_in(request.body, request.path["name"]) if isinstance(request.body, list) else request.body
-    written = {"name": request.path["name"], **_unwrapped(body, "service", "steps")}
-    if written["name"] != request.path["name"]:
-        cause = f"the body is named {shown(written['name'])}, and the address {shown(request.path['name'])}."
+    given = (
+        _named_in([each.root for each in body.root], name) if isinstance(body.root, list) else body.root.root
+    )
+    written = {"name": name, **_unwrapped(given, "service", "steps")}
+    if written["name"] != name:
+        cause = f"the body is named {shown(written['name'])}, and the address {shown(name)}."
         raise invalid_request(Fault(cause, "Make them agree, or leave it out of the body.", "name"))
-    return _save(request, parse_step_graph(written))
+    return _save(catalog, parse_step_graph(written), response)
 
 
-@operation("DELETE", "/services/{name}", returns={}, errors=(409,))
-async def remove_service(request: ApiRequest) -> Response:
+@router.delete("/services/{name}", responses=errors(409))
+async def remove_service(name: str, catalog: CatalogDep) -> Reply:
     """Remove a step graph. Its jobs stay, and those that wait still run."""
-    request.catalog.remove(request.path["name"])
-    return success({})
+    catalog.remove(name)
+    return Reply()
 
 
-@operation("GET", "/services/{name}/graph", returns={"graphs": many(ref("Drawing"))})
-async def draw_service(request: ApiRequest) -> Response:
+@router.get("/services/{name}/graph")
+async def draw_service(name: str, catalog: CatalogDep) -> Drawings:
     """Each of the service's DAGs as SVG, the entry first."""
-    return success({"graphs": drawings(request.catalog.find(request.path["name"]).dags)})
+    return Drawings(graphs=drawings(catalog.find(name).dags))
 
 
-@operation("GET", "/services/{name}/markdown", returns="text/markdown")
-async def describe_service(request: ApiRequest) -> Response:
+@router.get("/services/{name}/markdown", response_class=Response, responses=content("text/markdown"))
+async def describe_service(name: str, catalog: CatalogDep, request: Request) -> Response:
     """How to call this service, in Markdown."""
-    base = str(request.http.base_url).rstrip("/")
-    return Response(
-        markdown_of(request.catalog.find(request.path["name"]).summary(), base), media_type="text/markdown"
+    text = markdown_of(catalog.find(name).summary(), str(request.base_url).rstrip("/"))
+    return Response(text, media_type="text/markdown")
+
+
+@router.post("/services/{name}/steps", status_code=201, responses=errors(409))
+async def add_step(
+    name: str,
+    body: models.Step,
+    catalog: CatalogDep,
+    response: Response,
+    after: str | None = None,
+    before: str | None = None,
+) -> Saved:
+    """Link a step in `after` or `before` another, or else at the end."""
+    given = {"after": after or body.root.get("after"), "before": before or body.root.get("before")}
+    position = {key: step_id for key, step_id in given.items() if step_id is not None}
+    if faults := schema_faults(position, {"additionalProperties": {"type": "string"}}):
+        raise invalid_request(*faults)
+    step = {key: each for key, each in _unwrapped(body.root, "step", "script").items() if key not in given}
+    return _save(catalog, edits.add_step(catalog.step_graph(name).step_graph, step, **position), response)
+
+
+@router.put("/services/{name}/steps/{id:path}", responses=errors(409))
+async def update_step(
+    name: str, id: str, body: models.StepChanges, catalog: CatalogDep, response: Response
+) -> Saved:
+    """Change the keys that are given; null removes one. Edges follow a change of `id`."""
+    step_graph = _having_step(catalog.step_graph(name).step_graph, id)
+    return _save(
+        catalog, edits.update_step(step_graph, id, _unwrapped(body.root, "step", "script")), response
     )
 
 
-@operation(
-    "POST",
-    "/services/{name}/steps",
-    query=_POSITION,
-    body=ref("Step"),
-    returns=_SAVED,
-    statuses=(201,),
-    errors=(409,),
-)
-async def add_step(request: ApiRequest) -> Response:
-    """Link a step in `after` or `before` another, or else at the end."""
-    step = _unwrapped(request.body, "step", "script")
-    given = {key: request.query[key] or request.body.get(key) for key in _POSITION}
-    position = {key: step_id for key, step_id in given.items() if step_id is not None}
-    if faults := schema_faults(position, record({}, _POSITION)):
-        raise invalid_request(*faults)
-    step = {key: value for key, value in step.items() if key not in _POSITION}
-    step_graph = request.catalog.step_graph(request.path["name"]).step_graph
-    return _save(request, edits.add_step(step_graph, step, **position), 201)
-
-
-@operation("PUT", "/services/{name}/steps/{id:path}", body=ref("StepChanges"), returns=_SAVED, errors=(409,))
-async def update_step(request: ApiRequest) -> Response:
-    """Change the keys that are given; null removes one. Edges follow a change of `id`."""
-    changes = _unwrapped(request.body, "step", "script")
-    return _save(request, edits.update_step(_step_graph_with_step(request), request.path["id"], changes))
-
-
-@operation("DELETE", "/services/{name}/steps/{id:path}", returns=_SAVED, errors=(409,))
-async def remove_step(request: ApiRequest) -> Response:
+@router.delete("/services/{name}/steps/{id:path}", responses=errors(409))
+async def remove_step(name: str, id: str, catalog: CatalogDep, response: Response) -> Saved:
     """Remove a step. Edges into it lead on to where its `onSuccess` led."""
-    return _save(request, edits.remove_step(_step_graph_with_step(request), request.path["id"]))
+    step_graph = _having_step(catalog.step_graph(name).step_graph, id)
+    return _save(catalog, edits.remove_step(step_graph, id), response)
 
 
-def _step_graph_with_step(request: ApiRequest) -> StepGraph:
-    """Return the step graph that the path names. Raises a 404 if it lacks the step that the path names."""
-    step_graph = request.catalog.step_graph(request.path["name"]).step_graph
+def _having_step(step_graph: StepGraph, step_id: str) -> StepGraph:
+    """Return `step_graph`, or raise a 404 if it lacks the step."""
     try:
-        step_graph.step(request.path["id"])
+        step_graph.step(step_id)
     except InputError as error:
         raise HttpError(404, str(error)) from None
     return step_graph
@@ -157,6 +182,7 @@ def _unwrapped(body: Mapping[str, Any], wrapper: str, own_key: str) -> Mapping[s
     return inner if isinstance(inner, Mapping) and own_key not in body else body
 
 
-def _save(request: ApiRequest, step_graph: StepGraph, status: int = 200) -> Response:
-    is_new = request.catalog.save(step_graph)
-    return success({"service": step_graph.as_json()}, 201 if is_new else status)
+def _save(catalog: ServiceCatalog, step_graph: StepGraph, response: Response) -> Saved:
+    if catalog.save(step_graph):
+        response.status_code = 201
+    return Saved(service=models.StepGraph(step_graph.as_json()))
