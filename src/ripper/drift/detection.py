@@ -52,7 +52,7 @@ from ripper.engine.node import Config
 from ripper.extract.compiler import compile_spec
 from ripper.graph.model import ERROR, FAILURE_NODES, SUCCESS
 from ripper.store.history import History
-from ripper.store.runs import SCOPE_SETTINGS, Recipe, Run, Runs
+from ripper.store.runs import SCOPE_SETTINGS, Recipe, Runs
 
 Pages = Mapping[str | None, list[dict[str, Any]]]  # records by the URL of their page
 
@@ -86,10 +86,13 @@ class Finding(NamedTuple):
     weight: Weight
 
 
-def comparable_baseline(runs: Runs, run: Run) -> Run | None:
-    """The last good run, unless it scraped something else than `run` did."""
-    baseline = runs.baseline(of=run)
-    return baseline if baseline and _has_same_scope(runs.recipe(baseline.id), runs.recipe(run.id)) else None
+def comparable_baseline(now: History, elsewhere: Runs | None = None) -> History | None:
+    """The last good run, in this journal or else in another, unless it scraped something else than `now`."""
+    runs = elsewhere or now.runs
+    baseline = runs.baseline(of=None if elsewhere else now.run)
+    if baseline and _has_same_scope(runs.recipe(baseline.id), now.runs.recipe(now.run.id)):
+        return History(runs, baseline)
+    return None
 
 
 def _has_same_scope(one: Recipe, other: Recipe) -> bool:
@@ -98,13 +101,11 @@ def _has_same_scope(one: Recipe, other: Recipe) -> bool:
     return all((one.settings.get(key) or None) == (other.settings.get(key) or None) for key in SCOPE_SETTINGS)
 
 
-def find_drift(
-    runs: Runs, baseline: Run, run: Run, dispatcher: Dispatcher, *, limited: bool
-) -> list[Finding]:
-    """How `run` differs from `baseline`. It is `limited` if it ran only its first few items."""
+def find_drift(before: History, now: History, dispatcher: Dispatcher, *, limited: bool) -> list[Finding]:
+    """How a run differs from its baseline. It is `limited` if it ran only its first few items."""
     found: dict[tuple[Place, str | None], Finding] = {}
     with dispatcher.in_use():
-        findings = list(_Detector(runs, baseline, run, dispatcher, limited).findings())
+        findings = list(_Detector(before, now, dispatcher, limited).findings())
     for place, field, reason, weight in findings:
         first = found.setdefault((place, field), Finding(Drift(place[1], field, reason), weight))
         if weight is Weight.DECISIVE:
@@ -120,10 +121,11 @@ def placements_in(documents: Mapping[str, Any]) -> dict[Place, Mapping[str, Any]
 class _Detector:
     """One comparison of a run with its baseline."""
 
-    def __init__(self, runs: Runs, baseline: Run, run: Run, dispatcher: Dispatcher, limited: bool) -> None:
+    def __init__(self, before: History, now: History, dispatcher: Dispatcher, limited: bool) -> None:
         self._dispatcher = dispatcher
-        self._runs, self._baseline, self._run = runs, baseline, run
-        self._recipes = runs.recipe(baseline.id), runs.recipe(run.id)
+        self._before, self._now = before, now
+        self._runs, self._baseline, self._run = now.runs, before.run, now.run
+        self._recipes = before.runs.recipe(before.run.id), now.runs.recipe(now.run.id)
         self._was, self._is = (placements_in(recipe.documents) for recipe in self._recipes)
         self._roles = {
             place: usable_role(dispatcher, self._node(place), *self._configs(place)) for place in self._is
@@ -135,8 +137,7 @@ class _Detector:
         }
         self._clock_fields = clock_fields(self._specs.values())
         self._limited = limited
-        size = sample_size((runs.summary(baseline.id) or {}).get("succeeded", 0))
-        before, now = History(runs, baseline), History(runs, run)
+        size = sample_size((before.runs.summary(before.run.id) or {}).get("succeeded", 0))
         self._tested = before.rows_tested(), now.rows_tested()
         keys = now.item_keys(size)
         self._steps = steps_of(now, keys)
@@ -169,7 +170,8 @@ class _Detector:
     def _replays_only_good_run(self) -> bool:
         """Whether it replays the only good run, which with today's documents could not have drifted."""
         earlier = (run for run in self._runs.all() if run.healthy and run.pages < self._run.pages)
-        return self._baseline.pages == self._run.pages and not any(earlier)
+        has_same_pages = self._before.runs is self._runs and self._baseline.pages == self._run.pages
+        return has_same_pages and not any(earlier)
 
     def _is_loss(self, sign: _Sign) -> bool:
         """Whether values have gone missing, and not just changed."""
@@ -240,16 +242,16 @@ class _Detector:
         """Saved pages or downloads that have all become one."""
         writers = {GLOBS[node]: place for place in self._is if (node := self._node(place)) in GLOBS}
         for globs, place in writers.items():
-            samples = (History(self._runs, self._run).some_files(glob, FILES_COMPARED) for glob in globs)
+            samples = (self._now.some_files(glob, FILES_COMPARED) for glob in globs)
             paths = next(filter(None, samples), [])
-            if reason := collapse(self._runs.out.path, paths):
+            if reason := collapse(self._before.runs.out.path, self._runs.out.path, paths):
                 yield place, None, reason, Weight.DECISIVE
 
     def _is_still_shown(self, name: str, before: Pages, now: Pages) -> bool:
         """Whether a field's lost values are still on their pages, so that its selector is at fault."""
         shown = []
         with (
-            closing(StoredPages(self._runs.out, self._baseline)) as old,
+            closing(StoredPages(self._before.runs.out, self._baseline)) as old,
             closing(StoredPages(self._runs.out, self._run)) as new,
         ):
             for url, values in islice(_lost_values(name, before, now), _PAGES_SEARCHED):
@@ -291,8 +293,8 @@ class _Detector:
     @cached_property
     def _weight_of_size(self) -> Weight:
         """Other entries of a list may well have other sizes. `volume` compares them one by one."""
-        histories = (History(self._runs, run) for run in (self._baseline, self._run))
-        return Weight.SLIGHT if not self._limited and has_list_changed(*histories) else Weight.SIZE
+        is_other_list = not self._limited and has_list_changed(self._before, self._now)
+        return Weight.SLIGHT if is_other_list else Weight.SIZE
 
     def _weight_of_visits(self, place: Place, visits: int) -> Weight:
         """The weight of a change in so many visits to a placement, by the records that these used to give."""
@@ -307,7 +309,7 @@ class _Detector:
         places = [place for place in places if self._roles.get(place) in ("extract", "follow")]
         locale = self._recipes[1].settings.get("locale")
         with (
-            closing(StoredPages(self._runs.out, self._baseline)) as old,
+            closing(StoredPages(self._before.runs.out, self._baseline)) as old,
             closing(StoredPages(self._runs.out, self._run)) as new,
         ):
             for place in places:
@@ -357,7 +359,8 @@ class _Detector:
 
     def _decay_findings(self) -> Iterator[_Sign]:
         """Rates that have fallen far since they were first recorded."""
-        first = first_rates(self._runs.out, {name: rate[2] for name, rate in self._rates.items()})
+        latest = {name: rate[2] for name, rate in self._rates.items()}
+        first = first_rates(self._runs.out, latest, self._before.runs.out)
         for name, (place, field, _, now) in self._rates.items():
             if not self._limited and first[name].rate - now.rate >= 0.25 and has_fallen(first[name], now):
                 what = f"filled in {now} records" if field else f"went well {now} times"

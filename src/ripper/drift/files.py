@@ -28,20 +28,25 @@ _FEWEST, _SHARE = 5, 0.25
 _INCIDENTAL = re.compile(rb"/[\w/.%?&=;~+-]*|\b(?=[\w-]{0,64}\d)[\w-]{8,}|\d\d?:\d\d(?::\d\d)?")
 
 
-def collapse(out: Path, paths: Sequence[str]) -> str | None:
-    """The reason to give if many of these files are alike in pending/, and differ as published."""
-    replaced = [path for path in paths if (out / path).is_file() and (out / PENDING / path).is_file()]
+def collapse(published: Path, out: Path, paths: Sequence[str]) -> str | None:
+    """The reason to give if many of these files are alike in the run in `out`, and differ as `published`.
+
+    The two are one folder, except for a server's job. That has nothing to protect, so it writes in place.
+    """
+    prefix = PENDING if published == out or (out / PENDING).is_dir() else ""
+    now = out / prefix
+    replaced = [path for path in paths if (published / path).is_file() and (now / path).is_file()]
     alike = defaultdict(list)
     for path in replaced:
-        size = (out / PENDING / path).stat().st_size
-        if size <= _LARGEST and size != (out / path).stat().st_size:
-            alike[_gist(out / PENDING / path)].append(path)
+        size = (now / path).stat().st_size
+        if size <= _LARGEST and size != (published / path).stat().st_size:
+            alike[_gist(now / path)].append(path)
     copies = max(alike.values(), key=len, default=[])
     if not _are_many(len(copies), len(replaced)):
         return None
-    if not _are_many(len({_gist(out / path) for path in copies}), len(replaced)):
+    if not _are_many(len({_gist(published / path) for path in copies}), len(replaced)):
         return None
-    return f"{len(copies)} of {len(replaced)} files that differed are now alike, such as {PENDING}{copies[0]}"
+    return f"{len(copies)} of {len(replaced)} files that differed are now alike, such as {prefix}{copies[0]}"
 
 
 def _are_many(count: int, total: int) -> bool:

@@ -18,15 +18,18 @@ FILE = f"{RUNS}/drift.json"
 VERSION = 1
 
 
-def first_rates(out: OutFolder, latest: Mapping[str, Share]) -> dict[str, Share]:
-    """The earliest recorded value of each rate. Those in `latest` that are new are recorded."""
+def first_rates(out: OutFolder, latest: Mapping[str, Share], earlier: OutFolder) -> dict[str, Share]:
+    """The earliest recorded value of each rate. Those in `latest` that are new are recorded.
+
+    They are read from `earlier`, the baseline's folder, which is `out` itself except for a server's job.
+    """
     known: dict[str, Share] = {}
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-        stored = json.loads((out.path / FILE).read_bytes())
+        stored = json.loads((earlier.path / FILE).read_bytes())
         if stored["version"] != VERSION:
             return dict(latest)
         known = {name: Share(*share) for name, share in stored["rates"].items()}
-    if latest.keys() - known.keys():
+    if latest.keys() - known.keys() or earlier.path != out.path:
         known = {**latest, **known}
         with suppress(RunError):
             out.write(FILE, [json.dumps({"version": VERSION, "rates": known}).encode()])

@@ -27,6 +27,7 @@ class Volume:
     now: int
     expected: float
     baseline: int  # the run that the expectation comes from
+    baseline_name: str | None = None  # what users call that run, if it is not in this folder
 
 
 @dataclass

@@ -9,6 +9,7 @@ Everything here reads the journal through `store.history`. None of it loads plug
 - `diff`: how two runs differ. `pairing` matches up their records, and `divergence` compares their items'
   paths.
 - `text_view` and `json_view`: those three results as lines to print, with helpers in `excerpts`.
+- `causes`: grouping failures by cause, for the report and the server.
 - `html`: report.html.
 - `snapshots`: making a scraped page safe to show, for that report and for the server.
 - `roles`: the roles of the built-in nodes.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ripper.engine.events import Listener
@@ -29,6 +30,14 @@ class Progress:
     hosts_down: tuple[str, ...] = ()  # whose items are waiting
 
 
+@dataclass(frozen=True)
+class Baseline:
+    """Another `<out>`, whose last good run a run is compared with. Each of a server's jobs has its own."""
+
+    out: Path
+    name: str  # for messages, such as "job 5dd0"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """How to carry out one run. The first five are the flags of `ripper run`."""
@@ -40,6 +49,7 @@ class Options:
     output: str | None = None  # -o
     print_lines: Callable[[Iterable[bytes]], None] = lambda _: None  # for `-o -`
     replay_of: int | None = None  # the run whose pages to read, with no network
+    baseline: Baseline | None = None
     listeners: Sequence[Listener] = ()  # of the engine's private events
     public_listeners: Sequence[PublicListener] = ()  # besides those that plugins register
     feed: RecordFeed | None = None  # of a stream

@@ -15,14 +15,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AsyncExitStack, closing, suppress
+from contextlib import AsyncExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from importlib.util import find_spec
 
 import anyio
 
 from ripper.drift.detection import Finding, comparable_baseline, find_drift
-from ripper.drift.volume import compare_volumes, compare_with_published
+from ripper.drift.volume import Volume, compare_volumes, compare_with_published
 from ripper.engine.engine import Engine, Limit
 from ripper.engine.events import Event, ItemEnded, ScatterStarted
 from ripper.engine.protocols import ROOT, Failure, Outcome
@@ -331,7 +331,8 @@ class _ActiveRun:
         """Judge the run, and end it in the journal: as held, or as one whose publishing has begun."""
         journal = self._journal
         self._flush(last=True)
-        verdict = self._judge(outcome)
+        with self._baseline() as baseline:
+            verdict = self._judge(outcome, baseline)
         if verdict.warning:
             self._log.warning("%s", verdict.warning)
         summary = self._summary("failed" if verdict.error else "completed", verdict.error)
@@ -364,10 +365,21 @@ class _ActiveRun:
         is_at_scatter = isinstance(self._project.entry.placements.get(verdict.failure.placement), ScatterNode)
         return is_at_scatter and not history.has_scattered() and any(history.links())
 
-    def _judge(self, outcome: Outcome) -> RunVerdict:
+    @contextmanager
+    def _baseline(self) -> Iterator[History | None]:
+        """The run to compare this one with, if there is one."""
+        history, other = self._journal.history, self._options.baseline
+        if other:
+            with Runs(OutFolder(other.out), read_only=True) as runs:
+                yield comparable_baseline(history, runs)
+        else:
+            yield None if self._partial else comparable_baseline(history)
+
+    def _judge(self, outcome: Outcome, baseline: History | None) -> RunVerdict:
         journal, history = self._journal, self._journal.history
-        baseline = None if self._partial else comparable_baseline(self._runs, self._run)
-        volumes = compare_volumes(History(self._runs, baseline), history) if baseline else ()
+        volumes: Iterable[Volume] = compare_volumes(baseline, history) if baseline else ()
+        if other := self._options.baseline:
+            volumes = (replace(each, baseline_name=other.name) for each in volumes)
         bad_rows, dead = history.failure_counts()
         records = history.output_total("records") if journal.failed else journal.records.written
         return RunVerdict(
@@ -404,11 +416,11 @@ class _ActiveRun:
         only_unreached_items = failure.reported and not self._journal.failed
         return None if is_unreached(failure) or only_unreached_items else failure
 
-    def _find_drift(self, baseline: Run) -> list[Finding] | None:
+    def _find_drift(self, baseline: History) -> list[Finding] | None:
         """The run's drift, or None if the check fails. A fault in it must not keep the run from ending."""
         try:
             return find_drift(
-                self._runs, baseline, self._run, self._project.dispatcher, limited=bool(self._limit)
+                baseline, self._journal.history, self._project.dispatcher, limited=bool(self._limit)
             )
         except Exception as error:
             self._log.warning("This run could not be checked for drift.", exc_info=error)

@@ -112,9 +112,10 @@ class RunVerdict:
         reasons, limit = [], self.rules.records_drop
         dropped = {each.kind: each for each in reversed(self.volumes) if _has_dropped(each, limit)}
         for each in dropped.values():
+            baseline = each.baseline_name or f"run {each.baseline}"
             reasons.append(
-                f"{each.kind} fell to {each.now:,} from the {each.expected:,.0f} expected after run"
-                f" {each.baseline}, by over the {(limit or 0) * 100:g}% of failWhen.recordsDrop"
+                f"{each.kind} fell to {each.now:,} from the {each.expected:,.0f} expected after"
+                f" {baseline}, by over the {(limit or 0) * 100:g}% of failWhen.recordsDrop"
             )
         # A scraper whose output may vary in size may also vary in its number of pages.
         holding = {Weight.DECISIVE, *([] if limit is None else [Weight.SIZE])}

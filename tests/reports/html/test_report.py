@@ -5,7 +5,7 @@ import anyio
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
-from ripper.reports.html.survey import gist_of
+from ripper.reports.causes import gist_of
 from tests.support.chromium import chromium as chromium
 from tests.support.chromium import tab as tab
 from tests.support.inspecting import (

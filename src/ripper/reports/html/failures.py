@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from ripper.engine.protocols import Failure
+from ripper.reports.causes import Cause
 from ripper.reports.excerpts import as_item, cut, plural
 from ripper.reports.html.markup import Markup, badge, card, more, tag
-from ripper.reports.html.survey import Cause, ItemSurvey
+from ripper.reports.html.survey import ItemSurvey
 from ripper.store.history import History
 
 CAUSES_SHOWN = 20
 
 
 def failures_card(history: History, items: ItemSurvey) -> Markup | None:
-    causes = sorted(items.causes.values(), key=lambda cause: -cause.count)
+    causes = items.causes.commonest_first()
     if not causes:
         return None
     groups = (_group(history, cause, is_open=not at) for at, cause in enumerate(causes[:CAUSES_SHOWN]))

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 from ripper.drift.sample import Place
 from ripper.engine.protocols import TraceEntry
+from ripper.reports.causes import EXAMPLES
 from ripper.reports.excerpts import as_item, cut
 from ripper.reports.html.markup import Markup, badge, card, more, tag
-from ripper.reports.html.survey import EXAMPLES, ItemSurvey
+from ripper.reports.html.survey import ItemSurvey
 from ripper.reports.snapshots import inert_html
 from ripper.store.folder import run_folder
 from ripper.store.history import History, StoredItem

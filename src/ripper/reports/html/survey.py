@@ -6,7 +6,6 @@ Everything kept is bounded, so a run of any size fits in memory.
 from __future__ import annotations
 
 import random
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,28 +14,14 @@ from typing import Any
 
 from ripper.drift.sample import Place
 from ripper.drift.values import is_blank
-from ripper.engine.protocols import Failure
+from ripper.reports.causes import EXAMPLES, Causes
 from ripper.store.history import History, StoredItem
 from ripper.store.recordfiles import as_row
 from ripper.values import decode
 
-EXAMPLES = 5
 SAMPLES = 12
-MOST_CAUSES = 200
 MOST_FIELDS = 200  # records may have scraped text for keys
 DEEPEST_FIELD = 3
-
-_PARTICULARS = re.compile(r"""https?://\S*[^\s:,.]|(?<!field )(?<!step )(?<![\w"])"[^"]*"|(?<!\w)'[^']*'""")
-_NUMBERS = re.compile(r"(?<!HTTP )(?<![\w.])\d+(\.\d+)?")
-
-
-@dataclass
-class Cause:
-    """The failures that have one placement, one kind and the same gist."""
-
-    gist: str
-    count: int = 0
-    examples: list[Failure] = field(default_factory=list)
 
 
 @dataclass
@@ -47,7 +32,7 @@ class ItemSurvey:
     ms: defaultdict[Place, float] = field(default_factory=lambda: defaultdict(float))
     failed_at: set[Place] = field(default_factory=set)
     lost_at: set[str] = field(default_factory=set)  # placements whose failures have no path, as a crawl's
-    causes: dict[tuple[str, str, str], Cause] = field(default_factory=dict)  # by placement, kind and gist
+    causes: Causes = field(default_factory=Causes)
     # Items that ran a step graph: how many, and the first few that failed and that did not.
     stepped: int = 0
     stepped_examples: tuple[list[StoredItem], list[StoredItem]] = field(default_factory=lambda: ([], []))
@@ -68,27 +53,12 @@ def survey_items(history: History, browser_steps: set[Place]) -> ItemSurvey:
                 survey.failed_at.add(failed_at)
             else:
                 survey.lost_at.add(failure.placement)
-            _add_cause(survey.causes, failure)
+            survey.causes.add(failure)
         if stepped:
             survey.stepped += 1
             if len(examples := survey.stepped_examples[failure is None]) < EXAMPLES:
                 examples.append(item)
     return survey
-
-
-def gist_of(message: str) -> str:
-    """A message without what differs from item to item: URLs, quoted values and numbers."""
-    return _NUMBERS.sub("N", _PARTICULARS.sub("…", message[:400])).removeprefix("…: ")
-
-
-def _add_cause(causes: dict[tuple[str, str, str], Cause], failure: Failure) -> None:
-    key = failure.placement, failure.kind, gist_of(failure.message)
-    if key not in causes and len(causes) >= MOST_CAUSES:
-        key = failure.placement, failure.kind, "other messages"
-    cause = causes.setdefault(key, Cause(key[2]))
-    cause.count += 1
-    if len(cause.examples) < EXAMPLES:
-        cause.examples.append(failure)
 
 
 @dataclass

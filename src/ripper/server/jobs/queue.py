@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from traceback import format_exception
 
 import anyio
 
@@ -30,6 +31,7 @@ Work = Callable[[Job, Path, JobReport], Awaitable[None]]
 # A job that crashes the server would otherwise resume, and crash it again, for ever.
 MAX_ATTEMPTS = 10
 _DISK_RETRY_SECONDS = 2
+_LAST_WORD_SECONDS = 1.5  # within the time that a stopping server gives its open requests
 _CUT_SHORT = (
     "The server stopped while this job was running. It was not run again, because its steps may already"
     " have acted on the site. Submit it again if that is safe."
@@ -86,9 +88,11 @@ class JobQueue:
     def submit(self, spec: JobSpec, idempotency_key: str | None = None) -> Job:
         """Store a new job, or return the earlier one with this idempotency key. Raises a 409 or a 429."""
         if idempotency_key and (earlier := self.store.with_idempotency_key(idempotency_key)):
-            if (earlier.spec.service, earlier.spec.public_input) != (spec.service, spec.public_input):
+            if _request_of(earlier.spec) != _request_of(spec):
                 raise HttpError(409, f"This Idempotency-Key belongs to another request, job {earlier.id}.")
             return earlier
+        if spec.retry_of and (other := self.store.retry_under_way(spec.retry_of)):
+            raise HttpError(409, f"Job {spec.retry_of} is already being retried, by job {other.id}.")
         if self.store.counts()["queued"] >= self._options.max_queue:
             message = f"The queue is full: {self._options.max_queue} jobs are waiting. Try again later."
             raise HttpError(429, message, headers={"Retry-After": "5"})
@@ -116,6 +120,10 @@ class JobQueue:
         """Return the job once it has ended, or as it is when the time is up or the server stops."""
         with anyio.move_on_after(seconds):
             while not self._reload(job).has_ended and not self._stopping:
+                await self._changed.wait()
+        # The last reply before a stop should say what became of the job, and not that it is running.
+        with anyio.move_on_after(_LAST_WORD_SECONDS):
+            while self._stopping and job.id in self._active:
                 await self._changed.wait()
         return self._reload(job)
 
@@ -191,11 +199,16 @@ class JobQueue:
         self.store.end(job, status, report, _folder_size(self.store.out(job.id)))
 
 
+def _request_of(spec: JobSpec) -> object:
+    """What two requests with one Idempotency-Key must agree in."""
+    return spec.retry_of or (spec.service, spec.public_input)
+
+
 def _error_message(job: Job, error: Exception) -> str:
     cause = flatten_errors(error)[0]
     if isinstance(cause, RipperError):
         return str(cause)
-    log.error("job %s raised", job.id, exc_info=error)
+    log.error("job %s raised\n%s", job.id, job.spec.secrets.redact("".join(format_exception(error))))
     return f"{type(cause).__name__}: {cause}"
 
 

@@ -11,7 +11,9 @@ import anyio
 
 from ripper.errors import RunError
 from ripper.server.jobs.auto_repair import AutoRepair
+from ripper.server.jobs.baselines import baseline_of, series_of, was_compared
 from ripper.server.jobs.model import Job, JobReport
+from ripper.server.jobs.retries import copy_run
 from ripper.server.jobs.scrapers import run_scraper
 from ripper.server.jobs.shared_browser import SharedBrowser
 from ripper.server.jobs.stepgraphs import run_step_graph
@@ -32,6 +34,7 @@ class JobRunner:
         self._browser = browser
         self._catalog = catalog
         self._settings = settings
+        self._store = store
         self._repair = AutoRepair(catalog, store, settings)
         self._profile_locks: dict[Path, anyio.Lock] = {}
 
@@ -50,8 +53,16 @@ class JobRunner:
         service = self._catalog.find(job.spec.service)
         if not isinstance(service, ScraperService):
             raise RunError(f'"{service.name}" is no longer a scraper.')
+        store = self._store
         async with self._profile_lock(service.project.settings):
-            await run_in_thread(partial(run_scraper, service, job, out, report))
+            series = await anyio.to_thread.run_sync(series_of, service, job.spec, store.series_key)
+            job = store.join_series(job, series)
+            baseline = await anyio.to_thread.run_sync(baseline_of, store, job)
+            if job.spec.retry_of and not out.exists():
+                await anyio.to_thread.run_sync(copy_run, store.out(job.spec.retry_of), out)
+            await run_in_thread(partial(run_scraper, service, job, out, baseline, report))
+            if job.baseline and not await anyio.to_thread.run_sync(was_compared, out, baseline):
+                store.drop_baseline(job)
 
     async def _run_step_graph(self, job: Job, out: Path, report: JobReport) -> None:
         step_graph = parse_step_graph(job.spec.definition)

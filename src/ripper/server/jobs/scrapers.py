@@ -12,13 +12,15 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from filelock import FileLock
+
 from ripper.engine.events import Event, StepEnded
 from ripper.engine.protocols import TraceEntry
 from ripper.errors import RunError
 from ripper.graph.draw.captions import FAILURE_PORTS
 from ripper.project.model import load_project
 from ripper.runner.delivery import deliver, settle
-from ripper.runner.options import Options, Progress
+from ripper.runner.options import Baseline, Options, Progress
 from ripper.runner.run import execute
 from ripper.server.jobs import outputs
 from ripper.server.jobs.model import Job, JobReport, Json
@@ -26,7 +28,7 @@ from ripper.server.responses import api_path
 from ripper.server.services.input_schema import merged
 from ripper.server.services.model import ScraperService
 from ripper.settings.statefile import with_input
-from ripper.store.folder import OutFolder
+from ripper.store.folder import RUNS, SUMMARY, OutFolder
 from ripper.store.history import History, failure_entry
 from ripper.store.outbox import Outbox
 from ripper.store.publishing import complete_interrupted, summary_now
@@ -35,9 +37,11 @@ from ripper.store.runs import Runs
 RECORDS_IN_RESULT, FAILURES_IN_RESULT, PAGES_IN_JOB = 100, 20, 100
 
 
-async def run_scraper(service: ScraperService, job: Job, out: Path, report: JobReport) -> None:
+async def run_scraper(
+    service: ScraperService, job: Job, out: Path, baseline: Baseline | None, report: JobReport
+) -> None:
     """Start the job's run, or resume it if the job was interrupted."""
-    summary = _summary_if_finished(out)
+    summary = summary_if_finished(out)
     try:
         if summary is None:
             # Loaded afresh, so that no job sees what another left in a plugin's variables.
@@ -45,26 +49,39 @@ async def run_scraper(service: ScraperService, job: Job, out: Path, report: JobR
             # Checked again, because the files may have changed while the job was queued.
             replace(service, project=project).validate_input(job.spec.input)
             tally = _PlacementTally(service, report)
-            options = Options(listeners=(tally.on_event,), on_progress=tally.update_report)
+            options = Options(
+                # Once a retry has begun it resumes as any run does, and so sends no form a second time.
+                retry_failed=bool(job.spec.retry_of) and not (out / SUMMARY).exists(),
+                baseline=baseline,
+                listeners=(tally.on_event,),
+                on_progress=tally.update_report,
+            )
             settings = with_input(project.settings, job.spec.input, merged, job.spec.secret_keys)
+            if job.spec.retry_of:
+                settings = replace(settings, resume_within_ms=None)  # its run is as old as the retried job
             summary = (await execute(replace(project, settings=settings), options)).summary
         else:
-            await _deliver_waiting(service, out, summary["run"])
+            await deliver_waiting(service, out, summary["run"])
         report.error = summary["error"] or "; ".join(summary.get("held", ())) or None
     finally:
         with suppress(RunError):
             _report_from_journal(service, job, out, report)
 
 
-async def _deliver_waiting(service: ScraperService, out: Path, run: int) -> None:
-    """Feed the sinks that the job's run had not finished with when the server stopped."""
+def folder_lock(out: Path) -> FileLock:
+    """The lock that a thread waits for before it changes or copies the folder of a job that has ended."""
+    return FileLock(out / RUNS / "job.lock")
+
+
+async def deliver_waiting(service: ScraperService, out: Path, run: int) -> None:
+    """Feed the sinks that the job's run has not finished with."""
     folder = OutFolder(out)
     with folder.locked(), Runs(folder) as runs:
         if Outbox(runs).waiting():
             settle(runs, run, await deliver(runs, load_project(service.path, out=out)))
 
 
-def _summary_if_finished(out: Path) -> Json | None:
+def summary_if_finished(out: Path) -> Json | None:
     """Return the summary of the job's run if that has already ended.
 
     It has if the server was killed between the end of the run and the end of the job. It must not start over.

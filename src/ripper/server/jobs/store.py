@@ -59,10 +59,29 @@ MIGRATIONS = (
     CREATE INDEX good_jobs ON jobs (series, as_of) WHERE is_good
     """,
 )
+PARTIAL = ".partial"  # the suffix of a job's folder while it is being copied from another
 _COLUMNS = (
     "service, kind, input, definition, secret_keys, retry_of, health, erased,"
     " number, id, status, created, started, ended, attempts, cancelling, error, series, baseline, accepted"
 )
+# Were a baseline pushed out by the jobs that fail against it, the next of them would pass for good.
+_PRUNED = """
+    WITH old AS (
+        SELECT id FROM (
+            SELECT id, row_number() OVER newest AS place, sum(bytes) OVER newest AS total
+            FROM jobs WHERE ended IS NOT NULL WINDOW newest AS (ORDER BY ended DESC, number DESC)
+        ) WHERE place > ? OR (place > 1 AND total > ?)
+    ), good AS (
+        SELECT id, series,
+            row_number() OVER (PARTITION BY series ORDER BY as_of DESC, number DESC) AS in_series,
+            row_number() OVER (PARTITION BY service ORDER BY as_of DESC, number DESC) AS in_service
+        FROM jobs WHERE is_good
+    )
+    SELECT id FROM old
+    EXCEPT SELECT id FROM good
+        WHERE in_service = 1 OR (in_series = 1 AND series IN (SELECT series FROM jobs WHERE id NOT IN old))
+    EXCEPT SELECT baseline FROM jobs WHERE status IN ('queued', 'running')
+    EXCEPT SELECT retry_of FROM jobs WHERE status IN ('queued', 'running')"""
 
 
 class JobStore:
@@ -84,6 +103,7 @@ class JobStore:
                 raise InputError(fault) from None
             try:
                 (folder / ".gitignore").write_text("*\n")
+                self.series_key = _series_key(folder / "series.key")
                 self._db = open_database(self._path, MIGRATIONS)
                 # A job that the API has accepted must survive a power cut.
                 self._db.execute("PRAGMA synchronous = FULL")
@@ -173,6 +193,47 @@ class JobStore:
             )
             return self._first("WHERE number = ?", number)
 
+    def join_series(self, job: Job, series: str) -> Job:
+        """Put a starting job in its series, and return it with its baseline: the last good job before it.
+
+        A retry takes the place in time of the job that it retries, most of whose pages it has.
+        """
+        with self._transaction() as db:
+            db.execute(
+                """UPDATE jobs SET series = ?, as_of = coalesce(
+                    as_of, (SELECT as_of FROM jobs AS retried WHERE retried.id = jobs.retry_of), started
+                ) WHERE id = ?""",
+                (series, job.id),
+            )
+            db.execute(
+                """UPDATE jobs SET baseline = (
+                    SELECT id FROM jobs AS good WHERE is_good AND series = jobs.series AND as_of < jobs.as_of
+                    ORDER BY as_of DESC, number DESC
+                ) WHERE id = ?""",
+                (job.id,),
+            )
+            return self._select("WHERE id = ?", job.id)[0]
+
+    def drop_baseline(self, job: Job) -> None:
+        with self._transaction() as db:
+            db.execute("UPDATE jobs SET baseline = NULL WHERE id = ?", (job.id,))
+
+    def accept(self, job: Job) -> None:
+        """Make an ended job a completed one, and the only one that its series is compared with."""
+        report = self.report(job)
+        report.error, report.result = None, {**report.result, "published": True, "held": []}
+        health, packed = health_of(job.spec.kind, "completed", report), encode(vars(report), lenient=True)
+        with self._transaction() as db:
+            db.execute("UPDATE jobs SET is_good = (id = ?) WHERE series = ?", (job.id, job.series))
+            db.execute(
+                "UPDATE jobs SET status = 'completed', error = NULL, report = ?1, health = ?2,"
+                " accepted = coalesce(accepted, ?3), as_of = ?3 WHERE id = ?4",
+                (packed, _packed(health), time.time(), job.id),
+            )
+
+    def retry_under_way(self, job_id: str) -> Job | None:
+        return self._first("WHERE status IN ('queued', 'running') AND retry_of = ?", job_id)
+
     def requeue(self, job: Job) -> None:
         with self._transaction() as db:
             db.execute("UPDATE jobs SET status = 'queued' WHERE id = ? AND status = 'running'", (job.id,))
@@ -211,23 +272,19 @@ class JobStore:
         """Delete the oldest ended jobs beyond either limit, and return their folders for the caller to
         remove.
 
-        The job that ended last is always kept, however large it is.
+        The job that ended last is always kept, however large it is, and so are those that others need.
         """
         with self._transaction() as db:
-            rows = db.execute(
-                """SELECT id FROM (
-                    SELECT id, row_number() OVER newest AS place, sum(bytes) OVER newest AS total
-                    FROM jobs WHERE ended IS NOT NULL WINDOW newest AS (ORDER BY ended DESC, number DESC)
-                ) WHERE place > ? OR (place > 1 AND total > ?)""",
-                (keep_jobs, keep_bytes),
-            ).fetchall()
+            rows = db.execute(_PRUNED, (keep_jobs, keep_bytes)).fetchall()
             db.executemany("DELETE FROM jobs WHERE id = ?", rows)
         return [self.out(job_id) for (job_id,) in rows]
 
     def orphaned_folders(self) -> list[Path]:
-        """Return the folders whose job is gone, which a kill just after `prune` leaves behind."""
+        """Return the folders whose job is gone, which a kill just after `prune` leaves behind, and
+        the copies that a kill cut short.
+        """
         known = {job_id for (job_id,) in self._db.execute("SELECT id FROM jobs")}
-        return [path for path in self.folder.glob("[0-9a-f]" * 24) if path.name not in known]
+        return [path for path in self.folder.glob("[0-9a-f]" * 24 + "*") if path.name not in known]
 
     def _first(self, clause: str, value: object) -> Job | None:
         return next(iter(self._select(clause, value)), None)
@@ -249,6 +306,14 @@ def _job_from_row(row: Sequence[Any]) -> Job:
     health = decode(packed or b"null")
     values: list[Any] = [*rest, health and Health(**health), tuple(decode(erased or b"[]"))]
     return Job(number, job_id, spec, *values)
+
+
+def _series_key(path: Path) -> bytes:
+    """The random key of the series' hashes. It is no part of the database, which so gives away no secret."""
+    if not path.exists() or not path.stat().st_size:
+        path.touch(mode=0o600)
+        path.write_bytes(secrets.token_bytes(32))
+    return path.read_bytes()[:32]
 
 
 def _packed(health: Health | None) -> bytes:
