@@ -13,6 +13,7 @@ from urllib.parse import quote
 from starlette.responses import JSONResponse, Response
 
 from ripper.errors import Fault, RipperError
+from ripper.stepgraph.validation import StepKeyFault
 from ripper.values import encode
 
 API = "/api/v1"
@@ -35,14 +36,16 @@ class HttpError(RipperError):
         *,
         faults: Sequence[Fault] = (),
         headers: Mapping[str, str] | None = None,
+        details: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__(message)
         self.status = status
         self.faults = faults
         self.headers = headers
+        self.details = details or {}  # more keys for the body
 
     def response(self) -> Response:
-        body: dict[str, Any] = {"success": False, "error": str(self)}
+        body: dict[str, Any] = {"success": False, "error": str(self), **self.details}
         if self.faults:
             body["faults"] = faults_json(self.faults)
         return JsonResponse(body, self.status, self.headers)
@@ -55,8 +58,13 @@ def invalid_request(*faults: Fault) -> HttpError:
 
 def faults_json(faults: Sequence[Fault]) -> list[dict[str, str]]:
     return [
-        {"file": each.file, "place": each.place, "cause": each.cause, "cure": each.cure} for each in faults
+        {"file": each.file, "place": _place(each), "cause": each.cause, "cure": each.cure} for each in faults
     ]
+
+
+def _place(fault: Fault) -> str:
+    """Return a place that goes down to a step's key, so that a form can show the fault beside its field."""
+    return f"{fault.place}: {fault.key}" if isinstance(fault, StepKeyFault) else fault.place
 
 
 def api_path(*parts: object) -> str:

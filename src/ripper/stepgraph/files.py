@@ -7,7 +7,10 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Sequence
+import secrets
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,16 +56,17 @@ def edit_file(path: Path, name: str | None, change: Callable[[StepGraph], StepGr
         save(to_dag(new), path)
         return new
     written = read_json(path)
-    step_graphs = parse_step_graphs(written, shown_path(path))
-    old = choose_step_graph(step_graphs, name)
+    old = choose_step_graph(parse_step_graphs(written, shown_path(path)), name)
     new = change(old)
-    if isinstance(written, list):
-        position = step_graphs.index(old)
-        written[position] = _ordered_like(written[position], new.as_json())
-    else:
-        written = _ordered_like(written, new.as_json())
-    write_text(path, as_text(written))
+    write_text(path, as_text(with_replaced(written, old.name, new)))
     return new
+
+
+def with_replaced(written: Any, name: str, new: StepGraph) -> Any:
+    """Return the JSON of a valid `*.steps.json` file, with `new` in place of the step graph called `name`."""
+    if isinstance(written, list):
+        return [with_replaced(each, name, new) for each in written]
+    return _ordered_like(written, new.as_json()) if written["name"] == name else written
 
 
 def _ordered_like(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
@@ -86,7 +90,33 @@ def write_text(path: Path, text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path.resolve(), text.encode(errors="backslashreplace"))
     except OSError as error:
-        raise InputError(Fault(f"cannot be saved: {error.strerror}.", file=shown_path(path))) from None
+        raise _not_saved(path, error) from None
+
+
+def write_together(texts: Mapping[Path, str]) -> None:
+    """Write several files, or none if one cannot be written. Raises InputError.
+
+    All are written under temporary names before any is renamed, so a full disk changes nothing.
+    """
+    staged = {path: path.resolve().with_name(f".{secrets.token_hex(8)}.tmp") for path in texts}
+    try:
+        for path, temporary in staged.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(temporary, texts[path].encode(errors="backslashreplace"))
+            if path.exists():
+                shutil.copymode(path, temporary)
+        for path, temporary in staged.items():
+            temporary.replace(path.resolve())
+    except OSError as error:
+        raise _not_saved(path, error) from None
+    finally:
+        for temporary in staged.values():
+            with suppress(OSError):
+                temporary.unlink()
+
+
+def _not_saved(path: Path, error: OSError) -> InputError:
+    return InputError(Fault(f"cannot be saved: {error.strerror}.", file=shown_path(path)))
 
 
 def file_stems(step_graphs: Sequence[StepGraph]) -> list[str]:

@@ -7,6 +7,7 @@ is not checked here, because that takes a browser: see `session.code_faults`.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ripper.browser.script import Dialect
@@ -56,6 +57,13 @@ _HEADER_SCHEMA: Json = {
 }
 
 
+@dataclass(frozen=True)
+class StepKeyFault(Fault):
+    """A fault that is placed at a step, and is mended by changing this key of it."""
+
+    key: str = ""
+
+
 def step_faults(value: Any) -> list[Fault]:
     """Check the JSON of one step, without regard to where its edges lead."""
     return schema_faults(value, STEP_SCHEMA)
@@ -84,9 +92,11 @@ def id_faults(steps: Sequence[Step]) -> Iterator[Fault]:
     seen: set[str] = set()
     for step in steps:
         if step.id in seen:
-            yield Fault("duplicate id: two steps have it.", "Rename one of them.", place(step.id))
+            yield StepKeyFault(
+                "duplicate id: two steps have it.", "Rename one of them.", place(step.id), key="id"
+            )
         if step.id == "SELF" or step.id.partition(":")[0] == TERMINATE:
-            yield Fault("this id is a reserved word.", "Choose another.", place(step.id))
+            yield StepKeyFault("this id is a reserved word.", "Choose another.", place(step.id), key="id")
         seen.add(step.id)
 
 
@@ -97,10 +107,11 @@ def _edge_faults(steps: Sequence[Step]) -> Iterator[Fault]:
             if target in ("SELF", step.id):
                 cause = f"{edge} is {shown(target)}, but a step cannot lead to itself."
                 cure = 'To repeat a step, set its "maxIterations" above 1 and return {done: false}.'
-                yield Fault(cause, cure, place(step.id))
+                yield StepKeyFault(cause, cure, place(step.id), key=edge)
             elif target not in targets:
                 cure = did_you_mean(target, targets) or "An edge names a step's id, or TERMINATE."
-                yield Fault(f"{edge} leads to {shown(target)}, which is no step.", cure, place(step.id))
+                cause = f"{edge} leads to {shown(target)}, which is no step."
+                yield StepKeyFault(cause, cure, place(step.id), key=edge)
 
 
 def _path_faults(steps: Sequence[Step]) -> Iterator[Fault]:
@@ -111,4 +122,5 @@ def _path_faults(steps: Sequence[Step]) -> Iterator[Fault]:
             cause = f"it is an orphan: no edge leads to it from the first step, {shown(first)}."
             yield Fault(cause, "Point an onSuccess or onFailure at it, or remove it.", place(step.id))
         elif TERMINATE not in reachable(steps, step.id):
-            yield Fault("no path leads from it to TERMINATE.", "Give its loop a way out.", place(step.id))
+            cause = "no path leads from it to TERMINATE."
+            yield StepKeyFault(cause, "Give its loop a way out.", place(step.id), key="onSuccess")

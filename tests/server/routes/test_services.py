@@ -193,3 +193,20 @@ def test_empty_query_parameters_count_as_left_out(api):
 def test_serving_the_services_folder_itself_is_warned_of(tmp_path, caplog):
     with served(put(tmp_path, "shop.steps.json", step_graph("shop", URL)).parent):
         assert "shop.steps.json is not served" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("changes", "places"),
+    [
+        ({"onSuccess": "nowhere"}, ['step "b": onSuccess']),
+        ({"onFailure": "b"}, ['step "b": onFailure']),
+        ({"id": "a"}, ['step "a": id']),
+        ({"id": "TERMINATE"}, ['step "TERMINATE": id']),
+        ({"maxIterations": 0}, ['step "b": maxIterations']),
+        ({"onSuccess": "a", "onFailure": "a"}, ['step "a": onSuccess', 'step "b": onSuccess']),
+    ],
+)
+def test_a_steps_fault_is_placed_at_its_key(api, folder, changes, places):
+    put(folder, "shop.steps.json", step_graph("shop", URL, step("a", to="b", onFailure="b"), step("b")))
+    faults = api.put("/services/shop/steps/b", json=changes).json()["faults"]
+    assert [fault["place"] for fault in faults] == places

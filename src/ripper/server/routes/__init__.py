@@ -4,6 +4,7 @@
   `static_files` serves the page.
 - `router` has the `Router` that they are declared on, which reads requests as the API promises.
 - `dependencies` gives handlers the server's parts, and `models` has the models that routes share.
+- `preconditions` has entity tags, and the headers that make a change depend on one.
 - `errors` turns any exception into an error response.
 - `service_docs` describes one service in Markdown.
 """

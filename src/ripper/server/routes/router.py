@@ -37,6 +37,7 @@ _ERRORS = {
     404: "There is no such thing.",
     408: "The body did not arrive in time.",
     409: "It cannot be done in the present state.",
+    412: "A precondition failed, and nothing was changed. `ETag` has the present version, if there is one.",
     413: "The body is too large.",
     422: "Something in the request is invalid. Nothing was changed.",
     429: "The queue is full.",

@@ -1,6 +1,6 @@
 """Loads the services in the `services/` folder, and saves changes to its step graphs.
 
-Routes and the job runner look services up here. Every lookup checks the files' timestamps and reloads those
+Routes and the job runner look services up here. Every lookup checks the files and reloads those
 that changed, so an edit on disk takes effect without a restart. A broken file hides no other.
 """
 
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,8 +32,9 @@ _NAME = re.compile(r"\w(?:[\w .:()+@-]*[\w)])?")
 # A name that is a safe file name everywhere. Windows reserves those in the lookahead.
 _PLAIN_STEM = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_-]+", re.IGNORECASE | re.ASCII)
 
-# The modification time, size and inode of each file, or None for one that is missing.
-Stamps = dict[Path, tuple[int, int, int] | None]
+# The modification time, size and inode of each file, or None for one that is missing. Of a step-graph file it
+# is the content, because a save must not overwrite an edit that left the size and time as they were.
+Stamps = dict[Path, tuple[int, int, int] | bytes | None]
 
 
 @dataclass(frozen=True)
@@ -93,20 +94,33 @@ class ServiceCatalog:
         """Like `find`, but raises a 409 if the service is a scraper."""
         return _editable(self.find(name))
 
+    def replaceable(self, name: str) -> StepGraphService | None:
+        """Return the step graph that saving this name would replace. Raises a 409 if it cannot be saved."""
+        return self._replaceable(name, self.scan()[0])
+
     def save(self, step_graph: StepGraph) -> bool:
         """Replace the step graph of this name in its file, or create a file. Return True if it is new."""
-        known = self.scan()[0].get(step_graph.name)
-        path = _editable(known).path if known else None
-        if path:
-            edit_file(path, step_graph.name, lambda _: step_graph)
-        elif path := self._broken_file_of(step_graph.name):
-            # A second file would clash with this one as soon as it was fixed.
-            raise HttpError(409, f"{path.name} has this name, and does not load. Mend it or move it.")
+        known = self.replaceable(step_graph.name)
+        if known and known.path:
+            edit_file(known.path, step_graph.name, lambda _: step_graph)
         else:
-            path = self._new_path(step_graph.name)
-            write_text(path, as_text(step_graph.as_json()))
-        self._loaded.pop(path, None)
+            write_text(self._new_path(step_graph.name, self._taken()), as_text(step_graph.as_json()))
         return known is None
+
+    def files_for(self, names: Iterable[str]) -> tuple[dict[str, Path], list[Fault]]:
+        """Choose the file in which each name would be saved. Also give the faults of those that get none."""
+        services, taken = self.scan()[0], self._taken()
+        paths: dict[str, Path] = {}
+        faults: list[Fault] = []
+        for name in names:
+            try:
+                known = self._replaceable(name, services)
+                paths[name] = known.path if known and known.path else self._new_path(name, taken)
+                taken.add(paths[name].name.casefold())
+            except HttpError as error:
+                found = error.faults or [Fault(str(error), place="name")]
+                faults += [fault.within(f"service {shown(name)}") for fault in found]
+        return paths, faults
 
     def archive(self, step_graph: StepGraph, label: str) -> str:
         """Save a copy that is not served, and return its path relative to `services/`."""
@@ -123,17 +137,27 @@ class ServiceCatalog:
             else:
                 with writing(path):
                     path.unlink()
-            self._loaded.pop(path, None)
+
+    def _replaceable(self, name: str, services: Mapping[str, Service]) -> StepGraphService | None:
+        if name in services:
+            return _editable(services[name])
+        if path := self._broken_file_of(name):
+            # A second file would clash with this one as soon as it was fixed.
+            raise HttpError(409, f"{path.name} has this name, and does not load. Mend it or move it.")
+        return None
+
+    def _taken(self) -> set[str]:
+        """Return the file names that are in use, as a file system that ignores case sees them."""
+        return {path.name.casefold() for path in self.folder.glob("*")}
 
     def _broken_file_of(self, name: str) -> Path | None:
         return next((path for path, loaded in self._loaded.items() if name in loaded.claimed_names), None)
 
-    def _new_path(self, name: str) -> Path:
+    def _new_path(self, name: str, taken: Set[str]) -> Path:
         """Choose the file for a new step graph: its name if that is safe and free, or else a slug of it."""
         if len(name) > MAX_NAME_LENGTH or not _NAME.fullmatch(name) or ".." in name:
             cure = f"Use up to {MAX_NAME_LENGTH} letters, digits, spaces and - _ . : ( ) + @, a letter first."
             raise invalid_request(Fault(f"{shown(name)} cannot name a service.", cure, "name"))
-        taken = {path.name.casefold() for path in self.folder.glob("*")}
         stems = [name, title_slug(name)] if _PLAIN_STEM.fullmatch(name) else [title_slug(name)]
         for stem in stems:
             if (stem + STEPS).casefold() not in taken:
@@ -183,7 +207,8 @@ def _stamps(paths: Iterable[Path]) -> Stamps:
     for path in paths:
         try:
             status = path.stat()
-            stamps[path] = (status.st_mtime_ns, status.st_size, status.st_ino)
+            stamp = (status.st_mtime_ns, status.st_size, status.st_ino)
+            stamps[path] = path.read_bytes() if path.name.endswith(STEPS) else stamp
         except OSError:
             stamps[path] = None
     return stamps

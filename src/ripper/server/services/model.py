@@ -51,6 +51,9 @@ class StepGraphService:
         about = step_graph.extra.get("description") or step_graph.extra.get("displayName")
         return _summary(self, "steps", about, step_graph.target_url, step_graph.output_schema)
 
+    def exported(self) -> dict[str, Any]:
+        return self.step_graph.as_json()
+
     def validate_input(self, given: Json) -> None:
         """Raise HttpError or InputError if the service does not accept this input."""
         _raise_input_faults(schema_faults(defaults_of(self.input_schema) | dict(given), self.input_schema))
@@ -86,6 +89,10 @@ class ScraperService:
         # `stored` has each `${NAME}` unexpanded, so no value from the environment reaches a client.
         target = next(_written_urls(self.project.settings.stored), None)
         return _summary(self, "scraper", about, target, self.project.settings.output_schema)
+
+    def exported(self) -> dict[str, Any]:
+        """Only its summary, because its settings stay on the server."""
+        return self.summary()
 
     def validate_input(self, given: Json) -> None:
         """Raise HttpError if the service does not accept this input."""

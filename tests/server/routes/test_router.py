@@ -1,0 +1,84 @@
+"""What the API promises of every route, where FastAPI alone would do otherwise."""
+
+import json
+from http.client import HTTPConnection
+
+import pytest
+
+from ripper.server.routes import router
+from tests.support.served import KEY, operations, put, served, step_graph
+
+SHOP = step_graph("shop", "http://127.0.0.1/")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("router")
+
+
+@pytest.fixture(scope="module")
+def api(folder):
+    put(folder, "shop.steps.json", SHOP)
+    with served(folder) as api:
+        yield api
+
+
+@pytest.mark.parametrize("content_type", ["application/x-www-form-urlencoded", "text/plain", None])
+def test_a_body_is_json_whatever_its_type_and_its_numbers_stay_exact(api, content_type):
+    service = SHOP | {"numbers": [2**53 + 1, 2**64 + 1, -(10**40) - 1, 0.1]}
+    headers = {"Content-Type": content_type} if content_type else {}
+    reply = api.post("/previews", content=json.dumps({"service": service}), headers=headers)
+    assert reply.json()["service"] == service
+
+
+def test_half_a_surrogate_pair_in_a_file_breaks_no_reply(api, folder):
+    odd = {"name": "odd", "description": "\ud800", "inputSchema": {"properties": {"\ud800": {}}}}
+    put(folder, "odd.steps.json", SHOP | odd)
+    assert api.get("/services").json()["services"][0]["description"] == "\ufffd"
+    assert api.get("/services/odd").json()["service"]["inputSchema"] == {"properties": {"\ufffd": {}}}
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "fault"),
+    [
+        ("GET /jobs?limit=0", None, ("limit", "must be at least 1, not 0.", "")),
+        ("GET /jobs?before=x", None, ("before", 'must be a whole number, not "x".', "")),
+        ("POST /checks", {"script": 1}, ("script", "must be text, not 1.", "Put it in quotes.")),
+        ("POST /checks", {"scrpt": ""}, ("body", 'unknown key "scrpt".', 'Did you mean "script"?')),
+        (
+            "POST /previews",
+            {"service": SHOP, "edit": {"update": "a"}},
+            ("edit", 'the key "step" is missing.', ""),
+        ),
+    ],
+)
+def test_one_mistake_is_one_fault_in_plain_words(api, route, body, fault):
+    (found,) = api.request(*route.split(), json=body).json()["faults"]
+    assert (found["place"], found["cause"], found["cure"]) == fault
+
+
+def test_head_is_answered_as_get_is(api):
+    for method, path in [*operations(), ("GET", "/health"), ("GET", "/openapi.json")]:
+        if method == "GET":
+            url = api.url + path.replace("{name}", "shop")
+            head, get = api.head(url), api.get(url)
+            assert (head.status_code, int(head.headers["content-length"])) == (
+                get.status_code,
+                len(get.content),
+            )
+
+
+def test_a_405_lists_every_method_of_the_path(api):
+    assert api.patch("/services/shop").headers["allow"] == "DELETE, GET, HEAD, PUT"
+
+
+def test_there_is_no_page_that_loads_from_a_cdn(api):
+    assert [api.get(api.url + path).status_code for path in ("/docs", "/redoc")] == [404, 404]
+
+
+def test_a_body_that_does_not_arrive_gets_408(api, monkeypatch):
+    monkeypatch.setattr(router, "_READ_SECONDS", 0.01)
+    connection = HTTPConnection(api.url.removeprefix("http://"))
+    connection.request("POST", "/api/v1/checks", b"{", {"X-API-Key": KEY, "Content-Length": "2"})
+    assert connection.getresponse().status == 408
+    connection.close()
