@@ -307,19 +307,26 @@ class History:
     def record_names(self) -> list[str]:
         return [name for (name,) in self._rows("SELECT DISTINCT name FROM records WHERE run = ? ORDER BY 1")]
 
-    def records(self, name: str, *, held_back: bool = False) -> Iterator[StoredRecord]:
+    def records(self, name: str, *, held_back: bool = False, skip: int = 0) -> Iterator[StoredRecord]:
         """The records of one name, each once however many formats it was written in.
 
-        `held_back` includes those that `changedOnly` kept out of the files.
+        `held_back` includes those that `changedOnly` kept out of the files. The first `skip` are left out.
         """
+        query, values = self._records_query(name, held_back)
+        return self._records(f"{query} LIMIT -1 OFFSET ?", *values, skip)
+
+    def record_count(self, name: str) -> int:
+        """How many records `records` gives for that name."""
+        query, values = self._records_query(name, False)
+        return int(self._rows(f"SELECT count(*) FROM ({query})", *values).fetchone()[0])
+
+    def _records_query(self, name: str, held_back: bool) -> tuple[str, tuple[object, ...]]:
         rows = self._rows("SELECT DISTINCT format FROM records WHERE run = ? AND name = ?", name)
         # json:write counts only when it is all there is: it knows no `key`, and would bring repeats back.
         formats = {format for (format,) in rows} - {"json"} or {"json"}
         if len(formats) > 1:
-            return self._records(_FROM_BOTH_FILES, name, held_back)
-        return self._records(
-            f"SELECT {_RECORD} {_OF_NAME} AND format = ?4 ORDER BY id", name, held_back, *formats
-        )
+            return _FROM_BOTH_FILES, (name, held_back)
+        return f"SELECT {_RECORD} {_OF_NAME} AND format = ?4 ORDER BY id", (name, held_back, *formats)
 
     def all_records(self) -> Iterator[StoredRecord]:
         """The records of every name, with those that were held back."""

@@ -7,5 +7,6 @@
   - `scrapers` runs a scraper, on a `thread` of its own.
     It is compared with one of its `baselines`, and `retries` has it go on from a copy of another job's run.
   - `stepgraphs` runs a step graph in the `shared_browser`, and `auto_repair` may follow if it fails.
-- `outputs` reads the records and files that a job wrote, and `failures` its failures.
+- `outputs` reads the records and files that a job wrote, and `failures` its failures. `tables` gives its
+  records by kind, for paging and export, and `archive` zips its files.
 """

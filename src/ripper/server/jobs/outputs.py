@@ -7,18 +7,24 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ripper.store.folder import RUNS, OutFolder
 from ripper.store.runs import Runs
 from ripper.values import decode
 
 _STEP_FILE_NAME = re.compile(r"[0-9a-f]{1,64}\.\w+")
-_MAX_PAGE_BYTES = 1_000_000
+MAX_PAGE_BYTES = 1_000_000
+
+
+class OutputFile(NamedTuple):
+    name: str  # its path under the job's folder, with slashes
+    path: Path
+    size: int
 
 
 def page_of_records(
@@ -36,7 +42,7 @@ def page_of_records(
         for number, line in (
             runs.written_records(run.id, after=after, limit=limit + 1, name=name) if run else ()
         ):
-            if len(records) == limit or size > _MAX_PAGE_BYTES:
+            if len(records) == limit or size > MAX_PAGE_BYTES:
                 return records, after
             records.append(decode(line))
             after, size = number, size + len(line)
@@ -45,12 +51,17 @@ def page_of_records(
 
 def page_of_files(out: Path, *, offset: int, limit: int) -> tuple[list[dict[str, Any]], int | None]:
     """Return the path and size of up to `limit` files, and the `offset` of the next page or None."""
-    paths = list(islice(_walk(out), offset, offset + limit + 1))
-    files = []
-    for path in paths[:limit]:
-        with suppress(OSError):
-            files.append({"path": path.relative_to(out).as_posix(), "bytes": path.stat().st_size})
-    return files, offset + limit if len(paths) > limit else None
+    found = list(islice(all_files(out), offset, offset + limit + 1))
+    files = [{"path": each.name, "bytes": each.size} for each in found[:limit]]
+    return files, offset + limit if len(found) > limit else None
+
+
+def file_totals(out: Path) -> dict[str, int]:
+    """Return how many files `all_files` gives, and their size together."""
+    count = size = 0
+    for each in all_files(out):
+        count, size = count + 1, size + each.size
+    return {"count": count, "bytes": size}
 
 
 def output_file(out: Path, name: str) -> Path | None:
@@ -71,8 +82,18 @@ def step_file(out: Path, name: str) -> Path | None:
     return next(out.glob(f"{RUNS}/*/steps/{name}"), None) if _STEP_FILE_NAME.fullmatch(name) else None
 
 
-def _walk(out: Path) -> Iterator[Path]:
-    """Yield the files that are not hidden, in a stable order with the top folder first."""
+def all_files(out: Path) -> Iterator[OutputFile]:
+    """Yield the files that `output_file` lets a client download, in a stable order, the top folder first."""
     for folder, below, names in os.walk(out):
-        below[:] = sorted(name for name in below if not name.startswith("."))
-        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        parts = Path(folder).relative_to(out).parts
+        below[:] = sorted(each for each in below if parts or not each.startswith("."))
+        for each in sorted(each for each in names if parts or not each.startswith(".")):
+            name, path = "/".join((*parts, each)), Path(folder, each)
+            try:
+                status = path.lstat()
+                if stat.S_ISLNK(status.st_mode) and output_file(out, name):
+                    status = path.stat()
+            except OSError:  # a running job has moved it
+                continue
+            if stat.S_ISREG(status.st_mode):
+                yield OutputFile(name, path, status.st_size)

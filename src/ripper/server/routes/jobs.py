@@ -1,4 +1,4 @@
-"""The routes that start jobs, follow them, and fetch their output."""
+"""The routes that start jobs, follow them, and show their graphs and pages."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from typing import Annotated
 
 import anyio
 from fastapi import Depends, Header, Query, Response
-from fastapi.responses import FileResponse
 from pydantic import Field
 
 from ripper.errors import Fault
@@ -82,21 +81,6 @@ class Jobs(Reply):
     jobs: list[JobInBrief]
     next: Next
     counts: dict[Status, int]
-
-
-class Records(Reply):
-    records: list[JsonValue]
-    next: Next
-
-
-class File(Part):
-    path: str
-    bytes: int
-
-
-class Files(Reply):
-    files: list[File]
-    next: Next
 
 
 class Snapshot(Reply):
@@ -185,39 +169,6 @@ async def cancel_job(id: str, queue: QueueDep) -> OneJob:
     return _one_job(queue, await queue.wait(job, 30))
 
 
-@router.get("/jobs/{id}/records")
-async def list_records(
-    id: str, queue: QueueDep, name: str | None = None, after: Cursor = 0, limit: Limit = 100
-) -> Records:
-    """A scraper's records so far, in the order written. Pass `next` as `after` for more."""
-    out = _out(queue, id)
-    records, following = await anyio.to_thread.run_sync(
-        lambda: outputs.page_of_records(out, name=name, after=after, limit=limit)
-    )
-    return Records(records=records, next=following)
-
-
-@router.get("/jobs/{id}/files")
-async def list_files(id: str, queue: QueueDep, offset: Cursor = 0, limit: Limit = 100) -> Files:
-    """The files that a job wrote, top folder first. Pass `next` as `offset` for more."""
-    out = _out(queue, id)
-    files, following = await anyio.to_thread.run_sync(
-        lambda: outputs.page_of_files(out, offset=offset, limit=limit)
-    )
-    return Files(files=[File(**each) for each in files], next=following)
-
-
-@router.get(
-    "/jobs/{id}/files/{path:path}", response_class=Response, responses=content("application/octet-stream")
-)
-async def get_file(id: str, path: str, queue: QueueDep) -> Response:
-    """One of those files, such as `records.jsonl`, as a download."""
-    file = outputs.output_file(_out(queue, id), path)
-    if file is None:
-        raise HttpError(404, f"The job has no file {shown(path)}.")
-    return FileResponse(file, media_type="application/octet-stream", filename=file.name)
-
-
 @router.get("/jobs/{id}/graph")
 async def draw_job(id: str, queue: QueueDep, catalog: CatalogDep) -> Drawings:
     """The step graph as it was when the job was sent, or the scraper's DAGs, as SVG."""
@@ -243,12 +194,12 @@ async def get_screenshot(id: str, name: str, queue: QueueDep) -> Response:
     return Response(_step_file(queue, id, f"{name}.png").read_bytes(), media_type="image/png")
 
 
-def _out(queue: JobQueue, id: str) -> Path:
+def job_folder(queue: JobQueue, id: str) -> Path:
     return queue.store.out(find_job(queue, id).id)
 
 
 def _step_file(queue: JobQueue, id: str, name: str) -> Path:
-    if path := outputs.step_file(_out(queue, id), name):
+    if path := outputs.step_file(job_folder(queue, id), name):
         return path
     raise HttpError(
         404, "The job has no such page. Pages are stored once its steps have ended by themselves."

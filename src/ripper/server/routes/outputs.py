@@ -1,0 +1,204 @@
+"""The routes that give what a job has made: its records and files, a page at a time or as downloads."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import anyio
+from fastapi import Response
+from fastapi.responses import FileResponse, StreamingResponse
+from pydantic import Field
+from starlette.types import Receive, Scope, Send
+
+from ripper.errors import Fault, InputError, RipperError
+from ripper.export.records import WRITERS, check_installed, write_atomically
+from ripper.schemacheck import shown
+from ripper.server.jobs import outputs
+from ripper.server.jobs.archive import safe_name, zip_chunks
+from ripper.server.jobs.queue import JobQueue
+from ripper.server.jobs.tables import ResultTables, Tables, page_of_rows, scraper_tables
+from ripper.server.responses import HttpError, invalid_request
+from ripper.server.routes.dependencies import QueueDep
+from ripper.server.routes.jobs import Cursor, Limit, Next, find_job, job_folder
+from ripper.server.routes.models import JsonValue, Part, Reply
+from ripper.server.routes.router import Router, content
+
+router = Router()
+
+_T = TypeVar("_T")
+_DOWNLOAD = "application/octet-stream"
+_ZIP = "application/zip"
+
+
+class Records(Reply):
+    records: list[JsonValue]
+    next: Next
+
+
+class File(Part):
+    path: str
+    bytes: int
+
+
+class Files(Reply):
+    files: list[File]
+    next: Next
+
+
+class TableSize(Part):
+    name: str
+    count: int = Field(description="How many records it has.")
+
+
+class FileTotals(Part):
+    count: int
+    bytes: int
+
+
+class Outputs(Reply):
+    tables: list[TableSize]
+    files: FileTotals
+
+
+class Fields(Reply):
+    fields: list[str]
+
+
+@router.get("/jobs/{id}/outputs")
+async def count_outputs(id: str, queue: QueueDep) -> Outputs:
+    """How much a job has made so far: a table for each kind of record, and its files."""
+    out = job_folder(queue, id)
+
+    def count(tables: Tables) -> Outputs:
+        sizes = [TableSize(name=name, count=tables.count(name)) for name in tables.names()]
+        return Outputs(tables=sizes, files=FileTotals(**outputs.file_totals(out)))
+
+    return await _with_tables(queue, id, count)
+
+
+@router.get("/jobs/{id}/rows")
+async def list_rows(
+    id: str, queue: QueueDep, name: str | None = None, offset: Cursor = 0, limit: Limit = 100
+) -> Records:
+    """The records of one table, from any position. Pass `next` as `offset` for more."""
+    records, following = await _with_tables(
+        queue, id, lambda tables: page_of_rows(tables, _choose(tables, name), offset=offset, limit=limit)
+    )
+    return Records(records=records, next=following)
+
+
+@router.get("/jobs/{id}/fields")
+async def list_fields(id: str, queue: QueueDep, name: str | None = None) -> Fields:
+    """Every field that any record of one table has, in the order first seen."""
+    columns = await _with_tables(queue, id, lambda tables: tables.for_export(_choose(tables, name)).columns)
+    return Fields(fields=[column.name for column in columns])
+
+
+@router.get("/jobs/{id}/export", response_class=Response, responses=content(_DOWNLOAD))
+async def export_table(
+    id: str, queue: QueueDep, format: Literal["csv", "jsonl", "xlsx", "json"], name: str | None = None
+) -> Response:
+    """All the records of one table, as a file to download. `xlsx` needs the `export` extra."""
+    with ExitStack() as cleanup:
+
+        def write(tables: Tables) -> str:
+            chosen = _choose(tables, name)
+            table = tables.for_export(chosen)
+            try:
+                check_installed(format)
+            except InputError as error:
+                raise HttpError(503, f"The server cannot write this: {error}") from None
+            try:
+                write_atomically(WRITERS[format], table, path)
+            except InputError:  # such as too many columns for Excel, which is a 422
+                raise
+            except RipperError as error:
+                raise HttpError(503, str(error)) from None
+            return safe_name(f"{chosen}.{format}")
+
+        path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ripper-")), "export")
+        filename = await _with_tables(queue, id, write)
+        return _TemporaryFileResponse(path, filename, cleanup.pop_all())
+
+
+@router.get("/jobs/{id}/archive", response_class=Response, responses=content(_ZIP))
+async def get_archive(id: str, queue: QueueDep) -> Response:
+    """All the files that a job wrote, as one zip archive."""
+    chunks = zip_chunks(job_folder(queue, id))
+    headers = {"Content-Disposition": f'attachment; filename="{id}.zip"'}
+    return StreamingResponse(chunks, media_type=_ZIP, headers=headers)
+
+
+@router.get("/jobs/{id}/records")
+async def list_records(
+    id: str, queue: QueueDep, name: str | None = None, after: Cursor = 0, limit: Limit = 100
+) -> Records:
+    """A scraper's records so far, in the order written. Pass `next` as `after` for more."""
+    out = job_folder(queue, id)
+    records, following = await anyio.to_thread.run_sync(
+        lambda: outputs.page_of_records(out, name=name, after=after, limit=limit)
+    )
+    return Records(records=records, next=following)
+
+
+@router.get("/jobs/{id}/files")
+async def list_files(id: str, queue: QueueDep, offset: Cursor = 0, limit: Limit = 100) -> Files:
+    """The files that a job wrote, top folder first. Pass `next` as `offset` for more."""
+    out = job_folder(queue, id)
+    files, following = await anyio.to_thread.run_sync(
+        lambda: outputs.page_of_files(out, offset=offset, limit=limit)
+    )
+    return Files(files=[File(**each) for each in files], next=following)
+
+
+@router.get("/jobs/{id}/files/{path:path}", response_class=Response, responses=content(_DOWNLOAD))
+async def get_file(id: str, path: str, queue: QueueDep) -> Response:
+    """One of those files, such as `records.jsonl`, as a download."""
+    file = outputs.output_file(job_folder(queue, id), path)
+    if file is None:
+        raise HttpError(404, f"The job has no file {shown(path)}.")
+    return FileResponse(file, media_type=_DOWNLOAD, filename=file.name)
+
+
+async def _with_tables(queue: JobQueue, id: str, work: Callable[[Tables], _T]) -> _T:
+    """Do `work` on the job's tables in a thread, since it may read every record."""
+    job = find_job(queue, id)
+    is_scraper = job.spec.kind == "scraper"
+    out, result = queue.store.out(job.id), None if is_scraper else queue.report(job).result
+
+    def run() -> _T:
+        with scraper_tables(out) if is_scraper else nullcontext(ResultTables(result)) as tables:
+            return work(tables)
+
+    return await anyio.to_thread.run_sync(run)
+
+
+def _choose(tables: Tables, name: str | None) -> str:
+    """Return the table that a request means. It need not name the only one."""
+    names = tables.names()
+    if not names:
+        raise HttpError(404, "The job has no records.")
+    if name is None and len(names) == 1:
+        return names[0]
+    if name is not None and name in names:
+        return name
+    cure = f"Give one of: {', '.join(map(shown, names))}."
+    if name is None:
+        raise invalid_request(Fault("the job has several kinds of record.", cure, "name"))
+    raise HttpError(404, f"The job has no records named {shown(name)}. {cure}")
+
+
+class _TemporaryFileResponse(FileResponse):
+    """Runs `cleanup` once the file is sent. A background task would not run if the client hung up."""
+
+    def __init__(self, path: Path, filename: str, cleanup: ExitStack) -> None:
+        super().__init__(path, media_type=_DOWNLOAD, filename=filename)
+        self._cleanup = cleanup
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._cleanup:
+            await super().__call__(scope, receive, send)
