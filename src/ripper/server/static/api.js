@@ -29,7 +29,7 @@ function idempotencyKey(identity) {
 }
 
 /**
- * The response, or an Error with the server's `status`, `faults` and `headers`.
+ * The response, or an Error with the server's `status`, `reply`, `faults` and `headers`.
  * A POST that is repeated because its reply was lost has the same Idempotency-Key, so it makes no second job.
  */
 export async function request(method, route, body, headers = {}) {
@@ -54,7 +54,7 @@ export async function request(method, route, body, headers = {}) {
   const { status } = response;
   if (status === 401 && sentKey === key.get()) dispatchEvent(new Event("ripper-locked"));
   const reply = await response.json().catch(() => ({ error: `The server answered ${status}.` }));
-  throw Object.assign(new Error(reply.error), { status, faults: reply.faults ?? [], headers: response.headers });
+  throw Object.assign(new Error(reply.error), { status, reply, faults: reply.faults ?? [], headers: response.headers });
 }
 
 /** The JSON of a response, with its numbers exact. */

@@ -1,8 +1,8 @@
 // The first view: every service, the files that do not load, and the latest jobs.
 
-import { call, path } from "./api.js";
 import { action, busy, card, h, link, problem } from "./dom.js";
 import { jobTable } from "./history.js";
+import { importFile } from "./import.js";
 
 export const kindOf = (service) => h("span.tag", service.kind === "steps" ? "Step graph" : "Scraper");
 
@@ -10,7 +10,11 @@ export function homeView({ services, broken }, signal) {
   const report = h("div");
   const picker = h("input", { type: "file", accept: ".json", hidden: true, "aria-label": "Step graph file" });
   const pick = action("", "Import", () => picker.click());
-  picker.addEventListener("change", () => busy(pick, () => importFile(picker, services, report)));
+  picker.addEventListener("change", () => {
+    const [file] = picker.files;
+    picker.value = ""; // so that the same file can be picked again, once it is mended
+    if (file) busy(pick, () => importFile(file, report));
+  });
   const create = h("a.button.primary", { href: "#/new" }, "New step graph");
   return [
     h("header.top", h("div", h("h1", "Services")), h("div.actions", picker, pick, create)),
@@ -43,20 +47,4 @@ function welcome() {
     folder,
     ".",
   );
-}
-
-async function importFile(picker, services, report) {
-  const [file] = picker.files;
-  picker.value = "";
-  try {
-    for (const service of [JSON.parse(await file.text())].flat()) {
-      const name = service?.name ?? file.name.replace(/(\.steps)?\.json$/, "");
-      if (`${name}`.includes("/")) throw new Error(`the name "${name}" cannot hold "/".`);
-      if (services.some((each) => each.name === name) && !confirm(`Replace the service "${name}"?`)) continue;
-      await call("PUT", path("services", name), service);
-    }
-    dispatchEvent(new Event("ripper-changed"));
-  } catch (error) {
-    report.replaceChildren(problem(`${file.name}: ${error.message}`));
-  }
 }
