@@ -27,3 +27,9 @@ def test_nothing_is_left_that_runs_or_loads(markup):
 
 def test_a_style_cannot_close_its_sheet():
     assert not LexborHTMLParser(inert_html("<b style='</style><link href=x>'>")).css("link")
+
+
+def test_plain_html_of_an_earlier_release_keeps_its_styles_media_and_loses_its_passwords():
+    shown = inert_html("<style media=print>p {display: none}</style><input type=Password value=sesame>")
+    assert "@media print { p {display: none} }" in shown
+    assert "sesame" not in shown

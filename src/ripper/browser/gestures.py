@@ -44,7 +44,8 @@ class Gestures:
             if kind in ("select-one", "select-multiple"):
                 await self._act(lambda ms: target.select_option(text, timeout=ms), seconds)
                 return
-            self._tab.has_typed_password |= kind == "password"
+            if kind == "password":
+                self._tab.note_password(text)
             line = text.removesuffix("\n")
             pasted = line if kind in _PICKER_TYPES else line[:-KEYS_PRESSED]
             await self._act(lambda ms: target.fill(pasted, timeout=ms), seconds)

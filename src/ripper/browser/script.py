@@ -51,9 +51,10 @@ class ScriptResult:
     kind: FailureKind = "node"
     status: int | None = None
     logs: list[str] = field(default_factory=list)
-    opened: list[tuple[str, str | None]] = field(default_factory=list)  # by $openTab: URL and HTML
+    opened: list[tuple[str, str | None]] = field(default_factory=list)  # by $openTab: URL and snapshot
     url: str | None = None  # with `html`, the page as the step left it
     html: str | None = None
+    snapshot: str | None = None  # that page as it looked, without secrets. Version 1 stored none
 
     def fail(self, error: NodeError, ending: Literal["threw", "unopened"] = "threw") -> ScriptResult:
         """Record `error` as the outcome, and return this result."""

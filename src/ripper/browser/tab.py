@@ -74,6 +74,7 @@ class Tab:
         self.last_popover: str | None = None  # what the latest hover brought up
         self.input_lock = anyio.Lock()  # there is one mouse and one keyboard
         self.has_typed_password = False  # and has sent nothing since
+        self.typed_passwords: set[str] = set()  # which a snapshot hides, even if their field now shows them
         self.is_lost = False  # it crashed, or was closed
         self._requests: set[PageRequest] = set()  # unfinished ones that may yet change the page
         self._requests_made = 0
@@ -118,6 +119,11 @@ class Tab:
 
         self.interceptor.before_unsafe = on_request
         self.page.on("websocket", on_socket)
+
+    def note_password(self, text: str) -> None:
+        """`text` is about to be typed into a password field."""
+        self.has_typed_password = True
+        self.typed_passwords.add(text.removesuffix("\n"))
 
     def raise_if_lost(self, error: Error) -> None:
         """Raise BrowserCrash if `error` came about because the tab or the browser is gone."""
@@ -244,7 +250,7 @@ class Tab:
         composed: str | None = await self.when_ready(lambda: self.page.evaluate(script))
         return composed or await self.when_ready(self.page.content)
 
-    async def snapshot(self) -> str | None:
+    async def html_if_any(self) -> str | None:
         """The page's HTML, unless it is stuck or gone."""
         with self.limit(CAPTURE_SECONDS), suppress(Error):
             return await self.html()

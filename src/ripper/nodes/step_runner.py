@@ -7,7 +7,7 @@ in a `StepSession`. Each result goes into the page store, from which a replay ta
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -31,6 +31,7 @@ from ripper.nodes.step_sending import NOT_RUN_AGAIN, Sending
 from ripper.nodes.templates import names_its_host
 from ripper.page import Page
 from ripper.schemacheck import schema_faults
+from ripper.settings.credentials import credentials_in_input, secret_keys_of
 from ripper.stepgraph import signals
 from ripper.stepgraph.conversion import FAULTY_STEP, STEP_NODE, UNMET, header_of
 from ripper.stepgraph.model import DEFAULT_INTERVAL_MS, StepGraph, place
@@ -149,9 +150,11 @@ class StepRunner:
         from ripper.stepgraph.session import StepSession
 
         name, timeout_ms = progress.step_graph.name, progress.step_graph.timeout_ms
+        given = progress.input if isinstance(progress.input, Mapping) else {}
+        found = credentials_in_input(given, secret_keys_of(progress.step_graph.input_schema or {}))
         return await self._context.resource(
             "browser.step_session",
-            lambda: StepSession(self._browser, name, timeout_ms, progress.sending.note, self._dialect),
+            lambda: StepSession(self._browser, name, timeout_ms, progress.sending.note, self._dialect, found),
             scope="dag",
         )
 
@@ -212,8 +215,10 @@ class StepRunner:
             except BrowserCrash:
                 raise
             except NodeError as error:
-                html = await session.tab.snapshot() if session.tab and error.kind == "http" else None
-                return ScriptResult(url=progress.navigation.url, html=html).fail(error, "unopened")
+                result = ScriptResult(url=progress.navigation.url).fail(error, "unopened")
+                if error.kind == "http":
+                    await session.keep_page(result)
+                return result
         return await session.attempt(code, variables, self._will_retry)
 
     @asynccontextmanager
@@ -348,14 +353,16 @@ class StepRunner:
             context.note(opened=opened)
         if result.url and (result.ending != "returned" or not self._will_retry(result.value)):
             context.visited(result.url)
-            context.note(url=result.url, snapshot=self._stage_html(result.html))
+            context.note(url=result.url, snapshot=self._stage_html(result.snapshot or result.html))
             if result.html is not None and absolute(result.url):
                 self._state.page = Page(result.url, html=result.html, fetched_at=self._ran_at)
 
     def _stage_html(self, html: str | None) -> str | None:
         if html is None:
             return None
-        return self._stage_file(self._context.settings.secrets.redact(html).encode(errors="replace"), "html")
+        secrets = self._context.settings.secrets
+        # A snapshot has been redacted once already, and plain HTML has not.
+        return self._stage_file(secrets.redact(secrets.restore(html)).encode(errors="replace"), "html")
 
     def _stage_file(self, content: bytes, suffix: str) -> str:
         """Stage a file named by its content, so that a page that has not changed is kept once."""

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import re
 
+from selectolax.lexbor import LexborNode
+
 from ripper.limits import LimitError
 from ripper.parsing import parse_html
 
@@ -40,10 +42,20 @@ def inert_html(html: str) -> str:
             # A nonce can allow a style sheet but no attribute. `:not(#_#_)` gives the rule its weight back.
             element.attrs["data-style"] = str(len(rules))
             rules.append(f'[data-style="{len(rules)}"]:not(#_#_) {{ {re.sub("[{}]", "", style)} }}')
-    sheets = [element.text() for element in tree.css("style")]
+    for field in tree.css('input[type="password" i][value]:not([value=""])'):
+        field.attrs["value"] = "•" * 8
+    sheets = [sheet for element in tree.css("style") if (sheet := _sheet_of(element))]
     tree.strip_tags(["style"])
     styles = "".join(f"<style>{_inert_css(css)}</style>" for css in (*sheets, "\n".join(rules)))
     return f"<!doctype html>{_POLICY}{styles}{tree.root.html if tree.root else ''}"
+
+
+def _sheet_of(style: LexborNode) -> str:
+    """The rules of a <style>, under its media query. A snapshot turns the page's own off with "not all"."""
+    media = re.sub("[{};]", "", style.attributes.get("media") or "")
+    if media == "not all":
+        return ""
+    return f"@media {media} {{ {style.text()} }}" if media else style.text()
 
 
 def _inert_css(css: str) -> str:

@@ -228,3 +228,6 @@ def _encodings(value: str) -> Iterator[tuple[str, str]]:
     yield ":query", quote(raw, safe="!$%&()*+,/:;=?@[\\]^`{|}")
     yield ":json", json.dumps(value, ensure_ascii=False)[1:-1]
     yield ":ascii", json.dumps(value)[1:-1]
+    # As a browser writes it in a page's text, and in an attribute.
+    yield ":html", (text := value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
+    yield ":attribute", text.replace('"', "&quot;")

@@ -66,7 +66,8 @@ class ScrapewrightPrimitives(Primitives):
         kinds = await self._find.apply(target, "fieldType")
         if not any(kinds):
             raise ScriptError(f"ELEMENT_NOT_INPUTTABLE: {shown(css)} is no text field, and holds none")
-        self._tab.has_typed_password |= kinds == ["password"]
+        if kinds == ["password"]:
+            self._tab.note_password(str(text))
         await self._gestures.dispatch(target, "type", text)
         return True
 

@@ -8,7 +8,7 @@ on the page only through `primitives`.
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
@@ -20,10 +20,12 @@ from ripper.browser.javascript import source
 from ripper.browser.pool import Browser
 from ripper.browser.sandbox import Sandbox, ScriptEnvironment
 from ripper.browser.script import BrowserCrash, Dialect, ScriptError, ScriptResult, StepCode
+from ripper.browser.snapshot import take_snapshot
 from ripper.browser.tab import SETTLE_SECONDS, Tab, cause_in
 from ripper.errors import NodeError
 from ripper.http.request import Request
 from ripper.http.urls import absolute, with_fragment
+from ripper.settings.credentials import Credential
 from ripper.stepgraph.primitives import METHODS, Primitives
 from ripper.stepgraph.scrapewright import ScrapewrightPrimitives
 from ripper.values import encode
@@ -71,8 +73,14 @@ class StepSession:
         timeout_ms: int,
         on_sending: OnSending | None = None,
         dialect: Dialect = Dialect.RIPPER,
+        credentials: Iterable[Credential] = (),
     ) -> None:
-        """`on_sending` is given to `Tab.before_sending`, for each of the execution's tabs."""
+        """`on_sending` is given to `Tab.before_sending`, for each of the execution's tabs.
+
+        `credentials` are those of its input. Snapshots hide them, as they do the settings' secrets.
+        """
+        known = browser.settings.secrets
+        self._secrets = known.including(each for each in credentials if each.value not in known.credentials)
         self._on_sending = on_sending
         self._dialect = dialect
         self.tab: Tab | None = None
@@ -140,12 +148,20 @@ class StepSession:
         except NodeError as error:
             attempt.fail(error)
         if attempt.ending != "returned" or not will_retry(attempt.value):
-            attempt.html = await tab.snapshot()
+            await self.keep_page(attempt)
             await self._browser.copy_cookies_to_jar()
         if attempt.ending == "threw" and tab.is_lost:
             raise BrowserCrash("the tab or its browser crashed")
         attempt.url = tab.page.url
         return attempt
+
+    async def keep_page(self, attempt: ScriptResult) -> None:
+        """Give `attempt` the HTML and the snapshot of the tab's page, unless that is stuck or gone."""
+        if self.tab and (html := await self.tab.html_if_any()) is not None:
+            attempt.html, attempt.snapshot = html, await take_snapshot(self.tab, self._secrets)
+
+    async def _snapshot_or_html(self, tab: Tab) -> str | None:
+        return await take_snapshot(tab, self._secrets) or await tab.html_if_any()
 
     async def screenshot(self, attempt: ScriptResult) -> bytes | None:
         """Return a PNG of the tab, or None in a replay, which has no tab.
@@ -203,9 +219,9 @@ class StepSession:
             try:
                 value = await self._run(sandbox, attempt, variables, tab, depth + 1, body)
             except ScriptError as error:
-                attempt.opened.append((tab.page.url, await tab.snapshot()))
+                attempt.opened.append((tab.page.url, await self._snapshot_or_html(tab)))
                 raise ScriptError(f"in {navigation.url}: {error}") from None
-            attempt.opened.append((tab.page.url, await tab.snapshot()))
+            attempt.opened.append((tab.page.url, await self._snapshot_or_html(tab)))
             return value
 
 

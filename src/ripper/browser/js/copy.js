@@ -9,7 +9,7 @@
       return [...element.shadowRoot.childNodes, ...[...element.childNodes].filter((each) => !each.assignedSlot)];
     }
     const assigned = element instanceof HTMLSlotElement ? element.assignedNodes() : [];
-    return assigned.length ? assigned : element.childNodes;
+    return assigned.length ? assigned : Reflect.get(Node.prototype, "childNodes", element); // a field may have that name
   }
 
   function copy(node) {

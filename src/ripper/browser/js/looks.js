@@ -1,0 +1,146 @@
+// Turns how elements look just now into CSS rules, for snapshot.js. It reads computed styles, so it does not
+// matter which sheet, query or state gave them, and it writes nothing to the page.
+(attribute) => {
+  const MOST_IN_FULL = 1500; // after these, an element keeps only whether it is shown,
+  const MOST_CLIPPED = 4000; // unless its size or place may be what hides it
+  const HIDDEN = "h";
+  const IN_FULL = "+"; // begins the declarations that leave out whatever is as `reset` has it
+  const INHERITED = `color color-scheme font-family font-size font-weight font-style line-height text-align
+    text-indent text-transform white-space list-style-type border-collapse direction fill stroke`.split(/\s+/);
+  // Each with the value that need not be written.
+  const PLAIN = {
+    "background-color": "rgba(0, 0, 0, 0)", "background-image": "none", "border-style": "none",
+    "border-radius": "0px", "box-sizing": "content-box", "text-decoration-line": "none",
+    "vertical-align": "baseline", float: "none", clear: "none", position: "static", overflow: "visible",
+    transform: "none", translate: "none", scale: "none", "clip-path": "none", "content-visibility": "visible",
+  };
+  const SIZES = {
+    width: "auto", height: "auto", "min-height": "auto", "max-width": "none", "max-height": "none",
+    margin: "0px", padding: "0px",
+  };
+  const OF_A_LAYOUT = ["flex-flow", "justify-content", "align-items", "gap"];
+  const OF_A_GRID = ["grid-template-columns", "grid-template-areas"];
+  const OF_AN_ITEM = ["flex", "order", "align-self", "grid-area"];
+  const REPLACED = new Set(["img", "video", "canvas", "svg"]); // what gave them their size is not kept
+
+  const important = (declarations) => declarations.map((each) => `${each}!important`).join(";");
+  const reset = important([
+    ...INHERITED.map((name) => `${name}:inherit`),
+    ...Object.entries({ ...PLAIN, ...SIZES }).map(([name, value]) => `${name}:${value}`),
+  ]);
+  const made = new Map(); // each distinct look, by its declarations
+  const usual = new Map(); // the first look of each tag and class, by their selector
+  let inFull = 0;
+
+  // What is fading or sliding in or out is taken as it will be.
+  const endings = new Map();
+  for (const { effect, playState } of document.getAnimations()) {
+    if (playState !== "running" || !effect?.target || effect.pseudoElement) continue;
+    const { endTime, direction } = effect.getComputedTiming();
+    if (endTime === Infinity) continue;
+    const last = effect.getKeyframes().at(direction === "reverse" ? 0 : -1);
+    endings.set(effect.target, { ...endings.get(effect.target), ...last });
+  }
+
+  function shown(style, ending) {
+    const { display, visibility, opacity } = style;
+    return [`display:${display}`, `visibility:${ending?.visibility ?? visibility}`, `opacity:${ending?.opacity ?? opacity}`];
+  }
+
+  // `sizeOf` gives a length as it was specified, such as 50%, so that the page fits a frame of another width.
+  function described(style, sizeOf, parent, ending) {
+    const read = (name) => ending?.[name.replace(/-(.)/g, (_, c) => c.toUpperCase())] ?? style.getPropertyValue(name);
+    const declarations = shown(style, ending);
+    const add = (wanted, valueOf) => wanted.forEach((name) => declarations.push(`${name}:${valueOf(name)}`));
+    const inherited = INHERITED.map(read);
+    INHERITED.forEach((name, at) => inherited[at] !== parent?.inherited?.[at] && declarations.push(`${name}:${inherited[at]}`));
+    const own = {};
+    for (const name in PLAIN) own[name] = read(name);
+    for (const name in SIZES) own[name] = ending ? read(name) : sizeOf(name);
+    if (own["background-image"].includes("url(")) {
+      // The picture is not kept, and light text on it must stay legible.
+      own["background-image"] = "linear-gradient(#8886, #8886)";
+    }
+    for (const name in own) if (own[name] !== (PLAIN[name] ?? SIZES[name])) declarations.push(`${name}:${own[name]}`);
+    if (own["border-style"] !== "none") add(["border-width", "border-color"], read);
+    if (own.position !== "static") {
+      add(["top", "right", "bottom", "left"], sizeOf);
+      add(["z-index", "clip"], read);
+    }
+    const { display } = style;
+    const isLayout = display.endsWith("flex") || display.endsWith("grid");
+    if (isLayout) add(OF_A_LAYOUT, read);
+    if (display.endsWith("grid")) add(OF_A_GRID, sizeOf);
+    if (parent?.isLayout) add(OF_AN_ITEM, read);
+    return { declarations, inherited, isLayout };
+  }
+
+  function generated(element, pseudo, parent) {
+    const style = getComputedStyle(element, pseudo);
+    if (style.content === "none" || style.content === "normal" || style.content.includes("url(")) return "";
+    const { declarations } = described(style, (name) => style.getPropertyValue(name), parent);
+    return IN_FULL + important([`content:${style.content}`, ...declarations]);
+  }
+
+  // The value of an element's `attribute`. Most need none, so their tags stay as the page has them.
+  function nameOf(element, tag, own, before = "", after = "") {
+    const key = `${own}\n${before}\n${after}`;
+    if (!made.has(key)) made.set(key, { name: String(made.size), selectors: [], own, before, after });
+    const look = made.get(key);
+    const classes = Element.prototype.getAttribute.call(element, "class");
+    if (!/^[\w -]*$/.test(tag + (classes ?? ""))) return look.name;
+    const selector = `${tag}${classes === null ? ":not([class])" : `[class="${classes}"]`}:not([${attribute}])`;
+    if (!usual.has(selector)) {
+      usual.set(selector, look);
+      look.selectors.push(selector);
+    }
+    return usual.get(selector) === look ? null : look.name;
+  }
+
+  // The look of an element whose parent has the look `parent`, or null if it is not rendered.
+  function of(element, tag, parent) {
+    const style = getComputedStyle(element);
+    if (style.display === "none" || !style.display) return null;
+    const ending = endings.get(element);
+    if (element instanceof SVGElement && element.ownerSVGElement) {
+      return { name: nameOf(element, tag, important([...shown(style, ending), `fill:${style.fill}`, `stroke:${style.stroke}`])) };
+    }
+    const mayBeClipped = () => style.overflowY !== "visible" || /absolute|fixed/.test(style.position);
+    if (inFull >= MOST_IN_FULL && !(inFull < MOST_CLIPPED && mayBeClipped())) {
+      return { name: nameOf(element, tag, important(shown(style, ending))) };
+    }
+    inFull += 1;
+    const specified = Element.prototype.computedStyleMap.call(element);
+    const isReplaced = REPLACED.has(tag);
+    const sizeOf = (name) => (isReplaced ? style.getPropertyValue(name) : String(specified.get(name)));
+    const look = described(style, sizeOf, parent, ending);
+    if (isReplaced && style.display === "inline") look.declarations.push("display:inline-block");
+    if (tag === "html" || tag === "body") look.declarations.push("overflow:visible"); // so that it scrolls
+    if (style.position !== "static" && Element.prototype.matches.call(element, ":modal, :popover-open")) {
+      look.declarations.push("z-index:2147483647");
+    }
+    const [before, after] = ["::before", "::after"].map((pseudo) => generated(element, pseudo, look));
+    return { ...look, name: nameOf(element, tag, IN_FULL + important(look.declarations), before, after) };
+  }
+
+  function sheet() {
+    const rules = [`[${attribute}="${HIDDEN}"]{display:none!important}`];
+    const resets = [];
+    for (const { name, selectors, own, before, after } of made.values()) {
+      for (const [pseudo, body] of [["", own], ["::before", before], ["::after", after]]) {
+        if (!body) continue;
+        const all = [`[${attribute}="${name}"]`, ...selectors].map((each) => each + pseudo);
+        if (body.startsWith(IN_FULL)) resets.push(...all);
+        for (const some of inChunks(all)) rules.push(`${some}{${body.replace(IN_FULL, "")}}`);
+      }
+    }
+    const text = [...inChunks(resets).map((some) => `${some}{${reset}}`), ...rules].join("\n");
+    // Text in `content` must neither end the <style> nor be taken for an @import.
+    return text.replace(/[<@]/g, (c) => `\\${c.charCodeAt(0).toString(16)} `);
+  }
+
+  // Chromium ignores the end of a very long list of selectors.
+  const inChunks = (all) => Array.from({ length: Math.ceil(all.length / 500) }, (_, at) => all.slice(at * 500, at * 500 + 500));
+
+  return { of, sheet, HIDDEN };
+}
