@@ -53,6 +53,7 @@ def test_a_cancelled_job_leaves_its_browser_but_no_cookies(api, site, chromium):
 def test_auto_repair_keeps_the_old_version_and_records_it(api, folder, site, monkeypatch):
     old = step_graph("mend", site.url("/3"), step("read", READ % "h1"), config={"autoRepair": True})
     path = put(folder, "mend.steps.json", old)
+    held = {"If-Match": api.get("/services/mend").headers["etag"]}
     both_sent = threading.Event()
     site.routes["/3"] = lambda _: both_sent.wait(100) and site.routes["*"]
     with ScriptedModel({"script": READ % "h2"}) as model:
@@ -67,6 +68,7 @@ def test_auto_repair_keeps_the_old_version_and_records_it(api, folder, site, mon
     assert (repair["outcome"], repair["before"], repair["after"]) == ("repaired", READ % "h1", READ % "h2")
     assert (second["repair"]["outcome"], len(model.prompts)) == ("superseded", 1)
     assert json.loads((folder / "services" / repair["previous"]).read_text()) == old
+    assert api.put("/services/mend", json=old, headers=held).status_code == 412
     assert json.loads(path.read_text())["steps"][0]["script"] == READ % "h2"
     assert api.get(api.url + first["steps"][0]["screenshot"]).content.startswith(b"\x89PNG")
 

@@ -1,6 +1,8 @@
 """What the API promises of every route, where FastAPI alone would do otherwise."""
 
 import json
+import subprocess
+import sys
 from http.client import HTTPConnection
 
 import pytest
@@ -82,3 +84,19 @@ def test_a_body_that_does_not_arrive_gets_408(api, monkeypatch):
     connection.request("POST", "/api/v1/checks", b"{", {"X-API-Key": KEY, "Content-Length": "2"})
     assert connection.getresponse().status == 408
     connection.close()
+
+
+def test_a_long_idempotency_key_is_refused(api):
+    reply = api.post("/services/shop/execute", headers={"Idempotency-Key": "k" * 256})
+    assert reply.json()["error"] == "Idempotency-Key: must have at most 255 characters."
+
+
+def test_only_a_route_that_takes_a_body_describes_its_errors():
+    assert all(("413" in each["responses"]) == ("requestBody" in each) for each in operations().values())
+
+
+def test_only_the_server_imports_fastapi():
+    code = "import sys, ripper, ripper.cli as cli; cli.make_app(); ripper.run; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "ripper.cli.serve" in modules.split()
+    assert not {"fastapi", "pydantic", "starlette"} & {*modules.split()}

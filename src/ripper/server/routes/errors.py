@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from ripper.errors import Fault, InputError, RunError
 from ripper.schemacheck import dotted, schema_faults
 from ripper.server.responses import API, HttpError, invalid_request
-from ripper.server.routes.router import described, query_schemas
+from ripper.server.routes.router import described, parameter_schemas
 
 log = logging.getLogger("ripper.serve")
 
@@ -55,7 +55,9 @@ def _validation_faults(request: Request, error: RequestValidationError) -> Itera
     body_faults = _body_faults(request, error.body) if "requestBody" in described(request) else []
     for each in error.errors():
         source, *path = each["loc"]
-        faults = body_faults if source == "body" else _parameter_faults(request, path[0], each["input"])
+        faults = (
+            body_faults if source == "body" else _parameter_faults(request, source, path[0], each["input"])
+        )
         yield from faults or [Fault(f"{each['msg']}.", place=dotted(path) or source)]
 
 
@@ -65,8 +67,8 @@ def _body_faults(request: Request, body: object) -> list[Fault]:
     return [fault if fault.place else fault.within("body") for fault in faults]
 
 
-def _parameter_faults(request: Request, name: str, given: object) -> list[Fault]:
-    schema = query_schemas(request).get(name, {})
+def _parameter_faults(request: Request, source: str, name: str, given: object) -> list[Fault]:
+    schema = parameter_schemas(request, source).get(name, {})
     schema = schema.get("anyOf", [schema])[0]  # an optional parameter can be left out, but cannot be null
     if schema.get("type") in ("integer", "number") and isinstance(given, str) and _NUMBER.fullmatch(given):
         given = float(given) if "." in given else int(given)

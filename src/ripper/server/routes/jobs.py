@@ -9,14 +9,13 @@ import anyio
 from fastapi import Depends, Header, Query, Response
 from pydantic import Field
 
-from ripper.errors import Fault
 from ripper.graph.model import DAG
 from ripper.reports.snapshots import inert_html
 from ripper.schemacheck import shown
 from ripper.server.jobs import model, outputs
 from ripper.server.jobs.model import JobSpec, Kind, Status
 from ripper.server.jobs.queue import JobQueue
-from ripper.server.responses import HttpError, api_path, invalid_request
+from ripper.server.responses import HttpError, api_path
 from ripper.server.routes.dependencies import CatalogDep, QueueDep
 from ripper.server.routes.models import Body, Drawings, JsonObject, JsonValue, Part, Reply, drawings
 from ripper.server.routes.router import Router, content, errors
@@ -26,7 +25,6 @@ from ripper.stepgraph.parser import parse_step_graph
 router = Router()
 
 MAX_WAIT_SECONDS = 3600
-_MAX_KEY_LENGTH = 255
 _REPEATED_KEY = "A request that repeats a key gets the first one's job, and starts no other."
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -94,9 +92,6 @@ class Submitter:
         self._queue, self._response, self._key = queue, response, key
 
     def submit(self, spec: JobSpec) -> Accepted:
-        if self._key and len(self._key) > _MAX_KEY_LENGTH:
-            cause = f"must have at most {_MAX_KEY_LENGTH} characters."
-            raise invalid_request(Fault(cause, place="Idempotency-Key"))
         job = self._queue.submit(spec, self._key)
         self._response.headers["Location"] = api_path("jobs", job.id)
         return Accepted(job_id=job.id, status=job.status, queue_position=self._queue.store.position(job))
@@ -105,7 +100,9 @@ class Submitter:
 async def _submitter(
     queue: QueueDep,
     response: Response,
-    key: Annotated[str | None, Header(alias="Idempotency-Key", description=_REPEATED_KEY)] = None,
+    key: Annotated[
+        str | None, Header(alias="Idempotency-Key", max_length=255, description=_REPEATED_KEY)
+    ] = None,
 ) -> Submitter:
     return Submitter(queue, response, key or None)
 

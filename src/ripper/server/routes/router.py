@@ -28,6 +28,7 @@ from ripper.server.routes.dependencies import backend_of
 from ripper.server.routes.models import Error, JsonObject
 
 _READ_SECONDS = 30
+_BODY_ERRORS = [400, 408, 413]
 # This only describes the key. The middleware checks it, for unknown paths too.
 _API_KEY = APIKeyHeader(name="X-API-Key", scheme_name="apiKey", auto_error=False)
 _ERRORS = {
@@ -63,10 +64,10 @@ def described(request: Request) -> JsonObject:
     return methods["get" if request.method == "HEAD" else request.method.lower()]
 
 
-def query_schemas(request: Request) -> dict[str, JsonObject]:
-    """Return the JSON Schema of each query parameter that the request's route takes."""
+def parameter_schemas(request: Request, source: str) -> dict[str, JsonObject]:
+    """Return the JSON Schema of each parameter that the request's route takes in "query" or "header"."""
     parameters = described(request).get("parameters", ())
-    return {each["name"]: each["schema"] for each in parameters if each["in"] == "query"}
+    return {each["name"]: each["schema"] for each in parameters if each["in"] == source}
 
 
 class Router(APIRouter):
@@ -78,7 +79,7 @@ class Router(APIRouter):
     def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         implied = [401, 403, 422, 503]
         implied += [404] if "{" in path else []
-        implied += [400, 408, 413] if {"POST", "PUT"} & {*options["methods"]} else []
+        implied += _BODY_ERRORS if options["methods"] != ["GET"] else []
         implied += [409, 429] if options["status_code"] == 202 else []
         options["responses"] = dict(sorted((errors(*implied) | (options["responses"] or {})).items()))
         options["operation_id"] = endpoint.__name__
@@ -89,6 +90,11 @@ class Router(APIRouter):
 
 
 class _Route(APIRoute):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        if not self.body_field:  # known only now that FastAPI has read the handler's signature
+            self.responses = {key: each for key, each in self.responses.items() if key not in _BODY_ERRORS}
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
 
@@ -122,7 +128,7 @@ def _checked_query(request: Request) -> str:
     """Return the query string without its empty parameters. Raises a 422 for an unknown one."""
     if not request.query_params:
         return ""
-    known = query_schemas(request)
+    known = parameter_schemas(request, "query")
     takes = f"This route takes {', '.join(known) or 'none'}."
     # A misspelt parameter is an error. Ignoring it would give the wrong jobs, or the first page for ever.
     if faults := [
