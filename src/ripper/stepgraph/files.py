@@ -76,6 +76,8 @@ def _ordered_like(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
         return {key: after[key] for key in (*before, *after) if key in after}
 
     steps = {step["id"]: step for step in old["steps"]}
+    if len(old["steps"]) == len(new["steps"]):  # a step with a new id is then the one that was in its place
+        steps = {now["id"]: before for before, now in zip(old["steps"], new["steps"], strict=True)} | steps
     return ordered(old, new | {"steps": [ordered(steps.get(each["id"], {}), each) for each in new["steps"]]})
 
 

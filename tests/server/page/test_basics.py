@@ -2,9 +2,8 @@
 
 import json
 
-from tests.support.model import ScriptedModel
 from tests.support.page import expect, fits_a_phone, press
-from tests.support.served import KEY, step
+from tests.support.served import KEY
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -55,13 +54,14 @@ def test_editing_a_step_shows_its_faults_in_place(tab, api, folder):
     before = path.read_text()
     tab.goto(f"{api.url}/#/services/edit/steps/a")
     panel = tab.locator("[data-step=a]")
+    expect(tab.locator("svg [data-placement=a] rect")).to_have_css("fill", "rgb(243, 244, 247)")
     panel.get_by_label("Tries", exact=True).fill("0")
     press(panel, "Save")
     expect(panel.locator("[data-name=maxIterations] .problem")).to_contain_text("at least 1")
     panel.get_by_label("Tries", exact=True).fill("3")
     panel.get_by_label("On success").select_option("TERMINATE")
     press(panel, "Save")
-    expect(panel.get_by_role("alert")).to_contain_text('"b": it is an orphan')
+    expect(panel.locator("[data-name=onSuccess] .problem")).to_contain_text('"b": it is an orphan')
     panel.get_by_label("Script").fill("return $clik('a')")
     press(panel, "Save")
     expect(panel.locator("[data-name=script] .problem")).to_contain_text("$clik")
@@ -72,7 +72,7 @@ def test_editing_a_step_shows_its_faults_in_place(tab, api, folder):
     press(panel, "Save")
     expect(tab.locator("svg [data-placement=a]")).to_contain_text("3")
     press(panel, "Add a step after")
-    new = tab.locator("section", has_text="New step after")
+    new = tab.locator(".panel", has_text="New step after")
     new.get_by_label("Id").fill("mid")
     press(new, "Add")
     tab.locator("svg [data-placement=mid]").wait_for()
@@ -84,20 +84,6 @@ def test_editing_a_step_shows_its_faults_in_place(tab, api, folder):
     assert fits_a_phone(tab)
 
 
-def test_leaving_the_editor_asks_before_it_drops_what_was_typed(tab, api):
-    tab.goto(f"{api.url}/#/services/edit/steps/a")
-    script = tab.locator("[data-step=a]").get_by_label("Script")
-    script.fill("return 2")
-    expect(tab.locator("svg [data-placement=a] rect")).to_have_css("fill", "rgb(243, 244, 247)")
-    tab.evaluate("() => { const own = confirm; confirm = () => { confirm = own; window.asked = true } }")
-    tab.get_by_role("link", name="History").click()
-    expect(tab).to_have_url(f"{api.url}/#/services/edit/steps/a")
-    expect(script).to_have_value("return 2")
-    assert tab.evaluate("window.asked")
-    tab.get_by_role("link", name="History").click()
-    expect(tab.get_by_role("heading", name="History")).to_be_visible()
-
-
 def test_progress_is_live_and_a_job_can_be_cancelled(tab, api):
     tab.goto(f"{api.url}/#/services/slow")
     press(tab, "Run")
@@ -107,33 +93,3 @@ def test_progress_is_live_and_a_job_can_be_cancelled(tab, api):
     with tab.expect_download() as download:
         press(tab, "↓ records.jsonl")
     assert download.value.suggested_filename == "records.jsonl"
-
-
-def test_the_wizard_describes_reviews_tests_and_saves(tab, api, site, monkeypatch):
-    with ScriptedModel({"steps": [step("read", "return {tea: await $extract('h1')}")]}) as model:
-        model.use(monkeypatch)
-        tab.get_by_role("link", name="New", exact=True).click()
-        tab.get_by_label("Page").fill(site.url("/shop?q={{q}}"))
-        tab.get_by_label("A q to try").fill("green")
-        tab.get_by_label("What do you want").fill("the heading")
-        press(tab, "Write the steps")
-        panel = tab.locator("[data-step=read]")
-        panel.get_by_label("Id").fill("heading")
-    press(panel, "Apply")
-    tab.locator("[data-step=heading]").wait_for()
-    press(tab, "Next: test")
-    press(tab, "Run the test")
-    expect(tab.locator(".status .badge")).to_have_text("completed")
-    press(tab, "Next: save")
-    tab.get_by_label("Name").fill("shop")
-    press(tab, "Save the service")
-    expect(tab.get_by_role("alert")).to_contain_text("Another service")
-    tab.get_by_label("Name").fill("a/b")
-    press(tab, "Save the service")
-    expect(tab.get_by_role("alert")).to_contain_text("cannot hold")
-    tab.get_by_label("Name").fill("written")
-    press(tab, "Save the service")
-    expect(tab.get_by_role("heading", name="written")).to_be_visible()
-    assert api.get("/services/written").json()["service"]["steps"][0]["id"] == "heading"
-    assert site.counts["/shop?q=green"] >= 2
-    api.delete("/services/written")

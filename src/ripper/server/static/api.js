@@ -2,16 +2,25 @@
 
 import { reach } from "./contact.js";
 import { InexactError, parse, stringify } from "./json.js";
+import { store, stored, unstore } from "./storage.js";
 
 export { inContact } from "./contact.js";
 export { clone, isNumber, isRecord, parse, stringify } from "./json.js";
 
 const RETRY_WINDOW_MS = 10 * 60 * 1000;
 
+let apiKey = stored("sessionStorage", "ripper-key");
+
 export const key = {
-  get: () => sessionStorage.getItem("ripper-key"),
-  set: (value) => sessionStorage.setItem("ripper-key", value),
-  forget: () => sessionStorage.removeItem("ripper-key"),
+  get: () => apiKey,
+  set(value) {
+    apiKey = value;
+    if (!store("sessionStorage", "ripper-key", value)) unstore("sessionStorage", "ripper-key");
+  },
+  forget() {
+    apiKey = null;
+    unstore("sessionStorage", "ripper-key");
+  },
 };
 
 export const path = (...parts) => parts.map(encodeURIComponent).join("/");

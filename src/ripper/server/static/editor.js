@@ -1,236 +1,208 @@
-// Editing a step graph. The server checks every change, and what it refuses is shown where it was typed.
+// The forms that edit a step graph. The server checks every change, and what it refuses is shown in place.
+//
+// The forms hold nothing of their own: each keystroke goes to the host's draft, and they are drawn from it.
 
-import { call, path } from "./api.js";
-import { action, card, fill, h, pretty, toast } from "./dom.js";
-import { field, form, parseIn } from "./form.js";
+import { call } from "./api.js";
+import { action, fill, h, toast } from "./dom.js";
+import { form } from "./form.js";
 import { graphCard } from "./graph.js";
+import { settingsFieldOf, settingsFields, stepFieldOf, stepFields, withStepNamed } from "./step-fields.js";
+import {
+  carried,
+  changed,
+  END,
+  partOf,
+  SETTINGS,
+  stepKey,
+  valuesOf,
+  withNewStep,
+  without,
+  withText,
+} from "./typed.js";
 
-const END = "TERMINATE";
-
-export const hasChanges = () => document.querySelector(".changed") !== null;
-export const mayLeave = () => !hasChanges() || confirm("Drop the changes that you have typed?");
-
-/** Edits a saved service: each accepted change is written to its file. */
-export function savedEditor(service, graphs, open) {
-  const route = (...parts) => path("services", service.name, ...parts);
-  const keep = async (change) => {
-    await call(...change);
-    toast("Saved.");
-    const [exported, drawn] = await Promise.all([call("GET", route()), call("GET", route("graph"))]);
-    return { service: exported.service, graphs: drawn.graphs };
-  };
-  return editor({ service, graphs }, open, "Save", {
-    update: (_, id, step) => keep(["PUT", route("steps", id), step]),
-    add: (_, after, step) => keep(["POST", `${route("steps")}?after=${encodeURIComponent(after)}`, step]),
-    remove: (_, id) => keep(["DELETE", route("steps", id)]),
-    replace: (whole) => keep(["PUT", route(), whole]),
-  });
-}
-
-/** Edits a draft, which is in no file. `changed` is called with each accepted version. */
-export function draftEditor(draft, changed) {
-  const check = async (service, edit) => {
-    const checked = await call("POST", "previews", { service, edit });
-    changed(checked);
-    return checked;
-  };
-  return editor(draft, draft.service.steps[0].id, "Apply", {
-    update: (service, id, step) => check(service, { update: id, step }),
-    add: (service, after, step) => check(service, { after, step }),
-    remove: (service, id) => check(service, { remove: id }),
-    replace: check,
-  });
-}
-
-function editor(first, firstOpen, label, edits) {
+/**
+ * The host keeps the step graph, and is either a saved service or New. It has:
+ * - `label`, the word for accepting a change;
+ * - `read()`, which gives `{version, typed}`, and `write(version, typed)`. A version has `service`;
+ * - `apply(version, edit, key)`, which gives the next version, or null if the host has something to ask first.
+ *   An edit is `{update, step}`, `{after, step}`, `{remove}` or `{whole}`, and `key` is its form's;
+ * - `graphs()`, the drawings of the present version.
+ */
+export function editor(host, firstOpen) {
   const [list, drawing] = [h("div.stack"), h("div.beside")];
-  const panels = new Map();
-  let service;
+  const panelOf = (key) => [...list.children].find((each) => each.dataset.key === key);
+  const now = () => ({ service: host.read().version.service, typed: host.read().typed });
+  const retype = (change) => host.write(host.read().version, change(now()));
+  const settled = () => lastEdit.catch(() => {}); // an edit's own form shows its fault
+  let lastEdit = Promise.resolve();
 
-  function show(version, open) {
-    service = version.service;
-    // Panels that nothing has changed are kept, with whatever has been typed into them.
-    const ids = service.steps.map((step) => step.id);
-    const reused = (data, make) => {
-      const key = JSON.stringify(data);
-      return panels.get(key) ?? panels.set(key, make()).get(key);
-    };
-    const { steps, ...settings } = service;
-    fill(
-      list,
-      steps.map((step, index) => reused([step, ids], () => stepPanel(step, index, ids))),
-      reused(settings, settingsPanel),
-    );
-    for (const [key, panel] of panels) if (panel.parentNode !== list) panels.delete(key);
-    fill(
-      drawing,
-      graphCard(version.graphs, (id) => reveal(id)?.scrollIntoView({ block: "nearest" })).element,
-    );
-    reveal(open);
-  }
-
-  function reveal(id) {
-    const panel = [...list.children].find((each) => id && each.dataset.step === id);
-    panel?.setAttribute("open", "");
-    return panel;
-  }
-
-  function stepPanel(step, index, ids) {
-    const save = async (values) => {
-      const version = await edits.update(service, step.id, values);
-      panel.classList.remove("changed");
-      show(version, values.id);
-    };
-    const remove = async () =>
-      confirm(`Remove the step "${step.id}"?`) && show(await edits.remove(service, step.id));
-    const buttons = [
-      action("", "Add a step after", () => panel.after(newPanel(step, ids))),
-      action(".danger", "Remove", remove),
-    ];
-    const leads = `${step.onSuccess ?? END} / ${step.onFailure ?? END}`;
-    const title = h(
-      "summary",
-      h("span.number", index + 1),
-      h("strong", step.name || step.id),
-      h("code.note", `→ ${leads}`),
-    );
-    const panel = h(
-      "details.card.panel",
-      { "data-step": step.id },
-      title,
-      stepForm(step, ids, label, save, buttons),
-    );
-    return panel;
-  }
-
-  function newPanel(before, ids) {
-    const blank = { id: "", script: "return __lastResult__;", onSuccess: before.onSuccess };
-    const add = async (values) => {
-      const given = Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null));
-      show(await edits.add(service, before.id, given), values.id);
-    };
-    const panel = card(
-      `New step after "${before.id}"`,
-      stepForm(
-        blank,
-        ids,
-        "Add",
-        add,
-        action("", "Cancel", () => panel.remove()),
+  function redraw(reveal) {
+    const { service, typed } = now();
+    const following = (id) => Object.keys(typed).filter((key) => typed[key].after === id);
+    const keys = [...service.steps.flatMap(({ id }) => [stepKey(id), ...following(id)]), SETTINGS];
+    const isOpen = (key) => key === reveal || (panelOf(key)?.open ?? key in typed);
+    keepingFocus(list, reveal, () =>
+      fill(
+        list,
+        keys.map((key) => panel(key, isOpen(key))),
       ),
     );
-    return panel;
   }
 
-  function settingsPanel() {
-    const save = async (settings) => {
-      show(await edits.replace({ ...service, ...settings }));
-      panel.classList.remove("changed");
+  async function drawGraph() {
+    const choose = (id) => {
+      panelOf(stepKey(id))?.setAttribute("open", "");
+      panelOf(stepKey(id))?.scrollIntoView({ block: "nearest" });
     };
-    const panel = h(
+    const graphs = await Promise.resolve(host.graphs()).catch(() => []);
+    fill(drawing, graphs.length > 0 && graphCard(graphs, choose).element);
+  }
+
+  function panel(key, open) {
+    const { service, typed } = now();
+    const { after, fields = {} } = typed[key] ?? {};
+    const part = partOf(service, typed, key);
+    const isNew = after !== undefined;
+    const isStep = !isNew && key !== SETTINGS;
+    const discard = () => {
+      retype(({ typed }) => without(typed, key));
+      redraw(key);
+    };
+    const addAfter = () => {
+      retype(({ typed }) => withNewStep(typed, part.id));
+      redraw();
+    };
+    const remove = h("button.danger", "Remove");
+    const buttons = [
+      action(".if-unsaved", "Discard", discard),
+      isStep && [action("", "Add a step after", addAfter), remove],
+    ];
+    // One edit at a time, so that each starts from the version that the last one made.
+    const submit = (submitter) =>
+      (lastEdit = settled().then(() => (submitter === remove ? removeStep(key) : accept(key))));
+    const fieldOf = (fault, names) =>
+      key === SETTINGS
+        ? settingsFieldOf(fault, names)
+        : stepFieldOf(part, now().typed[key]?.fields ?? {}, fault, names);
+    const body = key === SETTINGS ? settingsFields(service, fields) : stepFields(part, fields, service);
+    const title = isNew
+      ? `New step after "${after}"`
+      : isStep
+        ? part.name || part.id
+        : "Address, schemas and settings";
+    const element = h(
       "details.card.panel",
-      h("summary", h("strong", "Address, schemas and settings")),
-      settingsForm(service, label, save),
+      { open, "data-key": key, "data-step": isStep && part.id },
+      h(
+        "summary",
+        isStep && h("span.number", service.steps.indexOf(part) + 1),
+        h("strong", title),
+        h("span.tag.draft.if-unsaved", "unsaved"),
+        h("code.note", isStep && `→ ${part.onSuccess || END} / ${part.onFailure || END}`),
+      ),
+      form(".stack", body, isNew ? "Add" : host.label, submit, fieldOf, buttons),
     );
-    return panel;
+    const mark = () => element.classList.toggle("changed", key in now().typed);
+    element.addEventListener("input", ({ target }) => {
+      retype(({ service, typed }) => withText(typed, service, key, target.name, target.value));
+      mark();
+    });
+    mark();
+    return element;
   }
 
-  show(first, firstOpen);
-  list.addEventListener("input", ({ target }) => target.closest(".card").classList.add("changed"));
-  return h("div.columns", list, drawing);
-}
-
-function stepForm(step, ids, label, save, buttons) {
-  const text = (name) => h("input", { value: step[name], spellcheck: "false" });
-  const number = (name, placeholder) => h("input", { value: step[name], inputmode: "numeric", placeholder });
-  const targets = [...ids.filter((id) => id !== step.id), END];
-  const edge = (name) =>
-    h(
-      "select",
-      targets.map((id) => h("option", { value: id, selected: id === (step[name] ?? END) }, id)),
-    );
-  const code = (name, rows) =>
-    h("textarea.code", { rows, spellcheck: "false", autocapitalize: "off" }, step[name]);
-  const body = [
-    h("div.pair", field("id", "Id", text("id")), field("name", "Name", text("name"))),
-    field("script", "Script", code("script", 6)),
-    h(
-      "div.pair",
-      field("onSuccess", "On success", edge("onSuccess")),
-      field("onFailure", "On failure", edge("onFailure")),
-    ),
-    field(
-      "condition",
-      "Condition",
-      text("condition"),
-      "Evaluated in the page. If false, the step is skipped.",
-    ),
-    h(
-      "div.pair",
-      field("maxIterations", "Tries", number("maxIterations", "1"), "Above 1, {done: false} runs it again."),
-      field("intervalMs", "Between tries, ms", number("intervalMs", "250")),
-    ),
-  ];
-  const read = ([name, value]) => {
-    if (name === "id" || name === "script") return [name, value];
-    const isNumber = (name === "maxIterations" || name === "intervalMs") && /^-?\d+$/.test(value);
-    return [name, isNumber ? Number(value) : value || null];
-  };
-  const submit = async () => {
-    const values = Object.fromEntries([...new FormData(element)].map(read));
-    const { script, condition } = values;
-    if (script !== step.script || condition !== (step.condition ?? null))
-      await checkCode({ script, condition });
-    await save(values);
-  };
-  const element = form(".stack", body, label, submit, fieldOf, buttons);
-  return element;
-
-  function fieldOf({ place, cause }, names) {
-    const about = /^step "(.*?)"/.exec(place)?.[1];
-    if (about && ![step.id, element.elements.id.value].includes(about)) return undefined;
-    return (
-      names.find((name) => place.split(": ").includes(name)) ??
-      names.find((name) => new RegExp(`\\b${name}\\b`).test(cause))
-    );
+  async function accept(key) {
+    const { service, typed } = now();
+    if (!(key in typed)) return toast("Nothing has changed here.");
+    const { after, fields } = typed[key];
+    const part = partOf(service, typed, key);
+    const values = valuesOf(fields, part);
+    const whole = changed(part, values);
+    if (key !== SETTINGS && ("script" in values || "condition" in values)) await checkCode(whole);
+    const stepEdit = after === undefined ? { update: part.id, step: values } : { after, step: whole };
+    const version = await apply(key === SETTINGS ? { whole } : stepEdit, key);
+    if (!version) return;
+    const home = key === SETTINGS ? key : stepKey(whole.id);
+    const renames = new Map("update" in stepEdit && key !== SETTINGS ? [[part.id, whole.id]] : []);
+    // What was typed here while the server was answering is still unsaved.
+    let rest = carried(without(now().typed, key), service, version.service, renames);
+    for (const [name, text] of Object.entries(now().typed[key]?.fields ?? {}))
+      if (text !== fields[name]) rest = withText(rest, version.service, home, name, text);
+    moveTo(version, rest, home);
   }
+
+  async function removeStep(key) {
+    const { service, typed } = now();
+    const { id } = partOf(service, typed, key);
+    if (!confirm(`Remove the step "${id}"${key in typed ? ", and what you have typed in it" : ""}?`)) return;
+    const version = await apply({ remove: id }, key);
+    if (version) moveTo(version, carried(without(now().typed, key), service, version.service, new Map()));
+  }
+
+  async function apply(edit, key) {
+    try {
+      return await host.apply(host.read().version, edit, key);
+    } catch (error) {
+      throw Object.assign(error, { faults: error.faults?.map(withStepNamed) });
+    }
+  }
+
+  function submitForm(key) {
+    if (!(key in now().typed)) return;
+    panelOf(key).open = true;
+    panelOf(key).querySelector("form").requestSubmit();
+  }
+
+  function moveTo(version, typed, reveal) {
+    host.write(version, typed);
+    redraw(reveal);
+    drawGraph();
+  }
+
+  redraw(firstOpen && stepKey(firstOpen));
+  drawGraph();
+  return {
+    element: h("div.columns", list, drawing),
+    /** Show the host's state again, and submit the form under `key` if that is given and has changes. */
+    refresh(key) {
+      redraw(key);
+      drawGraph();
+      submitForm(key);
+    },
+    /** Resolves when no edit is under way. */
+    settled,
+    /** Submit each form that has changes, in turn. Resolves to false at the first that is refused. */
+    async acceptAll() {
+      await settled();
+      for (const key of Object.keys(now().typed)) {
+        submitForm(key);
+        await settled();
+        if (key in now().typed) return false;
+      }
+      return true;
+    },
+  };
 }
 
 /** A server with no browser cannot check code, but can still save it. */
-async function checkCode(code) {
+async function checkCode({ script, condition }) {
   try {
-    await call("POST", "checks", code);
+    await call("POST", "checks", { script, condition });
   } catch (error) {
     if (error.status !== 503) throw error;
   }
 }
 
-function settingsForm(service, label, save) {
-  const objects = { inputSchema: "Input schema", outputSchema: "Output schema", config: "Config" };
-  const area = (name) =>
-    h("textarea.code", { rows: 3, spellcheck: "false" }, service[name] && pretty(service[name]));
-  const body = [
-    field("description", "Description", h("input", { value: service.description })),
-    field(
-      "targetUrl",
-      "Address",
-      h("input", { value: service.targetUrl }),
-      "{{name}} is filled from the input.",
-    ),
-    Object.entries(objects).map(([name, title]) => field(name, title, area(name))),
-  ];
-  const read = ([name, text]) => [
-    name,
-    text.trim() ? (name in objects ? parseIn(name, text) : text) : undefined,
-  ];
-  const fieldOf = ({ place, cause }, names) =>
-    names.find((name) => place.startsWith(name) || cause.includes(`"${name}"`));
-  const element = form(
-    ".stack",
-    body,
-    label,
-    async () => save(Object.fromEntries([...new FormData(element)].map(read))),
-    fieldOf,
-  );
-  return element;
+/** After `redraw`, the caret is in the field where it was. If it was in none, the panel `fallback` has it. */
+function keepingFocus(list, fallback, redraw) {
+  const { activeElement } = document;
+  const { name, selectionStart, selectionEnd } = activeElement;
+  const key = list.contains(activeElement) ? activeElement.closest(".panel").dataset.key : undefined;
+  redraw();
+  if (key === undefined && activeElement !== document.body) return;
+  const panels = [...list.children];
+  const [panel] = [key, fallback].flatMap((wanted) => panels.filter((each) => each.dataset.key === wanted));
+  const control = name && panel?.querySelector(`[name=${name}]`);
+  (control || panel?.querySelector("summary"))?.focus({ preventScroll: true });
+  if (control && selectionStart != null) control.setSelectionRange(selectionStart, selectionEnd);
 }

@@ -3,6 +3,7 @@
 import { action, busy, card, h, link, problem } from "./dom.js";
 import { jobTable } from "./history.js";
 import { importFile } from "./import.js";
+import { draftsCard } from "./unsaved.js";
 
 export const kindOf = (service) => h("span.tag", service.kind === "steps" ? "Step graph" : "Scraper");
 
@@ -19,6 +20,7 @@ export function homeView({ services, broken }, signal) {
   return [
     h("header.top", h("div", h("h1", "Services")), h("div.actions", picker, pick, create)),
     report,
+    draftsCard(),
     services.length ? h("div.tiles", services.map(tile)) : card("", welcome()),
     broken.map(({ file, error }) => card(`${file} does not load`, problem(error))),
     card(["Latest jobs", h("a", { href: "#/jobs" }, "All jobs")], jobTable({ limit: 8 }, signal)),

@@ -1,7 +1,10 @@
 // JSON that changes no number. JavaScript would round 9007199254740993, and write 1.10 as 1.1 and 1e400 as null.
+// It would also move keys such as "2" and "1" to the front of their object, in order.
 // Use `parse`, `stringify` and `clone` for all data, and `isRecord` and `isNumber` in place of `typeof`.
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const STRING = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?/g;
+const DIGITS_KEY = /"\d+"\s*:/;
 
 /** A number that JavaScript would write differently. It computes as a number, and is written as it was read. */
 class ExactNumber extends Number {
@@ -34,6 +37,26 @@ export const stringify = (value, indent) => JSON.stringify(value, null, indent);
 export const clone = (value) => (value === undefined ? value : parse(stringify(value)));
 
 export function parse(text) {
+  const value = parseNumbers(text);
+  return DIGITS_KEY.test(text) ? inOrder(value, JSON.parse(text.replace(STRING, markIfKey))) : value;
+}
+
+const markIfKey = (string, colon) => (colon ? `"_${string.slice(1)}` : string);
+
+/** `value`, whose objects list their keys as those of `marked` do. There each key has a mark before it. */
+function inOrder(value, marked) {
+  if (Array.isArray(value)) return value.map((each, index) => inOrder(each, marked[index]));
+  if (!isRecord(value)) return value;
+  const keys = Object.keys(marked).map((key) => key.slice(1));
+  const record = Object.fromEntries(keys.map((key) => [key, inOrder(value[key], marked[`_${key}`])]));
+  const ownKeys = () =>
+    [...new Set([...keys, ...Reflect.ownKeys(record)])].filter((key) => Object.hasOwn(record, key));
+  return Object.keys(record).every((key, index) => key === keys[index])
+    ? record
+    : new Proxy(record, { ownKeys });
+}
+
+function parseNumbers(text) {
   if (!JSON.rawJSON) return parseOrRefuse(text);
   return JSON.parse(text, (_, value, { source }) =>
     typeof value === "number" && String(value) !== source ? new ExactNumber(source) : value,

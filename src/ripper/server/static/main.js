@@ -2,7 +2,7 @@
 
 import { get, inContact, key } from "./api.js";
 import { action, busy, card, fill, h, link, problem } from "./dom.js";
-import { hasChanges, mayLeave } from "./editor.js";
+import { isAnyAtRisk } from "./drafts.js";
 import { historyView } from "./history.js";
 import { homeView } from "./home.js";
 import { jobView } from "./job.js";
@@ -90,11 +90,8 @@ function signIn(message) {
   input.focus();
 }
 
-addEventListener("hashchange", ({ oldURL }) => {
-  if (mayLeave()) show().then(() => scrollTo(0, 0));
-  else history.pushState(null, "", oldURL);
-});
-addEventListener("beforeunload", (event) => hasChanges() && event.preventDefault());
+addEventListener("hashchange", () => show().then(() => scrollTo(0, 0)));
+addEventListener("beforeunload", (event) => isAnyAtRisk() && event.preventDefault());
 addEventListener("ripper-changed", show);
 addEventListener("ripper-locked", () => {
   if (!key.get()) return;

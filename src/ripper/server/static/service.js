@@ -2,11 +2,11 @@
 
 import { call, get, path, request } from "./api.js";
 import { action, card, download, h, link, pretty, toast } from "./dom.js";
-import { savedEditor } from "./editor.js";
 import { inputForm } from "./form.js";
 import { graphCard } from "./graph.js";
 import { historyCard, jobTable } from "./history.js";
 import { kindOf } from "./home.js";
+import { deletedView, hasDraft, stepsTab } from "./steps-tab.js";
 
 export async function submit(name, input) {
   const { jobId } = await call("POST", path("services", name, "execute"), { input });
@@ -15,13 +15,14 @@ export async function submit(name, input) {
 
 export async function serviceView({ services }, name, tab, step, signal) {
   const route = path("services", name);
-  const definition = (await get(route)).service;
   const service = services.find((each) => each.name === name);
+  if (!service && hasDraft(name)) return deletedView(name, signal);
+  if (!service) await get(route); // for the server's account of why not
   const editable = service.kind === "steps";
   const graphs = async () => (await get(`${route}/graph`)).graphs;
   const views = {
     Run: async () => runTab(service, await graphs(), signal),
-    ...(editable && { Steps: async () => savedEditor(definition, await graphs(), step) }),
+    ...(editable && { Steps: () => stepsTab(name, step, signal) }),
     History: () => historyCard({ service: name }, signal),
     API: () => apiTab(route),
   };
@@ -31,6 +32,7 @@ export async function serviceView({ services }, name, tab, step, signal) {
       "a",
       { href: link("services", name, title.toLowerCase()), "aria-current": title === current && "page" },
       title,
+      title === "Steps" && title !== current && hasDraft(name) && h("span.tag.draft", "unsaved"),
     ),
   );
   return [
