@@ -13,6 +13,7 @@ registered, and `ripper nodes` shows its docstring to users.
 - `neighbours` looks at a node's DAG. From the DAG, `negotiation` decides whether a fetch asks for JSON, and
   `timestamps` which fields only say when a page was fetched.
 - `step_runner`, `step_input` and `step_sending` do the work of `browser:step`.
+- `url_secrets` finds the secrets that input puts into a URL template.
 """
 
 from __future__ import annotations

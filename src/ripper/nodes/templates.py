@@ -64,6 +64,12 @@ def fill_url(template: str, lookup: Lookup) -> str:
     return filled + template[end:]
 
 
+def placeholders_in(template: str) -> Iterator[tuple[str, str, str]]:
+    """Yield each placeholder's path, with the template's text before it and after it."""
+    for match in _PLACEHOLDER.finditer(template):
+        yield match[1], template[: match.start()], template[match.end() :]
+
+
 def names_its_host(template: str) -> bool:
     """Whether the URL's host is written out, so that no scraped value can choose it."""
     authority = _IN_AUTHORITY.match(template)

@@ -6,18 +6,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ripper.engine.dispatcher import Dispatcher
+from ripper.engine.state import State
 from ripper.errors import RipperError
 from ripper.graph.model import DAG, SingleNode
 from ripper.nodes.records import sink_configs
+from ripper.nodes.url_secrets import credentials_filled_in
 from ripper.project.lists.input_list import item_list, url_list
-from ripper.settings.credentials import Credential, Naming, credentials_in, naming
+from ripper.settings.credentials import (
+    Credential,
+    Naming,
+    credentials_in,
+    credentials_in_input,
+    naming,
+    secret_keys_of,
+)
 from ripper.settings.model import Settings
 from ripper.store.targets import sink_credentials
 
@@ -36,7 +45,7 @@ def credentials_beyond(
     settings: Settings, dispatcher: Dispatcher, dags: Iterable[DAG]
 ) -> Iterator[Credential]:
     for dag in dags:
-        yield from credentials_in(((dag.meta or {}).get("service") or {}).get("targetUrl"))
+        yield from _in_step_graph((dag.meta or {}).get("service") or {}, settings)
         for config in sink_configs([dag]):
             yield from sink_credentials(config)
         for placement in dag.nodes:
@@ -45,6 +54,9 @@ def credentials_beyond(
                 and dispatcher.nodes[placement.node].role not in _ROLES_WITH_FIELDS
             ):
                 yield from credentials_in(placement.config)
+                yield from _filled_in(
+                    (placement.config or {}).get("url"), {"input": settings.input}, settings
+                )
     for file, read in ((settings.urls_file, url_list), (settings.items_file, item_list)):
         if file and file.is_file():  # a pipe can be read only once
             with suppress(RipperError):  # the run reports a list's faults
@@ -52,6 +64,33 @@ def credentials_beyond(
                 yield from first
                 if first or _may_hold_credentials(file):
                     yield from credentials_in(_readable(read(settings)))
+
+
+def _in_step_graph(header: Mapping[str, Any], settings: Settings) -> Iterator[Credential]:
+    """The credentials in its `targetUrl`, and among the defaults of its input."""
+    url, schema = header.get("targetUrl"), header.get("inputSchema")
+    yield from credentials_in(url)
+    declared = schema.get("properties") if isinstance(schema, Mapping) else None
+    defaults, found = {}, []
+    if isinstance(declared, Mapping):
+        defaults = {
+            k: each["default"]
+            for k, each in declared.items()
+            if isinstance(each, Mapping) and "default" in each
+        }
+        found = list(credentials_in_input(defaults, secret_keys_of({"properties": declared})))
+    yield from found
+    values = {**defaults, **settings.input}
+    yield from _filled_in(url, {"input": values, **values}, settings, found)
+
+
+def _filled_in(
+    url: object, state: dict[str, Any], settings: Settings, more: Iterable[Credential] = ()
+) -> Iterator[Credential]:
+    """The credentials that the run's input puts into a URL template."""
+    if isinstance(url, str) and "{{" in url:
+        known = settings.secrets.credentials | {each.value for each in more}
+        yield from credentials_filled_in(url, State(state).get, known)
 
 
 def _readable(entries: Iterable[Any]) -> Iterator[Any]:

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp
 
 from ripper.server.middleware import SecurityMiddleware
 from ripper.server.responses import API, JsonResponse
-from ripper.server.routes import jobs, outputs, services, wizard
+from ripper.server.routes import job_health, jobs, outputs, services, wizard
 from ripper.server.routes.dependencies import Backend
 from ripper.server.routes.errors import HANDLED, error_response
 from ripper.server.routes.models import Reply
@@ -46,7 +46,7 @@ def create_api() -> FastAPI:
     async def openapi() -> JsonResponse:
         return JsonResponse(api.openapi())
 
-    for module in (services, jobs, outputs, wizard):
+    for module in (services, jobs, job_health, outputs, wizard):
         api.include_router(module.router)
     return api
 

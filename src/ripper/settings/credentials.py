@@ -32,6 +32,7 @@ _SURE = re.compile(
     r"|(?<![a-z])(?:pass|pwd?|jwt|bearer|t?otp))s?$"
 )
 _DOUBTFUL = re.compile(r"(?<![a-z])(?:key|auth|sig|signature|session|(?:session|sess|s|app)_?id|pin|pat)s?$")
+_MAY_BE_ORDINARY = re.compile(r"(?:token|pass|cookie)s?", re.IGNORECASE)
 
 _PLAIN = re.compile(r"[^\W\d]{1,15}(?:[ ,/-]+[^\W\d]{1,15})*|[\d .:/TZ+-]{1,25}")
 _OPAQUE = re.compile(r"(?=.*\d)(?:(?=.*[a-z])(?=.*[A-Z])\S{8,}|(?=.*[A-Za-z])\S{16,})")
@@ -55,6 +56,7 @@ class Credential(NamedTuple):
     # If a list holds more values than this under the name, they identify its entries and are no credentials.
     most_in_a_list: float = math.inf
     site: str = ""  # of the URL that held it
+    lead_in: str = ""  # the text before it in a URL. There it is hidden even if it is short or a plain word
 
 
 @lru_cache(maxsize=1024)
@@ -65,6 +67,11 @@ def naming(name: str) -> Naming:
     if _SURE.search(words):
         return Naming.CREDENTIAL
     return Naming.DOUBTFUL if _DOUBTFUL.search(words) else Naming.ORDINARY
+
+
+def is_surely_credential(name: str) -> bool:
+    """Whether a name leaves no doubt, whatever its value. A token may be a currency, and a pass a number."""
+    return naming(name) is Naming.CREDENTIAL and not _MAY_BE_ORDINARY.fullmatch(name.rpartition(".")[2])
 
 
 def is_plain(value: str) -> bool:
@@ -140,7 +147,8 @@ def _in_url(text: str) -> Iterator[Credential]:
     if "=" in text and text.startswith(("http", "ws", "/", "postgres")):
         site = text.partition("://")[2].partition("/")[0]
         for name, value in _PARAMETER.findall(text):
-            yield from _named(name, value, site)
+            for found in _named(name, value, site):
+                yield found._replace(lead_in=f"{name}=") if is_surely_credential(name) else found
 
 
 def _in_headers(headers: Mapping[str, Any]) -> Iterator[Credential]:

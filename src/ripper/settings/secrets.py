@@ -28,10 +28,12 @@ from ripper.settings.credentials import (
     naming,
 )
 
-# Shorter values turn up by chance in ordinary text, which replacing them would wreck.
+# Shorter values turn up by chance in ordinary text, which replacing them would wreck. They are replaced only
+# after their `Credential.lead_in`.
 MIN_SECRET_LENGTH = 4
 
 _PARAMETER_NAME = re.compile(r"[?&]([\w.-]+)=$")
+_END = r"(?![\w%=]|[.-]\d)"  # of a value in a URL
 _USERINFO = re.compile(rb"(?<=://)[^/?#\s\"<>@]+(?=@)")
 
 
@@ -52,8 +54,17 @@ class Secrets:
 
         self._placeholders: dict[str, str] = {}  # by each form in which a value may appear
         self._originals: dict[str, str] = {}  # the value of each form
+        led_in = [each for each in self._found if each.lead_in]
+        self._led_in = "|".join(
+            f"(?<={re.escape(each.lead_in)})(?:{_any_of(form for _, form in _encodings(each.value))}){_END}"
+            for each in led_in
+        )
+        self._is_led_in = re.compile(self._led_in or "(?!)")
+        short = {each.value for each in led_in}
         for value, name in self._names.items():
-            for suffix, form in _encodings(value) if len(value) >= MIN_SECRET_LENGTH else ():
+            for suffix, form in (
+                _encodings(value) if len(value) >= MIN_SECRET_LENGTH or value in short else ()
+            ):
                 self._placeholders.setdefault(form, f"${{{name}{suffix}}}")
                 self._originals.setdefault(form, value)
         self._forms = {mark: form for form, mark in self._placeholders.items()}
@@ -63,7 +74,7 @@ class Secrets:
         self._to_restore = re.compile(self._placeholder)
         self._any_secret = self._pattern(lambda value: value in values or not is_plain(value))
         self._any_credential = self._pattern(values.__contains__)
-        self._any_variable = self._pattern(self._given.__contains__)
+        self._any_variable = self._pattern(self._given.__contains__, led_in=False)
 
     def __bool__(self) -> bool:
         return bool(self._placeholders)
@@ -162,15 +173,19 @@ class Secrets:
         """The JSON value that `redact_json` was given."""
         return map_texts(value, self.restore)
 
-    def _pattern(self, is_wanted: Callable[[str], bool]) -> re.Pattern[str]:
-        forms = _any_of(form for form, value in self._originals.items() if is_wanted(value))
+    def _pattern(self, is_wanted: Callable[[str], bool], *, led_in: bool = True) -> re.Pattern[str]:
+        """A pattern for the wanted values anywhere, and for those that have a lead-in after it."""
+        long = {form: value for form, value in self._originals.items() if len(value) >= MIN_SECRET_LENGTH}
+        anywhere = _any_of(form for form, value in long.items() if is_wanted(value))
+        forms = "|".join(filter(None, [anywhere, self._led_in if led_in else ""]))
         return re.compile(f"(?P<secret>{forms or '(?!)'})|{self._placeholder}")
 
     def _redacted(self, match: re.Match[str]) -> str:
         return self._placeholders[match[0]] if match["secret"] else "${!" + match[0][2:]
 
     def _redacted_unless_chance(self, match: re.Match[str]) -> str:
-        if match["secret"] and is_plain(self._originals[match[0]]):
+        is_led_in = self._is_led_in.match(match.string, match.start())
+        if match["secret"] and is_plain(self._originals[match[0]]) and not is_led_in:
             parameter = _PARAMETER_NAME.search(match.string, max(0, match.start() - 60), match.start())
             if not parameter or naming(parameter[1]) is Naming.ORDINARY:
                 return match[0]
@@ -226,6 +241,7 @@ def _encodings(value: str) -> Iterator[tuple[str, str]]:
     yield ":path", quote(raw)
     # What a browser's URL parser leaves unescaped in a query.
     yield ":query", quote(raw, safe="!$%&()*+,/:;=?@[\\]^`{|}")
+    yield ":login", quote(raw, safe=":")
     yield ":json", json.dumps(value, ensure_ascii=False)[1:-1]
     yield ":ascii", json.dumps(value)[1:-1]
     # As a browser writes it in a page's text, and in an attribute.

@@ -101,15 +101,13 @@ def with_input(
 ) -> Settings:
     """`settings` with a job's or a command's input laid over their own. A `${NAME}` in it stays text."""
     secrets = settings.secrets.including(credentials_in_input(given, secret_keys))
+    public = secrets.redact_given(given)  # for `written` too, since a run's fingerprint is a hash of that
     return replace(
         settings,
         input=merge(settings.input, given),
         secrets=secrets,
-        written={**settings.written, "input": merge(settings.written.get("input", {}), given)},
-        stored={
-            **settings.stored,
-            "input": merge(settings.stored.get("input", {}), secrets.redact_given(given)),
-        },
+        written={**settings.written, "input": merge(settings.written.get("input", {}), public)},
+        stored={**settings.stored, "input": merge(settings.stored.get("input", {}), public)},
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, get_args
 
-from ripper.settings.credentials import credentials_in_input
+from ripper.settings.credentials import credentials_in, credentials_in_input
 from ripper.settings.secrets import Secrets
 
 Json = Mapping[str, Any]
@@ -35,7 +35,8 @@ class JobSpec:
 
     @property
     def secrets(self) -> Secrets:
-        return Secrets(found=credentials_in_input(self.input, self.secret_keys))
+        in_url = credentials_in(self.definition.get("targetUrl")) if self.definition else ()
+        return Secrets(found=[*credentials_in_input(self.input, self.secret_keys), *in_url])
 
     @property
     def public_input(self) -> Json:

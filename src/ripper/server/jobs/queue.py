@@ -22,6 +22,7 @@ from ripper.server.jobs.model import Job, JobReport, JobSpec, Status
 from ripper.server.jobs.store import JobStore
 from ripper.server.options import ServerOptions
 from ripper.server.responses import HttpError
+from ripper.store.folder import RUNS
 
 log = logging.getLogger("ripper.serve")
 
@@ -161,7 +162,7 @@ class JobQueue:
             if active.scope.cancelled_caught and not active.cancelled:
                 self._requeue_or_end(job, report)
                 return
-            size = await anyio.to_thread.run_sync(_folder_size, out)
+            size = await anyio.to_thread.run_sync(_close_folder, job, out)
             status: Status = "completed" if report.error is None else "failed"
             if active.scope.cancelled_caught:
                 status, report.error = "cancelled", "Cancelled."
@@ -196,7 +197,7 @@ class JobQueue:
         else:
             self.store.requeue(job)
             return
-        self.store.end(job, status, report, _folder_size(self.store.out(job.id)))
+        self.store.end(job, status, report, _close_folder(job, self.store.out(job.id)))
 
 
 def _request_of(spec: JobSpec) -> object:
@@ -212,7 +213,13 @@ def _error_message(job: Job, error: Exception) -> str:
     return f"{type(cause).__name__}: {cause}"
 
 
-def _folder_size(folder: Path) -> int:
+def _close_folder(job: Job, folder: Path) -> int:
+    """Delete what an ending job's folder no longer needs, and return the size of the rest."""
+    if not job.can_resume:
+        # A step graph's page store has each try's address, logs and result as they were, with any secrets.
+        for path in folder.glob(f"{RUNS}/pages-*.sqlite*"):
+            with suppress(OSError):
+                path.unlink()
     total = 0
     for path in folder.rglob("*"):
         with suppress(OSError):

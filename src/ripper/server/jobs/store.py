@@ -20,6 +20,7 @@ from filelock import FileLock, Timeout
 from ripper.errors import Fault, InputError
 from ripper.server.jobs.health import health_of, health_of_unjudged
 from ripper.server.jobs.model import STATUSES, Health, Job, JobReport, JobSpec, Status
+from ripper.server.services.hiding import public_definition
 from ripper.store.database import open_database, writing
 from ripper.values import decode, encode
 
@@ -245,6 +246,7 @@ class JobStore:
     def end(self, job: Job, status: Status, report: JobReport, folder_bytes: int = 0) -> None:
         """Store a job's outcome, and its size on disk for `prune`. A job that has ended stays as it is."""
         public = job.spec.public_input  # its credentials were kept only so that it could outlast a restart
+        definition = job.spec.definition and public_definition(job.spec.definition)
         packed = encode(vars(report), lenient=True)
         error = report.error and report.error.encode(errors="replace").decode()
         columns = {
@@ -254,6 +256,7 @@ class JobStore:
             "report": packed,
             "health": _packed(health_of(job.spec.kind, status, replace(report, error=error))),
             "input": encode(public),
+            "definition": encode(definition),
             "erased": encode(job.spec.keys_with_secrets),
         }
         with self._transaction() as db:
@@ -264,7 +267,7 @@ class JobStore:
                 " WHERE id = :id AND status IN ('queued', 'running')",
                 {**columns, "bytes": folder_bytes + len(packed), "id": job.id},
             )
-        if public != job.spec.input:
+        if (public, definition) != (job.spec.input, job.spec.definition):
             with suppress(sqlite3.Error):
                 self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the log has the row as it was
 

@@ -13,7 +13,7 @@ from ripper.graph.model import DAG
 from ripper.reports.snapshots import inert_html
 from ripper.schemacheck import shown
 from ripper.server.jobs import model, outputs
-from ripper.server.jobs.model import JobSpec, Kind, Status
+from ripper.server.jobs.model import HealthState, JobSpec, Kind, Status
 from ripper.server.jobs.queue import JobQueue
 from ripper.server.responses import HttpError, api_path
 from ripper.server.routes.dependencies import CatalogDep, QueueDep
@@ -38,13 +38,23 @@ class Execution(Body):
     input: JsonObject | None = None
 
 
-_NO_INPUT = Execution()
+NO_INPUT = Execution()
 
 
 class Accepted(Reply):
     job_id: str
     status: Status
     queue_position: QueuePosition
+
+
+class Health(Part):
+    """Whether a job's output can be used, and why not."""
+
+    state: HealthState
+    reasons: list[JsonValue]
+    succeeded: int
+    failed: int
+    records: int
 
 
 class JobInBrief(Part):
@@ -55,9 +65,13 @@ class JobInBrief(Part):
     input: JsonObject
     error: str | None
     attempts: int = Field(description="How often it has started: above 1 if it resumed after a restart.")
+    health: Health | None = Field(description="Null until it has ended, and if it was cancelled.")
+    retry_of: str | None = Field(description="The job whose failed items it runs again.")
+    compared_with: str | None = Field(description="The last good job of the same scraper and input.")
     created_at: Time
     started_at: Time
     ended_at: Time
+    accepted_at: Time
 
 
 class Job(JobInBrief):
@@ -91,6 +105,10 @@ class Submitter:
     def __init__(self, queue: JobQueue, response: Response, key: str | None) -> None:
         self._queue, self._response, self._key = queue, response, key
 
+    def earlier(self) -> model.Job | None:
+        """Return the job that has this request's key already, if any."""
+        return self._queue.store.with_idempotency_key(self._key) if self._key else None
+
     def submit(self, spec: JobSpec) -> Accepted:
         job = self._queue.submit(spec, self._key)
         self._response.headers["Location"] = api_path("jobs", job.id)
@@ -119,7 +137,7 @@ def find_job(queue: JobQueue, id: str) -> model.Job:
 
 @router.post("/services/{name}/execute", status_code=202)
 async def execute(
-    name: str, catalog: CatalogDep, submitter: SubmitterDep, body: Execution = _NO_INPUT
+    name: str, catalog: CatalogDep, submitter: SubmitterDep, body: Execution = NO_INPUT
 ) -> Accepted:
     """Queue a job. Its input is checked against the service's `inputSchema`."""
     return submitter.submit(catalog.find(name).job_spec(body.input or {}))
@@ -145,7 +163,7 @@ async def list_jobs(
 @router.get("/jobs/{id}")
 async def get_job(id: str, queue: QueueDep) -> OneJob:
     """A job as it is now."""
-    return _one_job(queue, find_job(queue, id))
+    return one_job(queue, find_job(queue, id))
 
 
 @router.get("/jobs/{id}/wait")
@@ -153,7 +171,7 @@ async def wait_for_job(
     id: str, queue: QueueDep, timeout: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 120
 ) -> OneJob:
     """A job once it has ended, or as it is after `timeout` seconds."""
-    return _one_job(queue, await queue.wait(find_job(queue, id), timeout))
+    return one_job(queue, await queue.wait(find_job(queue, id), timeout))
 
 
 @router.post("/jobs/{id}/cancel", responses=errors(409))
@@ -163,7 +181,7 @@ async def cancel_job(id: str, queue: QueueDep) -> OneJob:
     if job.status in ("completed", "failed"):
         raise HttpError(409, f"Job {job.id} has already {job.status}.")
     queue.cancel(job)
-    return _one_job(queue, await queue.wait(job, 30))
+    return one_job(queue, await queue.wait(job, 30))
 
 
 @router.get("/jobs/{id}/graph")
@@ -203,6 +221,6 @@ def _step_file(queue: JobQueue, id: str, name: str) -> Path:
     )
 
 
-def _one_job(queue: JobQueue, job: model.Job) -> OneJob:
+def one_job(queue: JobQueue, job: model.Job) -> OneJob:
     fields = vars(queue.report(job)) | job.to_json()
     return OneJob(job=Job(**fields, queue_position=queue.store.position(job)))

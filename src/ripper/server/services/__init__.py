@@ -5,4 +5,5 @@
 - `model` has a class for each of the two kinds, which turns a client's input into a job spec.
 - `input_schema` works out what input a service accepts.
 - `origins` keeps that input from sending a service to a site that it does not declare.
+- `hiding` keeps secrets out of descriptions and faults.
 """

@@ -5,12 +5,14 @@ The services in `model` check each job's input against it, and the web page buil
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from typing import Any
 
 from ripper.nodes.step_input import names_in
+from ripper.nodes.url_secrets import secret_input_keys
 from ripper.schemacheck import Schema
 from ripper.server.jobs.model import Json
+from ripper.settings.credentials import is_surely_credential
 from ripper.stepgraph.model import StepGraph
 
 _SCALAR = ["string", "number", "boolean"]
@@ -35,15 +37,32 @@ def step_graph_schema(step_graph: StepGraph, supplied: Set[str]) -> Schema:
     if "properties" in schema and not any(word in schema for word in _OPEN_KEYWORDS):
         schema["additionalProperties"] = False
         properties |= {key: {} for key in required if key not in properties}
+    properties = _with_secrets_marked(properties, secret_input_keys(step_graph.target_url))
     return schema | {"properties": properties, "required": [key for key in required if key not in supplied]}
 
 
-def scraper_schema(declared: Json) -> Schema:
+def scraper_schema(declared: Json, url_templates: Iterable[str]) -> Schema:
     """Infer a schema from a scraper's `input` setting: the same keys, with values of the same types."""
     properties = {
         key: _schema_from_example(value) | _default_keywords(value) for key, value in declared.items()
     }
+    in_urls = [key for template in url_templates for key in secret_input_keys(template)]
+    properties = _with_secrets_marked(properties, in_urls)
     return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+def _with_secrets_marked(properties: Json, in_urls: Collection[str]) -> dict[str, Any]:
+    """Mark the keys that are secret by their name or their place in a URL, so that a form hides them too."""
+    return {
+        key: {**each, "writeOnly": True}
+        if isinstance(each, Mapping) and _may_be_text(each) and (key in in_urls or is_surely_credential(key))
+        else each
+        for key, each in properties.items()
+    }
+
+
+def _may_be_text(schema: Schema) -> bool:
+    return "string" in (listed(schema, "type") or [schema.get("type", "string")])
 
 
 def listed(schema: Schema, keyword: str) -> list[Any]:

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ripper.errors import Fault
+from ripper.errors import Fault, InputError
 from ripper.graph.model import DAG
 from ripper.project.model import Project
 from ripper.runner.stepgraph_run import check_input
@@ -19,6 +19,7 @@ from ripper.schemacheck import Schema, schema_faults
 from ripper.server.jobs.model import JobSpec, Json, Kind
 from ripper.server.responses import invalid_request
 from ripper.server.services import origins
+from ripper.server.services.hiding import public_schema, public_url, without_secrets
 from ripper.server.services.input_schema import defaults_of, scraper_schema, step_graph_schema
 from ripper.settings.credentials import secret_keys_of
 from ripper.settings.model import Settings
@@ -56,9 +57,13 @@ class StepGraphService:
 
     def validate_input(self, given: Json) -> None:
         """Raise HttpError or InputError if the service does not accept this input."""
-        _raise_input_faults(schema_faults(defaults_of(self.input_schema) | dict(given), self.input_schema))
+        _check_schema(defaults_of(self.input_schema) | dict(given), self.input_schema)
         _raise_input_faults(origins.step_graph_faults(self.step_graph, self.settings, given))
-        check_input(self.step_graph, given, self.settings)
+        try:
+            check_input(self.step_graph, given, self.settings)
+        except InputError as error:
+            url = self.step_graph.target_url
+            raise InputError(*without_secrets(error.faults, given, self.input_schema, url)) from None
 
     def job_spec(self, given: Json) -> JobSpec:
         """Validate the input, and return the job that runs the service on it."""
@@ -82,7 +87,9 @@ class ScraperService:
 
     @cached_property
     def input_schema(self) -> Schema:
-        return scraper_schema(self.project.settings.stored.get("input") or {})
+        return scraper_schema(
+            self.project.settings.stored.get("input") or {}, origins.url_templates(self.project.documents)
+        )
 
     def summary(self) -> dict[str, Any]:
         about = (self.project.entry.meta or {}).get("description")
@@ -96,7 +103,7 @@ class ScraperService:
 
     def validate_input(self, given: Json) -> None:
         """Raise HttpError if the service does not accept this input."""
-        _raise_input_faults(schema_faults(given, self.input_schema))
+        _check_schema(given, self.input_schema)
         _raise_input_faults(origins.scraper_faults(self.project, given))
 
     def job_spec(self, given: Json) -> JobSpec:
@@ -117,8 +124,8 @@ def _summary(
         "kind": kind,
         "description": about if isinstance(about, str) else "",
         "file": service.path.name if service.path else "",
-        "targetUrl": target,
-        "inputSchema": service.input_schema,
+        "targetUrl": target and public_url(target),
+        "inputSchema": public_schema(service.input_schema),
         "outputSchema": output,
     }
 
@@ -127,6 +134,10 @@ def _written_urls(stored: Mapping[str, Any]) -> Iterator[str]:
     yield from filter(None, (stored.get("baseUrl"), stored.get("apiUrl")))
     for urls in (stored.get("crawler", {}).get("startUrls"), stored.get("urls")):
         yield from [urls] if isinstance(urls, str) else urls or ()
+
+
+def _check_schema(given: Json, schema: Schema) -> None:
+    _raise_input_faults(without_secrets(schema_faults(given, schema), given, schema))
 
 
 def _raise_input_faults(faults: Iterable[Fault]) -> None:

@@ -73,7 +73,7 @@ def scraper_faults(project: Project, given: Json) -> Iterator[Fault]:
     A plugin may request any value that looks like a URL, so all values are checked, as well as the documents'
     URL templates.
     """
-    settings, templates = project.settings, list(_url_templates(project.documents))
+    settings, templates = project.settings, list(url_templates(project.documents))
     defaults = {"input": settings.input}
     named = [
         settings.base_url,
@@ -142,7 +142,7 @@ def _maps_input(project: Project) -> bool:
     return any(child.partition(".")[0] == "input" for child in children)
 
 
-def _url_templates(documents: Json) -> Iterator[str]:
+def url_templates(documents: Json) -> Iterator[str]:
     return (text for path, text in _strings_in(documents) if path[-1] in ("url", "targetUrl"))
 
 

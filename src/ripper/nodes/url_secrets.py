@@ -1,0 +1,56 @@
+"""Finds the secrets that input puts into a URL template, such as a step graph's `targetUrl`.
+
+The template tells two things that a value does not. Whatever fills the place of a password is one, under any
+name. And the text before a secret is known, so it can be hidden there even if it is short or a plain word.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+from ripper.errors import NodeError
+from ripper.nodes.templates import Lookup, as_text, fill_url, placeholders_in
+from ripper.settings.credentials import Credential, is_surely_credential
+
+_PARAMETER = re.compile(r"[?&#;]([\w.\[\]-]+)=$")
+# The password of `user:password@`, or a token that stands alone before the `@`.
+_BEFORE_PASSWORD = re.compile(r"//[^/?#@]*:[^/?#@]*$")
+_REST_OF_LOGIN = re.compile(r"[^/?#]*@")
+_LEAD_IN = re.compile(r"(?<=[?&#;])[\w.\[\]-]+=$|(?://|[?&#])(?:(?!//)[^?&#])*$")
+
+
+def secret_names(template: str) -> list[str]:
+    """The placeholders that hold a credential, by their own name or by their place in the URL."""
+    return [
+        name
+        for name, before, after in placeholders_in(template)
+        if is_surely_credential(name) or _is_place_of_credential(before, after)
+    ]
+
+
+def secret_input_keys(template: str) -> list[str]:
+    """The keys of the input that fill those placeholders. A key whose value is an object is not one."""
+    return [key for name in secret_names(template) if "." not in (key := name.removeprefix("input."))]
+
+
+def credentials_filled_in(template: str, lookup: Lookup, known: Collection[str]) -> Iterator[Credential]:
+    """The credentials in the filled URL, each with the text before it. `known` values are credentials."""
+    secret = secret_names(template)
+    for name, before, _ in placeholders_in(template):
+        value = as_text(lookup(name))
+        if value and (name in secret or value in known):
+            key = name.rpartition(".")[2]
+            yield Credential(key, value)
+            with suppress(NodeError):  # the run reports a URL that cannot be filled
+                if lead_in := _LEAD_IN.search(fill_url(before, lookup)):
+                    yield Credential(key, value, lead_in=lead_in[0])
+
+
+def _is_place_of_credential(before: str, after: str) -> bool:
+    if parameter := _PARAMETER.search(before):
+        return is_surely_credential(parameter[1])
+    if before.endswith("//"):
+        return after.startswith(("@", ":@"))
+    return bool(_BEFORE_PASSWORD.search(before) and _REST_OF_LOGIN.match(after))
