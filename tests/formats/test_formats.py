@@ -72,6 +72,24 @@ def test_a_queued_job_is_still_there(stored):
         assert (job.status, job.spec.service, job.spec.input) == ("queued", "shop", {"query": "tea"})
 
 
+def test_jobs_that_ended_in_version_1_get_a_health_and_lose_their_passwords(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "jobs.sqlite")) as db:
+        db.executescript((HERE / "1-ended-jobs/jobs.sqlite.sql").read_text())
+    with closing(JobStore(tmp_path)) as store:
+        jobs = {
+            job.spec.service: job for job in store.newest(service=None, status=None, before=None, limit=9)
+        }
+    assert {name: (job.status, job.health.state, job.health.failed) for name, job in jobs.items()} == {
+        "good": ("completed", "good", 0),
+        "partial": ("completed", "partial", 6),  # dead links
+        "bad": ("completed", "bad", 6),
+        "empty": ("completed", "empty", 0),
+        "failed": ("failed", "bad", 1),
+        "nothing": ("completed", "empty", 0),
+    }
+    assert b"typed-in" not in (tmp_path / "jobs.sqlite").read_bytes()
+
+
 def make_sample(target):
     from tests.support.site import Site, page
 

@@ -17,11 +17,15 @@ CREATE TABLE jobs (
         definition BLOB,
         secret_keys BLOB,
         report BLOB
-    );
-INSERT INTO "jobs" VALUES(1,'4fd8db442d1f2c9254abdd36','once','shop','scraper','queued',1.79854383313951802256e+09,NULL,NULL,0,0,0,NULL,X'7B227175657279223A22746561227D',X'6E756C6C',X'5B5D',NULL);
+    , health BLOB, erased BLOB, retry_of TEXT, series TEXT, as_of REAL, is_good INTEGER NOT NULL DEFAULT 0, baseline TEXT, accepted REAL);
+INSERT INTO "jobs" VALUES(1,'69e2c175e54289815010d648','once','shop','scraper','queued',1.79856059471762967107e+09,NULL,NULL,0,0,0,NULL,X'7B227175657279223A22746561227D',X'6E756C6C',X'5B5D',NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL);
 CREATE INDEX jobs_by_status ON jobs (status, number)
-    ;
+    
+;
+CREATE INDEX good_jobs ON jobs (series, as_of) WHERE is_good
+    
+;
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('jobs',1);
 COMMIT;
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;

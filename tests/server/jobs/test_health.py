@@ -33,8 +33,8 @@ def put_shop(folder, site, **settings):
     put_list(folder, "shop", urls=urls, input=given, maxRetries=0, **settings)
 
 
-def redesign(site):
-    site.routes["*"] = Reply("<h1>Tea</h1>")
+def close_half(site):
+    site.routes |= dict.fromkeys(PATHS[:6], Reply(status=404))
 
 
 def retry(api, job, key=None, **given):
@@ -149,7 +149,8 @@ def test_a_retry_that_is_killed_goes_on_and_writes_each_record_once(tmp_path, si
 def test_a_job_that_drifts_from_the_last_good_one_fails_until_one_is_accepted(shop, site):
     with served(shop) as api:
         good = api.run("shop", password="hunter-22")
-    redesign(site)
+    close_half(site)
+    site.routes["*"] = Reply("<h1>Tea</h1>")
     with served(shop, keep_jobs=1) as api:
         for _ in range(2):  # the jobs that fail against a baseline do not push it out
             bad = api.run("shop", kind="tea", password="hunter-22")
@@ -159,7 +160,7 @@ def test_a_job_that_drifts_from_the_last_good_one_fails_until_one_is_accepted(sh
                 good["id"],
             )
         drop, drift = bad["health"]["reasons"]
-        assert f"records fell to 0 from the 12 expected after job {good['id']}" in drop
+        assert f"records fell to 6 from the 12 expected after job {good['id']}" in drop
         assert "failWhen.drift" in drift
 
         accepted = api.post(f"/jobs/{bad['id']}/accept").json()["job"]
@@ -174,12 +175,12 @@ def test_a_job_is_compared_only_with_one_that_scraped_the_same(shop, site):
         good = api.run("shop", password="hunter-22")
         api.run("shop", kind="lost")
         shutil.rmtree(shop / ".jobs" / api.get("/jobs").json()["jobs"][0]["id"])
-        redesign(site)
+        close_half(site)
         jobs = [api.run("shop", password="hunter-23"), api.run("shop", kind="lost")]
         put_shop(shop, site, baseUrl=site.url())
         jobs.append(api.run("shop", password="hunter-22"))
     assert good["health"]["state"] == "good"
-    assert [(job["health"]["state"], job["comparedWith"]) for job in jobs] == [("empty", None)] * 3
+    assert [(job["health"]["state"], job["comparedWith"]) for job in jobs] == [("partial", None)] * 3
 
 
 def test_saved_pages_that_have_all_become_one_fail_the_job(tmp_path, site):

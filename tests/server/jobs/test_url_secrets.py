@@ -1,6 +1,7 @@
 """A password in a service's URL is in no reply, in no log, and nowhere on disk once its job has ended."""
 
 import logging
+from base64 import b64encode
 from urllib.parse import quote
 
 import pytest
@@ -18,6 +19,8 @@ OWN_LINK = "const link = $extract('a', 'href'); console.log(link); return {link,
 @pytest.fixture(scope="module")
 def site():
     def answer(hit):
+        if hit.path == "/private" and "authorization" not in hit.headers:
+            return Reply("Who?", status=401, headers={"WWW-Authenticate": "Basic"})
         return Reply(status=404) if "gone" in hit.path else page("Shop", "#top", body="<p>1 tea</p>")
 
     with Site({"*": answer}) as site:
@@ -48,12 +51,12 @@ def all_that_is_told(api, folder, job):
 @pytest.mark.parametrize(
     ("kind", "url", "password", "status"),
     [
-        ("steps", "bob:{{p}}@HOST/", ODD, "completed"),
+        ("steps", "bob:{{p}}@HOST/private", ODD, "completed"),
         ("steps", "HOST/in/{{password}}", "zebraword", "completed"),
-        ("steps", "bob:TYPED@HOST/", MARK, "completed"),
+        ("steps", "bob:TYPED@HOST/private", MARK, "completed"),
         ("steps", "HOST/gone?password=TYPED", ODD, "failed"),
         ("scraper", "HOST/?pwd={{input.p}}", MARK, "completed"),
-        ("scraper", "bob:{{input.password}}@HOST/", MARK, "completed"),
+        ("scraper", "bob:{{input.password}}@HOST/private", MARK, "completed"),
         ("scraper", "HOST/gone/{{input.password}}/x", MARK, "failed"),
     ],
 )
@@ -67,10 +70,11 @@ def test_a_password_in_the_url_is_never_told(api, folder, site, caplog, kind, ur
         assert api.get("/services/steps").json()["service"] == written
     else:
         put_lookup(folder, kind, url, input=dict.fromkeys(given, ""))
+    site.log.clear()
     job = api.run(kind, **given)
-    sent = site.hits[-1]
     assert job["status"] == status
-    assert quote(password, safe="") in sent.path or "authorization" in sent.headers
+    login = f"Basic {b64encode(f'bob:{password}'.encode()).decode()}"
+    assert any(quote(password, safe="") in hit.path or login in hit.headers.values() for hit in site.hits)
     assert (MARK if password == ODD else password) not in all_that_is_told(api, folder, job) + caplog.text
 
 

@@ -124,11 +124,12 @@ class JobStore:
             for job in self._select("WHERE ended IS NOT NULL AND health IS NULL"):
                 spec = job.spec
                 health = health_of_unjudged(spec.kind, job.status, self.report(job), self.out(job.id))
+                definition = spec.definition and public_definition(spec.definition)
                 # Version 1 did not note which secrets a job was given, so any may have been.
                 erased = [*spec.secret_keys, *(key for key, each in spec.input.items() if "${" in str(each))]
                 db.execute(
-                    "UPDATE jobs SET health = ?, erased = ? WHERE id = ?",
-                    (_packed(health), encode(erased), job.id),
+                    "UPDATE jobs SET health = ?, erased = ?, definition = ? WHERE id = ?",
+                    (_packed(health), encode(erased), encode(definition), job.id),
                 )
 
     def out(self, job_id: str) -> Path:
