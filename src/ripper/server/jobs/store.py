@@ -9,7 +9,7 @@ from __future__ import annotations
 import secrets
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -119,18 +119,28 @@ class JobStore:
         self._lock.release()
 
     def _complete_version_1_jobs(self) -> None:
-        """Fill in what the migration's SQL cannot work out, for the jobs that had ended before it."""
+        """Give the jobs that ended before the migration their health, and erase their secrets."""
         with self._transaction() as db:
-            for job in self._select("WHERE ended IS NOT NULL AND health IS NULL"):
-                spec = job.spec
-                health = health_of_unjudged(spec.kind, job.status, self.report(job), self.out(job.id))
-                definition = spec.definition and public_definition(spec.definition)
-                # Version 1 did not note which secrets a job was given, so any may have been.
-                erased = [*spec.secret_keys, *(key for key, each in spec.input.items() if "${" in str(each))]
+            jobs = self._select("WHERE ended IS NOT NULL AND health IS NULL")
+            for job in jobs:
+                spec, report, redact = job.spec, self.report(job), job.spec.secrets.redact_json
+                told = {key: redact(getattr(report, key)) for key in ("error", "steps", "pages")}
+                report = replace(report, **told)
+                health = health_of_unjudged(spec.kind, job.status, report, self.out(job.id))
+                # Nothing says which secrets were given and have been erased already, so any may have been.
+                named = [key for key, each in spec.public_input.items() if "${" in str(each)]
+                erased = list(dict.fromkeys([*spec.secret_keys, *named]))
+                columns = _ended_columns(spec, report, health) | {"erased": encode(erased)}
                 db.execute(
-                    "UPDATE jobs SET health = ?, erased = ?, definition = ? WHERE id = ?",
-                    (_packed(health), encode(erased), encode(definition), job.id),
+                    f"UPDATE jobs SET {_assignments(columns)} WHERE id = :id", {**columns, "id": job.id}
                 )
+        if jobs:
+            self._clear_log()
+
+    def _clear_log(self) -> None:
+        """Empty SQLite's log, which has rows as they were before their secrets were erased."""
+        with suppress(sqlite3.Error):
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def out(self, job_id: str) -> Path:
         """Return the job's output folder, which is the `<out>` of its run."""
@@ -246,31 +256,18 @@ class JobStore:
 
     def end(self, job: Job, status: Status, report: JobReport, folder_bytes: int = 0) -> None:
         """Store a job's outcome, and its size on disk for `prune`. A job that has ended stays as it is."""
-        public = job.spec.public_input  # its credentials were kept only so that it could outlast a restart
-        definition = job.spec.definition and public_definition(job.spec.definition)
-        packed = encode(vars(report), lenient=True)
-        error = report.error and report.error.encode(errors="replace").decode()
-        columns = {
-            "status": status,
-            "ended": time.time(),
-            "error": error,
-            "report": packed,
-            "health": _packed(health_of(job.spec.kind, status, replace(report, error=error))),
-            "input": encode(public),
-            "definition": encode(definition),
-            "erased": encode(job.spec.keys_with_secrets),
-        }
+        health = health_of(job.spec.kind, status, report)
+        columns = _ended_columns(job.spec, report, health) | {"status": status, "ended": time.time()}
         with self._transaction() as db:
             db.execute(
-                f"UPDATE jobs SET {', '.join(f'{name} = :{name}' for name in columns)},"
+                f"UPDATE jobs SET {_assignments(columns)},"
                 " is_good = :status = 'completed' AND series IS NOT NULL,"
-                " bytes = :bytes + length(input) + length(definition)"
+                " bytes = :bytes + length(:report) + length(:input) + length(:definition)"
                 " WHERE id = :id AND status IN ('queued', 'running')",
-                {**columns, "bytes": folder_bytes + len(packed), "id": job.id},
+                {**columns, "bytes": folder_bytes, "id": job.id},
             )
-        if (public, definition) != (job.spec.input, job.spec.definition):
-            with suppress(sqlite3.Error):
-                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the log has the row as it was
+        if job.spec.keys_with_secrets or columns["definition"] != encode(job.spec.definition):
+            self._clear_log()
 
     def prune(self, keep_jobs: int, keep_bytes: int) -> list[Path]:
         """Delete the oldest ended jobs beyond either limit, and return their folders for the caller to
@@ -318,6 +315,22 @@ def _series_key(path: Path) -> bytes:
         path.touch(mode=0o600)
         path.write_bytes(secrets.token_bytes(32))
     return path.read_bytes()[:32]
+
+
+def _ended_columns(spec: JobSpec, report: JobReport, health: Health | None) -> dict[str, object]:
+    """What is kept of an ended job. Its secrets were stored only so that it could outlast a restart."""
+    return {
+        "error": report.error and report.error.encode(errors="replace").decode(),
+        "report": encode(vars(report), lenient=True),
+        "health": _packed(health),
+        "input": encode(spec.public_input),
+        "definition": encode(spec.definition and public_definition(spec.definition)),
+        "erased": encode(spec.keys_with_secrets),
+    }
+
+
+def _assignments(columns: Iterable[str]) -> str:
+    return ", ".join(f"{name} = :{name}" for name in columns)
 
 
 def _packed(health: Health | None) -> bytes:
