@@ -9,6 +9,7 @@ import json
 import re
 import secrets
 import shutil
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,12 +18,14 @@ from typing import Any
 from ripper.errors import Fault, InputError, did_you_mean
 from ripper.graph.document import DAGDocument
 from ripper.graph.files import replace_file, save
-from ripper.jsonfile import read_json
+from ripper.jsonfile import parse_json
 from ripper.stepgraph.conversion import from_dag, to_dag
 from ripper.stepgraph.model import StepGraph
 from ripper.stepgraph.parser import parse_step_graphs, read_step_graphs
 from ripper.stepgraph.shape import is_step_graph_file
-from ripper.textfile import shown_path
+from ripper.textfile import read_text, shown_path
+
+_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*')
 
 
 def read_any(path: Path) -> list[StepGraph]:
@@ -55,10 +58,11 @@ def edit_file(path: Path, name: str | None, change: Callable[[StepGraph], StepGr
         new = change(choose_step_graph(read_any(path), name))
         save(to_dag(new), path)
         return new
-    written = read_json(path)
+    text = read_text(path)
+    written = parse_json(text, shown_path(path))
     old = choose_step_graph(parse_step_graphs(written, shown_path(path)), name)
     new = change(old)
-    write_text(path, as_text(with_replaced(written, old.name, new)))
+    write_text(path, _spelt_like(text, as_text(with_replaced(written, old.name, new))))
     return new
 
 
@@ -73,12 +77,26 @@ def _ordered_like(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     """Order the keys of `new` and of its steps as they are in `old`, so that the file's diff is small."""
 
     def ordered(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
-        return {key: after[key] for key in (*before, *after) if key in after}
+        # An edit that goes through a DAG makes `5` of `5.0`.
+        counts = ("maxIterations", "intervalMs") if "script" in before else ()
+        same = {key: before[key] for key in counts if key in before and before[key] == after.get(key)}
+        return {key: same.get(key, after[key]) for key in (*before, *after) if key in after}
 
     steps = {step["id"]: step for step in old["steps"]}
     if len(old["steps"]) == len(new["steps"]):  # a step with a new id is then the one that was in its place
         steps = {now["id"]: before for before, now in zip(old["steps"], new["steps"], strict=True)} | steps
     return ordered(old, new | {"steps": [ordered(steps.get(each["id"], {}), each) for each in new["steps"]]})
+
+
+def _spelt_like(old: str, new: str) -> str:
+    """Spell the numbers and strings in the JSON `new` as equal ones are spelt in `old`, taken in order.
+
+    Python would write `1.50` as `1.5`, and drop the digits that a float cannot hold.
+    """
+    spellings: defaultdict[str, deque[str]] = defaultdict(deque)
+    for token in _STRING_OR_NUMBER.findall(old):
+        spellings[json.dumps(json.loads(token), ensure_ascii=False)].append(token)
+    return _STRING_OR_NUMBER.sub(lambda t: spellings[t[0]].popleft() if spellings[t[0]] else t[0], new)
 
 
 def as_text(value: Any) -> str:

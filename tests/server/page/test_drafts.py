@@ -8,6 +8,7 @@ from ripper.stepgraph.files import as_text
 from tests.support.page import expect, fits_a_phone, press, sign_in
 from tests.support.served import KEY, put, step, step_graph
 
+PREAMBLE = "// a long script\n" * 40
 STEPS = (step("a", to="b"), step("b", "return 2", "c"), step("c", "return 3"))
 
 
@@ -159,18 +160,19 @@ def test_a_draft_that_cannot_be_stored_says_so_and_asks_before_closing(blank_tab
 
 
 def test_a_conflict_is_shown_and_either_side_can_be_kept(tab, service):
+    service.change("a", script=f"{PREAMBLE}return 1")
     service.open(tab)
-    service.change("a", script="return 'theirs'", name="Theirs")
-    box(tab, "a").fill("return 'mine'")
+    service.change("a", script=f"{PREAMBLE}return 'theirs'", name="Theirs")
+    box(tab, "a").fill(f"{PREAMBLE}return 'mine'")
     press(panel(tab, "a"), "Save")
     conflict = tab.locator(".conflict")
-    expect(conflict.locator(".difference", has_text="Script").locator("pre")).to_have_text(
+    expect(conflict.locator(".difference", has_text="from line 39").locator("mark")).to_have_text(
         ["return 1", "return 'theirs'", "return 'mine'"]
     )
-    assert service.steps["a"]["script"] == "return 'theirs'"
+    assert service.steps["a"]["script"] == f"{PREAMBLE}return 'theirs'"
     press(conflict, "Keep mine")
     expect(tab.locator(".unsaved")).to_have_text("Everything is saved.")
-    assert service.steps["a"] == step("a", "return 'mine'", "b", name="Theirs")
+    assert service.steps["a"] == step("a", f"{PREAMBLE}return 'mine'", "b", name="Theirs")
 
     box(tab, "b").fill("return 'mine'")
     box(tab, "b", "name").fill("Mine")
@@ -220,30 +222,36 @@ def test_saving_a_field_changes_no_other_character(tab, service, site):
         "onSuccess": "b",
     }
     graph = {
-        "steps": [first, {"id": "b", "script": "return 2", "condition": "", "name": None}],
+        "steps": [first, {"id": "b", "script": "return 2", "condition": "", "name": None, "intervalMs": 5.0}],
         "description": "one\r\ntwo",
         "config": {"odd": odd},
         "outputSchema": None,
         "inputSchema": {},
         "targetUrl": site.url("/"),
         "odd": odd,
+        "spelt": ["SPELT"],
         "name": "mine",
     }
-    service.path.write_text(as_text(graph))
+
+    def text():
+        spelt = ["1.50", "1.5", "1e3", "-0", "0.12345678901234567890123", r'"\u00e9\/"']
+        return as_text(graph).replace('"SPELT"', ",\n    ".join(spelt))
+
+    service.path.write_text(text())
     service.open(tab)
 
     save(tab, "a", intervalMs="9007199254740993")
     first["intervalMs"] = 9007199254740993
-    assert service.path.read_text() == as_text(graph)
+    assert service.path.read_text() == text()
     save(tab, "a", id="z", script=box(tab, "a").input_value().replace("a = 1", "a = 7"))
     first |= {"id": "z", "script": first["script"].replace("a = 1", "a = 7")}
-    assert service.path.read_text() == as_text(graph)
+    assert service.path.read_text() == text()
     save(tab, "b", script="return 3")
     graph["steps"][1]["script"] = "return 3"
     config = box(tab, "settings", "config").input_value().replace("{", '{"timeoutMs": 5,', 1)
     save(tab, "settings", config=config)
     graph["config"] = {"timeoutMs": 5, "odd": odd}
-    assert service.path.read_text() == as_text(graph)
+    assert service.path.read_text() == text()
 
 
 def test_a_fault_in_the_paths_is_shown_beside_the_edge_that_made_it(tab, service):

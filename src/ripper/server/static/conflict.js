@@ -4,6 +4,8 @@ import { action, h, pretty } from "./dom.js";
 import { LABELS } from "./step-fields.js";
 import { differences, isEmpty, textOf } from "./typed.js";
 
+const CONTEXT_LINES = 2;
+
 /** `theirs` is the step graph that the server has now, or null if it was deleted. */
 export function conflictCard(base, theirs, typed, keepMine, takeTheirs) {
   const rows = theirs ? differences(base, theirs, typed) : [];
@@ -37,21 +39,36 @@ export function conflictCard(base, theirs, typed, keepMine, takeTheirs) {
 }
 
 function rowView({ id, name, before, theirs, mine, clashes }) {
-  const side = (title, text) => h("div", h("h3", title), text ? h("pre", text) : h("pre.none", "empty"));
   const where = id === undefined ? "Settings" : `Step "${id}"`;
-  const [title, sides] = name
-    ? [
-        `${where}: ${LABELS.get(name) ?? name}`,
-        [
-          side("Before", textOf(name, before)),
-          side("Theirs", textOf(name, theirs)),
-          clashes && side("Mine", mine),
-        ],
-      ]
-    : [`${where} was ${theirs ? "added" : "removed"}`, theirs && side("Theirs", pretty(theirs))];
+  const title = name
+    ? `${where}: ${LABELS.get(name) ?? name}`
+    : `${where} was ${theirs ? "added" : "removed"}`;
+  const texts = {
+    Before: textOf(name, before),
+    Theirs: textOf(name, theirs),
+    ...(clashes && { Mine: mine }),
+  };
   return h(
     "div.difference",
     h("p", h("strong", title), clashes && [" ", h("span.tag.draft", "you changed this too")]),
-    sides && h("div.pair", sides),
+    name ? h("div.pair", sideBySide(texts)) : theirs && h("pre", pretty(theirs)),
+  );
+}
+
+/** Texts under their titles, from where they start to differ. Lines that not all of them have are marked. */
+function sideBySide(texts) {
+  const sides = Object.entries(texts).map(([title, text]) => [title, text.split("\n")]);
+  const isShared = (line) => sides.every(([, lines]) => lines.includes(line));
+  const [[, first]] = sides;
+  const parting = first.findIndex((line, index) => sides.some(([, lines]) => lines[index] !== line));
+  const start = Math.max(0, (parting < 0 ? first.length : parting) - CONTEXT_LINES);
+  const isLong = sides.some(([, lines]) => lines.length > 1);
+  const lineView = (line, index) => [index > 0 && "\n", isLong && !isShared(line) ? h("mark", line) : line];
+  return sides.map(([title, lines]) =>
+    h(
+      "div",
+      h("h3", title, start > 0 && `, from line ${start + 1}`),
+      texts[title] ? h("pre", lines.slice(start).map(lineView)) : h("pre.none", "empty"),
+    ),
   );
 }

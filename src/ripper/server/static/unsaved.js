@@ -38,7 +38,7 @@ export function unsavedBar(draft, signal, whenClean, redraw) {
           h(
             "span",
             h("span.tag.draft", "Unsaved draft"),
-            !isAtRisk && h("span.note", " Kept in this browser."),
+            !isAtRisk && h("span.note.wide", " Kept in this browser."),
           ),
           action(".danger", "Discard draft", discard),
         )
