@@ -157,7 +157,10 @@ class StepSession:
 
     async def keep_page(self, attempt: ScriptResult) -> None:
         """Give `attempt` the HTML and the snapshot of the tab's page, unless that is stuck or gone."""
-        if self.tab and (html := await self.tab.html_if_any()) is not None:
+        html = await self.tab.html_if_any() if self.tab else None
+        # Chromium's own error page says no more than the error, and prints the URL with any password in it.
+        # Until it is shown, the tab is blank.
+        if self.tab and html is not None and not self.tab.page.url.startswith(("chrome-error:", "about:")):
             attempt.html, attempt.snapshot = html, await take_snapshot(self.tab, self._secrets)
 
     async def _snapshot_or_html(self, tab: Tab) -> str | None:

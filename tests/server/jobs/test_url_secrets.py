@@ -21,7 +21,7 @@ def site():
     def answer(hit):
         if hit.path == "/private" and "authorization" not in hit.headers:
             return Reply("Who?", status=401, headers={"WWW-Authenticate": "Basic"})
-        return page("Gone", status=404) if "gone" in hit.path else page("Shop", "#top", body="<p>1 tea</p>")
+        return Reply(status=404) if "gone" in hit.path else page("Shop", "#top", body="<p>1 tea</p>")
 
     with Site({"*": answer}) as site:
         yield site
