@@ -10,7 +10,7 @@ expect = sync_api.expect
 
 def sign_in(tab, api):
     tab.goto(f"{api.url}/#key={KEY}")
-    expect(tab.get_by_role("heading", name="Services")).to_be_visible()
+    expect(tab.get_by_role("navigation", name="Main")).to_be_visible()
 
 
 def press(within, name):

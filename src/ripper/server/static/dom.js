@@ -31,7 +31,8 @@ export function watching(element, render) {
   };
 }
 
-export const link = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`;
+export { link } from "./address.js";
+export const brand = () => h("a.brand", { href: "#/" }, h("img", { src: "static/icon.svg", alt: "" }), "Ripper");
 export const nonce = document.querySelector("script[nonce]").nonce;
 export const card = (title, ...body) => h("section.card", title && h("header", heading(title)), body);
 export const empty = (text) => h("p.empty", text);
@@ -78,9 +79,12 @@ export function action(selector, label, work) {
   return button;
 }
 
-/** Do `work` unless `button` is at work already. It is not `disabled` meanwhile, which would drop the focus. */
+/**
+ * Do `work`, unless `button` is at work already or its view is on its way out.
+ * The button is not `disabled` meanwhile, which would drop the focus.
+ */
 export async function busy(button, work) {
-  if (button.ariaDisabled) return;
+  if (button.ariaDisabled || button.closest("main[aria-busy]")) return;
   button.ariaDisabled = "true";
   try {
     await work();
@@ -99,7 +103,7 @@ export function announce(text) {
 export function toast(text) {
   const element = h("div.toast", text);
   fill(document.getElementById("toasts"), element);
-  setTimeout(() => element.remove(), 4000);
+  setTimeout(() => element.remove(), 4000 + 40 * text.length);
 }
 
 export function download(name, blob) {

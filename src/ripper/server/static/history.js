@@ -1,76 +1,106 @@
-// Tables of jobs, which keep themselves up to date.
+// Tables of jobs, which keep themselves up to date. The filters and the page are in the address.
 
-import { get, poll } from "./api.js";
-import { action, card, empty, fill, h, jobBadge, link, problem, took, watching, when } from "./dom.js";
+import { here, link, withQuery } from "./address.js";
+import { get, poll, stringify } from "./api.js";
+import { card, counted, empty, fill, h, jobBadge, problem, took, watching, when } from "./dom.js";
 
 const STATUSES = ["queued", "running", "completed", "failed", "cancelled"];
+const PAGE_SIZE = 50;
+const REFRESH_MS = 1500;
 
-export function historyView(signal) {
-  return [h("header.top", h("div", h("h1", "Jobs"))), historyCard({}, signal)];
+export function historyView({ services }, signal) {
+  const names = services.map((each) => each.name);
+  return [h("header.top", h("div", h("h1", "Jobs"))), historyCard({ names }, signal)];
 }
 
-export function historyCard(filter, signal) {
-  const holder = h("div");
-  let replaced = new AbortController();
-  const choice = h("select", { "aria-label": "Status" }, h("option", { value: "" }, "Any status"));
-  choice.append(...STATUSES.map((status) => h("option", status)));
-  const show = (before) => {
-    replaced.abort();
-    replaced = new AbortController();
-    const query = {
-      ...filter,
-      limit: 50,
-      ...(choice.value && { status: choice.value }),
-      ...(before && { before }),
-    };
-    const newest = before && action(".quiet", "Newest", () => show());
-    fill(holder, jobTable(query, AbortSignal.any([signal, replaced.signal]), show), newest);
+/** The jobs of one `service`, or all jobs with a choice among the services' `names`. */
+export function historyCard({ service, names }, signal) {
+  const { parts, query } = here();
+  const filters = { service: service ? "" : query.service, status: query.status };
+  const address = (changes) => withQuery(link(...parts), { ...filters, ...changes });
+  const filter = (name, label, values) => {
+    const onchange = ({ target }) => (location.hash = address({ [name]: target.value }));
+    const select = h("select", { "aria-label": label, onchange }, h("option", { value: "" }, `Any ${name}`));
+    offer(select, [...values, filters[name]]);
+    select.value = filters[name] ?? "";
+    return select;
   };
-  choice.addEventListener("change", () => show());
-  show();
-  return card(["History", choice], holder);
+  const byService = !service && filter("service", "Service", names);
+  const pager = h("div.actions");
+  const showPager = watching(pager, (next) => [
+    query.before && h("a.button", { href: address({}) }, "Newest"),
+    next && h("a.button", { href: address({ before: next }) }, "Older"),
+  ]);
+  const listed = ({ jobs, next }) => {
+    showPager(next);
+    // A job outlasts its service, and a test of a draft never had one.
+    if (byService) offer(byService, jobs.map((job) => job.service));
+  };
+  const wanted = { ...filters, ...(service && { service }), before: query.before, limit: PAGE_SIZE };
+  const none = filters.service || filters.status || query.before ? "No jobs match." : undefined;
+  return card(
+    ["History", h("div.actions.filters", byService, filter("status", "Status", STATUSES))],
+    jobTable(wanted, signal, { listed, none, withService: !service }),
+    pager,
+  );
 }
 
-export function jobTable(query, signal, showOlder) {
+function offer(select, values) {
+  for (const value of values) {
+    if (value && ![...select.options].some((each) => each.value === value))
+      select.append(h("option", { value }, value));
+  }
+}
+
+/** The jobs that match `query`. `listed` is called with each reply, and `none` is shown in place of no jobs. */
+export function jobTable(query, signal, { listed, none = "No jobs yet.", withService = !query.service } = {}) {
   const holder = h("div.scroll");
-  const update = watching(holder, (jobs, next) => [
-    jobs.length ? table(jobs, !query.service) : empty("No jobs yet."),
-    next && showOlder && action(".quiet", "Older", () => showOlder(next)),
-  ]);
-  poll(signal, 1500, async () => {
+  const update = watching(holder, (jobs) => (jobs.length ? table(jobs, withService) : empty(none)));
+  poll(signal, REFRESH_MS, async () => {
     if (document.hidden) return;
-    const { jobs, next } = await get(`jobs?${new URLSearchParams(query)}`);
-    update(jobs, next);
+    const reply = await get(withQuery("jobs", query));
+    update(reply.jobs);
+    listed?.(reply);
   }).catch((error) => fill(holder, problem(error.message)));
   return holder;
 }
 
 function table(jobs, withService) {
-  const titles = [h("th", "Status"), withService && h("th", "Service"), h("th.wide", "Input")];
-  const row = (job) =>
-    h(
+  const withHealth = jobs.some((job) => job.health);
+  const row = (job) => {
+    const href = link("jobs", job.id);
+    return h(
       "tr",
-      { onclick: (event) => event.target.closest("a") || (location.hash = link("jobs", job.id)) },
-      h(
-        "td",
-        h(
-          "a",
-          { href: link("jobs", job.id), "aria-label": `Job ${job.id}, ${job.status}` },
-          jobBadge(job),
-        ),
-      ),
+      { "data-href": href, onclick: ({ target }) => target.closest("a") || (location.hash = href) },
+      h("td", h("a", { href }, jobBadge(job), h("span.unseen", `, job ${job.id}`))),
       withService && h("td.name", job.service),
       h("td.wide.clip", h("code", inputInBrief(job.input))),
-      h("td.figure", when(job.createdAt)),
+      withHealth && h(withService ? "td.figure.wide" : "td.figure", outcome(job)),
+      h("td.figure.sent", when(job.createdAt)),
       h("td.figure.wide", job.endedAt && took(job)),
     );
-  const head = h("tr", titles, h("th.figure", "Sent"), h("th.figure.wide", "Took"));
+  };
+  const head = h(
+    "tr",
+    h("th", "Status"),
+    withService && h("th", "Service"),
+    h("th.wide", "Input"),
+    withHealth && h(withService ? "th.figure.wide" : "th.figure", "Result"),
+    h("th.figure", "Sent"),
+    h("th.figure.wide", "Took"),
+  );
   return h("table.jobs", h("thead", head), h("tbody", jobs.map(row)));
 }
 
+function outcome({ health }) {
+  if (!health) return null;
+  const failed = health.failed > 0 && h("span.danger", `${health.failed.toLocaleString()} failed`);
+  return [counted(health.records, "record"), failed && ", ", failed];
+}
+
 export function inputInBrief(input) {
-  return Object.entries(input)
-    .map(([name, value]) => `${name}: ${JSON.stringify(value)}`)
-    .join(", ")
-    .slice(0, 200);
+  const text = Object.entries(input)
+    .map(([name, value]) => `${name}: ${stringify(value)}`)
+    .join(", ");
+  return text.length > 200 ? `${text.slice(0, 200)}…` : text;
 }

@@ -17,10 +17,10 @@ import {
   watching,
   when,
 } from "./dom.js";
-import { isSecret } from "./form.js";
 import { graphCard } from "./graph.js";
 import { inputInBrief } from "./history.js";
-import { submit } from "./service.js";
+import { runAgain } from "./run.js";
+import { titleWith } from "./title.js";
 import { json, switcher, valueView } from "./values.js";
 
 export async function jobView(id, signal) {
@@ -43,15 +43,11 @@ export async function jobView(id, signal) {
     when(job.createdAt),
   );
   const drawn = await get(path("jobs", id, "graph")).catch(() => ({ graphs: [] }));
-  const panel = jobPanel(job, drawn.graphs, signal, (now) => showButtons(isOver(now)));
+  const panel = jobPanel(job, drawn.graphs, signal, (now) => {
+    showButtons(isOver(now));
+    if (!signal.aborted) titleWith(now);
+  });
   return [h("header.top", h("div", title, about), buttons), panel];
-}
-
-/** A job does not give back secret input, so that has to be typed again. */
-async function runAgain({ service, input }) {
-  const { inputSchema } = (await get("services")).services.find((each) => each.name === service) ?? {};
-  if (Object.values(inputSchema?.properties ?? {}).some(isSecret)) location.hash = link("services", service);
-  else await submit(service, input);
 }
 
 export const cancelButton = (id) =>

@@ -1,17 +1,13 @@
 // One service: run it, edit its steps, see its history, and read its API.
 
+import { staying } from "./address.js";
 import { call, get, path, request } from "./api.js";
 import { action, card, download, h, link, pretty, toast } from "./dom.js";
-import { inputForm } from "./form.js";
 import { graphCard } from "./graph.js";
 import { historyCard, jobTable } from "./history.js";
 import { kindOf } from "./home.js";
+import { runCard } from "./run.js";
 import { deletedView, hasDraft, stepsTab } from "./steps-tab.js";
-
-export async function submit(name, input) {
-  const { jobId } = await call("POST", path("services", name, "execute"), { input });
-  location.hash = link("jobs", jobId);
-}
 
 export async function serviceView({ services }, name, tab, step, signal) {
   const route = path("services", name);
@@ -55,20 +51,12 @@ export async function serviceView({ services }, name, tab, step, signal) {
   ];
 }
 
-function runTab(service, graphs, signal) {
-  const { name, kind, inputSchema, targetUrl } = service;
+async function runTab(service, graphs, signal) {
+  const { name, kind } = service;
   const edit = kind === "steps" && ((id) => (location.hash = link("services", name, "steps", id)));
   return h(
     "div.columns",
-    h(
-      "div.stack",
-      card(
-        "Input",
-        targetUrl && h("code.note", targetUrl),
-        inputForm(inputSchema, "Run", (input) => submit(name, input)),
-      ),
-      card("Latest jobs", jobTable({ service: name, limit: 5 }, signal)),
-    ),
+    h("div.stack", await runCard(service), card("Latest jobs", jobTable({ service: name, limit: 5 }, signal))),
     graphCard(graphs, edit).element,
   );
 }
@@ -89,6 +77,8 @@ async function exportFile(name) {
 
 async function remove(name) {
   if (!confirm(`Delete the service "${name}"? Its jobs are kept.`)) return;
+  const hasStayed = staying();
   await call("DELETE", path("services", name));
-  location.hash = "#/";
+  toast(`Deleted "${name}".`);
+  if (hasStayed()) location.hash = "#/";
 }

@@ -5,7 +5,8 @@ import { describeStage } from "./describe.js";
 import { action, card, fill, h, link, toast } from "./dom.js";
 import { draftOf, NEW } from "./drafts.js";
 import { editor } from "./editor.js";
-import { faultIn, field, form, inputForm } from "./form.js";
+import { faultIn, field, form } from "./form.js";
+import { inputForm } from "./input.js";
 import { cancelButton, jobPanel } from "./job.js";
 import { forgetInput, keepInput, storable } from "./test-input.js";
 import { isEmpty } from "./typed.js";
@@ -173,7 +174,7 @@ export function wizardView({ model }, signal) {
       await create({ ...service, name: chosen });
       if (state().version?.service === service && !unapplied()) draft.value = null;
       forgetInput();
-      location.hash = link("services", chosen);
+      if (!signal.aborted) location.hash = link("services", chosen);
     };
     const fields = [field("name", "Name", name), untested, unapplied()];
     const fieldOf = ({ place }) => place;
