@@ -15,7 +15,7 @@ import trustme
 from ripper.browser import destinations
 from ripper.browser.authorities import set_authorities
 from ripper.browser.proxy_relay import Relay
-from ripper.fetch.proxy_connections import WRONG_LOGIN
+from ripper.http.outages import WRONG_LOGIN
 from ripper.settings.statefile import load_settings
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.fetching import opened
@@ -141,7 +141,7 @@ def test_ssl_cert_file_and_a_cookies_file_reach_the_browser(tmp_path, monkeypatc
         (closed := stack.enter_context(socket.socket())).bind(("127.0.0.1", 0))
         nobody = f"http://127.0.0.1:{closed.getsockname()[1]}/"
         found = rendered(tmp_path, [nobody, *(site.url() for site in sites.values())], settings)
-    assert found[nobody].endswith("Connection refused")
+    assert "cannot be reached: connection refused." in found[nobody]
     for told, site in sites.items():
         assert told in found[site.url()]
     assert found[sites["ms never us"].url()] == "ms never us"
@@ -200,7 +200,9 @@ async def test_one_proxy_gets_its_password_and_a_wrong_one_is_told(scheme, passw
                 else:
                     with pytest.raises(httpx.TransportError):
                         await browser.get(url)
-                    assert relay.why_failed(url).endswith(f"{proxy.endpoint}: {WRONG_LOGIN}")
+                    assert relay.why_failed(url).startswith(
+                        f"the proxy {proxy.endpoint} cannot be used: {WRONG_LOGIN}"
+                    )
 
 
 @pytest.mark.anyio

@@ -100,7 +100,7 @@ async def test_a_post_moves_to_another_proxy_only_if_it_cannot_have_been_sent(tm
         async with opened(tmp_path, proxy=urls(three), **PLAIN) as web:
             error = await web.failure(f"http://shop.test:{site.port}/buy", method="POST", repeatable=False)
     assert (site.paths, last.hosts) == (["/buy"], [])
-    assert f"the proxy {dying.endpoint} is down" in str(error)
+    assert f"the proxy {dying.endpoint} cannot be reached" in str(error)
 
 
 async def test_with_every_proxy_down_nothing_is_sent_directly(tmp_path, proxies):

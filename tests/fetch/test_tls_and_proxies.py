@@ -124,7 +124,7 @@ async def test_a_name_is_resolved_and_one_that_is_unknown_is_told_as_such(tmp_pa
             assert await web.text(f"http://intranet.test:{site.port}/") == f"intranet.test:{site.port}"
             error = await web.failure("http://typo.test/")
     assert error.kind == "network"
-    assert "typo.test:80: Name or service not known" in str(error)
+    assert "typo.test cannot be reached: its name was not found (DNS)" in str(error)
 
 
 async def test_an_untidy_server_is_read_over_tls_and_can_be_posted_to(tmp_path, tls_for):
@@ -185,7 +185,9 @@ async def test_a_failure_of_tls_is_told_in_words(tmp_path):
         writer.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
 
     async with listening(serve) as port, opened(tmp_path, robots=False, maxRetries=0) as web:
-        assert f"{port}: TLS failed (" in str(await web.failure(f"https://127.0.0.1:{port}/"))
+        assert f"{port} cannot be reached: TLS failed, as this port" in str(
+            await web.failure(f"https://127.0.0.1:{port}/")
+        )
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
@@ -301,10 +303,14 @@ async def test_https_is_tunnelled_and_the_proxy_sees_no_credentials(tmp_path, tl
 @pytest.mark.parametrize(
     ("answer", "told", "attempts"),
     [
-        (b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n", "the proxy answered HTTP 407", 1),
-        (b"HTTP/1.1 401 Who\r\n\r\n", "so check its user, password and rules", 2),
+        (
+            b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n",
+            "cannot be used: it does not accept the user and password (HTTP 407)",
+            1,
+        ),
+        (b"HTTP/1.1 401 Who\r\n\r\n", "and the proxy's user, password and rules", 2),
         (b"HTTP/1.1 502 Down\r\n\r\n", "the proxy refused to open a tunnel", 2),
-        (b"", "cannot connect to shop.test:443 through the proxy 127.0.0.1:", 2),
+        (b"", "closed before any answer.\n  Check the proxy", 2),
     ],
 )
 async def test_a_tunnel_that_is_refused_is_told_as_the_proxys_doing(tmp_path, answer, told, attempts):

@@ -139,7 +139,9 @@ async def test_a_failed_look_up_is_not_remembered(tmp_path):
         return known
 
     async with listening(Server(HI)) as port, opened(tmp_path, resolve=resolve, **ONCE) as web:
-        assert "Temporary failure" in str(await web.failure(f"http://shop.test:{port}/a", trusted=True))
+        assert "its name could not be looked up (DNS)" in str(
+            await web.failure(f"http://shop.test:{port}/a", trusted=True)
+        )
         known.append("127.0.0.1")
         assert await web.text(f"http://shop.test:{port}/b", trusted=True) == "hi"
 
@@ -192,7 +194,7 @@ async def test_what_cannot_be_sent_fails_at_once(tmp_path, method, cookie):
 
 async def test_a_new_connection_that_is_hung_up_on_is_not_tried_twice(tmp_path):
     async with listening(server := Server(None)) as port, opened(tmp_path, **ONCE) as web:
-        assert "broke before the response" in str(await web.failure(f"http://127.0.0.1:{port}/a"))
+        assert "closed before any answer" in str(await web.failure(f"http://127.0.0.1:{port}/a"))
     assert server.paths == [["/a"]]
 
 
@@ -201,7 +203,7 @@ async def test_a_refused_connection_is_told_in_words(tmp_path):
         pass
     async with opened(tmp_path, **ONCE) as web:
         error = await web.failure(f"http://127.0.0.1:{port}/Parse(")
-    assert str(error).endswith(f"cannot connect to 127.0.0.1:{port}: Connection refused")
+    assert str(error).startswith(f"127.0.0.1:{port} cannot be reached: connection refused.\n")
 
 
 def reset(writer):

@@ -164,7 +164,7 @@ def test_graphs_fail_by_name_and_a_scatter_gives_each_item_to_its_own_execution(
     failures = json.loads((tmp_path / "failures.json").read_text())
     assert [(each["kind"], each["message"].partition("\n")[0]) for each in failures] == [
         ("invalid", 'step "typo": script: SyntaxError: its brackets do not match, or it ends too soon'),
-        ("http", f'step "first": {site.url("/gone")}: HTTP 404 Not Found'),
+        ("http", f"{site.url('/gone')}: HTTP 404 Not Found"),
         ("node", 'step "only": its condition is false'),
         ("timeout", 'step "spin": timed out after 200 ms (config.timeoutMs)'),
         ("node", 'DAG "endless" took more than maxSteps (3) steps'),

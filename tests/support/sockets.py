@@ -1,7 +1,8 @@
 """Servers that speak for themselves, byte by byte, on the test's own event loop."""
 
 import asyncio
-from contextlib import asynccontextmanager, suppress
+import socket
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 
 @asynccontextmanager
@@ -16,3 +17,16 @@ async def listening(serve, tls=None):
         yield server.sockets[0].getsockname()[1]
     finally:
         server.close()
+
+
+@contextmanager
+def dead_host():
+    """A host and port that refuse connections, and that nothing else can take meanwhile."""
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{unused.getsockname()[1]}"
+
+
+def refused(host):
+    """What Ripper says of a `dead_host`."""
+    return f"{host} cannot be reached: connection refused.\n  Check the address, or run again later."

@@ -15,6 +15,7 @@ Loading a page:
 
 - `render` turns a `Request` into a rendered `Response`. Start there: it describes one navigation.
 - `tab` opens a URL and waits for it. `interceptor` puts the tab's requests through the run's scheduler.
+- `net_errors` puts Chromium's names for a failed connection into words.
 - `scrolling` brings all of a page into view. `snapshot` keeps a page as its user would see it.
 
 Acting on a page, for the package `stepgraph`:

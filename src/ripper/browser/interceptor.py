@@ -20,20 +20,23 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import time
 from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 from playwright.async_api import CDPSession, Error
 
 from ripper.browser.cookies import SharedCookies
 from ripper.browser.fence import Fence
+from ripper.browser.net_errors import net_error_of, unreachable_by
 from ripper.browser.proxy_relay import Relay
 from ripper.fetch.downloader import too_large
 from ripper.fetch.headers import without_credentials
+from ripper.fetch.proxies import silence_message
 from ripper.fetch.redirects import leaves_origin
 from ripper.fetch.refusals import judged
 from ripper.fetch.reservation import Reservation
@@ -53,6 +56,11 @@ CONNECTION_FAILED = "the connection failed"  # begins a message that knows no mo
 _HEADERS_LEFT_TO_CHROMIUM = ("accept", "accept-encoding", "cookie")
 _ERROR_PAGE_SECONDS = 2.0
 _PERMANENT_ERRORS = ("Aborted", "AccessDenied", "BlockedByClient", "BlockedByResponse")
+
+
+class Awaited(NamedTuple):
+    url: str
+    seconds: float
 
 
 class RequestInterceptor:
@@ -80,6 +88,7 @@ class RequestInterceptor:
         self._main_frame = ""
         self._navigation: Request | None = None  # what the tab was last told to open
         self._page_url: str | None = None  # the main frame's latest request since then
+        self._unanswered_since: float | None = None  # when that was first sent
         self._main_frame_task: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._awaited_events: dict[str, asyncio.Future[Paused]] = {}  # by Chromium's request id
@@ -104,6 +113,17 @@ class RequestInterceptor:
     def navigating(self) -> bool:
         """Whether the main frame is waiting for a slot or for a response's headers."""
         return self._main_frame_task is not None and not self._main_frame_task.done()
+
+    @property
+    def awaited(self) -> Awaited | None:
+        """The main frame's request, if it has been sent and nothing has answered it yet."""
+        if self._page_url is None or self._unanswered_since is None or not self.navigating:
+            return None
+        return Awaited(self._page_url, time.monotonic() - self._unanswered_since)
+
+    def why_silent(self) -> str | None:
+        """For a caller whose time is up: the message, if the site has not answered the main frame."""
+        return silence_message(awaited.url, self._settings) if (awaited := self.awaited) else None
 
     async def wait_for_navigation(self) -> None:
         """Wait until the tab is not `navigating`. Raises any unexpected error that ended a request's task."""
@@ -196,7 +216,7 @@ class RequestInterceptor:
             if not is_first and navigation.may_redirect and not navigation.may_redirect(url):
                 refusal = Response(url, failure="redirects", message="it is outside the allowed origins")
                 return await self._answer_locally(event, refusal)
-            self._page_url = url
+            self._page_url, self._unanswered_since = url, None
             if self.fence and not is_first:
                 # Not awaited, since Chromium answers these commands only once the navigation is over.
                 self._start(self.fence.adjust_to(url, may_lower=False))
@@ -261,8 +281,12 @@ class RequestInterceptor:
     ) -> tuple[Paused, Response]:
         """The response's event and what it says, or `sent` and a failure if none comes in time."""
         seconds = self._settings.timeout_ms / 1000
+        if is_main := self._is_main(sent):
+            self._unanswered_since = self._unanswered_since or time.monotonic()
         with anyio.move_on_after(seconds):
             event = await arrival
+            if is_main:
+                self._unanswered_since = None
             response = _response_of(event, url, attempts, self._settings.max_bytes)
             if response.failure == "network" and self._relay:
                 cause = self._relay.why_failed(url)
@@ -270,7 +294,7 @@ class RequestInterceptor:
                     cause = await self._relay.why_untrusted(url)
                 response.message = cause or response.message
             return event, response
-        cause = f"no response within {seconds:g} s (timeoutMs)"
+        cause = silence_message(url, self._settings)
         return sent, Response(url, failure="timeout", message=cause, attempts=attempts)
 
     async def _judged(self, event: Paused, request: Request, response: Response) -> Response:
@@ -293,12 +317,32 @@ class RequestInterceptor:
         """Let Chromium go on with the last attempt's outcome, unless that is a body that we refuse."""
         if self._is_main(event):
             self.document = response
-        if response.failure in (None, "network"):
+        if self._is_main(event) and response.message.startswith(CONNECTION_FAILED):
+            if cause := unreachable_by(await self._continue_to_error(event), response.url):
+                self.document = replace(response, message=cause)
+        elif response.failure in (None, "network"):
             await self._continue(event)
         elif response.failure == "timeout":  # the request is still under way, and not paused
             await self._session.send("Page.stopLoading")
         else:
             await self._abort(event)
+
+    async def _continue_to_error(self, event: Paused) -> str:
+        """Let a failed request end, and return Chromium's name for its error, which it tells only then."""
+        told: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+
+        def on_failed(failure: Mapping[str, Any]) -> None:
+            if failure["requestId"] == event.get("networkId") and not told.done():
+                told.set_result(failure["errorText"])
+
+        self._session.on("Network.loadingFailed", on_failed)
+        try:
+            await self._continue(event)
+            with anyio.move_on_after(_ERROR_PAGE_SECONDS):
+                return await told
+            return ""
+        finally:
+            self._session.remove_listener("Network.loadingFailed", on_failed)
 
     async def _answer_locally(self, event: Paused, response: Response) -> None:
         """End a request with a refusal or a mirror's response, in place of sending it."""
@@ -376,7 +420,8 @@ def _cookie_header(headers: Mapping[str, str]) -> str:
 def _response_of(event: Paused, url: str, attempts: int, max_bytes: int) -> Response:
     """The status and headers in a response's event, as a failure if its type or length is unacceptable."""
     if "responseStatusCode" not in event:
-        cause = f"{CONNECTION_FAILED} ({event['responseErrorReason']})"
+        reason = event["responseErrorReason"]
+        cause = unreachable_by(net_error_of(reason), url) or f"{CONNECTION_FAILED} ({reason})"
         return Response(url, failure="network", message=cause, attempts=attempts)
     pairs = ((each["name"].lower(), each["value"]) for each in event.get("responseHeaders", ()))
     # Cookies reach the run from the browser's own store, which knows the ones that it refused.

@@ -9,6 +9,7 @@ import anyio
 from playwright.async_api import Error
 
 from ripper.browser.launch import start
+from ripper.browser.net_errors import unreachable_by
 from ripper.browser.profile import save_session
 from ripper.browser.tab import cause_in
 from ripper.errors import RipperError
@@ -26,7 +27,8 @@ async def log_in(settings: Settings, profile: Path, url: str) -> None:
         try:
             await page.goto(url, wait_until="commit", timeout=settings.timeout_ms)
         except Error as error:
-            raise RipperError(f"cannot open {url}: {cause_in(error)}") from None
+            cause = cause_in(error)
+            raise RipperError(unreachable_by(cause, url) or f"cannot open {url}: {cause}") from None
         with suppress(Error):
             while context.pages:
                 # Saved again and again, since closing the last window ends the browser with no warning.

@@ -10,9 +10,7 @@ proxy, with a password if the proxies have one, so that other users of the machi
 from __future__ import annotations
 
 import asyncio
-import os
 import secrets
-import socket
 from base64 import b64encode
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing, suppress
@@ -25,7 +23,6 @@ from ripper.fetch.addresses import evident_addresses
 from ripper.fetch.certificates import Authorities
 from ripper.fetch.proxies import INVALID_PROXY, Proxies, proxy_endpoint
 from ripper.fetch.proxy_connections import (
-    WRONG_LOGIN,
     ProxyDown,
     Streams,
     connect,
@@ -33,6 +30,7 @@ from ripper.fetch.proxy_connections import (
     open_socks_tunnel,
 )
 from ripper.fetch.proxy_pool import ProxyPool
+from ripper.http.outages import NO_TUNNEL, WRONG_LOGIN, Cause, cause_of, proxy_unreachable, unreachable
 from ripper.http.urls import absolute
 from ripper.settings.model import Settings
 
@@ -48,6 +46,8 @@ _BROKEN = (OSError, EOFError, ValueError, asyncio.LimitOverrunError)
 _SOCKS_NO_LOGIN, _SOCKS_CONNECTED = b"\5\0", b"\5\0\0\1" + bytes(6)
 _SOCKS_ADDRESS_BYTES = {1: 4, 4: 16}  # by type. A name begins with its length
 
+_Fault = str | tuple[Cause, str | None]  # a whole message, or why a site was not reached and by which proxy
+
 
 class Relay:
     """Serves one browser context. If a connection fails, the browser's is closed with no answer."""
@@ -61,7 +61,7 @@ class Relay:
         self._password = secrets.token_hex(16) if is_list or self._proxies.have_login else None
         self._port = 0
         # By host and port: why the latest connection failed, and where the latest direct one went.
-        self._faults: dict[tuple[str, int], str] = {}
+        self._faults: dict[tuple[str, int], _Fault] = {}
         self._addresses: dict[tuple[str, int], Sequence[str]] = {}
 
     @asynccontextmanager
@@ -97,12 +97,16 @@ class Relay:
 
     def why_failed(self, url: str) -> str | None:
         """Why Chromium's request got no response, if that is known. Chromium says only that it failed."""
-        return (self._pool and self._pool.all_down()) or self._faults.get(endpoint_of(url))
+        if all_down := self._pool and self._pool.all_down():
+            return all_down
+        fault = self._faults.get(endpoint_of(url))
+        return unreachable(url, *fault) if isinstance(fault, tuple) else fault
 
     async def why_untrusted(self, url: str) -> str | None:
         """What is wrong with the certificate of a server that was reached with no proxy, if anything."""
         addresses = self._addresses.get(endpoint_of(url)) if url.startswith("https:") else None
-        return await Authorities().why_untrusted(*endpoint_of(url), addresses) if addresses else None
+        cause = await Authorities().why_untrusted(*endpoint_of(url), addresses) if addresses else None
+        return unreachable(url, cause) if cause else None
 
     async def _serve_socks(self, browser: Streams) -> None:
         reader, writer = browser
@@ -140,7 +144,7 @@ class Relay:
                 continue
             with closing(through[1]):
                 if is_socks(proxy) and not await open_socks_tunnel(proxy, through, hostname, port):
-                    self._note_fault(url, "the proxy could not or would not connect", proxy)
+                    self._note_fault(url, NO_TUNNEL, proxy)
                     return
                 if await self._exchange(url, head, browser, through, proxy):
                     return
@@ -155,9 +159,8 @@ class Relay:
                 addresses = await self.destinations.addresses_of(url)
                 streams = await connect_to_any(addresses, endpoint[1])
         except OSError as error:
-            is_systems = error.errno is not None and not isinstance(error, socket.gaierror)
-            reason = os.strerror(error.errno or 0) if is_systems else error.strerror or str(error)
-            self._note_fault(url, reason or "no answer")
+            is_forbidden = isinstance(error, PermissionError) and error.errno is None  # by the address rule
+            self._faults[endpoint] = str(error) if is_forbidden else (cause_of(error), None)
             raise
         self._faults.pop(endpoint, None)
         self._addresses[endpoint] = addresses
@@ -200,8 +203,8 @@ class Relay:
             elif answer:
                 if pool and proxy:
                     pool.mark_up(proxy)
-                if is_tunnel and status != b"200":
-                    self._note_fault(url, "the proxy refused to open a tunnel, so check its rules", proxy)
+                if proxy and is_tunnel and status != b"200":
+                    self._note_fault(url, NO_TUNNEL, proxy)
                 browser[1].write(b"\r\n".join(answer if is_tunnel else [*_end_to_end(answer), _CLOSE]) + _END)
                 await _copy(upstream[0], browser[1])
                 return True
@@ -214,12 +217,10 @@ class Relay:
         if self._pool:
             self._pool.mark_down(proxy, reason)
         else:
-            self._note_fault(url, reason, proxy)
+            self._faults[endpoint_of(url)] = proxy_unreachable(proxy_endpoint(proxy), reason)
 
-    def _note_fault(self, url: str, reason: str, proxy: str | None = None) -> None:
-        hostname, port = endpoint_of(url)
-        way = f" through the proxy {proxy_endpoint(proxy)}" if proxy else ""
-        self._faults[hostname, port] = f"cannot connect to {hostname}:{port}{way}: {reason}"
+    def _note_fault(self, url: str, cause: Cause, proxy: str) -> None:
+        self._faults[endpoint_of(url)] = cause, proxy_endpoint(proxy)
 
 
 def _url_of(hostname: str, port: int, *, is_secure: bool = False) -> str:

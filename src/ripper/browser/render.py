@@ -42,6 +42,7 @@ from ripper.fetch.reservation import Reservation
 from ripper.fetch.retries import backoff
 from ripper.fetch.scheduler import Scheduler
 from ripper.http.mediatypes import declared_type
+from ripper.http.outages import outage_in
 from ripper.http.request import Request
 from ripper.http.response import FetchError, HeaderPairs, RedirectDeclined, Response
 from ripper.http.urls import absolute, checked
@@ -184,11 +185,16 @@ async def _load_with_retries(browser: Browser, request: Request, options: Render
         except (BrowserCrash, TimeoutError) as error:
             may_have_acted = request.method not in SAFE_METHODS and has_opened
             if attempts > settings.max_retries or may_have_acted:
-                cause = f"{error}. A {request.method} is not sent again" if may_have_acted else str(error)
+                cause = _not_sent_again(str(error), request.method) if may_have_acted else str(error)
                 kind: FailureKind = "network" if isinstance(error, BrowserCrash) else "timeout"
                 return Response(url, failure=kind, message=cause, attempts=attempts)
         with queueing():
             await anyio.sleep(backoff(attempts, settings))
+
+
+def _not_sent_again(cause: str, method: str) -> str:
+    outage = outage_in(cause)  # whose cure, to run again, may not be safe
+    return f"{outage.cause.why if outage else cause}. A {method} is not sent again"
 
 
 async def _load_in_tab(browser: Browser, tab: Tab, request: Request, options: RenderOptions) -> Response:
@@ -199,7 +205,8 @@ async def _load_in_tab(browser: Browser, tab: Tab, request: Request, options: Re
         with tab.limit(seconds) as loading:
             document = await tab.open(request)
         if loading.cancelled_caught:
-            raise TimeoutError(f"the page did not load within {seconds:g} s (timeoutMs)")
+            too_slow = f"the page did not load within {seconds:g} s (timeoutMs)"
+            raise TimeoutError(tab.interceptor.why_silent() or too_slow)
         if document and request.pace == "crawler":
             await _store_unrendered(browser, tab, document)
         if fault := await _wait_for_content(tab, options, seconds):

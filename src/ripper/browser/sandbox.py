@@ -20,6 +20,7 @@ from playwright.async_api import BrowserContext, Error, JSHandle, Page, Route
 from ripper.browser.javascript import source
 from ripper.browser.script import BrowserCrash, ScriptError
 from ripper.errors import NodeError, did_you_mean, flatten_errors
+from ripper.http.outages import outage_in
 from ripper.values import encode
 
 # No request for this leaves Chromium. It is https because only a secure, isolated page has shared memory.
@@ -91,6 +92,8 @@ class Sandbox:
             raise flatten_errors(error)[0] from None
         if message["kind"] == "threw":
             line = f" (line {message['line']})" if message.get("line") else ""
+            if passed_on := _outage_from_primitive(str(message["message"]), line):
+                raise ScriptError(passed_on)
             cause = _with_cure(str(message["message"]), line, environment.primitives)
             raise ScriptError(cause + _missing_input(cause, script, message.get("line"), environment.globals))
         return message.get("value")
@@ -162,6 +165,12 @@ async def _serve_blank_page(route: Route) -> None:
 def _unknown_primitive(name: str, primitives: Sequence[str]) -> str:
     cure = did_you_mean(name, primitives) or f"The primitives are {', '.join(primitives)}."
     return f"unknown primitive {name}. {cure}"
+
+
+def _outage_from_primitive(thrown: str, line: str) -> str | None:
+    """If a script let a primitive's error for a dead site pass, that error with the site first again."""
+    found = re.fullmatch(r"(?:Error: )?(\$\w*): (.*)", thrown, re.DOTALL)
+    return f"{found[2]}\n  {found[1]}{line} led there." if found and outage_in(found[2]) else None
 
 
 def _missing_input(cause: str, script: str, line: int | None, names: Mapping[str, Any]) -> str:

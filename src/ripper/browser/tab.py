@@ -21,6 +21,7 @@ from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from ripper.browser.interceptor import CONNECTION_FAILED, RequestInterceptor
 from ripper.browser.javascript import source
+from ripper.browser.net_errors import unreachable_by
 from ripper.browser.script import BrowserCrash
 from ripper.engine.deadline import time_limit
 from ripper.errors import FailureKind
@@ -284,6 +285,7 @@ def _with_cause(response: Response, error: Error) -> Response:
             response, failure="not-text", message="it is a download. file:download saves such files"
         )
     kind: FailureKind = "redirects" if "REDIRECT" in cause else "network"
+    cause = unreachable_by(cause, response.url) or cause
     return Response(response.url, failure=kind, message=cause, attempts=response.attempts)
 
 

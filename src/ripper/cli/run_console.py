@@ -10,8 +10,8 @@ import os
 import shlex
 import sys
 import threading
+from collections import Counter
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -23,6 +23,7 @@ from ripper.cli.terminal import counted, result, say
 from ripper.runner.durations import duration
 
 if TYPE_CHECKING:
+    from ripper.engine.protocols import Failure
     from ripper.project.model import Project
     from ripper.runner.options import Options, Summary
 
@@ -112,24 +113,23 @@ def _fetch_placements(project: Project) -> set[str]:
 
 
 def _print_summary(summary: Summary, exit_code: int, project: Project) -> None:
+    from ripper.http.outages import outage_in
     from ripper.store.folder import PENDING
     from ripper.textfile import shown_path
 
     out = Path(shown_path(Path(summary.out)))
-    repair, has_items = _repair_command(project), _has_scatter(project)
+    has_items = _has_scatter(project)
+    error = None if summary.outcome == "interrupted" else summary.error
+    if error and outage_in(error):  # it explains all that follows
+        say(f"error: {error}")
     if summary.failed:
         _print_failures(out, summary.run, summary.failed, summary.error or "")
-    for drift in summary.drift:
-        say("drift: " + ": ".join(filter(None, (drift["placement"], drift["field"], drift["reason"]))))
-    if summary.drift and summary.published:
-        say("  That is too little to hold the run back.")
-    elif {drift["placement"] for drift in summary.drift} - _fetch_placements(project):
-        say(f"  If the site was redesigned, `{repair}` tries to mend the selectors.")
+    _print_drift(summary, project)
     if summary.hint:
         say(f"No records: {summary.hint}")
     is_out_of_time = summary.outcome == "interrupted"
-    if summary.error and not is_out_of_time:
-        say(f"error: {summary.error}")
+    if error and not outage_in(error):
+        say(f"error: {error}")
     counts = [f"{summary.succeeded:,} succeeded"] if has_items or summary.succeeded else []
     if has_items or summary.failed:
         counts.append(f"{summary.failed:,} failed")
@@ -147,6 +147,15 @@ def _print_summary(summary: Summary, exit_code: int, project: Project) -> None:
         say(OUT_OF_TIME)
     elif not summary.published:
         _print_held(summary, exit_code, out, _accept_command(project, out), is_pending=is_pending)
+
+
+def _print_drift(summary: Summary, project: Project) -> None:
+    for drift in summary.drift:
+        say("drift: " + ": ".join(filter(None, (drift["placement"], drift["field"], drift["reason"]))))
+    if summary.drift and summary.published:
+        say("  That is too little to hold the run back.")
+    elif {drift["placement"] for drift in summary.drift} - _fetch_placements(project):
+        say(f"  If the site was redesigned, `{_repair_command(project)}` tries to mend the selectors.")
 
 
 def _print_held(summary: Summary, exit_code: int, out: Path, accept: str, *, is_pending: bool) -> None:
@@ -169,21 +178,44 @@ def _print_held(summary: Summary, exit_code: int, out: Path, accept: str, *, is_
 
 
 def _print_failures(out: Path, run: int, total: int, error: str) -> None:
-    """List the first failures, but for one that the run's `error` is about to say in full."""
+    """List the first failures, with those of one outage as one, but for what the run's `error` says."""
+    from ripper.http.outages import Outage, outage_in
     from ripper.store.folder import OutFolder
     from ripper.store.history import History, kept_run, open_runs
 
+    firsts: list[Failure] = []
+    sizes: Counter[Outage] = Counter()
     with open_runs(OutFolder(out), "show") as runs:
-        for failure in islice(History(runs, kept_run(runs, run)).failures(), FAILURES_SHOWN):
-            item = (
-                failure.item
-                if isinstance(failure.item, str)
-                else json.dumps(failure.item, ensure_ascii=False)
+        for failure in History(runs, kept_run(runs, run)).failures():
+            outage = outage_in(failure.message)
+            if outage and outage in sizes:
+                sizes[outage] += 1
+            elif len(firsts) < FAILURES_SHOWN:
+                firsts.append(failure)
+                sizes.update([outage] if outage else [])
+            elif not sizes:
+                break
+    # The outage that has just been told comes first, since its count refers to it.
+    for failure in sorted(firsts, key=lambda each: outage_in(each.message) != outage_in(error)):
+        outage = outage_in(failure.message)
+        if outage and sizes[outage] > 1:
+            told = "" if outage == outage_in(error) else f"failed: {outage}\n"
+            say(
+                f"{told}  {sizes[outage]:,} items failed for that. They are listed in {out / 'failures.json'}"
             )
-            item, message = item[:200], failure.message[:400]
-            if item not in message:
-                say(f"failed: {item}: {message}")
-            elif not error.endswith(failure.message):
-                say(f"failed: {message}")
-    if total > FAILURES_SHOWN:
-        say(f"  and {total - FAILURES_SHOWN:,} more in {out / 'failures.json'}")
+        elif outage:
+            if outage != outage_in(error):
+                say(f"failed: {failure.message}")
+        else:
+            _print_failure(failure, error)
+    if (rest := total - len(firsts) - sizes.total() + len(sizes)) > 0:
+        say(f"  and {rest:,} more in {out / 'failures.json'}")
+
+
+def _print_failure(failure: Failure, error: str) -> None:
+    item = failure.item if isinstance(failure.item, str) else json.dumps(failure.item, ensure_ascii=False)
+    item, message = item[:200], failure.message[:400]
+    if item not in message:
+        say(f"failed: {item}: {message}")
+    elif not error.endswith(failure.message):
+        say(f"failed: {message}")

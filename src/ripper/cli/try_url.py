@@ -72,14 +72,20 @@ def try_(
 
 
 def _show_trial(trial: Trial, settings: Settings) -> None:
+    from ripper.http.outages import outage_in
     from ripper.reports.text_view import left_out_note
 
+    outages = {
+        each: found for each in (each.message for each in trial.failures) if (found := outage_in(each))
+    }
+    for outage in dict.fromkeys(outages.values()):
+        say(settings.secrets.redact(f"error: {outage}"))
     names = [f"{step.dag} {step.placement}" for step in trial.steps]
     width = max(map(len, names), default=0)
     for name, step in zip(names, trial.steps, strict=True):
         detail = step.detail or {}
         note = settings.secrets.redact(detail.get("error") or " ".join(detail.get("pages", ())))
-        note = note or left_out_note(detail)
+        note = cause.headline if (cause := outage_in(note)) else note or left_out_note(detail)
         result(f"{name:<{width}}  -> {step.port:<12}{step.ms:>6.0f} ms  {note}".rstrip())
     unwritten = [trial.output] if trial.output not in (None, []) and not trial.records else []
     for record in trial.records or unwritten:
@@ -91,7 +97,7 @@ def _show_trial(trial: Trial, settings: Settings) -> None:
                 result(content.decode())
     for item in trial.enqueued:
         result(settings.secrets.redact(f"would enqueue {json.dumps(item, ensure_ascii=False)}"))
-    for failure in trial.failures:
+    for failure in (each for each in trial.failures if each.message not in outages):
         say(settings.secrets.redact(f'failed at "{failure.placement}" ({failure.kind}): {failure.message}'))
 
 

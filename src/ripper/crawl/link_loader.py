@@ -16,6 +16,7 @@ from ripper.crawl.sitemaps import MAX_SITEMAP_BYTES, Sitemap, read_sitemap
 from ripper.crawl.waiting import Link
 from ripper.fetch.fetcher import Fetcher
 from ripper.fetch.retries import is_outage
+from ripper.http.outages import at_url
 from ripper.http.request import Request
 from ripper.http.response import FetchError, Response
 from ripper.limits import LimitError
@@ -82,9 +83,8 @@ class LinkLoader:
         """Check that a link could be requested, as by robots.txt, without requesting it."""
         refusal = await self.fetcher.scheduler.refusal(Request(link.url, referrer=link.referrer))
         if refusal and refusal.failure:
-            raise FetchError(
-                f"{link.url}: {refusal.message}", kind=refusal.failure, status=refusal.status or None
-            )
+            cause = at_url(link.url, refusal.message)
+            raise FetchError(cause, kind=refusal.failure, status=refusal.status or None)
         return LinkResult(link, link.url)
 
     async def _fetch(self, link: Link) -> LinkResult:

@@ -12,21 +12,33 @@ from pathlib import Path
 from typing import Any
 
 from ripper.errors import RunError
+from ripper.http.outages import Cause
 
 _DIAGNOSIS_SECONDS = 5
-_REFUSED = "the server's certificate is not trusted"
+_REFUSED = "its TLS certificate is not trusted"
 _OWN_AUTHORITY = "If it comes from an authority of your own, name that authority's PEM file in SSL_CERT_FILE"
-UNTRUSTED = (
+UNTRUSTED = Cause(
     f"{_REFUSED}: it has expired, is for another name, lacks its intermediate certificate, "
-    f"or comes from an unknown authority. {_OWN_AUTHORITY}"
+    "or comes from an unknown authority",
+    _OWN_AUTHORITY,
+)
+# For a browser that says this much itself.
+EXPIRED = Cause(
+    f"{_REFUSED}: it has expired or is not yet valid",
+    "If this machine's clock is right, its owner must renew it",
+)
+OTHER_NAME = Cause(f"{_REFUSED}: it is for another name", "Check the host's name in the URL")
+UNKNOWN_AUTHORITY = Cause(
+    f"{_REFUSED}: it comes from an unknown authority",
+    "If that authority is your own, have the browser trust it",
 )
 
 # OpenSSL's X509_V_ERR codes.
 _NOT_YET_VALID, _EXPIRED, _SELF_SIGNED, _UNKNOWN_ROOT, _NO_ISSUER = 9, 10, 18, 19, 20
 _NO_ROOT, _OTHER_NAME, _OTHER_ADDRESS = 2, 62, 64
 _CURES = {
-    **dict.fromkeys((_NOT_YET_VALID, _EXPIRED), "If this machine's clock is right, its owner must renew it"),
-    **dict.fromkeys((_OTHER_NAME, _OTHER_ADDRESS), "Check the host's name in the URL"),
+    **dict.fromkeys((_NOT_YET_VALID, _EXPIRED), EXPIRED.cure),
+    **dict.fromkeys((_OTHER_NAME, _OTHER_ADDRESS), OTHER_NAME.cure),
     **dict.fromkeys((_UNKNOWN_ROOT, _NO_ISSUER), _OWN_AUTHORITY),
     _SELF_SIGNED: "If the server is your own, name its certificate's PEM file in SSL_CERT_FILE",
     _NO_ROOT: "SSL_CERT_FILE must hold the root authority too, and not only the intermediate one",
@@ -61,7 +73,7 @@ class Authorities:
             paths += Path(folder).glob("????????.[0-9]*")  # the names that `openssl rehash` gives
         return b"\n".join(path.read_bytes() for path in paths if path.is_file())
 
-    async def why_untrusted(self, hostname: str, port: int, addresses: Sequence[str]) -> str | None:
+    async def why_untrusted(self, hostname: str, port: int, addresses: Sequence[str]) -> Cause | None:
         """What is wrong with a server's certificate, and the cure. None if nothing is seen to be.
 
         Neither wreq nor Chromium says, so the handshake is repeated with Python's TLS. Behind a proxy no
@@ -87,19 +99,20 @@ def named_authorities() -> list[str]:
     return list(dict.fromkeys(b"".join(body.split()).decode() for body in bodies))
 
 
-def _refusal(code: int, reason: str, sent: Sequence[Mapping[str, Any]]) -> str:
-    """The message for OpenSSL's error `code`. `sent` is the server's chain, if the issuer was not found."""
+def _refusal(code: int, reason: str, sent: Sequence[Mapping[str, Any]]) -> Cause:
+    """The cause for OpenSSL's error `code`. `sent` is the server's chain, if the issuer was not found."""
     if len(sent) == 1:
         names = dict(pair for part in sent[0].get("issuer", ()) for pair in part)
         issuer = names.get("commonName") or names.get("organizationName") or ""
         source = "".join(f" (at {url[:200]!r})" for url in sent[0].get("caIssuers", ())[:1])
-        return (
+        return Cause(
             f"{_REFUSED}: {reason}. The server sent no intermediate certificate, so its issuer "
-            f"{issuer[:100]!r} is not known. Its owner should serve the full chain. Until then, add the "
+            f"{issuer[:100]!r} is not known",
+            "Its owner should serve the full chain. Until then, add the "
             f"issuer's certificate{source} to a copy of your PEM file of authorities (python -m certifi "
-            "shows one), and name that in SSL_CERT_FILE. The same goes for an authority of your own"
+            "shows one), and name that in SSL_CERT_FILE. The same goes for an authority of your own",
         )
-    return f"{_REFUSED}: {reason}. {_CURES.get(code, 'Only the owner of the server can mend that')}"
+    return Cause(f"{_REFUSED}: {reason}", _CURES.get(code, "Only the owner of the server can mend that"))
 
 
 async def _handshake(context: ssl.SSLContext, hostname: str, address: str, port: int) -> Any:

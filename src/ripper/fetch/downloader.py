@@ -9,6 +9,7 @@ from typing import Protocol
 
 from ripper.fetch import block_pages
 from ripper.fetch.codings import CodingError, Decoder
+from ripper.fetch.proxies import silence_message
 from ripper.fetch.scheduler import Slot
 from ripper.fetch.transport import OnDeparture
 from ripper.fetch.transport_errors import TransportError
@@ -86,7 +87,9 @@ async def download(
             finally:
                 stream.close()
     except TimeoutError:
-        error = TransportError(f"no whole response within {seconds:g} s (timeoutMs)", kind="timeout")
+        too_slow = f"no whole response within {seconds:g} s (timeoutMs)"
+        cause = too_slow if response.status else silence_message(request.url, settings)
+        error = TransportError(cause, kind="timeout")
     except CodingError as damage:
         error = TransportError(f"the compressed body is damaged: {damage}")
     except TransportError as raised:

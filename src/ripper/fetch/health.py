@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Literal
 from ripper.errors import NodeError
 from ripper.fetch.retries import backoff
 from ripper.fetch.throttle import TRIPPED_SECONDS, HostThrottle
+from ripper.http.outages import outage_in
 from ripper.http.request import Request
 from ripper.http.response import FetchError, Response
 from ripper.settings.model import Settings
@@ -63,6 +64,11 @@ class HostHealth:
     def is_in_doubt(self) -> bool:
         """Whether it is being probed, or its latest attempts got no answer."""
         return bool(self.check or self._failing)
+
+    def seems_up(self, since: float) -> bool:
+        """Whether the host gives other pages, for a failed request whose first attempt began at `since`."""
+        evidence = self._evidence(since)
+        return evidence == "up" or (evidence != "down" and bool(self._good_pages or self._good_query))
 
     def record_attempt(self, request: Request, response: Response, started: float) -> None:
         if request.purpose == "robots":
@@ -178,8 +184,9 @@ class HostHealth:
     async def _wait_for_recovery(self, probes: list[Request], failure: Response) -> None:
         seconds, began = self._settings.max_outage_ms / 1000, time.monotonic()
         self.is_down = True
-        message = "%s is down (%s). Waiting up to %g s for it (maxOutageMs)."
-        self._log.warning(message, self._host, failure.reason, seconds)
+        outage = outage_in(failure.message)
+        trouble = outage.headline if outage else f"{self._host} is down ({failure.reason})."
+        self._log.warning("%s Waiting up to %g s for it (maxOutageMs).", trouble, seconds)
         try:
             async with asyncio.timeout(seconds):
                 tries = 0

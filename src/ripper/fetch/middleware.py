@@ -27,6 +27,7 @@ from ripper.fetch.reservation import Reservation
 from ripper.fetch.scheduler import Slot
 from ripper.fetch.transport import OnDeparture, Transport
 from ripper.fetch.transport_errors import TransportError
+from ripper.http.outages import prefixed
 from ripper.http.request import Request
 from ripper.http.response import HeaderPairs, MiddlewareError, Response
 from ripper.http.urls import absolute, host_of, origin_of
@@ -200,8 +201,11 @@ class Attempt:
     async def _answered_locally(self, response: Response, url: str) -> Result:
         """A refusal of the changed request, or a mirror's answer to it."""
         if response.failure:
-            moved = "" if url == self.request.url else f"middleware sent it to a URL on {host_of(url)}: "
-            message = f"{moved}{response.message}"
+            message = response.message
+            if url != self.request.url:
+                message = prefixed(
+                    f"middleware sent it to a URL on {host_of(url)}", message, "Middleware sent it there."
+                )
             return replace(response, message=message), TransportError(message, permanent=True)
         if self.sink and response.status < 300:
             await self.sink.write(response.body)

@@ -9,7 +9,9 @@ from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
 from ripper.fetch.proxy_connections import DEFAULT_PORTS
+from ripper.http.outages import no_answer, unreachable
 from ripper.http.urls import hostname_of, origin_of, port_of
+from ripper.settings.model import Settings
 
 INVALID_PROXY = (
     "the proxy's URL is not valid. Write it as http://user:password@host:port, with / as %2F "
@@ -99,3 +101,11 @@ def proxy_endpoint(proxy: str) -> str | None:
         ):
             return f"{parts.hostname}:{parts.port or DEFAULT_PORTS[parts.scheme]}"
     return None
+
+
+def silence_message(url: str, settings: Settings) -> str:
+    """The message for a request that timed out before any answer. A single proxy may be the silent one."""
+    # The pool of a list has asked its proxy by then, and blamed it if it is down.
+    proxy = None if isinstance(settings.proxy, tuple) else Proxies(settings.proxy).for_url(url)
+    cause = no_answer(settings.timeout_ms / 1000)
+    return unreachable(url, cause, proxy_endpoint(proxy) if proxy else None)

@@ -16,11 +16,11 @@ from functools import cache
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 from ripper.fetch.certificates import Authorities
+from ripper.http.outages import WRONG_LOGIN
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 DEFAULT_PORTS = {"http": 80, "https": 443, **dict.fromkeys(("socks4", "socks4a", "socks5", "socks5h"), 1080)}
-WRONG_LOGIN = "it does not accept the user and password"
 
 # RFC 1928 and RFC 1929.
 _SOCKS_VERSION, _NO_LOGIN, _BY_PASSWORD = b"\5", b"\0", b"\2"

@@ -10,10 +10,9 @@ from collections.abc import Callable, Coroutine
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
-from ripper.fetch.proxies import proxy_endpoint
-from ripper.fetch.proxy_connections import WRONG_LOGIN
 from ripper.fetch.proxy_pool import ProxyPool
 from ripper.fetch.transport_errors import ProxyLoginRefused, TransportError
+from ripper.http.outages import WRONG_LOGIN, proxy_unreachable
 from ripper.http.response import Response
 from ripper.http.urls import hostname_of
 
@@ -29,7 +28,8 @@ async def send_with_failover(pool: ProxyPool, url: str, send_by: SendBy) -> Answ
     for proxy in pool.candidates(hostname_of(url)):
         if answer := await _send_unless_down(pool, proxy, url, send_by):
             return answer
-    cause = pool.all_down() or "no proxy could be reached"  # if one has come back meanwhile
+    # One may have come back meanwhile.
+    cause = pool.all_down() or proxy_unreachable(None, "each was down when it was tried")
     raise TransportError(cause, sent=False, permanent=pool.refuses_every_login)
 
 
@@ -39,7 +39,7 @@ async def _send_unless_down(pool: ProxyPool, proxy: str, url: str, send_by: Send
     try:
         await asyncio.wait([sending], timeout=pool.patience)
         if not sending.done() and await pool.is_down(proxy) and not sending.done():
-            raise TransportError(pool.all_down() or f"the proxy {proxy_endpoint(proxy)} does not answer")
+            raise TransportError(pool.blame(proxy))
         await asyncio.wait([sending])
     finally:
         if not sending.cancel() and not sending.cancelled():
@@ -53,8 +53,7 @@ async def _send_unless_down(pool: ProxyPool, proxy: str, url: str, send_by: Send
         if error.kind == "invalid" or not await pool.is_down(proxy):
             raise
         if error.sent:  # whether it may be sent again, and when, is for the layers above
-            cause = pool.all_down() or f"the proxy {proxy_endpoint(proxy)} is down: {error}"
-            raise TransportError(cause) from None
+            raise TransportError(pool.blame(proxy)) from None
         return None
     if response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED and url.startswith("http:"):
         body.close()

@@ -14,7 +14,8 @@ from hashlib import blake2b
 from urllib.parse import urlsplit
 
 from ripper.fetch.proxies import proxy_endpoint
-from ripper.fetch.proxy_connections import WRONG_LOGIN, why_down
+from ripper.fetch.proxy_connections import why_down
+from ripper.http.outages import WRONG_LOGIN, proxy_unreachable
 
 PASSED_OVER_SECONDS = 30.0
 LONGEST_PATIENCE = 5.0
@@ -71,7 +72,12 @@ class ProxyPool:
         if len(self._down) < len(self._proxies):
             return None
         reasons = dict.fromkeys(f"{proxy_endpoint(each)}: {self._down[each][1]}" for each in self._proxies)
-        return f'{ALL_DOWN} ({"; ".join(reasons)}). Check the setting "proxy", or run again later'
+        return proxy_unreachable(None, f"{ALL_DOWN} ({'; '.join(reasons)})")
+
+    def blame(self, proxy: str) -> str:
+        """The message for a request that was lost with a proxy which `is_down`."""
+        why = self._down[proxy][1] if proxy in self._down else "it was down"
+        return self.all_down() or proxy_unreachable(proxy_endpoint(proxy), why)
 
     @property
     def refuses_every_login(self) -> bool:

@@ -20,6 +20,7 @@ from ripper.fetch.health import HostHealth, is_no_answer
 from ripper.fetch.in_flight import InFlight
 from ripper.fetch.session import Session, ended, is_logging_in
 from ripper.fetch.throttle import TRIPPED_SECONDS
+from ripper.http.outages import outage_in
 from ripper.http.request import Request
 from ripper.http.response import Response
 from ripper.http.urls import host_of, origin_of
@@ -80,9 +81,13 @@ class Recovery:
             return response, False
         if may_repeat and is_no_answer(response) and await self._waited_out(entry, host, response):
             return response, True
+        outage = outage_in(response.message)
         if not entry.outages and host.throttle.record_failure(response, entry.starts[0]):
-            message = "%s keeps failing (%s). Its requests fail at once for the next %d s."
-            self._log.warning(message, host_of(response.url), response.reason, TRIPPED_SECONDS)
+            site = host_of(response.url)
+            trouble = outage.headline if outage else f"{site} keeps failing ({response.reason})."
+            self._log.warning("%s Its requests fail at once for the next %d s.", trouble, TRIPPED_SECONDS)
+        elif outage and outage.may_be_one_page and host.seems_up(entry.starts[0]):
+            response = replace(response, message=outage.cause.why)  # the page is at fault, and not its site
         if response.status in (401, 403):
             self._warn_of_withheld_credentials(response.url)
         return response, False

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING
 
 from ripper.fetch.retries import is_outage
 from ripper.http.charsets import decode
+from ripper.http.outages import outage_in, server_failing
 from ripper.http.request import Request
 from ripper.http.response import FetchError, MiddlewareError, Response
-from ripper.http.urls import absolute, origin_of
+from ripper.http.urls import absolute, host_of, origin_of
 
 if TYPE_CHECKING:
     from protego import Protego
@@ -49,12 +50,27 @@ class Rules:
         """The failure that a request for `url` gets, or None if it is allowed."""
         if error := self.unreachable:
             # 2.3.1.4: an unreachable robots.txt forbids all. A dead host still fails as "network".
-            cause = f"not requested, because robots.txt could not be read: {error}"
+            cause = _why_unread(url, error)
             kind = "robots" if error.kind == "http" else error.kind
             return Response(url, error.status or 0, failure=kind, message=cause, attempts=error.attempts)
         if self.parsed is None or self.parsed.can_fetch(url, PRODUCT):
             return None
         return Response(url, failure="robots", message="robots.txt forbids it", attempts=0)
+
+
+def _why_unread(url: str, error: FetchError) -> str:
+    """Why `url` is not requested. A site that is down is told as that, and not as a fault of robots.txt."""
+    if outage := outage_in(str(error)):
+        if origin_of(error.url) != origin_of(url):
+            return f"{outage}\n  The robots.txt of {host_of(url)} redirects there."
+        return (
+            f"{outage}\n  That was the first request to it, for /robots.txt."
+            if outage.may_be_one_page
+            else str(outage)
+        )
+    if error.kind == "http" and error.status and error.status >= 500:
+        return server_failing(url, Response(url, error.status).reason)
+    return f"not requested, because robots.txt could not be read: {error}"
 
 
 def tokens_of(user_agent: str) -> frozenset[str]:

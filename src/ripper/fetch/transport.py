@@ -30,6 +30,7 @@ from ripper.fetch.transport_errors import (
     CUT_SHORT,
     TransportError,
     body_error,
+    certificate_error,
     debug_text,
     head_error,
     lookup_error,
@@ -160,7 +161,7 @@ class Transport:
                 raw = await _request(route, request, headers, on_departure)
         except _WREQ_ERRORS as error:
             if "CERTIFICATE_VERIFY_FAILED" in debug_text(error):
-                raise await self._untrusted(request.url, route) from None
+                raise await self._untrusted(error, request.url, route, proxy) from None
             raise head_error(error, request.url, proxy) from None
         route.has_answered = True
         if local := raw.local_addr:
@@ -229,9 +230,11 @@ class Transport:
             self._proxied[proxy] = _Route(client, [], is_private=False)
         return self._proxied[proxy]
 
-    async def _untrusted(self, url: str, route: _Route) -> TransportError:
+    async def _untrusted(
+        self, error: Exception, url: str, route: _Route, proxy: str | None
+    ) -> TransportError:
         cause = await self._authorities.why_untrusted(hostname_of(url), port_of(url), route.addresses)
-        return TransportError(cause or UNTRUSTED, sent=False, permanent=True)
+        return certificate_error(error, url, proxy, cause or UNTRUSTED)
 
     def _client(self, *, uses_tls: bool, **route: Any) -> wreq.Client:
         return wreq.Client(

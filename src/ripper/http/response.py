@@ -9,6 +9,7 @@ from typing import Literal
 from ripper.errors import FailureKind, NodeError
 from ripper.http.charsets import decode
 from ripper.http.mediatypes import declared_type, is_pdf, media_type_of
+from ripper.http.outages import at_url
 
 HeaderPairs = tuple[tuple[str, str], ...]
 
@@ -106,7 +107,7 @@ class Response:
         """This response as the error to raise. `requested` is the URL that redirected here, if one did."""
         place = f"{requested} (redirected to {self.url})" if requested else self.url
         return FetchError(
-            f"{place}: {self.reason}",
+            at_url(place, self.reason),
             kind=self.failure or "http",
             status=self.status or None,
             attempts=self.attempts,

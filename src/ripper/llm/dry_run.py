@@ -15,11 +15,8 @@ from ripper.page import Page
 from ripper.project.model import project_of
 from ripper.runner.dry_run import Trial, open_dry_runner
 from ripper.settings.model import Settings
-from ripper.stepgraph.conversion import FAULTY_STEP, to_dag
+from ripper.stepgraph.conversion import FAULTY_STEP, UNOPENED, to_dag
 from ripper.stepgraph.model import Step, StepGraph, place
-
-# The kinds of failure that mean that a page could not be loaded.
-_SITE_FAILURES = ("http", "network", "robots", "redirects", "not-text", "too-large", "blocked", "session")
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class StepGraphRun:
         steps = {step.id: step for step in self.step_graph.steps}
         if last.get("refused"):
             return steps.get(self.trial.state.get(FAULTY_STEP, failure.placement))
-        never_opened = len(self.trial.steps) == 1 and failure.kind in _SITE_FAILURES
+        never_opened = last.get(UNOPENED)
         # A run that exceeds its bound on steps fails between two steps, and neither is to blame.
         failed_in_step = last.get("error") == failure.message
         return steps.get(failure.placement) if failed_in_step and self.page and not never_opened else None

@@ -15,6 +15,7 @@ from ripper.extract.compiler import compile_spec
 from ripper.extract.reader import extract
 from ripper.heal.learn.site import ScraperConfigs
 from ripper.heal.live_pages import Fetch, open_fetch
+from ripper.http.outages import prefixed
 from ripper.llm import prompts
 from ripper.llm.allowlist import record_faults, unknown_keys, with_paths_spelled_out
 from ripper.llm.client import Log, open_chat
@@ -49,7 +50,7 @@ async def generate_project(
                 redactor,
             )
         except NodeError as error:
-            failure = RipperError(f"the page cannot be fetched: {settings.secrets.redact(str(error))}")
+            failure = RipperError(prefixed("the page cannot be fetched", settings.secrets.redact(str(error))))
         except RipperError as error:
             failure = error
     raise failure

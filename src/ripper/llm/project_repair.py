@@ -25,6 +25,7 @@ from ripper.graph.model import DAG, ERROR, SUCCESS, SingleNode
 from ripper.heal.patch import PagePair, PlacementPatch
 from ripper.heal.repair.documents import with_config
 from ripper.heal.repair.plan import MOST_PAGES, TRIAL_ITEMS, OtherDrift, plan_repair
+from ripper.http.outages import prefixed
 from ripper.jsonfile import read_json
 from ripper.llm.client import Chat, Log, open_chat
 from ripper.llm.endpoint import Endpoint, ModelError
@@ -119,7 +120,8 @@ async def _until_it_runs(
         if repair.patches or repair.steps
         else ", and no selector or step is to blame"
     )
-    raise ModelError(f"the run does not pass{context}, so nothing was changed: {outcome.error}")
+    unchanged = f"the run does not pass{context}, so nothing was changed"
+    raise ModelError(prefixed(unchanged, str(outcome.error), "Nothing was changed."))
 
 
 async def _repair_placement(

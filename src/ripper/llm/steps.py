@@ -15,6 +15,7 @@ from typing import Any
 
 from ripper.browser.script import Dialect
 from ripper.errors import RipperError
+from ripper.http.outages import prefixed
 from ripper.llm import prompts
 from ripper.llm.allowlist import unknown_keys
 from ripper.llm.client import Chat, Log, open_chat
@@ -125,7 +126,7 @@ async def _open_page(step_graph: StepGraph, given: Any, settings: Settings) -> S
     run = await dry_run(replace(step_graph, steps=(_WAIT_FOR_PAGE,), output_schema=None), given, settings)
     if run.error or run.page is None:
         cause = (run.error or "it shows nothing").removeprefix(f"{place(_WAIT_FOR_PAGE.id)}: ")
-        raise RipperError(f"the page cannot be opened: {settings.secrets.redact(cause)}")
+        raise RipperError(prefixed("the page cannot be opened", settings.secrets.redact(cause)))
     return run
 
 
@@ -200,7 +201,7 @@ async def repair_step_in(
         raise NothingToRepair(f"{step_graph.name} passes as it is, so there is nothing to repair.")
     step, cause = broken.failed_step, settings.secrets.redact(broken.error)
     if step is None:
-        raise ModelError(f"no new script could mend this: {cause}")
+        raise ModelError(prefixed("no new script could mend this", cause, "No new script could mend that."))
     chat.log(cause)
     seen = broken if broken.page else await _open_page(step_graph, given, settings)
     redactor = Redactor(settings, given)

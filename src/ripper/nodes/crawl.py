@@ -21,6 +21,7 @@ from ripper.engine.state import State
 from ripper.errors import Fault, InputError, NodeError, primary_error
 from ripper.fetch.session import is_logging_in
 from ripper.graph.model import DAG, EMPTY, ERROR, READY, SUCCESS, EmbeddedDAGNode, ScatterNode, SingleNode
+from ripper.http.outages import prefixed
 from ripper.nodes.fetching import ParsedPages, page_of
 from ripper.nodes.neighbours import leads_to_pdf_text
 from ripper.schemacheck import shipped_schema
@@ -245,7 +246,8 @@ async def _report_start_errors(crawler: Crawler, context: Context, port: str) ->
     errors = crawler.start_errors or []
     for link, error in errors:
         await context.report_failure(link.url, error)
-    return context.fail(f"no start URL could be fetched: {errors[0][1]}", port=port, reported=True)
+    cause = prefixed("no start URL could be fetched", str(errors[0][1]))
+    return context.fail(cause, port=port, reported=True)
 
 
 @node("crawl:init-frontier", role="crawl", ports=("ready", "empty"), config_schema=NO_CONFIG)

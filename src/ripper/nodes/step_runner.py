@@ -21,6 +21,7 @@ from ripper.engine.item import canonical
 from ripper.engine.state import State, isolate
 from ripper.errors import FailureKind, InputError, NodeError
 from ripper.graph.model import ERROR, RETRY, SUCCESS, SingleNode, TerminalNode
+from ripper.http.outages import prefixed
 from ripper.http.request import Request
 from ripper.http.response import Response
 from ripper.http.urls import absolute, checked
@@ -33,7 +34,7 @@ from ripper.page import Page
 from ripper.schemacheck import schema_faults
 from ripper.settings.credentials import credentials_in_input, secret_keys_of
 from ripper.stepgraph import signals
-from ripper.stepgraph.conversion import FAULTY_STEP, STEP_NODE, UNMET, header_of
+from ripper.stepgraph.conversion import FAULTY_STEP, STEP_NODE, UNMET, UNOPENED, header_of
 from ripper.stepgraph.model import DEFAULT_INTERVAL_MS, StepGraph, place
 from ripper.store.effects import File
 from ripper.store.run_files import RunFiles
@@ -248,6 +249,10 @@ class StepRunner:
         is_export = self._dialect is Dialect.SCRAPEWRIGHT
         if result.ending == "unmet":
             return self._leave(progress, UNMET)
+        if result.ending == "unopened" and result.url:  # no script has run, so no step is to blame
+            self._failed = True
+            context.note(**{UNOPENED: True})
+            return context.fail(result.message, kind=result.kind, status=result.status, then="end")
         if result.ending != "returned":
             then: AfterFailure = "end" if result.ending == "unopened" or is_export else "route"
             return self._fail(result.message, result.kind, result.status, then=then)
@@ -321,9 +326,9 @@ class StepRunner:
         then: AfterFailure = "route",
     ) -> str:
         self._failed = True
-        return self._context.fail(
-            f"{place(self._context.placement)}: {cause}", kind=kind, status=status, port=port, then=then
-        )
+        step = place(self._context.placement)
+        message = prefixed(step, cause, f"That was in {step}.")
+        return self._context.fail(message, kind=kind, status=status, port=port, then=then)
 
     def _warn_cannot_poll(self, signal: str) -> None:
         context = self._context

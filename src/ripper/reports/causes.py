@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from ripper.engine.protocols import Failure
+from ripper.http.outages import outage_in
 
 EXAMPLES = 5
 MOST_CAUSES = 200
@@ -52,4 +53,6 @@ class Causes:
 
 def gist_of(message: str) -> str:
     """A message without what differs from item to item: URLs, quoted values and numbers."""
+    if outage := outage_in(message):
+        return f"{outage.headline} {outage.cause.cure}."
     return _NUMBERS.sub("N", _PARTICULARS.sub("…", message[:400])).removeprefix("…: ")

@@ -13,6 +13,7 @@ _LEAD = 20
 
 def cut(text: str, width: int = WIDTH) -> str:
     """`text` on one line of at most `width` characters."""
+    text = text[: 2 * width].replace(".\n  ", ". ")  # the line of a cure
     text = text[: width + 1].replace("\n", "\\n").replace("\t", "\\t")
     return text if len(text) <= width else text[: width - 1] + "…"
 

@@ -21,6 +21,7 @@ from ripper.fetch.headers import header_fault
 from ripper.fetch.scheduler import Scheduler
 from ripper.fetch.session import PLACEHOLDER
 from ripper.graph.model import DAG, SUCCESS, EmbeddedDAGNode, ScatterNode, SingleNode
+from ripper.http.outages import prefixed
 from ripper.nodes.templates import as_text
 from ripper.project.model import Project
 
@@ -69,7 +70,8 @@ async def _log_in(run_engine: Engine, dag: str) -> dict[str, str]:
     async with engine.running():
         failure = (await engine.run(dag, state)).failure
     if failure:
-        cause = f'the login {dag} failed at "{failure.placement}": {failure.message}'
+        place = f'the login {dag} failed at "{failure.placement}"'
+        cause = prefixed(place, failure.message, f"So {place}.")
         raise NodeError(cause, kind="session", status=failure.status)
     values = {}
     for path in _named_paths(engine):

@@ -32,6 +32,7 @@ from ripper.events import RunStarted
 from ripper.export.destination import Written
 from ripper.fetch.fetcher import open_fetcher
 from ripper.graph.model import ScatterNode
+from ripper.http.outages import Outage, main_outage
 from ripper.nodes.records import output_as_records
 from ripper.project.lists.input_list import item_list, list_faults, url_list
 from ripper.project.model import Project
@@ -386,6 +387,7 @@ class _ActiveRun:
             rules=Rules() if self._is_older_replay else Rules.of(self._project.settings),
             strict=self._options.strict,
             failure=self._entry_failure(outcome),
+            outage=self._main_outage(outcome) if journal.failed else None,
             succeeded=journal.succeeded,
             failed=journal.failed - bad_rows,
             dead=dead,
@@ -400,6 +402,13 @@ class _ActiveRun:
             else blank_fields(decode(each.line) for each in history.all_records()),
             never_published=self._why_never_published(),
         )
+
+    def _main_outage(self, outcome: Outcome) -> Outage | None:
+        """The outage behind most failed items, unless the entry DAG has failed for a reason of its own."""
+        failure, placements = outcome.failure, self._project.entry.placements
+        if failure and not isinstance(placements.get(failure.placement), ScatterNode):
+            return None
+        return main_outage(each.message for each in self._journal.history.failures())
 
     def _why_never_published(self) -> str | None:
         if self._limit:

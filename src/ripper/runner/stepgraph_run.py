@@ -20,7 +20,7 @@ from ripper.runner.run import execute
 from ripper.settings.credentials import secret_keys_of
 from ripper.settings.model import FailWhenSettings, Settings
 from ripper.settings.statefile import with_input
-from ripper.stepgraph.conversion import to_dag
+from ripper.stepgraph.conversion import UNOPENED, to_dag
 from ripper.stepgraph.model import StepGraph, place
 from ripper.stepgraph.report import GraphReport, PageReport, StepReport, in_terms_of_steps, step_report
 
@@ -58,6 +58,7 @@ async def execute_step_graph(
     steps: list[StepReport] = []
     pages: dict[tuple[str, str | None], PageReport] = {}
     refusals: list[str] = []
+    unopened: list[str] = []
 
     def listen(event: Event) -> None:
         if not isinstance(event, StepEnded):
@@ -69,16 +70,20 @@ async def execute_step_graph(
         if detail.get("refused"):
             refusals.append(detail["error"])
             return
-        steps.append(step_report(step_graph, event.step, detail))
-        for page in (*detail.get("opened", ()), *([detail] if "url" in detail else [])):
+        has_page = detail.get("snapshot") if detail.get(UNOPENED) else "url" in detail  # an error page is one
+        for page in (*detail.get("opened", ()), *([detail] if has_page else [])):
             report = PageReport(page["url"], event.step.placement, page["snapshot"])
             pages.setdefault((report.url, report.snapshot), report)
+        if detail.get(UNOPENED):
+            unopened.append(detail["error"])
+            return
+        steps.append(step_report(step_graph, event.step, detail))
         if on_step:
             on_step(steps[-1])
 
     ended = await execute(project, Options(fresh=True, listeners=[listen]))
     page = ended.state.page
-    error = ended.summary.error and in_terms_of_steps(ended.summary.error)
+    error = unopened[0] if unopened else ended.summary.error and in_terms_of_steps(ended.summary.error)
     return GraphReport(
         "failed" if error else "completed",
         None if error else secrets.redact_result(ended.state.output, page.url, page.html),
@@ -87,4 +92,5 @@ async def execute_step_graph(
         tuple(pages.values()),
         2 if refusals else ended.exit_code,
         project.out,
+        is_unopened=bool(unopened),
     )

@@ -16,6 +16,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Self
 
 from ripper.errors import RunError
+from ripper.http.outages import outage_in
 from ripper.runner.event_loop import LoopThread
 from ripper.runner.feed import RecordFeed
 from ripper.runner.options import Result, Summary
@@ -167,9 +168,8 @@ def _not_good(summary: Summary, reasons: list[str]) -> RunError:
         cause = f"run {summary.run} has more records: {'; '.join(reasons)}.\n  Stream it again to resume."
         return RunError(cause, reasons=reasons, summary=summary)
     where = "failures.json" if summary.failed else "summary.json"
-    return RunError(
-        f"run {summary.run} is not good, so the {summary.records:,} records that it gave may be incomplete"
-        f" or wrong: {'; '.join(reasons)}.\n  See {where} in {summary.out}.",
-        reasons=reasons,
-        summary=summary,
-    )
+    records = f"the {summary.records:,} records that it gave"
+    doubt = f"{summary.run} is not good, so {records} may be incomplete or wrong"
+    outage = outage_in(summary.error or "")
+    cause = f"{outage}\n  Run {doubt}." if outage else f"run {doubt}: {'; '.join(reasons)}."
+    return RunError(f"{cause}\n  See {where} in {summary.out}.", reasons=reasons, summary=summary)

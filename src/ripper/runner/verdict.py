@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ripper.drift.detection import Finding, Weight
 from ripper.drift.volume import Volume
 from ripper.engine.protocols import Failure
+from ripper.http.outages import Outage, outage_in
 from ripper.runner.blank_fields import BlankFields
 from ripper.settings.model import FailWhenSettings, Settings
 
@@ -49,6 +50,7 @@ class RunVerdict:
     rules: Rules
     strict: bool = False
     failure: Failure | None = None  # of the entry DAG itself
+    outage: Outage | None = None  # that most of the failed items met
     succeeded: int = 0
     failed: int = 0  # items, without the bad rows
     dead: int = 0  # those of `failed` that gave a 404 or 410
@@ -63,9 +65,15 @@ class RunVerdict:
 
     @property
     def error(self) -> str | None:
-        """Why the run counts as failed, or None if it completed."""
-        if self.failure:
-            return f'placement "{self.failure.placement}": {self.failure.message}'
+        """Why the run counts as failed, or None if it completed. A site that is down is told first."""
+        if self.failure and outage_in(self.failure.message):
+            return self.failure.message
+        error = self.failure.message if self.failure else self._broken_rule()
+        if error and self.outage:
+            return f"{self.outage}\n  As a result, {error}."
+        return f'placement "{self.failure.placement}": {error}' if self.failure else error
+
+    def _broken_rule(self) -> str | None:
         # An entry DAG with no scatter has no items that could succeed, so its records speak for it.
         if self.failed and not self.succeeded and (self.scattered or not self.records):
             return "nothing succeeded"

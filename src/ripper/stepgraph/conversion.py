@@ -28,6 +28,7 @@ STEP_NODE = "browser:step"
 UNMET = "unmet"  # the port that a step takes when its condition is false
 # Scripts are all checked at the first step. This state path then names the first step whose script is faulty.
 FAULTY_STEP = "faultyStep"
+UNOPENED = "unopened"  # in the detail of a trace entry: the graph's page did not open, so the step never ran
 # A step graph has one TERMINATE. A DAG needs two terminals, since each has a fixed outcome.
 COMPLETED, FAILED = TERMINATE, f"{TERMINATE}:failed"
 TERMINALS = (TerminalNode(name=COMPLETED, outcome="completed"), TerminalNode(name=FAILED, outcome="failed"))

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from ripper.engine.protocols import TraceEntry
 from ripper.graph.model import SUCCESS
+from ripper.http.outages import outage_in
 from ripper.stepgraph.conversion import UNMET
 from ripper.stepgraph.model import StepGraph
 
@@ -59,6 +60,7 @@ class GraphReport:
     pages: tuple[PageReport, ...] = ()
     exit_code: int = 0  # 2 if a script is refused, which only the browser can find out
     out: Path | None = None
+    is_unopened: bool = False  # the graph's page did not open, so there are no steps
 
     def as_json(self, folder: Path | None = None) -> dict[str, Any]:
         """`{status, result, error, steps, pages}`, with `folder` put before the name of each file."""
@@ -86,6 +88,8 @@ def step_report(step_graph: StepGraph, step: TraceEntry, detail: Mapping[str, An
 
 def in_terms_of_steps(error: str) -> str:
     """Reword a run's error, which speaks of placements and maxSteps, for the author of a step graph."""
+    if outage_in(error):
+        return error
     placement, _, cause = error.partition('": ')
     if cause.startswith('step "') or not placement.startswith("placement "):
         return cause if cause.startswith('step "') else error

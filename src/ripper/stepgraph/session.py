@@ -23,7 +23,9 @@ from ripper.browser.script import BrowserCrash, Dialect, ScriptError, ScriptResu
 from ripper.browser.snapshot import take_snapshot
 from ripper.browser.tab import SETTLE_SECONDS, Tab, cause_in
 from ripper.errors import NodeError
+from ripper.http.outages import no_answer, prefixed, unreachable
 from ripper.http.request import Request
+from ripper.http.response import Response
 from ripper.http.urls import absolute, with_fragment
 from ripper.settings.credentials import Credential
 from ripper.stepgraph.primitives import METHODS, Primitives
@@ -112,6 +114,8 @@ class StepSession:
         with tab.limit(seconds) as limit:
             await tab.open(navigation)
         if limit.cancelled_caught:
+            if silence := tab.interceptor.why_silent():
+                raise Response(navigation.url, failure="timeout", message=silence).error()
             raise NodeError(f"{navigation.url} did not load within {seconds:g} s (timeoutMs)", kind="timeout")
         await _wait_for_load(tab)
 
@@ -142,6 +146,8 @@ class StepSession:
                 if is_met is None:
                     await tab.stop_stuck_script()  # the condition may still be running in the page
                     cause = f"condition: {cause}"
+                elif awaited := self._silent_url(tab):
+                    cause = unreachable(awaited, no_answer(self._timeout_ms / 1000, "config.timeoutMs"))
                 raise NodeError(cause, kind="timeout")
         except BrowserCrash:
             raise
@@ -172,6 +178,11 @@ class StepSession:
         A page that was too stuck to give `attempt` a snapshot is not tried either.
         """
         return await self.tab.screenshot() if self.tab and attempt.html is not None else None
+
+    def _silent_url(self, tab: Tab) -> str | None:
+        """The page whose silence took most of a step's time, if one did."""
+        awaited = tab.interceptor.awaited
+        return awaited.url if awaited and awaited.seconds >= self._timeout_ms / 2000 else None
 
     def _watch(self, tab: Tab) -> None:
         if self._on_sending:
@@ -223,7 +234,7 @@ class StepSession:
                 value = await self._run(sandbox, attempt, variables, tab, depth + 1, body)
             except ScriptError as error:
                 attempt.opened.append((tab.page.url, await self._snapshot_or_html(tab)))
-                raise ScriptError(f"in {navigation.url}: {error}") from None
+                raise ScriptError(prefixed(f"in {navigation.url}", str(error))) from None
             attempt.opened.append((tab.page.url, await self._snapshot_or_html(tab)))
             return value
 

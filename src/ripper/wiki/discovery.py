@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ripper.errors import Fault, InputError, NodeError
 from ripper.fetch.fetcher import Fetcher, open_fetcher
+from ripper.http.outages import prefixed
 from ripper.http.request import Request
 from ripper.http.response import FetchError
 from ripper.http.urls import path_of
@@ -82,5 +83,6 @@ async def _find_api(
             return api_url, SiteFacts(names_of(site), site.get("general", {}).get("mainpage", ""))
     if unanswered is None:
         return None
-    _log.warning('The wiki could not be asked, so "apiUrl" is a guess. %s', unanswered[1])
+    guess, cause = 'The wiki could not be asked, so "apiUrl" is a guess', str(unanswered[1])
+    _log.warning("%s", prefixed(guess, cause, f"{guess}."))
     return unanswered[0], None

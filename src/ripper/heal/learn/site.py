@@ -22,6 +22,7 @@ from ripper.heal.learn.examples import FieldExample, Progress
 from ripper.heal.learn.second_page import is_same_kind, similar_links
 from ripper.heal.live_pages import Fetch, open_fetch
 from ripper.heal.selectors.next_link import follow_selector, next_link
+from ripper.http.outages import prefixed
 from ripper.page import Page
 from ripper.settings.model import Settings
 
@@ -80,7 +81,7 @@ async def _learn(
         page = await fetch(url, None)
         given = [await fetch(check, None)] if check else []
     except NodeError as error:
-        raise RipperError(f"cannot learn from a page that cannot be fetched: {error}") from None
+        raise RipperError(prefixed("cannot learn from a page that cannot be fetched", str(error))) from None
     if any(Document(each).is_json for each in given):
         raise InputError(Fault(f"{check} is JSON.", "Name an HTML page like the first.", "--check"))
     later = await _pages_after(fetch, page)

@@ -20,11 +20,12 @@ from ripper.drift.roles import usable_role
 from ripper.drift.sample import Place, Steps, sample_steps
 from ripper.drift.stored_pages import StoredPages
 from ripper.engine.node import Role
-from ripper.errors import Fault, InputError
+from ripper.errors import Fault, InputError, RipperError
 from ripper.graph.model import DAG, SingleNode
 from ripper.heal.patch import PagePair, PlacementPatch, Unrepaired
 from ripper.heal.repair.extraction import repair_extract
 from ripper.heal.repair.follow import repair_follow
+from ripper.http.outages import outage_in
 from ripper.project.model import Project
 from ripper.runner.event_loop import run_blocking
 from ripper.runner.options import Options
@@ -99,6 +100,8 @@ def _compare(project: Project, before: tuple[Runs, Run], now: tuple[Runs, Run]) 
 
     summary = runs.summary(latest.id) or {}
     drift, error = summary.get("drift") or (), summary.get("error")
+    if not patches and (outage := outage_in(error or "")):
+        raise RipperError(f"{outage}\n  No selector was checked. Repair needs a run that reached the site.")
     edited_since = project.fingerprint != latest.fingerprint
     other_drift = tuple(_other_drift(drift, checked, patches, out=project.out, edited_since=edited_since))
     if unread and not patches and not other_drift and (error or not checked):

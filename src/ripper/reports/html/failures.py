@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ripper.engine.protocols import Failure
+from ripper.http.outages import without_place
 from ripper.reports.causes import Cause
 from ripper.reports.excerpts import as_item, cut, plural
 from ripper.reports.html.markup import Markup, badge, card, more, tag
@@ -38,7 +39,7 @@ def _group(history: History, cause: Cause, *, is_open: bool) -> Markup:
 
 
 def _message(failure: Failure) -> str:
-    return cut(failure.message.removeprefix(f"{failure.item}: "), 400)
+    return cut(without_place(failure.message, str(failure.item)), 400)
 
 
 def _example(history: History, failure: Failure, title: str) -> Markup:

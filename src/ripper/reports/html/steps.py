@@ -13,6 +13,7 @@ from ripper.reports.excerpts import as_item, cut
 from ripper.reports.html.markup import Markup, badge, card, more, tag
 from ripper.reports.html.survey import ItemSurvey
 from ripper.reports.snapshots import inert_html
+from ripper.stepgraph.conversion import UNOPENED
 from ripper.store.folder import run_folder
 from ripper.store.history import History, StoredItem
 
@@ -59,7 +60,9 @@ class StepsCard:
         title = tag(
             "div",
             tag("strong", f"{number}. {step.placement}"),
-            badge(_STATUS.get(step.port, "failed"), step.port),
+            badge("skipped", "not run")
+            if detail.get(UNOPENED)
+            else badge(_STATUS.get(step.port, "failed"), step.port),
             tag("small", f"{step.ms:,.0f} ms{tries}"),
             class_="title",
         )

@@ -13,12 +13,12 @@ from ripper.server.jobs.model import Job, JobReport
 from ripper.server.responses import api_path
 from ripper.settings.model import Settings
 from ripper.stepgraph.model import TERMINATE, StepGraph
-from ripper.stepgraph.report import PageReport, StepReport
+from ripper.stepgraph.report import GraphReport, PageReport, StepReport
 
 
 async def run_step_graph(
     job: Job, step_graph: StepGraph, settings: Settings, out: Path, report: JobReport
-) -> None:
+) -> GraphReport:
     steps: list[dict[str, Any]] = []
 
     def on_step(step: StepReport) -> None:
@@ -37,6 +37,7 @@ async def run_step_graph(
         report.progress = None
     report.result, report.error = ended.result, ended.error
     report.pages = [_with_links(job, page) for page in ended.pages]
+    return ended
 
 
 def _progress_at(step_graph: StepGraph, step: str) -> dict[str, Any] | None:
