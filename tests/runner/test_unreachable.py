@@ -1,5 +1,6 @@
 """However a site that is down is met, it is told first, with the cause and the cure."""
 
+import asyncio
 import json
 
 import pytest
@@ -154,3 +155,22 @@ def test_a_click_or_a_new_tab_that_leads_to_a_dead_site(tmp_path, chromium, dead
     assert [each.error.startswith(refused(dead)) for each in report.steps] == [True, True]
     assert report.error.startswith(refused(dead))
     assert report.error.endswith('$click (line 1) led there.\n  That was in step "click".')
+
+
+def test_rendered_pages_of_a_host_that_is_given_up_keep_its_cause(tmp_path, chromium):  # noqa: F811
+    async def run():
+        async def speak_no_tls(reader, writer):
+            await reader.read(1)
+            writer.write(b"HTTP/1.1 400 Bad\r\n\r\n")
+            await reader.read()
+
+        async with listening(speak_no_tls) as port:
+            urls = [f"https://127.0.0.1:{port}/{n}" for n in range(5)]
+            settings = {"urls": urls, "robots": False, "concurrency": 1, **chromium.settings, **ONCE}
+            dags = over("urls", {"dag": "t:page"}, concurrency=1), chain("t:page", "browser:fetch")
+            return port, await asyncio.to_thread(run_graph, tmp_path, *dags, settings=settings)
+
+    port, ran = asyncio.run(run())
+    assert [each["message"].partition("\n")[0] for each in ran.failures] == [
+        f"127.0.0.1:{port} cannot be reached: TLS failed (protocol error)."
+    ] * 5

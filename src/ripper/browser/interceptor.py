@@ -32,7 +32,13 @@ from playwright.async_api import CDPSession, Error
 
 from ripper.browser.cookies import SharedCookies
 from ripper.browser.fence import Fence
-from ripper.browser.net_errors import net_error_of, unreachable_by
+from ripper.browser.net_errors import (
+    CONNECTION_FAILED,
+    is_untold,
+    net_error_of,
+    unreachable_by,
+    with_net_error,
+)
 from ripper.browser.proxy_relay import Relay
 from ripper.fetch.downloader import too_large
 from ripper.fetch.headers import without_credentials
@@ -44,6 +50,7 @@ from ripper.fetch.retries import may_repeat, retry_delay
 from ripper.fetch.scheduler import Scheduler, Slot
 from ripper.fetch.transport_errors import TransportError
 from ripper.http.mediatypes import declared_type, may_be_text, not_text
+from ripper.http.outages import outage_in
 from ripper.http.request import Request
 from ripper.http.response import HeaderPairs, Response
 from ripper.http.urls import absolute, host_of
@@ -52,13 +59,14 @@ from ripper.settings.model import Settings
 Paused = Mapping[str, Any]  # a Fetch.requestPaused event, for a request or for its response
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")  # RFC 9110 9.2.1
-CONNECTION_FAILED = "the connection failed"  # begins a message that knows no more than Chromium's event
 _HEADERS_LEFT_TO_CHROMIUM = ("accept", "accept-encoding", "cookie")
 _ERROR_PAGE_SECONDS = 2.0
 _PERMANENT_ERRORS = ("Aborted", "AccessDenied", "BlockedByClient", "BlockedByResponse")
 
 
 class Awaited(NamedTuple):
+    """A request with no answer yet, and for how long it has had none."""
+
     url: str
     seconds: float
 
@@ -73,7 +81,10 @@ class RequestInterceptor:
         scheduler: Scheduler,
         cookies: SharedCookies,
         relay: Relay | None,
+        told: dict[str, str],
     ) -> None:
+        """`told` is shared by a run's tabs: by host, the last outage that Chromium named afterwards."""
+        self._told = told
         self.document: Response | None = None  # the response to the main frame's latest request
         # Tasks run in a copy of this, so that a wait for a slot pauses the time limit of the tab's caller.
         self.task_context = contextvars.Context()
@@ -317,9 +328,11 @@ class RequestInterceptor:
         """Let Chromium go on with the last attempt's outcome, unless that is a body that we refuse."""
         if self._is_main(event):
             self.document = response
-        if self._is_main(event) and response.message.startswith(CONNECTION_FAILED):
-            if cause := unreachable_by(await self._continue_to_error(event), response.url):
-                self.document = replace(response, message=cause)
+        if self._is_main(event) and response.failure and is_untold(response.message):
+            message = with_net_error(response.message, await self._continue_to_error(event), response.url)
+            self.document = replace(response, message=message)
+            if outage_in(message):
+                self._told[host_of(response.url)] = message
         elif response.failure in (None, "network"):
             await self._continue(event)
         elif response.failure == "timeout":  # the request is still under way, and not paused
@@ -346,6 +359,8 @@ class RequestInterceptor:
 
     async def _answer_locally(self, event: Paused, response: Response) -> None:
         """End a request with a refusal or a mirror's response, in place of sending it."""
+        if response.failure and is_untold(response.message):  # an earlier failure, of a host that is given up
+            response = replace(response, message=self._told.get(host_of(response.url), response.message))
         if self._is_main(event):
             self.document = response
         if response.failure:

@@ -7,8 +7,10 @@ import re
 from ripper.fetch.certificates import EXPIRED, OTHER_NAME, UNKNOWN_AUTHORITY, UNTRUSTED
 from ripper.http import outages
 
+CONNECTION_FAILED = "the connection failed"  # begins a message that knows no more than Chromium's event
 _NAME = re.compile(r"net::ERR_(\w+)")
 _CAUSES = {
+    "FAILED": outages.UNTOLD,
     "CONNECTION_REFUSED": outages.REFUSED,
     "NAME_NOT_RESOLVED": outages.UNKNOWN_NAME,
     "NAME_RESOLUTION_FAILED": outages.NO_DNS,
@@ -45,3 +47,17 @@ def unreachable_by(text: str, url: str) -> str | None:
 def net_error_of(reason: str) -> str:
     """The name for a `Network.ErrorReason` of the DevTools protocol, such as "ConnectionRefused"."""
     return "net::ERR" + re.sub("(?=[A-Z])", "_", reason).upper()
+
+
+def is_untold(message: str) -> bool:
+    """Whether a failure's message still lacks its cause. A paused request often tells only that it failed."""
+    return outages.UNTOLD.why in message
+
+
+def with_net_error(message: str, text: str, url: str) -> str:
+    """A message that `is_untold`, with the error that Chromium has since named in `text`."""
+    if (told := unreachable_by(text, url)) is None:
+        return f"{CONNECTION_FAILED} ({text})" if text else message
+    outage = outages.outage_in(told)
+    is_site_up = outages.outage_in(message) is None  # as the scheduler found
+    return outage.cause.why if outage and outage.may_be_one_page and is_site_up else told

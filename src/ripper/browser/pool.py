@@ -61,6 +61,7 @@ class Browser:
         self.scheduler = scheduler
         self._instance: _Instance | None = None
         self._long_polls: set[str] = set()
+        self._outages: dict[str, str] = {}
         self._starting = anyio.Lock()
         self._slots: dict[Hashable, anyio.Semaphore] = {}
 
@@ -151,6 +152,7 @@ class Browser:
                 self.scheduler,
                 instance.cookies,
                 instance.chromium.relay,
+                self._outages,
             )
             await interceptor.start()
             await page.add_init_script(source("timers") + source("popups"))

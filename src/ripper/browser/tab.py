@@ -19,9 +19,9 @@ from playwright.async_api import Request as PageRequest
 from playwright.async_api import Response as PageResponse
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
-from ripper.browser.interceptor import CONNECTION_FAILED, RequestInterceptor
+from ripper.browser.interceptor import RequestInterceptor
 from ripper.browser.javascript import source
-from ripper.browser.net_errors import unreachable_by
+from ripper.browser.net_errors import CONNECTION_FAILED, unreachable_by
 from ripper.browser.script import BrowserCrash
 from ripper.engine.deadline import time_limit
 from ripper.errors import FailureKind

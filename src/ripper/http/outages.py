@@ -46,6 +46,7 @@ NO_ROUTE = Cause(
 CONNECT_TIMEOUT = Cause("the connection timed out", "Check the address and any firewall, or run again later")
 RESET = Cause("the connection was reset before any answer")
 HUNG_UP = Cause("the connection was closed before any answer")
+UNTOLD = Cause("the connection failed before any answer")  # while a browser has yet to say how
 NOT_TLS = Cause(
     "TLS failed, as this port does not speak it", "Try http:// in place of https://, or another port"
 )
@@ -140,7 +141,7 @@ class Outage(NamedTuple):
     def may_be_one_page(self) -> bool:
         """Whether a site that is up can do this to a single page."""
         is_site = not self.subject.startswith("the prox")
-        return is_site and self.cause.why.startswith((RESET.why, HUNG_UP.why, _NO_ANSWER))
+        return is_site and self.cause.why.startswith((RESET.why, HUNG_UP.why, UNTOLD.why, _NO_ANSWER))
 
     def __str__(self) -> str:
         return _message(*self)
