@@ -39,7 +39,7 @@ def service(api, folder, site):
 
 def panel(tab, step_id):
     """The open form of a step, or of the settings."""
-    found = tab.locator(f"[data-step='{step_id}'], [data-key='{step_id}']")
+    found = tab.locator(f"[data-step='{step_id}'], [data-id='{step_id}']")
     if found.get_attribute("open") is None:
         found.locator("summary").click()
     return found
@@ -54,7 +54,7 @@ def save(tab, step_id, **texts):
     for name, text in texts.items():
         form.locator(f"[name={name}]").fill(text)
     press(form, "Save")
-    expect(tab.locator(f"[data-step='{step_id}'].changed, [data-key='{step_id}'].changed")).to_have_count(0)
+    expect(tab.locator(f"[data-step='{step_id}'].changed, [data-id='{step_id}'].changed")).to_have_count(0)
 
 
 def asks_before_closing(tab):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.model import ScriptedModel
 from tests.support.page import expect, press
-from tests.support.served import step, step_graph
+from tests.support.served import KEY, step, step_graph
 from tests.support.site import page
 
 UNTESTED = "This version has not passed a test."
@@ -102,8 +102,11 @@ def test_correcting_the_address_keeps_the_steps_and_stores_no_password(tab, site
     go(tab, "Test")
     expect(tab.locator("[name=word]")).to_have_value("hunter2")
     assert "hunter" not in tab.evaluate(STORED)
-    tab.reload()
+    press(tab, "Sign out")
+    tab.get_by_label("API key").fill(KEY)
+    press(tab, "Sign in")
     expect(tab.locator("[name=q]")).to_have_value("green")
+    expect(tab.locator("[name=word]")).to_have_value("")
 
 
 def test_only_the_version_that_passed_counts_as_tested(tab, api, site):

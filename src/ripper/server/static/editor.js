@@ -30,7 +30,7 @@ import {
  */
 export function editor(host, firstOpen) {
   const [list, drawing] = [h("div.stack"), h("div.beside")];
-  const panelOf = (key) => [...list.children].find((each) => each.dataset.key === key);
+  const panelOf = (key) => [...list.children].find((each) => each.dataset.id === key);
   const now = () => ({ service: host.read().version.service, typed: host.read().typed });
   const retype = (change) => host.write(host.read().version, change(now()));
   const settled = () => lastEdit.catch(() => {}); // an edit's own form shows its fault
@@ -41,12 +41,8 @@ export function editor(host, firstOpen) {
     const following = (id) => Object.keys(typed).filter((key) => typed[key].after === id);
     const keys = [...service.steps.flatMap(({ id }) => [stepKey(id), ...following(id)]), SETTINGS];
     const isOpen = (key) => key === reveal || (panelOf(key)?.open ?? key in typed);
-    keepingFocus(list, reveal, () =>
-      fill(
-        list,
-        keys.map((key) => panel(key, isOpen(key))),
-      ),
-    );
+    const panels = keys.map((key) => panel(key, isOpen(key)));
+    fill(list, panels);
   }
 
   async function drawGraph() {
@@ -71,6 +67,7 @@ export function editor(host, firstOpen) {
     const addAfter = () => {
       retype(({ typed }) => withNewStep(typed, part.id));
       redraw();
+      panelOf(Object.keys(now().typed).at(-1)).querySelector("input").focus();
     };
     const remove = h("button.danger", "Remove");
     const buttons = [
@@ -92,7 +89,7 @@ export function editor(host, firstOpen) {
         : "Address, schemas and settings";
     const element = h(
       "details.card.panel",
-      { open, "data-key": key, "data-step": isStep && part.id },
+      { open, "data-id": key, "data-step": isStep && part.id },
       h(
         "summary",
         isStep && h("span.number", service.steps.indexOf(part) + 1),
@@ -191,18 +188,4 @@ async function checkCode({ script, condition }) {
   } catch (error) {
     if (error.status !== 503) throw error;
   }
-}
-
-/** After `redraw`, the caret is in the field where it was. If it was in none, the panel `fallback` has it. */
-function keepingFocus(list, fallback, redraw) {
-  const { activeElement } = document;
-  const { name, selectionStart, selectionEnd } = activeElement;
-  const key = list.contains(activeElement) ? activeElement.closest(".panel").dataset.key : undefined;
-  redraw();
-  if (key === undefined && activeElement !== document.body) return;
-  const panels = [...list.children];
-  const [panel] = [key, fallback].flatMap((wanted) => panels.filter((each) => each.dataset.key === wanted));
-  const control = name && panel?.querySelector(`[name=${name}]`);
-  (control || panel?.querySelector("summary"))?.focus({ preventScroll: true });
-  if (control && selectionStart != null) control.setSelectionRange(selectionStart, selectionEnd);
 }

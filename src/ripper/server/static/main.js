@@ -13,6 +13,7 @@ import { ignoreRepeats } from "./repeats.js";
 import { forgetTyped } from "./run.js";
 import { serviceView } from "./service.js";
 import { OUTDATED_KEY, signInForm, WRONG_KEY } from "./signin.js";
+import { forgetInput } from "./test-input.js";
 import { showTitle, titleWith } from "./title.js";
 import { wizardView } from "./wizard.js";
 
@@ -38,6 +39,7 @@ function navigation({ services }, [section, name]) {
   const signOut = () => {
     key.forget();
     forgetTyped();
+    forgetInput();
     signIn();
   };
   return h(
