@@ -16,7 +16,8 @@ from tests.support.site import QUICK, Site, page, redirect
 from tests.support.sockets import dead_host, listening, refused
 
 ONCE = {"maxRetries": 0, "maxOutageMs": 0}
-LIST = over("urls", {"dag": "t:page"}), chain("t:page", "html:fetch")
+# One item at a time, so that the later ones meet a host that has been given up.
+LIST = over("urls", {"dag": "t:page"}, concurrency=1), chain("t:page", "html:fetch")
 
 
 @pytest.fixture
@@ -36,9 +37,11 @@ def test_a_list_on_a_dead_host_is_one_cause(tmp_path, capsys, dead, robots):
     assert "robots" not in said.replace(str(tmp_path), "")
     assert json.loads((out / "summary.json").read_text())["error"].startswith(refused(dead))
     failures = json.loads((out / "failures.json").read_text())
-    assert {(each["kind"], each["message"]) for each in failures} == {
-        ("network", f"{refused(dead)}\n  URL: {url}") for url in urls
-    }
+    for url, each in zip(urls, failures, strict=True):
+        assert each["kind"] == "network"
+        assert each["message"].startswith(refused(dead))
+        assert each["message"].endswith(f"\n  URL: {url}")
+    assert ("was given up" in failures[-1]["message"]) == (not robots)
     assert invoke(["report", str(state)]) == 0
     report = (out / "report.html").read_text()
     assert "1 cause" in report

@@ -45,6 +45,7 @@ from ripper.fetch.throttle import limits_of
 from ripper.fetch.trusted_origins import TrustedOrigins
 from ripper.fetch.wikimedia import ASK_FOR_CONTACT, Service, WikimediaThrottle, has_contact, service_of
 from ripper.http.cookies import Cookie
+from ripper.http.outages import prefixed
 from ripper.http.request import Request
 from ripper.http.response import Response
 from ripper.http.urls import absolute, host_of, identity, origin_of
@@ -491,7 +492,8 @@ class Scheduler:
         if self._is_local(request):
             return self._local_slot(entry)
         if last := await self._queue(entry):
-            cause = f"{host_of(request.url)} was given up after failing again and again: {last.reason}"
+            given_up = "was given up after failing again and again"
+            cause = prefixed(f"{host_of(request.url)} {given_up}", last.reason, f"It {given_up}.")
             failure = Response(
                 request.url,
                 last.status,
