@@ -127,9 +127,10 @@ def taken(scripts, url):
 
 def test_it_has_what_was_typed_ticked_and_opened_but_no_secret(chromium, scripts, site, tmp_path):  # noqa: F811
     schema = {"type": "object", "properties": {"code": {"type": "string", "writeOnly": True}}}
-    graph = service(site.url("/form"), step("fill", FILL), inputSchema=schema)
+    graph = service(site.url("/form"), step("fill", FILL + "throw new Error()"), inputSchema=schema)
     report = run_graph(graph, tmp_path, chromium.settings, {"apiKey": 'kx7&"q9<zw', "code": "731"})
     snapshot = (tmp_path / report.steps[0].snapshot).read_text()
+    assert (report.steps[0].status, report.steps[0].screenshot) == ("failed", None)  # it would show the key
     fields = "[...document.querySelectorAll('input[id], textarea, select')]"
     state = f"Object.fromEntries({fields}.map((f) => [f.id, f.value === 'on' ? f.checked : f.value]))"
     values, painted, memo = shown(scripts, snapshot, f"[{state}, ({PAINTED})(), memo.textContent]")

@@ -13,6 +13,7 @@ from contextlib import suppress
 from html import escape
 from itertools import accumulate
 from secrets import token_hex
+from typing import NamedTuple
 
 from playwright.async_api import Error
 
@@ -24,16 +25,33 @@ from ripper.values import decode
 MASK = "•" * 8  # whatever the secret's length
 
 
-async def take_snapshot(tab: Tab, secrets: Secrets) -> str | None:
+class Snapshot(NamedTuple):
+    html: str
+    is_secret_on_screen: bool  # in a field, where a screenshot would show it
+
+
+class _Typed(NamedTuple):
+    """What one field holds."""
+
+    text: str
+    is_secret: bool  # by the kind of field
+    is_legible: bool
+
+
+async def take_snapshot(tab: Tab, secrets: Secrets) -> Snapshot | None:
     """The tab's snapshot, unless its page is stuck or gone, or has broken what the script needs."""
     mark = f"typed-{token_hex(8)}-"
     script = f"mark => ({source('snapshot')})({source('looks')}, mark)"
     with tab.limit(CAPTURE_SECONDS), suppress(Error, ValueError, TypeError):
         taken = decode(await tab.when_ready(lambda: tab.page.evaluate(script, mark)))
-        passwords = {text for text, is_secret in taken["typed"] if is_secret} | tab.typed_passwords
-        texts = [MASK if is_secret else text for text, is_secret in taken["typed"]]
-        texts = masked(texts, secrets.credentials | passwords)
-        return secrets.redact(re.sub(rf"{mark}(\d+);", lambda at: _escaped(texts[int(at[1])]), taken["html"]))
+        fields = [_Typed(*each) for each in taken["typed"]]
+        known = secrets.credentials | tab.typed_passwords | {each.text for each in fields if each.is_secret}
+        texts = masked([each.text for each in fields], known)
+        html = re.sub(rf"{mark}(\d+);", lambda at: _escaped(texts[int(at[1])]), taken["html"])
+        changed = (
+            each for each, text in zip(fields, texts, strict=True) if secrets.redact(text) != each.text
+        )
+        return Snapshot(secrets.redact(html), any(each.is_legible for each in changed))
     return None
 
 

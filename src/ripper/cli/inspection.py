@@ -1,4 +1,4 @@
-"""The commands that look into stored runs: `ripper runs`, `show`, `replay`, `diff` and `report`."""
+"""Commands that look into stored runs: `ripper runs`, `show`, `failures`, `replay`, `diff` and `report`."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ Run = Annotated[int | None, typer.Option("--run", metavar="N", help="Which run. 
 
 
 def register(app: typer.Typer) -> None:
-    for command in (runs, show, replay, diff, report):
+    for command in (runs, show, failures, replay, diff, report):
         app.command()(command)
 
 
@@ -92,6 +92,26 @@ def show(
     for line in (json_view if json else text_view).item_trace(trace):
         (result if trace.found or json else say)(line)
     raise typer.Exit(0 if trace.found else 1)
+
+
+def failures(
+    state: flags.StateFile = flags.DEFAULT_STATE,
+    run: Run = None,
+    out: flags.Out = None,
+    overrides: flags.Set = None,
+    json: Json = False,
+) -> None:
+    """List every failure of a run."""
+    from ripper.reports import json_view, text_view
+    from ripper.reports.run_lookup import locate
+    from ripper.store.history import History, kept_run, open_runs
+
+    with open_runs(locate(state, overrides or (), out)[0], "list the failures of") as kept:
+        history = History(kept, kept_run(kept, run))
+        if not history.item_counts()[1]:
+            say(f"No item of run {history.run.id} has failed.")
+        for line in (json_view if json else text_view).failures(history.failures()):
+            result(line)
 
 
 def _names_a_scraper(word: str) -> bool:

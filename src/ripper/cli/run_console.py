@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ripper.project.model import Project
     from ripper.runner.options import Options, Summary
 
+LONGEST_ITEM, LONGEST_MESSAGE = 200, 400  # of a failure that is listed
 FAILURES_SHOWN = 5
 INTERRUPT_SECONDS = 1.7
 INTERRUPTED = "Interrupted. Run the same command again to resume."
@@ -207,15 +208,20 @@ def _print_failures(out: Path, run: int, total: int, error: str) -> None:
             if outage != outage_in(error):
                 say(f"failed: {failure.message}")
         else:
-            _print_failure(failure, error)
+            _print_failure(failure, error, out / "failures.json")
     if (rest := total - len(firsts) - sizes.total() + len(sizes)) > 0:
         say(f"  and {rest:,} more in {out / 'failures.json'}")
 
 
-def _print_failure(failure: Failure, error: str) -> None:
+def _print_failure(failure: Failure, error: str, listed: Path) -> None:
     item = failure.item if isinstance(failure.item, str) else json.dumps(failure.item, ensure_ascii=False)
-    item, message = item[:200], failure.message[:400]
-    if item not in message:
-        say(f"failed: {item}: {message}")
+    message = _shortened(failure.message, LONGEST_MESSAGE, listed)
+    if item[:LONGEST_ITEM] not in message:
+        say(f"failed: {_shortened(item, LONGEST_ITEM, listed)}: {message}")
     elif not error.endswith(failure.message):
         say(f"failed: {message}")
+
+
+def _shortened(text: str, width: int, whole_in: Path) -> str:
+    left = len(text) - width
+    return text if left <= 0 else f"{text[:width]}… ({counted(left, 'more character')} in {whole_in})"

@@ -22,4 +22,5 @@ sends plain requests under `leases`, and asks that scheduler about the others by
 
 `httpx_client` puts httpx's interface on a fetcher, for `context.http`.
 `reporting` makes the public events of requests, and a stream's reader holds them back with the `gate`.
+`time_use` measures how much of a run is fetching, and how much each kind of waiting.
 """

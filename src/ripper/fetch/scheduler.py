@@ -51,7 +51,7 @@ from ripper.http.response import Response
 from ripper.http.urls import absolute, host_of, identity, origin_of
 from ripper.settings.model import Settings
 from ripper.store.pages import SENT, PageStore
-from ripper.store.traffic import Traffic
+from ripper.store.traffic import TimeUse, Traffic
 
 Log = logging.Logger | logging.LoggerAdapter[logging.Logger]
 Fetch = Callable[[Request], Awaitable[Response]]
@@ -577,12 +577,20 @@ class Scheduler:
         answer: Response | Slot | None = None
         try:
             entry.free_slot()
-            await asyncio.sleep(delay)
+            await self._back_off(entry, delay)
             answer = await self._wait_for_slot(entry)
             return answer
         finally:
             if not isinstance(answer, Slot):
                 self._release(request_id)
+
+    async def _back_off(self, entry: InFlight, delay: float) -> None:
+        throttle = (entry.host or self._host_of(entry.request.url)).throttle
+        throttle.backing_off += 1
+        try:
+            await asyncio.sleep(delay)
+        finally:
+            throttle.backing_off -= 1
 
     def _cached_for_caller(self, entry: InFlight) -> Response | None:
         """The cache's response for `lookup` and `claim`. A mirrored URL is always made afresh."""
@@ -650,6 +658,13 @@ class Scheduler:
             host = HostHealth(service.value, self._settings, self._fetch, self._log, self._stored_page)
             host.throttle, self._wikimedia[service] = WikimediaThrottle(service, self._settings), host
         return self._wikimedia[service]
+
+    def time_uses(self) -> list[TimeUse]:
+        """What each host that has requests is doing now."""
+        limits = max(self.limits.values(), key=lambda each: each.gap)
+        hosts = (*self._hosts.values(), *self._wikimedia.values())
+        uses = (TimeUse.OUTAGE if host.is_down else host.throttle.time_use(limits) for host in hosts)
+        return [use for use in uses if use]
 
     def is_lendable(self, url: str) -> bool:
         """Whether a worker may lease the URL's host. A lease would miss limits that span several hosts."""

@@ -22,6 +22,7 @@ from ripper.fetch.retries import asks_too_long, retry_after
 from ripper.http.request import Pace
 from ripper.http.response import Response
 from ripper.settings.model import Settings
+from ripper.store.traffic import TimeUse
 
 LONGEST_SLOWDOWN = 8.0  # seconds between requests; a host that needs more says so in Retry-After
 RECOVERY = 0.85  # each good response multiplies the slowdown by this
@@ -72,6 +73,10 @@ class HostThrottle:
         self.clock_holder: object | None = None
         self.on_wait: Callable[[], None] | None = None  # a request has to wait
         self.on_change: Callable[[], None] | None = None  # the host has become slower, or is in trouble
+        # For `time_use`: the requests that wait to be retried, and whether the lease that has the clock is
+        # sending a request and is holding one back.
+        self.backing_off = 0
+        self.lease_state = (True, False)
         self._settings = settings
         self._waiters: deque[_Waiter] = deque()
         self._leases_waiting = 0
@@ -120,7 +125,7 @@ class HostThrottle:
         return taken
 
     def return_clock(self, last_start: float) -> None:
-        self.clock_holder = None
+        self.clock_holder, self.lease_state = None, (True, False)
         self._last_start, self._jitter_share = max(self._last_start, last_start), random.random()
         self._grant_slots()
 
@@ -141,6 +146,25 @@ class HostThrottle:
     def is_busy(self) -> bool:
         """Whether any request is under way or is queued."""
         return bool(self._active or self._waiters)
+
+    def time_use(self, limits: Limits) -> TimeUse | None:
+        """What the host's requests are doing now, if it has any. `limits` count if a lease keeps the gap."""
+        if not (self._active or self._waiters or self.backing_off):
+            return None
+        is_sending, is_held = bool(self._active), self._timer is not None
+        if self.clock_holder is not None:
+            is_sending, is_held = self.lease_state
+        elif self._waiters:
+            limits = self._waiters[0][1]
+        if is_sending:
+            return TimeUse.PACED if is_held else TimeUse.FETCHING
+        if time.monotonic() < self._paused_until:
+            return TimeUse.RETRY_AFTER
+        if not is_held:
+            return TimeUse.BACK_OFF if self.backing_off else None
+        if self._slowdown > max(limits.gap, self.crawl_delay):
+            return TimeUse.BACK_OFF
+        return TimeUse.CRAWL_DELAY if self.crawl_delay > limits.gap else TimeUse.RATE_LIMIT
 
     def is_at_rest(self, limits: Iterable[Limits]) -> bool:
         """Whether a new throttle would do as well, since nothing is under way and no wait is owed."""

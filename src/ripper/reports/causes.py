@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from ripper.engine.protocols import Failure
-from ripper.http.outages import outage_in
+from ripper.http.outages import outage_in, without_place
 
 EXAMPLES = 5
 MOST_CAUSES = 200
@@ -25,6 +25,7 @@ class Cause:
     name: str  # the gist, with the kind and placement if an earlier cause has that gist too
     count: int = 0
     examples: list[Failure] = field(default_factory=list)
+    is_uniform: bool = True  # whether they all have the same message, but for their item
 
 
 class Causes:
@@ -43,12 +44,19 @@ class Causes:
             name = gist if is_clear else f"{gist} ({kind} at {placement})".lstrip()
             cause = self._causes[placement, kind, gist] = Cause(placement, kind, gist, name)
         cause.count += 1
+        if cause.examples and message_of(failure) != message_of(cause.examples[0]):
+            cause.is_uniform = False
         if len(cause.examples) < EXAMPLES:
             cause.examples.append(failure)
         return cause
 
     def commonest_first(self) -> list[Cause]:
         return sorted(self._causes.values(), key=lambda cause: -cause.count)
+
+
+def message_of(failure: Failure) -> str:
+    """Its message, without the words that name its item."""
+    return without_place(failure.message, str(failure.item))
 
 
 def gist_of(message: str) -> str:

@@ -1,4 +1,4 @@
-"""The `--json` output of `ripper runs`, `show` and `diff`, as lines to print.
+"""The `--json` output of `ripper runs`, `show`, `failures` and `diff`, as lines to print.
 
 Its keys are public. Many are the names of dataclass fields, which therefore cannot be renamed freely.
 """
@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from ripper.engine.protocols import Failure
 from ripper.reports.diff import Diff, RecordChange
 from ripper.reports.item_trace import ItemPath, ItemTrace
 from ripper.reports.run_list import Overview
@@ -30,6 +31,12 @@ def _elements(values: Iterable[Any], indent: str) -> Iterator[str]:
         line = indent + _line(value)
     if line is not None:
         yield line
+
+
+def failures(listed: Iterable[Failure]) -> Iterator[str]:
+    yield "["
+    yield from _elements(map(failure_entry, listed), "  ")
+    yield "]"
 
 
 def runs(overviews: Sequence[Overview]) -> Iterator[str]:

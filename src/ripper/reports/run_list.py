@@ -94,14 +94,17 @@ def accept_run(out: OutFolder, number: int | None) -> int:
     return run.id
 
 
-def _check_acceptable(runs: Runs, run: Run) -> None:
+def why_not_acceptable(runs: Runs, run: Run) -> str | None:
+    """Why `--accept` would refuse a run, if it would."""
     if run.ended is None:
-        cause = "is unfinished"
-    elif run.item_limit:
-        cause = "is a trial (--limit), which is never published"
-    elif is_partial(runs, run.id):
-        cause = "is a replay of an unfinished run"
-    else:
+        return "is unfinished"
+    if run.item_limit:
+        return "is a trial (--limit), which is never published"
+    return "is a replay of an unfinished run" if is_partial(runs, run.id) else None
+
+
+def _check_acceptable(runs: Runs, run: Run) -> None:
+    if (cause := why_not_acceptable(runs, run)) is None:
         return
     listing = f"ripper runs --out {shlex.quote(str(runs.out.path))}"
     cure = f"Run the scraper to its end, or name a finished run with --run. `{listing}` lists them."

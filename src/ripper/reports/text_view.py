@@ -1,16 +1,18 @@
-"""The output of `ripper runs`, `show` and `diff` for a person, as lines to print.
+"""The output of `ripper runs`, `show`, `failures` and `diff` for a person, as lines to print.
 
-However large the run, it stays a few screens long. `json_view` gives all of it.
+However large the run, all but `failures` stay a few screens long. `json_view` gives all of it.
 """
 
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from ripper.engine.protocols import TraceEntry
+from ripper.engine.protocols import Failure, TraceEntry
+from ripper.reports.causes import message_of
 from ripper.reports.diff import Diff, FieldChange, RecordChange
 from ripper.reports.divergence import Divergence, Paths
 from ripper.reports.excerpts import as_drift, as_item, as_pair, as_value, cut, plural
@@ -54,6 +56,14 @@ def _rest(total: int, shown: int, indent: str = "  ") -> Iterator[str]:
     """The line that says how many were left out, if any were."""
     if total > shown:
         yield f"{indent}and {total - shown:,} more (--json has all)"
+
+
+def failures(listed: Iterable[Failure]) -> Iterator[str]:
+    """One whole line for each, so that they can be counted and searched."""
+    for each in listed:
+        message = cut(message_of(each), sys.maxsize)
+        referrer = f" (linked from {each.referrer})" if each.referrer else ""
+        yield f"{as_item(each.item, sys.maxsize)}: {each.kind} at {each.placement}: {message}{referrer}"
 
 
 def runs(overviews: Sequence[Overview]) -> Iterator[str]:

@@ -31,6 +31,7 @@ from ripper.errors import Fault, InputError, RunError, missing_extra, primary_er
 from ripper.events import RunStarted
 from ripper.export.destination import Written
 from ripper.fetch.fetcher import open_fetcher
+from ripper.fetch.time_use import keep_time
 from ripper.graph.model import ScatterNode
 from ripper.http.outages import Outage, main_outage
 from ripper.nodes.records import output_as_records
@@ -284,6 +285,7 @@ class _ActiveRun:
             group = await stack.enter_async_context(anyio.create_task_group())
             group.start_soon(self._keep_flushing)
             group.start_soon(self._keep_checkpointing)
+            group.start_soon(keep_time, fetcher.scheduler.time_uses, self._traffic)
             if feed := self._options.feed:
                 self._journal.records.tail = tail = RecordTail(self._runs, self._run)
                 self._journal.pacer, fetcher.scheduler.gate = feed, feed.gate

@@ -84,9 +84,11 @@ class RunVerdict:
         ):
             limit = self.rules.failed_ratio
             if limit is not None and bad >= FEWEST and bad / total > limit:
-                return (
+                cause = (
                     f"{bad:,} of {total:,} {what} failed, over the {limit * 100:g}% of failWhen.failedRatio"
                 )
+                has_dead = what == "items" and self.dead
+                return f"{cause} (not counting {self.dead:,} that gave a 404 or 410)" if has_dead else cause
         return None
 
     @property

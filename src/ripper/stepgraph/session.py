@@ -83,6 +83,7 @@ class StepSession:
         """
         known = browser.settings.secrets
         self._secrets = known.including(each for each in credentials if each.value not in known.credentials)
+        self._is_secret_on_screen = False  # when the latest snapshot was taken
         self._on_sending = on_sending
         self._dialect = dialect
         self.tab: Tab | None = None
@@ -167,17 +168,21 @@ class StepSession:
         # Chromium's own error page says no more than the error, and prints the URL with any password in it.
         # Until it is shown, the tab is blank.
         if self.tab and html is not None and not self.tab.page.url.startswith(("chrome-error:", "about:")):
-            attempt.html, attempt.snapshot = html, await take_snapshot(self.tab, self._secrets)
+            attempt.html, taken = html, await take_snapshot(self.tab, self._secrets)
+            attempt.snapshot, self._is_secret_on_screen = taken or (None, False)
 
     async def _snapshot_or_html(self, tab: Tab) -> str | None:
-        return await take_snapshot(tab, self._secrets) or await tab.html_if_any()
+        taken = await take_snapshot(tab, self._secrets)
+        return taken.html if taken else await tab.html_if_any()
 
     async def screenshot(self, attempt: ScriptResult) -> bytes | None:
         """Return a PNG of the tab, or None in a replay, which has no tab.
 
-        A page that was too stuck to give `attempt` a snapshot is not tried either.
+        A page that was too stuck to give `attempt` a snapshot is not tried either, nor one with a field that
+        shows a secret.
         """
-        return await self.tab.screenshot() if self.tab and attempt.html is not None else None
+        is_wanted = attempt.html is not None and not self._is_secret_on_screen
+        return await self.tab.screenshot() if self.tab and is_wanted else None
 
     def _silent_url(self, tab: Tab) -> str | None:
         """The page whose silence took most of a step's time, if one did."""

@@ -4,8 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from ripper.values import decode, encode
+
+
+class TimeUse(StrEnum):
+    """What a stretch of a run went on. The values are stored."""
+
+    FETCHING = "fetching"
+    PACED = "paced"  # fetching, while the host's next request waits for its gap
+    RATE_LIMIT = "rateLimit"
+    CRAWL_DELAY = "crawlDelay"
+    RETRY_AFTER = "retryAfter"
+    BACK_OFF = "backOff"
+    OUTAGE = "outage"
+    WORKING = "working"
 
 
 @dataclass(slots=True)
@@ -15,6 +29,7 @@ class Traffic:
     statuses: Counter[int] = field(default_factory=Counter)
     retries: int = 0
     bytes: int = 0
+    seconds: dict[TimeUse, float] = field(default_factory=dict)  # for the report: see `fetch.time_use`
 
     def add_response(self, status: int, size: int) -> None:
         """A `status` of 0 is an attempt that got no answer."""
@@ -23,7 +38,10 @@ class Traffic:
         self.bytes += size
 
     def __add__(self, other: Traffic) -> Traffic:
-        return Traffic(self.statuses + other.statuses, self.retries + other.retries, self.bytes + other.bytes)
+        uses = self.seconds | other.seconds
+        seconds = {use: self.seconds.get(use, 0) + other.seconds.get(use, 0) for use in uses}
+        statuses = self.statuses + other.statuses
+        return Traffic(statuses, self.retries + other.retries, self.bytes + other.bytes, seconds)
 
     def as_json(self) -> dict[str, object]:
         """Its keys in summary.json."""
@@ -31,10 +49,12 @@ class Traffic:
         return {"statuses": statuses, "retries": self.retries, "bytes": self.bytes}
 
     def stored(self) -> str:
-        return encode(self.as_json()).decode()
+        seconds = {use.value: round(each, 3) for use, each in self.seconds.items()}
+        return encode({**self.as_json(), "seconds": seconds}).decode()
 
     @classmethod
     def from_stored(cls, text: str) -> Traffic:
         found = decode(text)
         statuses = Counter({int(status): count for status, count in found.get("statuses", {}).items()})
-        return cls(statuses, found.get("retries", 0), found.get("bytes", 0))
+        seconds = {TimeUse(use): each for use, each in found.get("seconds", {}).items()}
+        return cls(statuses, found.get("retries", 0), found.get("bytes", 0), seconds)

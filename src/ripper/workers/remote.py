@@ -43,7 +43,10 @@ _OTHER_CALLS = (
     *("add_login_page", "session_generation", "renew_session", "note_sent", "has_sent"),
     *("note_reply", "reply_to", "wait_for_gate", "note_lastmod"),
 )
-_LENDER_CALLS = ("claim", "unclaim", "admit", "lease", "give_back", "note_departure", "answered", "note_read")
+_LENDER_CALLS = (
+    *("claim", "unclaim", "admit", "lease", "give_back", "answered"),
+    *("note_departure", "note_state", "note_read"),
+)
 _BORROWER_CALLS = ("recall", "forget_admissions", "hurry")
 _SPOOL_CALLS = ("append", "discard", "keep", "restore")
 _PIECE = 1024 * 1024  # of a file that is copied to a worker

@@ -1,4 +1,5 @@
 import json
+import shlex
 from pathlib import Path
 
 import anyio
@@ -18,7 +19,7 @@ from tests.support.inspecting import (
 from tests.support.inspecting import ripper as ripper
 from tests.support.inspecting import site as site
 from tests.support.running import over
-from tests.support.site import page
+from tests.support.site import page, text
 from tests.support.steps import service, step
 
 
@@ -54,7 +55,10 @@ def test_the_report_has_routes_causes_fill_rates_samples_and_drift(ripper, site)
     assert [node.attributes["data-placement"] for node in tree.css(".placement.failed")] == ["n0"]
     assert texts(tree, ".fill tbody tr") == ["title 100%", "price drifted 25%"]
     held, drift = texts(tree, ".notice")
-    assert held == "Not published: the records drifted (failWhen.drift): price."
+    assert held == (
+        "Not published: the records drifted (failWhen.drift): price."
+        f" ripper runs --accept --run 2 --out {OUT} publishes it as it is."
+    )
     assert "price: filled in" in drift
     assert len(tree.css(".data tbody tr")) == 12
     assert "21 pages" in tree.css_first(".chart svg").attributes["aria-label"]
@@ -143,3 +147,84 @@ async def test_in_a_browser_it_shows_steps_as_text_and_pictures_and_loads_nothin
         await tab.evaluate("url => fetch(url, {mode: 'no-cors'}).catch(() => 'refused')", site.url())
         == "refused"
     )
+
+
+def followed(ripper, note):
+    """What the first command in a note prints."""
+    return ripper(*shlex.split(note.css_first("code").text())[1:])
+
+
+def test_it_says_where_the_other_failures_of_that_very_run_are(ripper, site):
+    site.routes["*"] = page("", status=404)
+    project(*each_url(), urls=[site.url(f"/{n}") for n in range(8)])
+    ripper("run", code=1)
+    assert f"and 3 more in {OUT / 'failures.json'}" in ripper.err
+    rest = report(ripper).css(".causes li")[-1]
+    assert rest.text().startswith("and 3 more failures")
+    assert str(OUT / "failures.json") in rest.text()
+    assert ripper.json("failures") == json.loads((OUT / "failures.json").read_text())
+
+    site.routes["*"] = page("Cup")
+    ripper("run")
+    older = report(ripper, "--run", "1").css(".causes li")[-1]
+    assert "failures.json" not in older.text()
+    assert sorted(followed(ripper, older).splitlines()) == [
+        f"{site.url(f'/{n}')}: http at n0: HTTP 404 Not Found" for n in range(8)
+    ]
+    assert (ripper("failures"), ripper.err) == ("", "No item of run 2 has failed.\n")
+
+
+def test_the_commands_in_a_held_runs_report_are_for_that_run(ripper, site):
+    site.routes["*"] = page("9007199254740993")
+    urls = [site.url(f"/{n}") for n in range(20)]
+    project(*each_url({"id": {"css": "title", "as": "integer"}}), urls=urls)
+    ripper("run")
+    site.routes.update({f"/{n}": page("", status=403) for n in range(6)})
+    ripper("run", code=1)
+    ripper("run", "--limit", "1", "--set", f"urls={json.dumps(urls[-1:])}")
+    assert "--accept" not in report(ripper).text()  # a trial cannot be
+
+    tree = report(ripper, "--run", "2")
+    assert set(texts(tree, ".data td")) == {"9007199254740993"}
+    rest = tree.css_first(".data + small")
+    assert rest.text().startswith("and 2 more records")
+    followed(ripper, rest)
+    assert len(json.loads((OUT / "exports" / "records.json").read_text())) == 14
+    followed(ripper, tree.css_first(".notice"))
+    assert [each["run"] for each in ripper.json("runs") if each["published"]] == [2]
+    assert "failures.json" not in report(ripper, "--run", "2").text()
+
+
+def test_a_long_message_is_cut_with_a_word_on_where_the_rest_is(ripper):
+    plugin = """
+from ripper import node
+
+@node("t:fail")
+def fail(state, context):
+    return context.fail("why " * 150)
+
+def register(dispatcher):
+    dispatcher.register_node(fail)
+"""
+    Path("items.txt").write_text("a\nb")
+    project(over("items", {"node": "t:fail"}), plugin=plugin, itemsFile="items.txt")
+    ripper("run", code=1)
+    assert f"more characters in {OUT / 'failures.json'})" in ripper.err
+    assert ("why " * 150).strip() in followed(ripper, report(ripper).css_first(".causes li small small"))
+
+
+def test_the_time_table_has_a_crawls_waiting(ripper, site):
+    site.routes |= {
+        "/robots.txt": text("User-agent: *\nCrawl-delay: 0.2"),
+        "/": page("Home", "/1"),
+        "/1": lambda hit: page("Cup", status=500 if hit.nth == 1 else 200),
+    }
+    crawler = {"startUrls": [site.url()], "target": "/1$"}
+    project(crawling(stream=True), page_dag(), crawler=crawler, retryBaseDelayMs=500, retryMaxDelayMs=500)
+    ripper("run")
+    tree = report(ripper)
+    rows = " ".join(texts(tree, ".times tbody tr"))
+    assert "Waiting: Crawl-delay" in rows
+    assert "Waiting: back-off" in rows
+    assert "rate limit" not in rows
+    assert abs(sum(int(each[:-1]) for each in texts(tree, ".times td:last-child")) - 100) <= 3

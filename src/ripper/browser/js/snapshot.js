@@ -25,32 +25,33 @@
   const looks = makeLooks(LOOK);
   const restored = window[Symbol.for("ripper.rows")]?.restored() ?? new Map();
   const parts = [document.doctype ? new XMLSerializer().serializeToString(document.doctype) : ""];
-  const typed = []; // each as [text, whether its field is one for secrets]
+  const typed = []; // each as [text, whether its field is one for secrets, whether it can be read on screen]
   let shown = 0;
   let leftOut = 0;
   let sheetAt = null;
 
-  const standIn = (text, isSecret = false) => (text ? `${mark}${typed.push([text, isSecret]) - 1};` : "");
+  const standIn = (text, ...facts) => (text ? `${mark}${typed.push([text.toWellFormed(), ...facts]) - 1};` : "");
 
-  function isForSecrets(field) {
+  function valueOf(field, look) {
     const purpose = field.getAttribute("autocomplete") ?? "";
-    const isDotted = /disc|circle|square/.test(getComputedStyle(field).webkitTextSecurity);
-    return field.type === "password" || isDotted || /password|one-time-code|cc-number|cc-csc/i.test(purpose);
+    const isDotted = field.type === "password" || /disc|circle|square/.test(getComputedStyle(field).webkitTextSecurity);
+    const isSecret = isDotted || /password|one-time-code|cc-number|cc-csc/i.test(purpose);
+    return standIn(field.value, isSecret, Boolean(look) && !isDotted);
   }
 
   // The attributes that say what state an element is in. Null takes one away.
-  function stateOf(element, tag) {
+  function stateOf(element, tag, look) {
     if (tag === "style") return { media: "not all" };
     if (element instanceof HTMLOptionElement) return { selected: element.selected ? "" : null };
     if (element instanceof HTMLLinkElement && element.relList.contains("stylesheet")) return { media: "not all" };
     if (!(element instanceof HTMLInputElement)) return null;
     if (element.type === "checkbox" || element.type === "radio") return { checked: element.checked ? "" : null };
     if (NOT_TYPED.has(element.type)) return null;
-    return { value: standIn(element.value, isForSecrets(element)) || (element.hasAttribute("value") ? "" : null) };
+    return { value: valueOf(element, look) || (element.hasAttribute("value") ? "" : null) };
   }
 
   function startTag(element, tag, look) {
-    const state = stateOf(element, tag);
+    const state = stateOf(element, tag, look);
     let text = `<${tag}`;
     for (const { name, value } of attributesOf(element)) {
       if (name !== LOOK && !(state && Object.hasOwn(state, name))) text += ` ${name}="${inAttribute(value)}"`;
@@ -78,7 +79,7 @@
   function write(node, parent, isEditable) {
     if (node.nodeType === Node.TEXT_NODE || node.nodeType === Node.CDATA_SECTION_NODE) {
       if (parent && shown >= MOST_SHOWN && leftOut) return writeUnseen(node);
-      return parts.push(isEditable ? standIn(node.data) : inText(node.data));
+      return parts.push(isEditable ? standIn(node.data, false, Boolean(parent)) : inText(node.data));
     }
     if (node.nodeType === Node.COMMENT_NODE) return parts.push(`<!--${node.data.replaceAll(">", "&gt;")}-->`);
     if (node.nodeType === Node.PROCESSING_INSTRUCTION_NODE) return;
@@ -89,7 +90,7 @@
     if (isOver) leftOut += 1;
     parts.push(startTag(node, tag, look));
     if (VOID.has(tag)) return;
-    if (node instanceof HTMLTextAreaElement) parts.push("\n", standIn(node.value, isForSecrets(node)));
+    if (node instanceof HTMLTextAreaElement) parts.push("\n", valueOf(node, look));
     else if (node instanceof HTMLTemplateElement || (RAW.has(tag) && node instanceof HTMLElement)) parts.push(node.innerHTML);
     else writeChildren(node, tag, look, node.isContentEditable === true);
     if (tag === "head") sheetAt ??= parts.push("") - 1;
@@ -100,5 +101,5 @@
   const note = `This page is too long to show whole: ${leftOut.toLocaleString("en")} more elements are in its file.`;
   const ending = leftOut ? `\nhtml::after{content:"${note}";display:block;padding:1em!important}` : "";
   parts[sheetAt ?? parts.length] = `<style>${looks.sheet()}${ending}</style>`;
-  return JSON.stringify({ html: parts.join("").toWellFormed(), typed: typed.map(([text, is]) => [text.toWellFormed(), is]) });
+  return JSON.stringify({ html: parts.join("").toWellFormed(), typed });
 }

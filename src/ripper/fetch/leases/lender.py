@@ -176,6 +176,10 @@ class Lender:
         """A request may have left later than the worker said when it gave the clock back."""
         self._scheduler.host_named(key[0]).throttle.note_departure()
 
+    async def note_state(self, key: LeaseKey, is_sending: bool, is_held: bool) -> None:
+        """Whether the worker that has a host's clock has a request under way, and one that waits for it."""
+        self._scheduler.host_named(key[0]).throttle.lease_state = is_sending, is_held
+
     async def answered(self, request: Request, status: int, age: float) -> None:
         """Take note of the latest ordinary answer to a leased request, which began `age` seconds ago."""
         scheduler, response, started = self._scheduler, Response(request.url, status), time.monotonic() - age

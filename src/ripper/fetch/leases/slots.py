@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from ripper.fetch.leases.terms import Grant, LeaseKey
 
 IDLE_SECONDS = 0.05  # for which a slot that nobody waits for is kept
+STATE_SECONDS = 0.03  # the longest that the coordinator waits to hear what a paced host is doing
 REFUSED_SECONDS = 0.5  # for which a host that was not lent is not asked for again
 
 
@@ -46,6 +47,8 @@ class LeasedSlots:
         self._last_start, self._gap = -math.inf, 0.0
         self._gap_timer: asyncio.TimerHandle | None = None
         self._idle_timer: asyncio.TimerHandle | None = None
+        self._will_tell_state = False
+        self._told_state: tuple[bool, bool] | None = None
 
     def acquire(self) -> Turn:
         """Queue for a slot. The future gives False if the host is not lent. Cancel it to leave the queue."""
@@ -109,8 +112,19 @@ class LeasedSlots:
                 self._in_use += 1
                 waiters[0].set_result(True)
             waiters.popleft()
+        if self._has_clock and not self._will_tell_state:
+            self._will_tell_state = True
+            self._loop.call_later(STATE_SECONDS * random.random(), self._tell_state)
         if (waiters and not self._is_asking) or (not waiters and not self._idle_timer):
             self._settle_soon()
+
+    def _tell_state(self) -> None:
+        """For the run's table of times. It is a sample, so that a fast host costs few messages."""
+        self._will_tell_state = False
+        state = bool(self._in_use), self._gap_timer is not None
+        if self._has_clock and state != self._told_state:
+            self._told_state = state
+            self._link.notify("note_state", self.key, *state)
 
     def _take_turn(self, grant: Grant, turn: Turn) -> bool:
         """Whether a request may start now. If it is too early, a timer is set."""
@@ -173,7 +187,7 @@ class LeasedSlots:
             self.grant = grant
             self._free += grant.slots
             if grant.brings_clock:
-                self._has_clock = True
+                self._has_clock, self._told_state = True, None
             self._hand_out()
         else:
             self._returning += grant.slots

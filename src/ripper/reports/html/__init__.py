@@ -2,7 +2,8 @@
 
 - `page`: the whole page, and its smaller sections.
 - `survey`: the counts and examples that the sections show, gathered in one pass.
-- `failures`, `steps`, `graphs` and `timeline`: one section each.
+- `failures`, `steps`, `graphs`, `timeline`, `times` and `records`: one section each.
+- `sources`: the commands that give the rest of whatever is cut short.
 - `markup`: building HTML with all scraped text escaped.
 """
 

@@ -57,6 +57,24 @@ def table(
     return tag("div", tag("table", tag("thead", tag("tr", head)), body), class_=class_, tabindex=0)
 
 
-def more(total: int, shown: int, where: str = "") -> Markup | None:
-    """The note that says how many were left out, or None if none were."""
-    return tag("small", f"and {total - shown:,} more{where}") if total > shown else None
+def bar(share: float) -> Markup:
+    return tag(
+        "svg", tag("rect", width=f"{100 * share:.1f}%", height="100%"), class_="bar", aria_hidden="true"
+    )
+
+
+def percent(part: float, whole: float) -> str:
+    """Rounding must not make "nearly always" read as always, nor "hardly ever" as never."""
+    return f"{min(max(round(100 * part / whole), int(part > 0)), 99 + (part >= whole))}%"
+
+
+def more(total: int, shown: int, noun: str, source: Content) -> Markup | None:
+    """The note that says how many were left out and where they are, or None if none were."""
+    left = total - shown
+    return tag("small", f"and {left:,} more {noun}{'s' * (left != 1)}: ", source, ".") if left > 0 else None
+
+
+def clipped(text: str, width: int, source: Content) -> Content:
+    """At most `width` characters of `text`, and where any others are."""
+    rest = more(len(text), width, "character", source)
+    return (text[:width], "… ", rest) if rest else text

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from ripper.drift.sample import Place
 from ripper.engine.protocols import TraceEntry
 from ripper.reports.causes import EXAMPLES
-from ripper.reports.excerpts import as_item, cut
-from ripper.reports.html.markup import Markup, badge, card, more, tag
+from ripper.reports.excerpts import as_item
+from ripper.reports.html.markup import Content, Markup, badge, card, clipped, more, tag
+from ripper.reports.html.sources import Sources
 from ripper.reports.html.survey import ItemSurvey
 from ripper.reports.snapshots import inert_html
 from ripper.stepgraph.conversion import UNOPENED
@@ -27,8 +28,8 @@ _STATUS = {"success": "completed", "unmet": "skipped"}
 class StepsCard:
     """Renders the section, keeping its pictures within `PICTURE_BYTES` in all."""
 
-    def __init__(self, history: History, browser_steps: set[Place]) -> None:
-        self._history, self._browser_steps = history, browser_steps
+    def __init__(self, history: History, browser_steps: set[Place], sources: Sources) -> None:
+        self._history, self._browser_steps, self._sources = history, browser_steps, sources
         self._bytes_left = PICTURE_BYTES
 
     def render(self, survey: ItemSurvey) -> Markup | None:
@@ -38,23 +39,26 @@ class StepsCard:
         if not shown:
             return None
         executions = [self._execution(item, is_open=not at) for at, item in enumerate(shown)]
-        return card(
-            "Steps", executions, more(survey.stepped, len(shown), ": `ripper show` has each one's path")
-        )
+        source = self._sources.command("show", "ITEM", "--json"), " has the steps of any one"
+        return card("Steps", executions, more(survey.stepped, len(shown), "execution", source))
 
     def _execution(self, item: StoredItem, *, is_open: bool) -> Markup:
         steps = list(enumerate((s for s in self._history.steps(item) if s[:2] in self._browser_steps), 1))
         left_out, half = len(steps) - STEPS_SHOWN, STEPS_SHOWN // 2
         steps = steps[:half] + steps[-half:] if left_out > 0 else steps
+        # The entry DAG has no value, and is found by its page.
+        source = self._sources.item(
+            (steps[0][1].detail or {}).get("url") if item.value is None else item.value
+        )
         # From the end, so that if there is no room for all pictures, the one of the failure is there.
-        rows = [self._step(number, step) for number, step in reversed(steps)][::-1]
+        rows = [self._step(number, step, source) for number, step in reversed(steps)][::-1]
         if left_out > 0:
-            rows.insert(half, tag("li", tag("small", f"{left_out:,} steps left out")))
+            rows.insert(half, tag("li", more(left_out, 0, "step", source)))
         name = steps[0][1].dag if item.value is None else as_item(item.value)
         title = tag("summary", badge("failed" if item.failure else "completed"), tag("code", name))
         return tag("details", title, tag("ol", rows, class_="steps"), open="" if is_open else None)
 
-    def _step(self, number: int, step: TraceEntry) -> Markup:
+    def _step(self, number: int, step: TraceEntry, source: Content) -> Markup:
         detail = step.detail or {}
         tries = f", {detail['tries']} tries" if "tries" in detail else ""
         title = tag(
@@ -66,7 +70,7 @@ class StepsCard:
             tag("small", f"{step.ms:,.0f} ms{tries}"),
             class_="title",
         )
-        return tag("li", tag("div", title, _details(step), class_="stack"), self._picture(step))
+        return tag("li", tag("div", title, _details(step, source), class_="stack"), self._picture(step))
 
     def _picture(self, step: TraceEntry) -> Markup | None:
         """The screenshot if one was taken, else the snapshot in a frame that runs and loads nothing."""
@@ -86,18 +90,19 @@ class StepsCard:
             page = inert_html(content.decode(errors="replace")).replace("\r", "")
             picture = tag("iframe", srcdoc=page, sandbox="", title=about, loading="lazy")
         if len(picture) > self._bytes_left:
-            return tag("small", "Too large for this file: ", tag("code", path))
+            return tag("small", "Too large for this file: ", tag("code", self._sources.path(path)))
         self._bytes_left -= len(picture)
         return tag("figure", picture)
 
 
-def _details(step: TraceEntry) -> Iterator[Markup]:
+def _details(step: TraceEntry, source: Content) -> Iterator[Content]:
     detail = step.detail or {}
     if url := detail.get("url"):
-        yield tag("code", cut(str(url)), class_="note")
+        yield tag("code", clipped(str(url), LONGEST_RESULT, source), class_="note")
     for key, kind in (("error", "problem"), ("warning", "notice")):
         if key in detail:
-            yield tag("p", str(detail[key])[:LONGEST_RESULT], class_=kind)
+            yield tag("p", clipped(str(detail[key]), LONGEST_RESULT, source), class_=kind)
     if "result" in detail:
         text = json.dumps(detail["result"], indent=2, ensure_ascii=False)
         yield tag("pre", text[:LONGEST_RESULT] + "…" * (len(text) > LONGEST_RESULT))
+        yield more(len(text), LONGEST_RESULT, "character", source)

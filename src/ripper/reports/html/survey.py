@@ -67,6 +67,7 @@ class RecordSurvey:
 
     count: int = 0
     filled: dict[str, int] = field(default_factory=dict)  # in how many records, by field
+    has_more: bool = False  # fields than `filled` has room for
     samples: list[tuple[int, Any]] = field(default_factory=list)  # each with its position in the run
 
 
@@ -82,6 +83,8 @@ def survey_records(history: History, name: str) -> RecordSurvey:
         for path, has_value in found.items():
             if path in filled or len(filled) < MOST_FIELDS:
                 filled[path] = filled.get(path, 0) + has_value
+            else:
+                survey.has_more = True
         if place < SAMPLES:  # reservoir sampling
             survey.samples.append((place, record))
         elif (slot := int(chance.random() * (place + 1))) < SAMPLES:
