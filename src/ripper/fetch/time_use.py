@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ripper.store.traffic import TimeUse, Traffic
 
-# The seconds between two looks. They grow with the run, in which a look then counts for less.
+# The seconds between two looks. They grow with the run, in which a look then counts for less, and with
+# what a look costs, which is more in a crawl of thousands of hosts.
 SHORTEST, LONGEST, SHARE_OF_RUN = 0.02, 0.25, 1 / 200
 
 
@@ -38,8 +39,9 @@ async def keep_time(uses_now: Callable[[], Sequence[TimeUse]], traffic: Traffic)
     began = last = time.monotonic()
     last_cpu = time.thread_time()
     while True:
+        wanted = max(SHORTEST, (last - began) * SHARE_OF_RUN, (time.thread_time() - last_cpu) / SHARE_OF_RUN)
         # Uneven, or it could keep step with a rate limit and always see the same part of it.
-        pause = min(max(SHORTEST, (last - began) * SHARE_OF_RUN), LONGEST) * random.uniform(0.5, 1.5)
+        pause = min(wanted, LONGEST) * random.uniform(0.5, 1.5)
         await asyncio.sleep(pause)
         now, cpu = time.monotonic(), time.thread_time()
         for use, seconds in shares(uses_now(), now - last, max(0.0, now - last - pause), cpu - last_cpu):
