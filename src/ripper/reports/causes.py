@@ -55,8 +55,8 @@ class Causes:
 
 
 def message_of(failure: Failure) -> str:
-    """Its message, without the words that name its item."""
-    return without_place(failure.message, str(failure.item))
+    """Its message, without the words that name its item, and with any cure on the line of its cause."""
+    return without_place(failure.message, str(failure.item)).replace("\n  ", " ")
 
 
 def gist_of(message: str) -> str:

@@ -71,7 +71,10 @@ def test_failures_are_grouped_by_cause_and_a_retry_requests_only_them(shop, site
     site.routes |= dict.fromkeys(PATHS[:7], Reply(status=500)) | {PATHS[7]: Reply(status=404)}
     with served(shop) as api:
         job = api.run("shop")
-        reasons = ["7 of 12 items failed, over the 10% of failWhen.failedRatio"]
+        reasons = [
+            "7 of 12 items failed, over the 10% of failWhen.failedRatio"
+            " (not counting 1 that gave a 404 or 410)"
+        ]
         assert job["health"] == {
             "state": "bad",
             "reasons": reasons,
