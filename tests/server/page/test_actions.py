@@ -156,7 +156,7 @@ def test_history_keeps_its_filters_and_its_place_and_reaches_every_job(blank_tab
         expect(rows).to_have_count(50)
         tab.get_by_label("Service").select_option("a & b?")
         expect(tab).to_have_url(f"{api.url}/#/jobs?service=a+%26+b%3F&status=cancelled")
-        tab.reload()
+        expect(tab.locator("main:not([aria-busy]) .jobs tbody tr")).to_have_count(50)
 
         rows.nth(45).scroll_into_view_if_needed()
         top = tab.evaluate("scrollY")
@@ -165,6 +165,8 @@ def test_history_keeps_its_filters_and_its_place_and_reaches_every_job(blank_tab
         tab.go_back()
         expect(rows.nth(45)).to_be_in_viewport()
         assert tab.evaluate("scrollY") == top > 0
+        tab.reload()
+        expect(rows.nth(45)).to_be_in_viewport()
         expect(tab.get_by_label("Service")).to_have_value("a & b?")
         tab.get_by_role("link", name="Older").click()
         expect(rows.locator("code")).to_have_text(["n: 1", "n: 0"])

@@ -58,11 +58,11 @@ def test_each_field_sends_what_it_shows(tab, api):
     )
     assert sent(tab) == {**DEFAULTS, "price": "2.5"}
 
-    typed = {"text": " a ", "count": f" {BIG + 2} ", "price": "1.10", "filter": '{"far": 1e400}', "pin": "x"}
+    typed = {"text": " a ", "count": f" {BIG + 2} ", "price": "1.10", "filter": '{"far": 1e300}', "pin": "x"}
     for name, text in typed.items():
         control(tab, name).fill(text)
     control(tab, "size").select_option('"1"')
-    changed = {"count": BIG + 2, "filter": {"far": "1e400"}, "size": "1"}
+    changed = {"count": BIG + 2, "filter": {"far": "1e300"}, "size": "1"}
     assert sent(tab) == {**DEFAULTS, **typed, **changed}
 
     for name in ("text", "note", "tags", "odd", "count", "price", "filter", "pin"):
@@ -83,6 +83,11 @@ def test_each_field_sends_what_it_shows(tab, api):
         press(tab, "Run")
         expect(tab.get_by_role("alert")).to_contain_text(["whole number", "no commas or spaces"])
     control(tab, "count").fill("0")
+    control(tab, "price").fill(f"{BIG}.0")
+    control(tab, "filter").fill('{"far": 1e400}')
+    press(tab, "Run")
+    expect(tab.get_by_role("alert")).to_contain_text([f"cannot hold {BIG}.0", "cannot hold 1e400"])
+    control(tab, "filter").fill("{}")
     control(tab, "price").fill(" ")
     cleared = {"text": "", "note": "", "tags": [], "odd": [], "price": None, "pin": ""}
     assert sent(tab) == {**cleared, "count": 0, "size": 1, "filter": {}}

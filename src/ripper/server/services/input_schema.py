@@ -94,7 +94,7 @@ def merged(defaults: Json, given: Json) -> dict[str, Any]:
 def _default_keywords(value: Any) -> dict[str, Any]:
     """Describe a default value, unless it comes from the environment through a `${NAME}`."""
     if isinstance(value, str) and "${" in value:
-        return {"writeOnly": True, "description": "Left out, it comes from the server's environment."}
+        return {"writeOnly": True, "description": "Its default comes from the server's environment."}
     return {} if value is None or "${" in str(value) else {"default": value}
 
 

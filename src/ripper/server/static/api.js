@@ -26,15 +26,14 @@ export const key = {
 export const path = (...parts) => parts.map(encodeURIComponent).join("/");
 export const isOver = (job) => job.status !== "queued" && job.status !== "running";
 
-/** The Idempotency-Key of each POST that has had no reply yet, by its route and body. */
+/** The `{value, at}` of the Idempotency-Key of each POST that has not yet succeeded, by its route and body. */
 const unanswered = new Map();
 
 function idempotencyKey(identity) {
-  if (!unanswered.has(identity)) {
-    unanswered.set(identity, crypto.getRandomValues(new Uint32Array(4)).join("-"));
-    setTimeout(() => unanswered.delete(identity), RETRY_WINDOW_MS);
-  }
-  return unanswered.get(identity);
+  for (const [each, { at }] of unanswered) if (Date.now() - at > RETRY_WINDOW_MS) unanswered.delete(each);
+  const value = unanswered.get(identity)?.value ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  unanswered.set(identity, { value, at: Date.now() });
+  return value;
 }
 
 /**

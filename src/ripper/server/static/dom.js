@@ -130,5 +130,5 @@ export function when(timestamp) {
   const text = today
     ? date.toLocaleTimeString()
     : date.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  return h("time", { datetime: timestamp, title: date.toLocaleString() }, text);
+  return h("time", { datetime: timestamp, title: date.toLocaleString() }, text.replace(/ (?=[AP]M)/, "\u00a0"));
 }

@@ -66,11 +66,15 @@ function parseNumbers(text) {
 /** For an older browser: a number may be spelt differently, but one whose value would change is refused. */
 function parseOrRefuse(text) {
   const value = JSON.parse(text);
-  for (const [token] of String(text).matchAll(STRING_OR_NUMBER)) {
-    if (token[0] !== '"' && digitsOf(token) !== digitsOf(String(Number(token))))
-      throw new InexactError(`This browser would change the number ${token}. Use a newer one, or the API.`);
-  }
+  const [lost] = roundedIn(String(text));
+  if (lost) throw new InexactError(`This browser would change the number ${lost}. Use a newer one, or the API.`);
   return value;
+}
+
+/** The numbers in JSON `text` that a 64-bit float cannot hold, as they are written. */
+export function roundedIn(text) {
+  const numbers = (text.match(STRING_OR_NUMBER) ?? []).filter((token) => token[0] !== '"');
+  return numbers.filter((token) => digitsOf(token) !== digitsOf(String(Number(token))));
 }
 
 const digitsOf = (number) => number.replace(/e.*|[-.]/gi, "").replace(/^0+|0+$/g, "");
