@@ -62,7 +62,12 @@ export async function request(method, route, body, headers = {}) {
   const { status } = response;
   if (status === 401 && sentKey === key.get()) dispatchEvent(new Event("ripper-locked"));
   const reply = await response.json().catch(() => ({ error: `The server answered ${status}.` }));
-  throw Object.assign(new Error(reply.error), { status, reply, faults: reply.faults ?? [], headers: response.headers });
+  throw Object.assign(new Error(reply.error), {
+    status,
+    reply,
+    faults: reply.faults ?? [],
+    headers: response.headers,
+  });
 }
 
 /** The JSON of a response, with its numbers exact. */

@@ -45,7 +45,8 @@ function choice(listed, value) {
   const values = [...listed, value].filter((each) => each != null);
   const choices = [...new Map(values.map((each) => [stringify(each), each])).values()];
   const plain = choices.map((each) => (typeof each === "string" ? each : stringify(each)));
-  const isClear = new Set(plain).size === plain.length && plain.every((each) => isLine(each) && each === each.trim());
+  const isClear =
+    new Set(plain).size === plain.length && plain.every((each) => isLine(each) && each === each.trim());
   const labels = isClear ? plain : choices.map((each) => stringify(each));
   const option = (label, index) =>
     h("option", { value: label, selected: stringify(choices[index]) === stringify(value) }, label);
@@ -60,7 +61,8 @@ function number(schema, value, isWhole) {
     const written = typed.trim();
     if (isWhole && !/^-?(0|[1-9]\d*)$/.test(written))
       throw new Error("write a whole number in digits alone, such as 1500.");
-    if (!JSON_NUMBER.test(written)) throw new Error("write a number such as 1500 or 1.5, with no commas or spaces.");
+    if (!JSON_NUMBER.test(written))
+      throw new Error("write a number such as 1500 or 1.5, with no commas or spaces.");
     return exactly(written);
   };
   // A phone's number pad has no minus sign.
@@ -111,7 +113,8 @@ function text(schema, value, types) {
 export function exactly(written) {
   const value = parsed(written);
   const rounded = roundedIn(written).find((each) => /[.e]/i.test(each));
-  if (rounded) throw new Error(`the server cannot hold ${rounded} exactly: it would become ${Number(rounded)}.`);
+  if (rounded)
+    throw new Error(`the server cannot hold ${rounded} exactly: it would become ${Number(rounded)}.`);
   return value;
 }
 

@@ -32,7 +32,8 @@ export function watching(element, render) {
 }
 
 export { link } from "./address.js";
-export const brand = () => h("a.brand", { href: "#/" }, h("img", { src: "static/icon.svg", alt: "" }), "Ripper");
+export const brand = () =>
+  h("a.brand", { href: "#/" }, h("img", { src: "static/icon.svg", alt: "" }), "Ripper");
 export const nonce = document.querySelector("script[nonce]").nonce;
 export const card = (title, ...body) => h("section.card", title && h("header", heading(title)), body);
 export const empty = (text) => h("p.empty", text);
@@ -130,5 +131,9 @@ export function when(timestamp) {
   const text = today
     ? date.toLocaleTimeString()
     : date.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  return h("time", { datetime: timestamp, title: date.toLocaleString() }, text.replace(/ (?=[AP]M)/, "\u00a0"));
+  return h(
+    "time",
+    { datetime: timestamp, title: date.toLocaleString() },
+    text.replace(/ (?=[AP]M)/, "\u00a0"),
+  );
 }

@@ -12,7 +12,8 @@ export function signatureOf(element) {
     element.closest(`[${name}]`)?.getAttribute(name),
   );
   const names = ["data-focus", "href", "name", "aria-label"].map((name) => element.getAttribute(name));
-  const name = names.find(Boolean) ?? (element.localName === "summary" ? "" : element.textContent.slice(0, 80));
+  const name =
+    names.find(Boolean) ?? (element.localName === "summary" ? "" : element.textContent.slice(0, 80));
   return [element.localName, element.closest("nav") !== null, ...owners, name].join("\n");
 }
 
@@ -31,7 +32,8 @@ export function focus(element) {
 
 function hold({ target }) {
   const ancestors = [];
-  for (let each = target.parentElement; each?.closest("#page"); each = each.parentElement) ancestors.push(each);
+  for (let each = target.parentElement; each?.closest("#page"); each = each.parentElement)
+    ancestors.push(each);
   held = { element: target, signature: signatureOf(target), ancestors };
 }
 

@@ -34,7 +34,11 @@ export function historyCard({ service, names }, signal) {
   const listed = ({ jobs, next }) => {
     showPager(next);
     // A job outlasts its service, and a test of a draft never had one.
-    if (byService) offer(byService, jobs.map((job) => job.service));
+    if (byService)
+      offer(
+        byService,
+        jobs.map((job) => job.service),
+      );
   };
   const wanted = { ...filters, ...(service && { service }), before: query.before, limit: PAGE_SIZE };
   const none = filters.service || filters.status || query.before ? "No jobs match." : undefined;
@@ -53,7 +57,11 @@ function offer(select, values) {
 }
 
 /** The jobs that match `query`. `listed` is called with each reply, and `none` is shown in place of no jobs. */
-export function jobTable(query, signal, { listed, none = "No jobs yet.", withService = !query.service } = {}) {
+export function jobTable(
+  query,
+  signal,
+  { listed, none = "No jobs yet.", withService = !query.service } = {},
+) {
   const holder = h("div.scroll");
   const update = watching(holder, (jobs) => (jobs.length ? table(jobs, withService) : empty(none)));
   poll(signal, REFRESH_MS, async () => {

@@ -23,7 +23,9 @@ export function inputForm(schema, label, submit, given = {}, options = {}) {
   if (schema.additionalProperties !== false && (others.length || !properties.length))
     entries.push(freeEntry(Object.fromEntries(others), properties.length > 0, options));
 
-  const body = entries.length ? entries.map((each) => each.element) : h("p.note", "This service takes no input.");
+  const body = entries.length
+    ? entries.map((each) => each.element)
+    : h("p.note", "This service takes no input.");
   const element = form(".stack", body, label, async () => submit(readAll(entries)), fieldOf);
   for (const { name, control, secret } of entries) {
     if (secret) continue;
@@ -82,7 +84,8 @@ function keyEntry(name, schema, isRequired, given, { withheld = [], merges = fal
   const secretNote = secret && hasDefault && h("span", "Left untouched, the service's own value is used.");
   control.addEventListener("input", () => {
     isTouched = true;
-    if (secretNote) fill(secretNote, `This is sent${control.value ? "" : " empty,"} in place of the service's own value.`);
+    if (secretNote)
+      fill(secretNote, `This is sent${control.value ? "" : " empty,"} in place of the service's own value.`);
   });
   const title = [schema.title ?? name, isRequired && h("em", "required")];
   const hint = [schema.description, secretNote].filter(Boolean).flatMap((each) => [each, " "]);
@@ -117,6 +120,8 @@ function refusePlaceholder(text) {
 function keysMissing(defaults, value) {
   if (!isRecord(defaults) || !isRecord(value)) return [];
   return Object.keys(defaults).flatMap((key) =>
-    Object.hasOwn(value, key) ? keysMissing(defaults[key], value[key]).map((each) => `${key}.${each}`) : [key],
+    Object.hasOwn(value, key)
+      ? keysMissing(defaults[key], value[key]).map((each) => `${key}.${each}`)
+      : [key],
   );
 }

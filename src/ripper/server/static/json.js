@@ -67,7 +67,8 @@ function parseNumbers(text) {
 function parseOrRefuse(text) {
   const value = JSON.parse(text);
   const [lost] = roundedIn(String(text));
-  if (lost) throw new InexactError(`This browser would change the number ${lost}. Use a newer one, or the API.`);
+  if (lost)
+    throw new InexactError(`This browser would change the number ${lost}. Use a newer one, or the API.`);
   return value;
 }
 

@@ -56,7 +56,11 @@ async function runTab(service, graphs, signal) {
   const edit = kind === "steps" && ((id) => (location.hash = link("services", name, "steps", id)));
   return h(
     "div.columns",
-    h("div.stack", await runCard(service), card("Latest jobs", jobTable({ service: name, limit: 5 }, signal))),
+    h(
+      "div.stack",
+      await runCard(service),
+      card("Latest jobs", jobTable({ service: name, limit: 5 }, signal)),
+    ),
     graphCard(graphs, edit).element,
   );
 }
