@@ -23,7 +23,7 @@ def test_a_job_and_a_draft_blame_the_site_and_ask_no_model(tab, api, folder, mon
         assert (job["status"], job["steps"], job.get("repair")) == ("failed", [], None)
 
         tab.get_by_role("link", name="New", exact=True).click()
-        tab.get_by_label("Page").fill(f"http://{dead}/")
+        tab.get_by_label("Page", exact=True).fill(f"http://{dead}/")
         tab.get_by_label("What do you want").fill("the heading")
         press(tab, "Write the steps")
         expect(tab.get_by_role("alert")).to_have_text(f"{refused(dead)} URL: http://{dead}/")

@@ -6,6 +6,7 @@
   const FILE = "step-script";
   const OPENING = "(async function () {";
   const MAX_LOGS = 100;
+  const MAX_LOG_LENGTH = 2000;
   const MAX_PROMISE_DEPTH = 100;
   const KEPT = new Set(
     `Object Function Array Number Boolean String Symbol Date Promise RegExp JSON Math Intl BigInt Map Set WeakMap
@@ -150,7 +151,11 @@
         return "[not JSON]";
       }
     };
-    if (++logs <= MAX_LOGS) send({ kind: "log", message: values.map(shown).join(" ").slice(0, 2000) });
+    if (++logs === MAX_LOGS + 1) send({ kind: "log", message: `[only the first ${MAX_LOGS} lines are kept]` });
+    if (logs > MAX_LOGS) return;
+    const line = values.map(shown).join(" ");
+    const cut = line.length > MAX_LOG_LENGTH ? `… [${line.length - MAX_LOG_LENGTH} more characters]` : "";
+    send({ kind: "log", message: line.slice(0, MAX_LOG_LENGTH) + cut });
   }
 
   // The page's policy and its offline context already stop the network. This also takes away storage and

@@ -1,26 +1,39 @@
-// Results: a table where they are a list of records, and JSON otherwise.
+// Single values, as JSON or in a cell. What is too long to show at once says so, and opens on request.
 
-import { isRecord } from "./api.js";
-import { counted, fill, h, pretty } from "./dom.js";
+import { stringify } from "./api.js";
+import { counted, fill, h } from "./dom.js";
 
-const MAX_ROWS = 100;
-const MAX_COLUMNS = 12;
-const MAX_CHARACTERS = 20000;
+const CHARACTERS_IN_BLOCK = 20000;
+const CHARACTERS_IN_CELL = 120;
+const MISSING = "missing";
+// Text that would pass for something else, or for nothing, is shown in quotation marks.
+const MISLEADING = new RegExp(`^\\s*(|null|true|false|${MISSING}|"\\s*")\\s*$`);
 
-const isRows = (value) => Array.isArray(value) && value.length > 0 && value.every(isRecord);
-const clipped = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
+export const json = (value) => block(stringify(value ?? null, 2));
+export const block = (text) => h("pre", { tabindex: 0 }, folded(text, CHARACTERS_IN_BLOCK));
+export const plainly = (text) => (MISLEADING.test(text) ? stringify(text) : text);
 
-export const json = (value) => h("pre", { tabindex: 0 }, clipped(pretty(value ?? null), MAX_CHARACTERS));
+/** A table's cell. `undefined` stands for a field that the record does not have. */
+export function cell(value) {
+  if (value === undefined) return h("td.none", MISSING);
+  if (typeof value === "string") return h("td", folded(plainly(value), CHARACTERS_IN_CELL));
+  return h("td.literal", folded(stringify(value), CHARACTERS_IN_CELL));
+}
 
-export function valueView(value) {
-  const lists = isRecord(value) ? Object.keys(value).filter((name) => isRows(value[name])) : [];
-  if (!isRows(value) && lists.length !== 1) return json(value);
-  const { [lists[0]]: rows, ...others } = lists.length ? value : { undefined: value };
-  const views = {
-    Table: () => [table(rows), Object.keys(others).length > 0 && json(others)],
-    JSON: () => json(value),
+/** `text`, or its first `most` characters and a button for the rest. */
+export function folded(text, most) {
+  if (text.length <= most * 1.25) return text;
+  const start = `${text.slice(0, most).replace(/[\ud800-\udbff]$/, "")}…`;
+  const length = text.length - (text.match(/[\udc00-\udfff]/g)?.length ?? 0);
+  const [shown, button] = [h("span"), h("button.more", { type: "button" })];
+  const show = (whole) => {
+    fill(shown, whole ? text : start);
+    fill(button, whole ? "Show less" : `Show all ${counted(length, "character")}`);
+    button.setAttribute("aria-expanded", whole);
+    button.onclick = () => show(!whole);
   };
-  return switcher(views, h("span.note", counted(rows.length, "row")));
+  show(false);
+  return [shown, button];
 }
 
 /** Buttons that choose between `views`, each a function that gives its content. */
@@ -35,26 +48,4 @@ export function switcher(views, beside) {
   );
   choose(buttons[0].textContent);
   return h("div.stack", h("div.bar", h("div.switch", buttons), beside), body);
-}
-
-function table(all) {
-  const rows = all.slice(0, MAX_ROWS);
-  const columns = [...new Set(rows.flatMap(Object.keys))].slice(0, MAX_COLUMNS);
-  const cell = (value) => {
-    if (value == null) return h("td.none", "null");
-    return h("td", clipped(typeof value === "string" ? value : JSON.stringify(value), 300));
-  };
-  const line = (row) =>
-    h(
-      "tr",
-      columns.map((name) => cell(Object.hasOwn(row, name) ? row[name] : null)),
-    );
-  const head = h(
-    "thead",
-    h(
-      "tr",
-      columns.map((name) => h("th", name)),
-    ),
-  );
-  return h("div.scroll.data", { tabindex: 0 }, h("table", head, h("tbody", rows.map(line))));
 }

@@ -1,0 +1,106 @@
+// How a job stands: its status and health, its counts, and what is wrong with it.
+
+import { inContact, isOver, stringify } from "./api.js";
+import { announce, counted, fill, h, jobBadge, jobLabel, problem, took, watching, when } from "./dom.js";
+import { folded } from "./values.js";
+
+/** `update(job)` draws again only the parts that have changed. */
+export function statusCard(first, signal) {
+  const [mark, facts, bar] = [h("span"), h("span.note"), h("progress", { "aria-label": "Progress" })];
+  const [contact, counts, remarks] = [h("div"), h("div.counts"), h("div.stack")];
+  const showMark = watching(mark, jobBadge);
+  const showFacts = watching(facts, (text) => text);
+  const showCounts = watching(counts, (all) => all.map(countView));
+  const showRemarks = watching(remarks, (all) => all.map(remarkView));
+  const input = Object.entries(first.input).map(([name, value]) => `${name}: ${stringify(value)}`);
+  const top = h("div.actions", mark, facts, h("code.note.end", folded(input.join(", "), 200)));
+  let last = { job: first, at: new Date() };
+
+  function update(job) {
+    showMark({ status: job.status, health: job.health });
+    showFacts(factsOf(job));
+    showProgress(bar, job.status === "running" && (job.progress ?? {}));
+    showCounts(countsOf(job));
+    showRemarks(remarksOn(job));
+    fill(contact);
+    if (isOver(job) && !isOver(last.job)) announce(endOf(job));
+    last = { job, at: new Date() };
+  }
+
+  const showContact = () => inContact() || isOver(last.job) || fill(contact, contactLost(last.at));
+  addEventListener("ripper-contact", showContact, { signal });
+  return { element: h("section.card.status", top, contact, bar, counts, remarks), update };
+}
+
+function contactLost(at) {
+  const rest = ". What follows is as it was then, and goes on by itself when the server is back.";
+  return h("p.notice", "Contact with the server is lost, since ", when(at.toISOString()), rest);
+}
+
+const countView = ([name, count]) => h("div", h("strong", count.toLocaleString()), name);
+
+function showProgress(bar, progress) {
+  bar.hidden = !progress;
+  if (progress.total) Object.assign(bar, { max: progress.total, value: progress.done });
+  else bar.removeAttribute("value");
+}
+
+function factsOf(job) {
+  const facts = [
+    job.status === "queued" && `number ${job.queuePosition} in line`,
+    took(job),
+    job.attempts > 1 && "resumed after a restart",
+  ];
+  return facts.filter(Boolean).join(", ");
+}
+
+function countsOf(job) {
+  if (job.kind !== "scraper") return [];
+  const { succeeded, failed, records, requests, leftOut } = { ...job.progress, ...job.result };
+  const counts = [
+    ["items succeeded", succeeded],
+    ["items or rows failed", failed],
+    ["records", records],
+    ["rows left out by where", leftOut || null],
+    ["requests", requests],
+  ];
+  return counts.filter(([, count]) => count != null);
+}
+
+/** What a reader must know before trusting the output, each as `{text, grave}`. */
+function remarksOn({ kind, status, error, health, progress, result }) {
+  const summary = (kind === "scraper" && result) || {};
+  const reasons = health?.reasons ?? [];
+  const grave = status === "failed" || health?.state === "bad";
+  // A held run's error is its reasons in one line.
+  const isRepeated = reasons.includes(error) || reasons.join("; ") === error;
+  const down = status === "running" && progress?.waitingFor?.join(", ");
+  const notes = [
+    down && `Waiting for hosts that are down: ${down}.`,
+    status === "cancelled" && summary.run && "It was cancelled, so this is only what it had made by then.",
+    reasons.some((each) => countsFewerFailures(each, health.failed)) &&
+      "That number leaves out pages that gave a 404 or 410, and counts items and rows apart.",
+    ...(summary.drift ?? []).map(driftText),
+    !reasons.includes(summary.hint) && summary.hint,
+  ];
+  return [
+    ...[grave && !isRepeated && error, ...reasons].filter(Boolean).map((text) => ({ text, grave })),
+    ...notes.filter(Boolean).map((text) => ({ text, grave: false })),
+  ];
+}
+
+/** Whether a reason gives a number of failures that would seem to contradict the count above it. */
+const countsFewerFailures = (reason, failed) =>
+  reason.includes("failWhen.failedRatio") && !reason.startsWith(`${failed.toLocaleString("en")} of`);
+
+const driftText = ({ placement, field, reason }) =>
+  `Drift in ${field ? `"${field}" of ` : ""}${placement}: ${reason}`;
+
+const remarkView = ({ text, grave }) => (grave ? problem(text) : h("p.notice", text));
+
+function endOf(job) {
+  const { kind, health } = job;
+  const ending = `The job has ended: ${jobLabel(job)}.`;
+  if (kind !== "scraper" || !health) return ending;
+  return `${ending} It has ${counted(health.records, "record")} and ${counted(health.failed, "failed item")}.`;
+}
