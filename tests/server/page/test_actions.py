@@ -46,6 +46,7 @@ def test_a_double_click_acts_once_even_on_a_button_that_has_just_appeared(tab, a
     tab.mouse.up(click_count=2)
     expect(button(tab, "Run again")).to_be_enabled()
     expect(tab).to_have_title("cancelled · twice · Ripper")
+    expect(tab.locator("#announcer")).to_contain_text("has ended: cancelled")
     assert tab.evaluate("document.activeElement.closest('main') !== null")
     assert posts == ["execute", "cancel"]
 

@@ -23,7 +23,8 @@ export function statusCard(first, signal) {
     showCounts(countsOf(job));
     showRemarks(remarksOn(job));
     fill(contact);
-    if (isOver(job) && !isOver(last.job)) announce(endOf(job));
+    // A short job has ended before its card appears, so the first state is news too.
+    if (isOver(job) && (job === first || !isOver(last.job)) && !signal.aborted) announce(endOf(job));
     last = { job, at: new Date() };
   }
 

@@ -1,7 +1,7 @@
 // The tab's title. It names the view, after the state of the job that the view follows.
 
 import { inContact, isOver } from "./api.js";
-import { announce, jobLabel } from "./dom.js";
+import { jobLabel } from "./dom.js";
 
 let followed = null;
 
@@ -13,8 +13,6 @@ export function showTitle() {
 
 /** Show the state of `job` in the title, or of none if it is null. */
 export function titleWith(job) {
-  // The status card announces an end that it sees. A short job has ended before its view appears.
-  if (job && !followed && isOver(job)) announce(`The job has ended: ${jobLabel(job)}.`);
   followed = job;
   showTitle();
 }
