@@ -22,7 +22,7 @@ from ripper.settings.secrets import Secrets
 from ripper.store import cache as cache_module
 from ripper.store import wal
 from ripper.store.cache import Cache
-from ripper.store.database import cannot_write, open_database
+from ripper.store.database import cannot_write, insert_many, open_database
 from ripper.store.folder import OutFolder
 from ripper.store.runs import Runs
 from tests.support.running import chain, over, read_records, write_project
@@ -250,3 +250,15 @@ def register(dispatcher):
         assert [site.counts[f"/{name}"] for name in "abc"] == [1, 1 + is_lost, 1]
     assert invoke(["replay"]) == 0
     assert read_records(tmp_path / "output/t/records.jsonl") == [{"t": name} for name in "abc"]
+
+
+@pytest.mark.parametrize("count", [0, 1, 32, 33, 100])
+def test_rows_that_are_inserted_together_take_effect_in_order(count):
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("CREATE TABLE words (key PRIMARY KEY, word)")
+        rows = [(n % 7, f"{n} ") for n in range(count)]
+        join = "ON CONFLICT (key) DO UPDATE SET word = word || excluded.word"
+        insert_many(db, "INSERT INTO words", "(?, ?)", rows, join)
+        joined = {key: "".join(word for each, word in rows if each == key) for key, _ in rows}
+        assert dict(db.execute("SELECT * FROM words")) == joined
+        assert db.in_transaction == bool(count)

@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from ripper.errors import FREE_SPACE, MAKE_WRITABLE, Fault, InputError, RunError, cure_for_write
@@ -20,6 +21,7 @@ from ripper.store.read_only import connect_read_only, is_writable
 LEAST_SQLITE = (3, 34)
 WAL_BYTES = 64 * 1024 * 1024
 _BUSY_SECONDS = 30
+_ROWS_A_STATEMENT = 32
 _CURES = {
     sqlite3.SQLITE_FULL: FREE_SPACE,
     sqlite3.SQLITE_IOERR_SHMSIZE: FREE_SPACE,  # no room for the log's index
@@ -102,6 +104,22 @@ def _has_json() -> bool:
     with suppress(sqlite3.OperationalError), closing(sqlite3.connect(":memory:")) as connection:
         return bool(connection.execute("SELECT json_valid('1')").fetchone()[0])
     return False
+
+
+def insert_many(
+    connection: sqlite3.Connection, into: str, row: str, rows: Sequence[Sequence[object]], tail: str = ""
+) -> None:
+    """Run `into VALUES row tail` for each of `rows`, in order.
+
+    It is `executemany` at half the cost, since one statement takes many rows.
+    """
+    whole = len(rows) - len(rows) % _ROWS_A_STATEMENT
+    if whole:
+        statement = f"{into} VALUES {','.join([row] * _ROWS_A_STATEMENT)} {tail}"
+        for start in range(0, whole, _ROWS_A_STATEMENT):
+            connection.execute(statement, [*chain.from_iterable(rows[start : start + _ROWS_A_STATEMENT])])
+    if rest := rows[whole:]:  # even none would begin a transaction
+        connection.executemany(f"{into} VALUES {row} {tail}", rest)
 
 
 def _use_wal(connection: sqlite3.Connection, page_size: int) -> None:

@@ -20,7 +20,7 @@ import orjson
 
 from ripper.errors import RunError
 from ripper.settings.secrets import Secrets
-from ripper.store.database import cause_and_cure
+from ripper.store.database import cause_and_cure, insert_many
 from ripper.store.effects import SeenLink
 from ripper.store.schema import FRONTIER_TABLES
 
@@ -126,12 +126,13 @@ class Notes(Generic[V]):
     def _write(self) -> None:
         if not self._unwritten:
             return
-        rows: Iterable[tuple[str, V]] = self._unwritten.items()
+        rows = list(self._unwritten.items())
         if secrets := self._store._secrets:
             rows = [(secrets.redact(key), secrets.redact_json(value)) for key, value in rows]
         crawl, topic = self._place
-        query = f"INSERT OR REPLACE INTO crawl_notes VALUES ({crawl:d}, {topic:d}, ?, ?)"
-        self._store._db.executemany(query, rows)
+        insert_many(
+            self._store._db, "INSERT OR REPLACE INTO crawl_notes", f"({crawl:d}, {topic:d}, ?, ?)", rows
+        )
         self._unwritten = {}
 
     def _forget_cached(self) -> None:
@@ -225,7 +226,7 @@ class FrontierStore:
             self._db.executemany(query, removed)
         if added:
             rows = [(queue, place, orjson.dumps(entry).decode()) for (queue, place), entry in added.items()]
-            self._db.executemany(f"INSERT INTO crawl_queues VALUES ({self.id:d}, ?, ?, ?)", rows)
+            insert_many(self._db, "INSERT INTO crawl_queues", f"({self.id:d}, ?, ?, ?)", rows)
         for notes in self._notes.values():
             notes._write()
         while sum(len(notes._cache) for notes in self._notes.values()) > MOST_CACHED:

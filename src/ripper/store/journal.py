@@ -18,7 +18,7 @@ from ripper.engine.protocols import ROOT, Commit, Effect, Failure, Outcome, Queu
 from ripper.engine.transfer import trace_json
 from ripper.errors import RunError
 from ripper.settings.secrets import Secrets
-from ripper.store.database import cannot_write
+from ripper.store.database import cannot_write, insert_many
 from ripper.store.effects import BadRows, File, Records, SeenLink, Spooled, bad_rows_of
 from ripper.store.folder import RUNS
 from ripper.store.frontiers import Frontiers
@@ -137,21 +137,25 @@ class RunJournal:
         if self._error:
             raise self._error
         commits, links, self._pending, self._links = self._pending, self._links, {}, []
-        run, redact = self._run.id, self._secrets.redact
         try:
-            self._db.executemany(
-                """INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run, url) DO UPDATE
-                SET skipped = excluded.skipped, counted = excluded.counted, original = excluded.original,
-                    marks = coalesce(excluded.marks, marks)""",
-                [
-                    (run, redact(url), by and redact(by), skipped, int(counted), of and redact(of), marks)
-                    for url, by, skipped, counted, of, marks in links
-                ],
-            )
+            self._add_sightings(links)
             for commit in commits.values():
                 self._write(commit)
         except Exception as error:
             raise self._abort(error) from error
+
+    def _add_sightings(self, links: list[SeenLink]) -> None:
+        redact = self._secrets.redact if self._has_secrets else str
+        # Python binds "" several times as quickly as None.
+        rows = [
+            (redact(url), redact(by or ""), skipped or "", int(counted), redact(of or ""), marks or "")
+            for url, by, skipped, counted, of, marks in links
+        ]
+        row = f"({self._run.id:d}, ?, nullif(?, ''), nullif(?, ''), ?, nullif(?, ''), nullif(?, ''))"
+        on_conflict = """ON CONFLICT (run, url) DO UPDATE
+            SET skipped = excluded.skipped, counted = excluded.counted, original = excluded.original,
+                marks = coalesce(excluded.marks, marks)"""
+        insert_many(self._db, "INSERT INTO sightings", row, rows, on_conflict)
 
     def _write(self, commit: Commit) -> None:
         outcome = commit.outcome
@@ -240,7 +244,7 @@ class RunJournal:
             failure,
             collected,
             self._trace(commit.trace),
-            is_row,
+            int(is_row),
         )
         query = "INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         if not self._db.execute(query, row).rowcount:

@@ -83,10 +83,10 @@ class RecordLog:
                 written = not records.changed_only or self._changes.differs(*output, identity, digest)
             elif records.once_per_page and self._is_from_another_item(output, url, line, item):
                 continue
-            row = (self._run.id, item, *output, identity, written, staged.dag, staged.placement, url, line)
+            row = (self._run.id, item, *output, identity, int(written), staged.dag, staged.placement, url)
             last = self._db.execute(
                 "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (*row, digest, records.changed_only and digest is not None),
+                (*row, line, digest, int(records.changed_only and digest is not None)),
             ).lastrowid
             first = first or last
             if records.once_per_page and self._page_rows is not None and last:
