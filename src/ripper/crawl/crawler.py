@@ -47,7 +47,7 @@ from ripper.engine.task_pool import TaskPool, open_task_pool
 from ripper.http.response import FetchError
 
 MAX_UNPROCESSED = 1024  # links that are loading or loaded, over all hosts
-UNPROCESSED_A_WORKER = 512  # two full batches
+UNPROCESSED_A_WORKER = 1024  # two full batches
 DETACHED_AT_ONCE = 32  # as PARSED_AT_ONCE, for results that have no tree
 PARSED_AT_ONCE = 8  # after this many pages, a stream's items get to run, which frees the pages' trees
 LINKS_AS_A_PAGE = 500  # a page counts once more for each so many links

@@ -60,8 +60,8 @@ NESTED_WINDOW = 128
 # How much of a window the items of one host may take.
 OUTER_LANE_WIDTH = 32
 LANE_WIDTH = 64
-WORKER_LANE_WIDTH = 384  # for each worker, which has two batches
-WORKER_WINDOW = 512
+WORKER_LANE_WIDTH = 768  # for each worker, which has two batches
+WORKER_WINDOW = 1024
 MOST_WORKERS_FOR_A_LANE = 8
 
 LARGEST_BATCH = 64  # the most items that are started in one tick of the event loop

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 
 BATCH_SECONDS = 1.0
-LARGEST_BATCH = 256
+LARGEST_BATCH = 512
 SMALL_BATCH = 8  # one of up to this many units reports each as it ends
 BATCHES_PER_WORKER = 2  # the second keeps it busy while the result of the first is in transit
 GROWTH = 4  # the most by which one batch is larger than the last
