@@ -10,6 +10,8 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from ripper.limits import LimitError, scale_for
@@ -58,15 +60,21 @@ _WRITTEN_CROWDED_TAG = re.compile(rf'<[^\s<>]++(?: [^\s=>]++="[^"]*+"){{{MAX_ATT
 
 def parse_html(html: str | bytes) -> LexborHTMLParser:
     """Return the tree of a page or a fragment. Bytes must be UTF-8. Raises LimitError, a NodeError."""
+    source = html.encode(errors="ignore") if isinstance(html, str) else html
+    if not is_ordinary(source):
+        source = _vetted(source)
+    return _parser()(source)
+
+
+@cache
+def _parser() -> Callable[[bytes], LexborHTMLParser]:
+    """Import the parser, when the first page needs it."""
     from selectolax.lexbor import LexborDocumentOptions
 
     from ripper.tree import Tree
 
-    source = html.encode(errors="ignore") if isinstance(html, str) else html
-    if not is_ordinary(source):
-        source = _vetted(source)
     # With events, each <option> makes lexbor look through all the others.
-    return Tree(source, options=LexborDocumentOptions.WO_EVENTS)
+    return partial(Tree, options=LexborDocumentOptions.WO_EVENTS.value)
 
 
 def parse_json(text: str) -> Any:

@@ -53,7 +53,7 @@ class RepeatFinder:
         url, referrer = result.url, result.link.referrer
         if result.links is None or self._frontier.has_processed(url):
             return
-        if not result.is_plain or self._has_relatives(url):
+        if not (result.is_plain or is_plain(result, self._scope)) or self._has_relatives(url):
             await self._judge_by_relatives(result)
         if referrer and result.repeat is None and result.waits_for is None:
             self._series.count_visit(url, result.links)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import itertools
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +14,8 @@ from ripper.engine.reads import has_read_several, note_read
 from ripper.fetch.scheduler import Scheduler, Slot
 from ripper.http.request import Request
 from ripper.http.response import Response
+
+_numbers = itertools.count()  # the coordinator tells workers apart by a prefix
 
 
 def _head(response: Response | None) -> Response | None:
@@ -30,7 +32,7 @@ class Reservation:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._id = os.urandom(12)
+        self._id = b"%d" % next(_numbers)
 
     async def acquire(self, request: Request) -> Response | Slot:
         note_read(request.url)
