@@ -110,12 +110,37 @@ def test_each_row_is_written_once_however_the_list_starts_and_ends(read, path, f
         (numbered(broken={3: Reply(status=400)}), "HTTP 400"),
         (numbered(broken={3: {"error": "later"}}, total=11, next="x"), "has no rows, though"),
         (numbered(rows=ALL[:6], past=lambda: reply(ALL[3:6]), total=11), "read before, though"),
+        (numbered(broken={2: reply([])}, total=11), "the page before it, page=2, is empty"),
+        (numbered(broken={2: reply([], next=None)}, next="x"), "the page before it, page=2, is empty"),
+        (numbered(broken={2: reply([], total=11)}, total=11), "a page in its middle was empty"),
         (reply(ALL[:3], next="/l?p=2"), 'seems to ignore "page"'),
     ],
 )
 def test_a_list_that_is_cut_short_fails(read, answer, told):
     ran = read(answer)
     assert (ran.exit_code, told in ran.error, ran.failures[0]["status"] == 404) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    "pager", ['<a href="?q=a&page=2">2</a>', "Page 1 of 4", "Showing 1–3 of 1,011", "<h1>11 results</h1>"]
+)
+def test_an_empty_page_is_looked_beyond_if_the_pager_says_that_there_is_more(read, pager):
+    def listing(*numbers, pager=pager):
+        return lambda hit: f"<li><b>{n}</b></li>{pager}" if (n := hit.query["page"]) in numbers else "<p>None"
+
+    rows = {"fields": {"id": "b"}, "each": "li"}
+    lying = read(listing("1"), "/l?page=1", extract=rows)
+    assert (lying.ids, lying.exit_code, len(lying.hits)) == (["1"], 0, 3)
+    assert "page=2, is empty" in read(listing("1", "3"), "/l?page=1", extract=rows).error
+
+
+def test_a_list_that_says_nothing_ends_at_its_first_empty_page(read):
+    assert len(read(numbered(), "/l?page=1").hits) == 5
+
+
+def test_an_api_that_filters_its_pages_may_have_an_empty_one(read):
+    thinned = {1: reply([0], total=11), 2: reply([], total=11)}
+    assert read(numbered(broken=thinned, total=11)).exit_code == 0
 
 
 def test_a_page_that_never_changes_fails_if_it_links_on_and_else_warns(read, caplog):

@@ -7,7 +7,7 @@ list's own `ListHints` settle that where there are any, and otherwise one more r
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import takewhile
@@ -55,9 +55,11 @@ class PageCounter:
     # Of the pages since.
     _empty_hints: ListHints = field(default_factory=ListHints)
     _empty_pages: int = 0
-    _refusal: str | None = None
+    _refusal: str | None = None  # a page that may be a hole, while the one after it is looked at
+    _refusal_fate: str = "is missing"
     _unread_pages: int = 0
     _has_gap: bool = False
+    _is_uneven: bool = False  # a page before the last was short, so the server may leave rows out
 
     def take(self, rows: Sequence[int], looks: Sequence[int], hints: ListHints) -> int | None:
         """Return how many of a page's first rows have been read before, or None if it has no new one.
@@ -80,6 +82,7 @@ class PageCounter:
         self._rows_seen.update(rows)
         self._pages_seen.update(looks)
         self._has_gap |= bool(self._empty_pages)
+        self._is_uneven |= self._size < self._largest or 0 < self._largest < len(rows)
         self._outcome, self._hints, self._empty_pages, self.seems_ignored = _Outcome.NEW, hints, 0, False
         self._size, self._largest = len(rows), max(len(rows), self._largest)
         self._first_total = self._first_total or hints.total
@@ -104,8 +107,12 @@ class PageCounter:
         self._outcome = _Outcome.UNREAD
         self._unread_pages += 1
 
-    def advance(self) -> int | None:
-        """Move to the number to request next, or return None at the end. Raises CutShort."""
+    def advance(self, seems_to_go_on: Callable[[int, int], bool] = lambda *_: False) -> int | None:
+        """Move to the number to request next, or return None at the end. Raises CutShort.
+
+        `seems_to_go_on` is asked at an empty page, with its number and the rows read. It may be wrong, since
+        it only makes the counter look at one more page.
+        """
         following: int | None
         if self._outcome is _Outcome.NEW:
             following = self._after_new_rows()
@@ -119,9 +126,16 @@ class PageCounter:
         elif self._outcome is _Outcome.REPEAT:
             following = self._after_repeat()
         else:
-            following = self._after_empty_page()
+            following = self._after_empty_page(seems_to_go_on)
         self.position = following
         return following
+
+    def loss(self) -> str | None:
+        """At the end, how it is known that an empty page in the middle should have had rows."""
+        total = self._hints.total
+        if self._has_gap and not self._is_uneven and total and self.read < total == self._first_total:
+            return f"a page in its middle was empty, and {self._promise()}"
+        return None
 
     def shortfall(self) -> str | None:
         """At the end, why rows may be missing although nothing failed."""
@@ -134,7 +148,7 @@ class PageCounter:
 
     def _after_new_rows(self) -> int:
         if self._refusal:
-            raise CutShort(f"has rows, but the page before it, {self._refusal}, is missing")
+            raise CutShort(f"has rows, but the page before it, {self._refusal}, {self._refusal_fate}")
         self._last_position = self.position or 0
         # The server's pages may be smaller than `step`. With no number yet, pages may begin at 0 or at 1.
         return self._last_position + min(self.step, self._size)
@@ -148,8 +162,12 @@ class PageCounter:
         if self._has_more():
             fate = "gives an error and has no rows" if self._outcome is _Outcome.ERROR else "is missing"
             raise CutShort(f"{fate}, though {self._promise()}")
-        self._refusal = f"{self.param}={self.position}"
-        return self._next_whole_step()  # rows there would show that this is a hole, and not the end
+        return self._look_beyond("is missing")
+
+    def _look_beyond(self, fate: str) -> int:
+        """The page after one that may be the end. Rows there would show that it is a hole."""
+        self._refusal, self._refusal_fate = f"{self.param}={self.position}", fate
+        return self._next_whole_step()
 
     def _after_repeat(self) -> int | None:
         # Page 1 may be another name for the first, and a server may round an offset down.
@@ -161,14 +179,18 @@ class PageCounter:
             raise CutShort(f"gives rows that were read before, though {self._promise()}")
         return None
 
-    def _after_empty_page(self) -> int | None:
+    def _after_empty_page(self, seems_to_go_on: Callable[[int, int], bool]) -> int | None:
         says_next, total = self._empty_hints
         if self._empty_hints == ListHints() and self._hints.has_next and self._hints.total:
             raise CutShort(f"has no rows, though {self._promise()}")  # such as an error that came as a 200
         is_short_of_total = (total or 0) > self.read
         may_go_on = says_next if says_next is not None else is_short_of_total
         most = EMPTY_PAGES_PASSED_IF_SURE if says_next and is_short_of_total else EMPTY_PAGES_PASSED
-        return self._next_whole_step() if may_go_on and self._empty_pages <= most else None
+        if may_go_on:
+            return self._next_whole_step() if self._empty_pages <= most else None
+        if self._has_more() or seems_to_go_on(self.position or 0, self.read):
+            return self._look_beyond("is empty")
+        return None
 
     @property
     def cure(self) -> str:

@@ -11,6 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from ripper import limits
@@ -20,7 +21,7 @@ from ripper.engine.protocols import Staged
 from ripper.engine.state import State
 from ripper.errors import NodeError
 from ripper.extract.document import Document, Element
-from ripper.extract.list_hints import ListHints, hints_of, stated_error
+from ripper.extract.list_hints import ListHints, hints_of, seems_to_go_on, stated_error
 from ripper.extract.next_page import content_without_pager
 from ripper.extract.page_counter import CutShort, PageCounter
 from ripper.extract.pager import plain_next_links
@@ -121,7 +122,7 @@ def next_request(state: State, context: Context) -> Request | None:
         context.stage(each)
     loop.staged = staged
     try:
-        position = counter.advance()
+        position = counter.advance(partial(_seems_to_go_on, loop.page, counter.param))
     except CutShort as error:
         # With no status, since a 404 would pass for an item that is gone.
         raise NodeError(f"{loop.url} {error}", kind="missing") from None
@@ -134,6 +135,13 @@ def next_request(state: State, context: Context) -> Request | None:
     loop.is_fetching, loop.is_judged, loops[follow.name] = True, False, loop
     state.page = Page(request.url)
     return request
+
+
+def _seems_to_go_on(page: Page | None, param: str, position: int, read: int) -> bool:
+    if page is None:
+        return False
+    with limits.Allowance(len(page.html or "")):
+        return seems_to_go_on(page, param, position, read)
 
 
 def _loop_of(follow: SingleNode, context: Context) -> _Loop:
@@ -263,5 +271,7 @@ def _check_end(loop: _Loop, page: Page, context: Context) -> None:
             context.log.warning(
                 "%s gives the first page again. Unless that is the only one, %s.", loop.url, counter.cure
             )
+    elif loss := counter.loss():
+        raise NodeError(f"the list that ends at {page.url} lacks rows: {loss}", kind="missing")
     elif shortfall := counter.shortfall():
         context.log.warning("The list that ends at %s may lack rows: %s.", page.url, shortfall)
