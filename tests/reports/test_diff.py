@@ -121,7 +121,7 @@ def test_the_first_placement_at_which_paths_diverged_is_named_with_counts(ripper
 
 
 def test_a_placement_that_was_taken_out_is_named_and_not_the_next_one(ripper, site):
-    site.routes["/a"] = page("A")
+    site.routes["/a"] = page("A", body="Text")
     for after_fetch in ("raw", "write"):
         body = DAGBuilder("t:page").node("fetch", "html:fetch", {"success": after_fetch})
         if after_fetch == "raw":

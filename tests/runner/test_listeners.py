@@ -138,6 +138,7 @@ def test_a_json_log_holds_nothing_but_objects(tmp_path, site):
 
 
 def test_a_json_log_leaves_standard_output_to_the_records(tmp_path, site):
+    site.routes["/a"] = page("A", body="Text")
     command = ("crawl", site.url("/a"), "-o", "-", "--log-format", "json", "--set", "rateLimitMs=0")
     output, log = start_ripper(tmp_path, *command).communicate()
     assert [json.loads(line)["title"] for line in output.splitlines()] == ["A"]

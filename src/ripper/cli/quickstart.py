@@ -48,6 +48,7 @@ def crawl(
     _log_format: flags.LogFormat = flags.LogFormats.text,
 ) -> None:
     """Turn a site into records, Markdown or chunks, with no project."""
+    from ripper.project.scaffold.graphs import TEXT_FIELD
     from ripper.project.scaffold.whole_site import site_project
     from ripper.runner.options import Options
 
@@ -62,6 +63,7 @@ def crawl(
             strict=strict,
             output=output,
             print_lines=print_lines,
+            text_field=None if markdown or chunks else TEXT_FIELD,
         )
         run_and_exit(project, options)
 

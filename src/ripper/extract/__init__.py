@@ -23,5 +23,5 @@ Conversions: `text` (with `digits`), `numbers` (with `currencies`, `multipliers`
 For `html:follow`, `next_page` finds the next link or cursor, and `page_counter` counts a parameter. `pager`
 and `list_hints` read what a page itself says of its list.
 
-For `html:submit`, there is `forms`, with `form_owners`.
+For `html:submit`, there is `forms`, with `form_owners`. `blank_text` tells a page with nothing to read.
 """

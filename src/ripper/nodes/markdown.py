@@ -8,7 +8,8 @@ from __future__ import annotations
 from ripper.engine.context import Context
 from ripper.engine.node import Config, node
 from ripper.engine.state import State
-from ripper.store.effects import File
+from ripper.extract.blank_text import is_blank_text
+from ripper.store.effects import BLANK, File
 from ripper.store.slugs import page_slug
 
 
@@ -32,8 +33,10 @@ def write_markdown(state: State, context: Context) -> str:
     if state.page.html is None:
         return "skipped"
     secrets = context.settings.secrets
-    content = page_markdown(state.page, context.prepared).encode(errors="replace")
-    content = secrets.redact_own_url(content, state.page.url)
+    markdown = page_markdown(state.page, context.prepared)
+    if is_blank_text(markdown):
+        context.note(**{BLANK: True})
+    content = secrets.redact_own_url(markdown.encode(errors="replace"), state.page.url)
     folder = "markdown/" if context.settings.output.split_by_task_name else ""
     context.stage(File(f"{folder}{page_slug(state.page, secrets)}.md", content))
     return "success"
@@ -47,5 +50,7 @@ def chunk_markdown(state: State, context: Context) -> str:
     state.output = None  # else a writer after a failure would write the last page's chunks again
     if state.page.html is None:
         return "skipped"
-    state.output = page_chunks(state.page, context.prepared)
+    state.output = chunks = page_chunks(state.page, context.prepared)
+    if all(is_blank_text(each["text"]) for each in chunks):
+        context.note(**{BLANK: True})
     return "success"

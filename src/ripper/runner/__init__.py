@@ -5,7 +5,8 @@
 - `resume`: whether to begin a new run, resume the last one, or retry its failures.
 - `replay`: a run over another run's stored pages.
 - `verdict`: whether a run is good, why not, and its exit code.
-- `diagnosis` and `blank_fields`: why a run wrote no record, and which fields have no value.
+- `diagnosis`, `blank_fields` and `blank_pages`: why a run wrote no record, which fields have no value, and
+  whether no page had text.
 - `publication`: the end of a good run. `delivery` and `sink_feeding` hand its records to sinks.
 - `login`: running `session.dag`.
 - `time_limit`: stopping at `maxDurationMs`.

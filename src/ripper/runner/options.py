@@ -50,6 +50,7 @@ class Options:
     print_lines: Callable[[Iterable[bytes]], None] = lambda _: None  # for `-o -`
     replay_of: int | None = None  # the run whose pages to read, with no network
     baseline: Baseline | None = None
+    text_field: str | None = None  # of the ready-made records of `ripper crawl`: the one with the page's text
     listeners: Sequence[Listener] = ()  # of the engine's private events
     public_listeners: Sequence[PublicListener] = ()  # besides those that plugins register
     feed: RecordFeed | None = None  # of a stream

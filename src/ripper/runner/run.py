@@ -32,12 +32,13 @@ from ripper.events import RunStarted
 from ripper.export.destination import Written
 from ripper.fetch.fetcher import open_fetcher
 from ripper.fetch.time_use import keep_time
-from ripper.graph.model import ScatterNode
+from ripper.graph.model import ScatterNode, SingleNode, placements_of
 from ripper.http.outages import Outage, main_outage
 from ripper.nodes.records import output_as_records
 from ripper.project.lists.input_list import item_list, list_faults, url_list
 from ripper.project.model import Project
 from ripper.runner.blank_fields import BlankFields, blank_fields
+from ripper.runner.blank_pages import blank_pages
 from ripper.runner.diagnosis import why_no_records
 from ripper.runner.listeners import Broadcast
 from ripper.runner.login import account_of, run_logged_in
@@ -400,10 +401,27 @@ class _ActiveRun:
             volumes=() if self._limit else [*volumes, *compare_with_published(history)],
             drift=self._find_drift(baseline) if baseline else (),
             blank=BlankFields()
-            if baseline
+            if baseline or self._options.text_field  # whose selectors are not the user's to mend
             else blank_fields(decode(each.line) for each in history.all_records()),
+            blank_pages=self._blank_pages(baseline),
             never_published=self._why_never_published(),
         )
+
+    def _blank_pages(self, baseline: History | None) -> int:
+        """How many pages were blank, if all were and that makes the run's output useless."""
+        history, dags, field = self._journal.history, self._project.dags, self._options.text_field
+        count = blank_pages(history, dags, field)
+        if not count or (baseline and blank_pages(baseline, dags, field)):  # such a run was accepted
+            return 0
+        if self._options.limit and self._options.limit <= count < FEWEST:
+            return 0  # a short trial may have met only the pages that lead to the others
+        # Data that is embedded in a shell, its HTML and the files that it links to are worth having.
+        has_extracts = not field and any(
+            self._project.dispatcher.role_of(each.node) == "extract"
+            for each in placements_of(SingleNode, dags)
+        )
+        has_files = any(history.some_files(f"{folder}/*", 1) for folder in ("files", "raw"))
+        return 0 if has_files or (has_extracts and history.output_total("records")) else count
 
     def _main_outage(self, outcome: Outcome) -> Outage | None:
         """The outage behind most failed items, unless the entry DAG has failed for a reason of its own."""

@@ -20,6 +20,7 @@ FEWEST = 5  # fewer failures, or a smaller drop, break no rule
 DEFAULT_RECORDS_DROP = 0.25
 TRIAL = "it is a trial (--limit)"
 FAILED, CHANGED = 1, 3  # exit codes
+_NEEDS_A_BROWSER = "If scripts draw the site, add --set useJsdom=true --set crawler.render=true"
 
 
 class Rules(NamedTuple):
@@ -61,6 +62,7 @@ class RunVerdict:
     volumes: Sequence[Volume] = ()
     drift: Sequence[Finding] | None = ()  # None if the check itself failed
     blank: BlankFields = field(default_factory=BlankFields)  # only with no run to compare with
+    blank_pages: int = 0  # how many pages were read for their text, if none had any
     never_published: str | None = None  # why, for a trial and for some replays
 
     @property
@@ -135,6 +137,9 @@ class RunVerdict:
             reasons.append(f"the records drifted (failWhen.drift): {', '.join(places)}")
         if self.rules.drift and self.blank.is_everything and self.blank.records >= FEWEST:
             reasons.append(f"none of its {self.blank.records:,} records has any value (failWhen.drift)")
+        if self.rules.drift and self.blank_pages:
+            pages = "its only page has" if self.blank_pages == 1 else f"its {self.blank_pages:,} pages have"
+            reasons.append(f"{pages} no text to read (failWhen.drift). {_NEEDS_A_BROWSER}")
         return reasons
 
 

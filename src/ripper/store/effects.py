@@ -22,6 +22,7 @@ from ripper.values import encode
 RECORDS_NAME = r"\w[\w-]{0,63}"
 ROWS_READ = "rowsRead"  # the key under which an extraction notes, in its trace, how many rows it found
 ROWS_KEPT, LEFT_OUT = "kept", "leftOut"  # and those for how many passed its `where`, and how many did not
+BLANK = "blank"  # that under which a Markdown node notes that its page had nothing to read
 # How the documents of `error:capture` are known. They stand for failures, so they do not count as output.
 TYPE_FIELD, ERROR_TYPE = "_type", "error"
 ERROR_LINE_START = f'{{"{TYPE_FIELD}":"{ERROR_TYPE}","url":'

@@ -10,6 +10,7 @@ from ripper.graph.model import DAG
 
 Json = Mapping[str, Any]
 
+TEXT_FIELD = "text"
 PAGE_FIELDS: Json = {
     "url": {"from": "page.url"},
     "title": "title",
@@ -41,7 +42,7 @@ def whole_site(name: str, *, markdown: bool, chunks: bool, pdf: bool) -> list[DA
     if chunks:
         steps += [("chunk", "markdown:chunk", options), ("write", "jsonl:append", None)]
     elif not markdown:
-        fields = {**PAGE_FIELDS, "text": "body"}
+        fields = {**PAGE_FIELDS, TEXT_FIELD: "body"}
         steps += [("extract", "html:extract", {"fields": fields}), ("write", "jsonl:append", None)]
     page = DAGBuilder(f"{name}:page")
     for (placement, node, given), after in zip(
