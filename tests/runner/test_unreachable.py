@@ -7,10 +7,19 @@ import pytest
 
 import ripper
 from ripper.cli import invoke
+from ripper.errors import RipperError
+from ripper.llm.endpoint import ModelError
+from ripper.llm.steps import repair_step
 from ripper.project.scaffold.one_page import write_project as write_scraper
+from ripper.reports.html.survey import survey_items
+from ripper.settings.statefile import load_settings
+from ripper.stepgraph.parser import parse_step_graph
+from ripper.store.folder import OutFolder
+from ripper.store.history import History, kept_run, open_runs
 from tests.support import steps
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.fetching import opened
+from tests.support.model import ScriptedModel
 from tests.support.running import chain, over, run_graph, write_project
 from tests.support.site import QUICK, Site, page, redirect
 from tests.support.sockets import dead_host, listening, refused
@@ -135,6 +144,8 @@ def test_repair_and_try_blame_no_selector(tmp_path, capsys):
         capsys.readouterr()
         assert invoke(command) == 1
         assert capsys.readouterr().err.removeprefix("error: ").startswith(refused(f"127.0.0.1:{site.port}"))
+    assert invoke(["run", state]) == 1
+    assert capsys.readouterr().err.count("cannot be reached") == 1
 
 
 def test_a_step_graph_whose_page_never_opened_blames_no_step(tmp_path, chromium, dead):  # noqa: F811
@@ -142,6 +153,10 @@ def test_a_step_graph_whose_page_never_opened_blames_no_step(tmp_path, chromium,
     report = steps.run_graph(graph, tmp_path, {**chromium.settings, "robots": False, "maxRetries": 1})
     assert report.error == f"{refused(dead)}\n  URL: http://{dead}/"
     assert (report.exit_code, report.steps, report.pages) == (1, (), ())
+    with open_runs(OutFolder(tmp_path), "report") as runs:
+        survey = survey_items(History(runs, kept_run(runs, None)), set())
+    assert (survey.failed_at, survey.lost_at, dict(survey.ports)) == (set(), set(), {})
+    assert [each.count for each in survey.causes.commonest_first()] == [1]
 
 
 def test_a_click_or_a_new_tab_that_leads_to_a_dead_site(tmp_path, chromium, dead):  # noqa: F811
@@ -158,6 +173,42 @@ def test_a_click_or_a_new_tab_that_leads_to_a_dead_site(tmp_path, chromium, dead
     assert [each.error.startswith(refused(dead)) for each in report.steps] == [True, True]
     assert report.error.startswith(refused(dead))
     assert report.error.endswith('$click (line 1) led there.\n  That was in step "click".')
+    assert report.is_beyond_repair
+
+
+def test_a_page_that_leaves_for_a_dead_site_is_not_read_or_repaired(tmp_path, chromium, dead):  # noqa: F811
+    leave = f"setTimeout(() => location = 'http://{dead}/')"
+    # The condition sends the page away, as a timer would after a click.
+    graph = steps.step("count", "while (!await $count('h1')) {}", condition=f"{leave} && true")
+    with Site({"/": page("x")}) as site, ScriptedModel() as model:
+        service = parse_step_graph(steps.service(site.url(), graph, config={"origins": [f"http://{dead}"]}))
+        settings = load_settings({**QUICK, **chromium.settings, "robots": False, **ONCE})
+        with pytest.raises(ModelError) as raised:
+            asyncio.run(repair_step(service, {}, model.endpoint, settings))
+    assert str(raised.value).startswith(refused(dead))
+    assert model.hits == []
+
+
+def test_a_login_by_hand_blames_no_proxy(tmp_path, chromium, dead):  # noqa: F811
+    from ripper.browser.login import log_in
+
+    settings = load_settings({"browser": {"profile": str(tmp_path)}})
+    with pytest.raises(RipperError) as raised:
+        asyncio.run(log_in(settings, tmp_path, f"http://{dead}/"))
+    assert str(raised.value) == refused(dead)
+
+
+def test_the_terminal_gives_each_cause_of_failure_the_commonest_first(tmp_path, capsys):
+    routes = {"*": page("", status=404), "/ok": page("x"), "/shut": page("", status=403)}
+    with Site(routes) as site:
+        urls = [site.url(path) for path in (*(f"/{n}" for n in range(6)), "/shut", "/ok")]
+        invoke(["run", str(write_project(tmp_path, *LIST, urls=urls, **ONCE))])
+    lines = [line.partition(" in /")[0] for line in capsys.readouterr().err.splitlines()]
+    assert lines[:3] == [
+        f"failed: {urls[0]}: HTTP 404 Not Found",
+        "  and 5 more like it",
+        f"failed: {urls[6]}: HTTP 403 Forbidden",
+    ]
 
 
 def test_rendered_pages_of_a_host_that_is_given_up_keep_its_cause(tmp_path, chromium):  # noqa: F811

@@ -127,4 +127,5 @@ class Gestures:
         response = tab.interceptor.document
         # A click on a download is not a failure: the tab stays on its page.
         if response and response is not before and response.failure not in (None, "not-text"):
+            tab.told_of = response
             raise failure_of(response.url, response)

@@ -25,6 +25,7 @@ from ripper.values import encode
 
 # No request for this leaves Chromium. It is https because only a secure, isolated page has shared memory.
 _ADDRESS = "https://sandbox.ripper.invalid/"
+_LEADING_PRIMITIVES = ("$click", "$clickInList", "$type", "$openTab")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'unsafe-eval'; worker-src blob:",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -170,7 +171,10 @@ def _unknown_primitive(name: str, primitives: Sequence[str]) -> str:
 def _outage_from_primitive(thrown: str, line: str) -> str | None:
     """If a script let a primitive's error for a dead site pass, that error with the site first again."""
     found = re.fullmatch(r"(?:Error: )?(\$\w*): (.*)", thrown, re.DOTALL)
-    return f"{found[2]}\n  {found[1]}{line} led there." if found and outage_in(found[2]) else None
+    if not found or not outage_in(found[2]):
+        return None
+    verb = "led there" if found[1] in _LEADING_PRIMITIVES else "found that the page had left for it"
+    return f"{found[2]}\n  {found[1]}{line} {verb}."
 
 
 def _missing_input(cause: str, script: str, line: int | None, names: Mapping[str, Any]) -> str:

@@ -25,6 +25,7 @@ from ripper.browser.net_errors import CONNECTION_FAILED, unreachable_by
 from ripper.browser.script import BrowserCrash
 from ripper.engine.deadline import time_limit
 from ripper.errors import FailureKind
+from ripper.http.outages import outage_in
 from ripper.http.request import Request
 from ripper.http.response import FetchError, Response
 from ripper.http.urls import absolute
@@ -76,6 +77,7 @@ class Tab:
         self.input_lock = anyio.Lock()  # there is one mouse and one keyboard
         self.has_typed_password = False  # and has sent nothing since
         self.typed_passwords: set[str] = set()  # which a snapshot hides, even if their field now shows them
+        self.told_of: Response | None = None  # the latest failed navigation that a step was told of
         self.is_lost = False  # it crashed, or was closed
         self._requests: set[PageRequest] = set()  # unfinished ones that may yet change the page
         self._requests_made = 0
@@ -171,6 +173,16 @@ class Tab:
         """Raise FetchError if the latest navigation failed or had an error status."""
         if (response := self.interceptor.document) and (response.failure or response.status >= 400):
             raise failure_of(url, response)
+
+    def raise_if_stranded(self) -> None:
+        """Raise FetchError, once, if the page has left by itself for a site that cannot be reached.
+
+        That happens some time after a click, or by a timer. What is read then is not the page that was meant.
+        """
+        response = None if self.interceptor.navigating else self.interceptor.document
+        if response and response is not self.told_of and response.failure and outage_in(response.message):
+            self.told_of = response
+            raise failure_of(response.url, response)
 
     async def ready(self) -> None:
         """Wait until any navigation is over and its document parsed, so that the old page is not read."""

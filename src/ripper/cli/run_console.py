@@ -125,7 +125,8 @@ def _print_summary(summary: Summary, exit_code: int, project: Project) -> None:
         say(f"error: {error}")
     if summary.failed:
         _print_failures(out, summary.run, summary.failed, summary.error or "")
-    _print_drift(summary, project)
+    if not outage_in(error or ""):  # or the drift is that outage again
+        _print_drift(summary, project)
     if summary.hint:
         say(f"No records: {summary.hint}")
     is_out_of_time = summary.outcome == "interrupted"
@@ -179,38 +180,34 @@ def _print_held(summary: Summary, exit_code: int, out: Path, accept: str, *, is_
 
 
 def _print_failures(out: Path, run: int, total: int, error: str) -> None:
-    """List the first failures, with those of one outage as one, but for what the run's `error` says."""
+    """List a few failures one by one, and more by cause. What the run's `error` says is not said again."""
     from ripper.http.outages import Outage, outage_in
+    from ripper.reports.causes import Causes
     from ripper.store.folder import OutFolder
     from ripper.store.history import History, kept_run, open_runs
 
-    firsts: list[Failure] = []
-    sizes: Counter[Outage] = Counter()
+    causes, listed, told = Causes(), out / "failures.json", outage_in(error)
+    firsts: dict[Outage | int, Failure] = {}  # of each group, which is an outage or has a number
+    sizes: Counter[Outage | int] = Counter()
     with open_runs(OutFolder(out), "show") as runs:
-        for failure in History(runs, kept_run(runs, run)).failures():
-            outage = outage_in(failure.message)
-            if outage and outage in sizes:
-                sizes[outage] += 1
-            elif len(firsts) < FAILURES_SHOWN:
-                firsts.append(failure)
-                sizes.update([outage] if outage else [])
-            elif not sizes:
-                break
+        for at, failure in enumerate(History(runs, kept_run(runs, run)).failures()):
+            group = outage_in(failure.message) or (at if total <= FAILURES_SHOWN else id(causes.add(failure)))
+            firsts.setdefault(group, failure)
+            sizes[group] += 1
     # The outage that has just been told comes first, since its count refers to it.
-    for failure in sorted(firsts, key=lambda each: outage_in(each.message) != outage_in(error)):
-        outage = outage_in(failure.message)
-        if outage and sizes[outage] > 1:
-            told = "" if outage == outage_in(error) else f"failed: {outage}\n"
-            say(
-                f"{told}  {sizes[outage]:,} items failed for that. They are listed in {out / 'failures.json'}"
-            )
-        elif outage:
-            if outage != outage_in(error):
-                say(f"failed: {failure.message}")
-        else:
-            _print_failure(failure, error, out / "failures.json")
-    if (rest := total - len(firsts) - sizes.total() + len(sizes)) > 0:
-        say(f"  and {rest:,} more in {out / 'failures.json'}")
+    shown = sorted(sizes, key=lambda group: (group != told, -sizes[group]))[:FAILURES_SHOWN]
+    for group in shown:
+        if not isinstance(group, Outage):
+            _print_failure(firsts[group], error, listed)
+            if sizes[group] > 1:
+                say(f"  and {sizes[group] - 1:,} more like it in {listed}")
+        elif sizes[group] > 1:
+            cause = "" if group == told else f"failed: {group}\n"
+            say(f"{cause}  {sizes[group]:,} items failed for that. They are listed in {listed}")
+        elif group != told:
+            say(f"failed: {firsts[group].message}")
+    if (rest := total - sum(sizes[group] for group in shown)) > 0:
+        say(f"  and {rest:,} with other causes in {listed}")
 
 
 def _print_failure(failure: Failure, error: str, listed: Path) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ripper.graph.model import ERROR, SUCCESS
+from ripper.http.outages import outage_in
 from ripper.llm.scripts import origins_of
 from ripper.page import Page
 from ripper.project.model import project_of
@@ -38,8 +39,8 @@ class StepGraphRun:
 
     @property
     def failed_step(self) -> Step | None:
-        """The step whose script is to blame. None if the run passed, or if the first page did not open."""
-        if not self.trial.failures or not self.trial.steps:
+        """The step whose script is to blame. None if the run passed, or if a page could not be reached."""
+        if not self.trial.failures or not self.trial.steps or outage_in(self.trial.failures[0].message):
             return None
         failure, last = self.trial.failures[0], self._details()[-1]
         steps = {step.id: step for step in self.step_graph.steps}

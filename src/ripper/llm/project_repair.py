@@ -25,7 +25,7 @@ from ripper.graph.model import DAG, ERROR, SUCCESS, SingleNode
 from ripper.heal.patch import PagePair, PlacementPatch
 from ripper.heal.repair.documents import with_config
 from ripper.heal.repair.plan import MOST_PAGES, TRIAL_ITEMS, OtherDrift, plan_repair
-from ripper.http.outages import prefixed
+from ripper.http.outages import outage_in, prefixed
 from ripper.jsonfile import read_json
 from ripper.llm.client import Chat, Log, open_chat
 from ripper.llm.endpoint import Endpoint, ModelError
@@ -159,6 +159,7 @@ async def _trial_run(project: Project) -> _TrialOutcome:
             steps = sample_steps(History(runs, run), 10 * TRIAL_ITEMS)
         with closing(StoredPages(out, run, project.settings.secrets)) as pages:
             broken = dict(_failing_extracts(project, steps, pages))
+    failures = [each for each in failures if not outage_in(each["message"])]  # no script mends an outage
     inputs = dict(_failing_graphs(project, steps, failures))
     # A dead link is the site's fault, and does not count against a repair.
     errors = [each["message"] for each in failures if each["kind"] in _SCRAPER_FAILURES or inputs]

@@ -12,6 +12,7 @@ from typing import Any
 
 from ripper.engine.events import Event, StepEnded
 from ripper.errors import Fault, InputError
+from ripper.http.outages import outage_in
 from ripper.nodes.step_input import checked_input, target_of
 from ripper.nodes.url_secrets import secret_input_keys
 from ripper.project.model import project_of
@@ -92,5 +93,5 @@ async def execute_step_graph(
         tuple(pages.values()),
         2 if refusals else ended.exit_code,
         project.out,
-        is_unopened=bool(unopened),
+        is_beyond_repair=bool(unopened or outage_in(error or "")),
     )

@@ -77,10 +77,16 @@ class Primitives:
         arity = len(inspect.signature(method).parameters)
         padded = [*values, *[None] * arity]
         try:
-            return await method(*padded[:arity])
+            value = await method(*padded[:arity])
         except Error as error:
             self._tab.raise_if_lost(error)
+            self._tab.raise_if_stranded()
             raise ScriptError(cause_in(error)) from None
+        except ScriptError:
+            self._tab.raise_if_stranded()  # which is why an element was not found
+            raise
+        self._tab.raise_if_stranded()
+        return value
 
     async def element(self, css: Any) -> Any:
         return await self._read(css, math.inf, "describe")

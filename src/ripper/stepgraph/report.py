@@ -60,7 +60,7 @@ class GraphReport:
     pages: tuple[PageReport, ...] = ()
     exit_code: int = 0  # 2 if a script is refused, which only the browser can find out
     out: Path | None = None
-    is_unopened: bool = False  # the graph's page did not open, so there are no steps
+    is_beyond_repair: bool = False  # its page did not open, or it met a site that cannot be reached
 
     def as_json(self, folder: Path | None = None) -> dict[str, Any]:
         """`{status, result, error, steps, pages}`, with `folder` put before the name of each file."""

@@ -138,11 +138,14 @@ class StepSession:
             async with self._browser.sandbox() as sandbox:
                 with tab.limit(self._timeout_ms / 1000) as limit:
                     is_met = not code.condition or await _condition_holds(tab, code.condition, variables)
+                    if code.condition:
+                        tab.raise_if_stranded()
                     if is_met:
                         attempt.value = await self._run(sandbox, attempt, variables, tab, 0, code.script)
                     else:
                         attempt.ending = "unmet"
             if limit.cancelled_caught:
+                tab.raise_if_stranded()
                 cause = f"timed out after {self._timeout_ms} ms (config.timeoutMs)"
                 if is_met is None:
                     await tab.stop_stuck_script()  # the condition may still be running in the page

@@ -158,7 +158,7 @@ def test_it_says_where_the_other_failures_of_that_very_run_are(ripper, site):
     site.routes["*"] = page("", status=404)
     project(*each_url(), urls=[site.url(f"/{n}") for n in range(8)])
     ripper("run", code=1)
-    assert f"and 3 more in {OUT / 'failures.json'}" in ripper.err
+    assert f"and 7 more like it in {OUT / 'failures.json'}" in ripper.err
     rest = report(ripper).css(".causes li")[-1]
     assert rest.text().startswith("and 3 more failures")
     assert str(OUT / "failures.json") in rest.text()

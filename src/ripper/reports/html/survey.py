@@ -15,6 +15,7 @@ from typing import Any
 from ripper.drift.sample import Place
 from ripper.drift.values import is_blank
 from ripper.reports.causes import EXAMPLES, Causes
+from ripper.stepgraph.conversion import UNOPENED
 from ripper.store.history import History, StoredItem
 from ripper.store.recordfiles import as_row
 from ripper.values import decode
@@ -41,17 +42,20 @@ class ItemSurvey:
 def survey_items(history: History, browser_steps: set[Place]) -> ItemSurvey:
     survey = ItemSurvey()
     for item in chain(history.items(), history.unfinished_items()):
-        failure, stepped, failed_at = item.failure, False, None
-        for dag, placement, port, ms, _ in history.steps(item):
+        failure, stepped, failed_at, is_unopened = item.failure, False, None, False
+        for dag, placement, port, ms, detail in history.steps(item):
+            stepped = stepped or (dag, placement) in browser_steps
+            if detail and detail.get(UNOPENED):  # the step never ran
+                is_unopened = True
+                continue
             survey.ports[dag][placement, port] += 1
             survey.ms[dag, placement] += ms
-            stepped = stepped or (dag, placement) in browser_steps
             if failure and placement == failure.placement and (failed_at is None or port != "success"):
                 failed_at = dag, placement
         if failure and item.counted:
             if failed_at:
                 survey.failed_at.add(failed_at)
-            else:
+            elif not is_unopened:
                 survey.lost_at.add(failure.placement)
             survey.causes.add(failure)
         if stepped:

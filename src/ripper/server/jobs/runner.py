@@ -67,7 +67,7 @@ class JobRunner:
     async def _run_step_graph(self, job: Job, out: Path, report: JobReport) -> None:
         step_graph = parse_step_graph(job.spec.definition)
         ended = await run_step_graph(job, step_graph, self._settings, out, report)
-        if ended.is_unopened:  # no script has run, so none needs repair
+        if ended.is_beyond_repair:
             return
         if report.error is not None and step_graph.auto_repair and job.spec.kind == "steps":
             await self._repair.after_failure(job, step_graph, out, report)
