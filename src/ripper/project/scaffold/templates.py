@@ -22,6 +22,7 @@ from ripper.project.scaffold import graphs, wiki
 from ripper.wiki.address import Extent, Target
 
 PYTHON_FILE = "scraper.py"
+_IGNORED = "output/\n.ripper-cache/\n"  # both hold sessions' cookies
 _DEMO = "https://demo.example"
 _DEMO_FILES = {"api": ("items.json", "items-2.json"), "": ("index.html", "page-2.html")}
 
@@ -58,7 +59,7 @@ def _with_documents(
     documents = {f"dags/{dag.name.partition(':')[2]}.dag.jsonld": DAGDocument.serialize(dag) for dag in dags}
     settings = settings | ({"contact": contact} if contact else {})
     state = json.dumps({"dag": "dags/main.dag.jsonld", **settings}, indent=2, ensure_ascii=False)
-    return {"state.json": state + "\n", **documents, **made, ".gitignore": "output/\n"}
+    return {"state.json": state + "\n", **documents, **made, ".gitignore": _IGNORED}
 
 
 def _python_files(name: str, url: str | None) -> dict[str, str]:
@@ -70,7 +71,7 @@ def _python_files(name: str, url: str | None) -> dict[str, str]:
     if url is None:
         made["state.json"] = json.dumps({"dag": PYTHON_FILE, "mirror": {_DEMO: "demo"}}, indent=2) + "\n"
         made |= {f"demo/{file}": _packaged_file(file) for file in _DEMO_FILES[""]}
-    return {**made, ".gitignore": "output/\n"}
+    return {**made, ".gitignore": _IGNORED}
 
 
 def write_files(folder: Path, made: dict[str, str]) -> None:
