@@ -2,11 +2,13 @@
 
 import pytest
 
-from ripper.browser.snapshot import MASK, masked
+from ripper.browser.snapshot import MASK, SnapshotTaker, masked, take_snapshot
 from ripper.llm.redactor import Redactor
 from ripper.llm.snapshot import snapshot as for_model
 from ripper.page import Page
 from ripper.reports.snapshots import inert_html
+from ripper.settings.credentials import Credential
+from ripper.settings.secrets import Secrets
 from ripper.settings.statefile import load_settings
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.site import Reply, Site
@@ -17,7 +19,7 @@ FORM = """<form><input name=attributes><input name=childNodes>
 <input id=on type=checkbox><input id=off type=checkbox checked>
 <input id=small type=radio name=size checked><input id=large type=radio name=size>
 <select id=kind><option selected>Black<option>Green</select>
-<input id=password type=password oninput="this.setAttribute('value', this.value)">
+<input id=password type=password oninput="this.setAttribute('value', this.dataset.initial = this.value)">
 <input id=revealed type=password><input id=key><input id=pin>
 <input id=card oninput="value = value.toUpperCase()">
 <input type=hidden value=opensesame></form>
@@ -179,6 +181,47 @@ def test_far_down_a_long_page_it_still_hides_what_was_hidden(scripts, site):
     end = "<p class=own>unseen-own<div class=folded><p>unseen-folded</div><p>seen-last"
     site.routes["/long"] = f"<link rel=stylesheet href=/own.css>{'<i>row</i> ' * 1600}{end}"
     assert shown(scripts, taken(scripts, site.url("/long")).snapshot, PAINTED) == ["seen-last"]
+
+
+def test_rows_of_one_kind_keep_what_sets_each_apart(scripts, site):
+    rows = "".join(f"<div><input type=checkbox><i></i><p data-n={n}>seen-{n}</div>" for n in range(10, 40))
+    site.routes["/rows"] = f"""<style>p::after {{ content: attr(data-n) }} i::before {{ content: "x" }}
+    :checked + i::before {{ font-weight: 900 }} :nth-child(20) > p {{ visibility: hidden }}
+    div {{ overflow: hidden }} div:nth-child(22) {{ height: 0 }} :nth-child(24) > p {{ scale: 0 }}</style>
+    {rows}<script>document.querySelectorAll("input")[26].checked = true</script>"""
+    looks = """[...document.querySelectorAll("div")].map(({clientHeight, children: [, i, p]}) => [
+      clientHeight > 0, getComputedStyle(p).visibility, getComputedStyle(p).scale,
+      getComputedStyle(p, "::after").content, getComputedStyle(i, "::before").fontWeight].join())"""
+    snapshot = taken(scripts, site.url("/rows")).snapshot
+    assert shown(scripts, snapshot, looks) == scripts.call(scripts.tab.page.evaluate, looks)
+
+
+def test_a_snapshot_is_taken_again_only_if_the_page_has_changed_even_if_its_html_has_not(scripts, site):
+    site.routes["/still"] = """<style>b { color: red }</style><input id=q><input id=on type=checkbox>
+    <select id=kind><option>a<option>b</select><b>x</b><p popover id=tip>y</p>"""
+    tab, taker = scripts.open(site.url("/still")).tab, SnapshotTaker(load_settings({}).secrets)
+    html = scripts.call(tab.html)
+    last = scripts.call(taker.take, tab, html)
+    assert scripts.call(taker.take, tab, html) is last
+    for change in (
+        "q.value = 'tea'",
+        "on.checked = true",
+        "kind.value = 'b'",
+        "tip.showPopover()",
+        "document.styleSheets[0].insertRule('b { font-style: italic }')",
+        "document.styleSheets[0].cssRules[0].style.display = 'none'",
+    ):
+        scripts.call(tab.page.evaluate, change)
+        before, last = last, scripts.call(taker.take, tab, html)
+        assert last.html != before.html, change
+    assert scripts.call(tab.html) == html
+
+
+def test_a_secret_in_a_comment_or_in_generated_text_is_redacted(scripts, site):
+    site.routes["/echo"] = """<style>p::after { content: "k@y&7>1" }</style><p>x<!-- k@y&7>1 -->"""
+    secrets = Secrets(found=[Credential("apiKey", "k@y&7>1")])
+    snapshot = scripts.call(take_snapshot, scripts.open(site.url("/echo")).tab, secrets)
+    assert snapshot.html.count("${apiKey}") == 3  # with the one in the page's own sheet
 
 
 @pytest.mark.parametrize(

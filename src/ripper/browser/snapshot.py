@@ -38,11 +38,33 @@ class _Typed(NamedTuple):
     is_legible: bool
 
 
+class SnapshotTaker:
+    """Takes the snapshot of each step, unless the page is as the step before left it."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+        self._state: object = None
+        self._latest: Snapshot | None = None
+
+    async def take(self, tab: Tab, html: str) -> Snapshot | None:
+        """As `take_snapshot`. `html` is the tab's, just read."""
+        state = None
+        with tab.limit(CAPTURE_SECONDS) as limit, suppress(Error):
+            appearance = await tab.when_ready(lambda: tab.page.evaluate(source("appearance")))
+            state = (tab.page.url, html, appearance, frozenset(tab.typed_passwords))
+        if limit.cancelled_caught:
+            return None
+        if state is None or state != self._state:
+            self._latest = await take_snapshot(tab, self._secrets)
+            self._state = state
+        return self._latest
+
+
 async def take_snapshot(tab: Tab, secrets: Secrets) -> Snapshot | None:
     """The tab's snapshot, unless its page is stuck or gone, or has broken what the script needs."""
     mark = f"typed-{token_hex(8)}-"
     script = f"mark => ({source('snapshot')})({source('looks')}, mark)"
-    with tab.limit(CAPTURE_SECONDS), suppress(Error, ValueError, TypeError):
+    with tab.limit(CAPTURE_SECONDS), suppress(Error, ValueError, TypeError, LookupError):
         taken = decode(await tab.when_ready(lambda: tab.page.evaluate(script, mark)))
         fields = [_Typed(*each) for each in taken["typed"]]
         known = secrets.credentials | tab.typed_passwords | {each.text for each in fields if each.is_secret}

@@ -20,7 +20,7 @@ from ripper.browser.javascript import source
 from ripper.browser.pool import Browser
 from ripper.browser.sandbox import Sandbox, ScriptEnvironment
 from ripper.browser.script import BrowserCrash, Dialect, ScriptError, ScriptResult, StepCode
-from ripper.browser.snapshot import take_snapshot
+from ripper.browser.snapshot import SnapshotTaker, take_snapshot
 from ripper.browser.tab import SETTLE_SECONDS, Tab, cause_in
 from ripper.errors import NodeError
 from ripper.http.outages import no_answer, prefixed, unreachable
@@ -83,6 +83,7 @@ class StepSession:
         """
         known = browser.settings.secrets
         self._secrets = known.including(each for each in credentials if each.value not in known.credentials)
+        self._snapshots = SnapshotTaker(self._secrets)
         self._is_secret_on_screen = False  # when the latest snapshot was taken
         self._on_sending = on_sending
         self._dialect = dialect
@@ -171,8 +172,10 @@ class StepSession:
         # Chromium's own error page says no more than the error, and prints the URL with any password in it.
         # Until it is shown, the tab is blank.
         if self.tab and html is not None and not self.tab.page.url.startswith(("chrome-error:", "about:")):
-            attempt.html, taken = html, await take_snapshot(self.tab, self._secrets)
-            attempt.snapshot, self._is_secret_on_screen = taken or (None, False)
+            attempt.html, taken = html, await self._snapshots.take(self.tab, html)
+            # Without a snapshot, nothing says that the fields show no secret.
+            may_show_secret = bool(self._secrets.credentials or self.tab.typed_passwords)
+            attempt.snapshot, self._is_secret_on_screen = taken or (None, may_show_secret)
 
     async def _snapshot_or_html(self, tab: Tab) -> str | None:
         taken = await take_snapshot(tab, self._secrets)

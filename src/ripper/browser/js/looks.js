@@ -1,5 +1,7 @@
 // Turns how elements look just now into CSS rules, for snapshot.js. It reads computed styles, so it does not
 // matter which sheet, query or state gave them, and it writes nothing to the page.
+// Reading a whole style is slow, and most of a page is rows of one kind. So an element takes the look of an
+// earlier one that is of its kind and agrees with it in every property that can hide it or give it text.
 (attribute) => {
   const MOST_IN_FULL = 1500; // after these, an element keeps only whether it is shown,
   const MOST_CLIPPED = 4000; // unless its size or place may be what hides it
@@ -21,6 +23,12 @@
   const OF_A_LAYOUT = ["flex-flow", "justify-content", "align-items", "gap"];
   const OF_A_GRID = ["grid-template-columns", "grid-template-areas"];
   const OF_AN_ITEM = ["flex", "order", "align-self", "grid-area"];
+  const TELLING = `visibility opacity color background-color font-size text-indent transform translate scale
+    clip-path content-visibility`.split(/\s+/);
+  const TELLING_IF_CLIPPED = ["width", "height", "inset", "clip"];
+  const UNSTYLED = new Set(["href", "src", "srcset", "alt", "title", "aria-label", "style"]); // for an element's kind
+  const MOST_PLACES = 12; // a rule for one column, or for the first row, names an early child
+  const PSEUDOS = ["::before", "::after"];
   const REPLACED = new Set(["img", "video", "canvas", "svg"]); // what gave them their size is not kept
 
   const important = (declarations) => declarations.map((each) => `${each}!important`).join(";");
@@ -30,6 +38,15 @@
   ]);
   const made = new Map(); // each distinct look, by its declarations
   const usual = new Map(); // the first look of each tag and class, by their selector
+  const known = new Map(); // the looks that have been read, by all that their elements were seen to have
+  const kinds = new Map(); // a number for each line of tags and attributes, from the root down
+  const apart = new Map(); // a number for each element that a rule for a state may reach
+  const getAttribute = (element, name) => Element.prototype.getAttribute.call(element, name);
+  const [nextOf, parentOf] = [[Element, "nextElementSibling"], [Node, "parentElement"]].map(([type, name]) => {
+    const { get } = Object.getOwnPropertyDescriptor(type.prototype, name);
+    return (element) => get.call(element);
+  });
+  const numberIn = (numbers, key) => numbers.get(key) ?? numbers.set(key, numbers.size).size - 1;
   let inFull = 0;
 
   // What is fading or sliding in or out is taken as it will be.
@@ -40,6 +57,24 @@
     if (endTime === Infinity) continue;
     const last = effect.getKeyframes().at(direction === "reverse" ? 0 : -1);
     endings.set(effect.target, { ...endings.get(effect.target), ...last });
+  }
+
+  // A tick is often drawn by a rule such as `:checked + label::before`, or `label:has(:checked)`.
+  function noteStatesIn(root) {
+    for (const element of root.querySelectorAll(":checked, :indeterminate, :hover, :focus, :target")) {
+      for (let each = element; each && !apart.has(each); each = parentOf(each)) numberIn(apart, each);
+      for (let each = element, left = 3; left-- && (each = nextOf(each)); ) numberIn(apart, each);
+    }
+  }
+  noteStatesIn(document);
+
+  // Elements are of one kind if they and their ancestors differ only in addresses, labels and serial numbers.
+  function kindOf(element, tag, parent) {
+    let text = tag;
+    for (const name of Element.prototype.getAttributeNames.call(element)) {
+      text += UNSTYLED.has(name) ? ` ${name}` : ` ${name}=${getAttribute(element, name)}`;
+    }
+    return numberIn(kinds, `${parent.kind} ${apart.get(element)} ${text.replace(/\d+/g, "")}`);
   }
 
   function shown(style, ending) {
@@ -75,41 +110,38 @@
     return { declarations, inherited, isLayout };
   }
 
-  function generated(element, pseudo, parent) {
+  function generatedIfAny(element, pseudo) {
     const style = getComputedStyle(element, pseudo);
-    if (style.content === "none" || style.content === "normal" || style.content.includes("url(")) return "";
+    const { content } = style;
+    return content === "none" || content === "normal" || content.includes("url(") ? null : style;
+  }
+
+  function generated(element, pseudo, parent) {
+    const style = generatedIfAny(element, pseudo);
+    if (!style) return "";
     const { declarations } = described(style, (name) => style.getPropertyValue(name), parent);
     return IN_FULL + important([`content:${style.content}`, ...declarations]);
   }
 
-  // The value of an element's `attribute`. Most need none, so their tags stay as the page has them.
-  function nameOf(element, tag, own, before = "", after = "") {
+  function ruleFor(own, before = "", after = "") {
     const key = `${own}\n${before}\n${after}`;
     if (!made.has(key)) made.set(key, { name: String(made.size), selectors: [], own, before, after });
-    const look = made.get(key);
-    const classes = Element.prototype.getAttribute.call(element, "class");
-    if (!/^[\w -]*$/.test(tag + (classes ?? ""))) return look.name;
-    const selector = `${tag}${classes === null ? ":not([class])" : `[class="${classes}"]`}:not([${attribute}])`;
-    if (!usual.has(selector)) {
-      usual.set(selector, look);
-      look.selectors.push(selector);
-    }
-    return usual.get(selector) === look ? null : look.name;
+    return made.get(key);
   }
 
-  // The look of an element whose parent has the look `parent`, or null if it is not rendered.
-  function of(element, tag, parent) {
-    const style = getComputedStyle(element);
-    if (style.display === "none" || !style.display) return null;
-    const ending = endings.get(element);
-    if (element instanceof SVGElement && element.ownerSVGElement) {
-      return { name: nameOf(element, tag, important([...shown(style, ending), `fill:${style.fill}`, `stroke:${style.stroke}`])) };
+  // The value of an element's `attribute`. Most need none, so their tags stay as the page has them.
+  function nameOf(tag, classes, rule) {
+    const key = classes === null ? tag : `${tag} ${classes}`;
+    if (!usual.has(key)) {
+      const isPlain = /^[\w -]*$/.test(key);
+      usual.set(key, isPlain ? rule : null);
+      const which = classes === null ? ":not([class])" : `[class="${classes}"]`;
+      if (isPlain) rule.selectors.push(`${tag}${which}:not([${attribute}])`);
     }
-    const mayBeClipped = () => style.overflowY !== "visible" || /absolute|fixed/.test(style.position);
-    if (inFull >= MOST_IN_FULL && !(inFull < MOST_CLIPPED && mayBeClipped())) {
-      return { name: nameOf(element, tag, important(shown(style, ending))) };
-    }
-    inFull += 1;
+    return usual.get(key) === rule ? null : rule.name;
+  }
+
+  function readInFull(element, tag, style, parent, ending) {
     const specified = Element.prototype.computedStyleMap.call(element);
     const isReplaced = REPLACED.has(tag);
     const sizeOf = (name) => (isReplaced ? style.getPropertyValue(name) : String(specified.get(name)));
@@ -119,8 +151,50 @@
     if (style.position !== "static" && Element.prototype.matches.call(element, ":modal, :popover-open")) {
       look.declarations.push("z-index:2147483647");
     }
-    const [before, after] = ["::before", "::after"].map((pseudo) => generated(element, pseudo, look));
-    return { ...look, name: nameOf(element, tag, IN_FULL + important(look.declarations), before, after) };
+    const [before, after] = PSEUDOS.map((pseudo) => generated(element, pseudo, look));
+    return { ...look, rule: ruleFor(IN_FULL + important(look.declarations), before, after) };
+  }
+
+  // The look that `read` gives, unless one is known by `key`.
+  function remembered(key, read) {
+    if (!known.has(key)) known.set(key, read());
+    return known.get(key);
+  }
+
+  // The look of an element whose parent has the look `parent`, or null if it is not rendered.
+  function of(element, tag, parent) {
+    const style = getComputedStyle(element);
+    const { display } = style;
+    if (display === "none" || !display) return null;
+    const ending = endings.get(element);
+    const classes = getAttribute(element, "class");
+    if (element instanceof SVGElement && element.ownerSVGElement) {
+      const own = [...shown(style, ending), `fill:${style.fill}`, `stroke:${style.stroke}`];
+      return { name: nameOf(tag, classes, ruleFor(important(own))) };
+    }
+    const { overflow, position } = style;
+    const mayBeClipped = overflow !== "visible" || position === "absolute" || position === "fixed";
+    if (inFull >= MOST_IN_FULL && !(inFull < MOST_CLIPPED && mayBeClipped)) {
+      const own = shown(style, ending);
+      return { name: nameOf(tag, classes, remembered(own.join(), () => ruleFor(important(own)))) };
+    }
+    inFull += 1;
+    const kind = kindOf(element, tag, parent);
+    parent.children = (parent.children ?? 0) + 1;
+    const place = `${Math.min(parent.children, MOST_PLACES)}${nextOf(element) ? "" : " last"}`;
+    let key = `${kind} ${parent.rule?.name} ${place} ${display} ${overflow} ${position}`;
+    key += `;${classes};${getAttribute(element, "style")}`;
+    for (const name of TELLING) key += `;${style.getPropertyValue(name)}`;
+    if (mayBeClipped || position !== "static" || REPLACED.has(tag)) {
+      for (const name of TELLING_IF_CLIPPED) key += `;${style.getPropertyValue(name)}`;
+    }
+    for (const pseudo of PSEUDOS) {
+      const { content, display, visibility, opacity } = generatedIfAny(element, pseudo) ?? {};
+      if (content) key += `;${pseudo} ${content} ${display} ${visibility} ${opacity}`;
+    }
+    const read = () => readInFull(element, tag, style, parent, ending);
+    const { inherited, isLayout, rule } = ending ? read() : remembered(key, read);
+    return { inherited, isLayout, rule, kind, children: 0, name: nameOf(tag, classes, rule) };
   }
 
   function sheet() {
@@ -135,12 +209,13 @@
       }
     }
     const text = [...inChunks(resets).map((some) => `${some}{${reset}}`), ...rules].join("\n");
-    // Text in `content` must neither end the <style> nor be taken for an @import.
-    return text.replace(/[<@]/g, (c) => `\\${c.charCodeAt(0).toString(16)} `);
+    // Text in `content` must neither end the <style> nor be taken for an @import. To escape more would hide
+    // a secret from redaction.
+    return text.replace(/<(?=\/style)|@(?=import)/gi, (c) => `\\${c.charCodeAt(0).toString(16)} `);
   }
 
   // Chromium ignores the end of a very long list of selectors.
   const inChunks = (all) => Array.from({ length: Math.ceil(all.length / 500) }, (_, at) => all.slice(at * 500, at * 500 + 500));
 
-  return { of, sheet, HIDDEN };
+  return { of, noteStatesIn, sheet, HIDDEN };
 }

@@ -47,7 +47,12 @@
     if (!(element instanceof HTMLInputElement)) return null;
     if (element.type === "checkbox" || element.type === "radio") return { checked: element.checked ? "" : null };
     if (NOT_TYPED.has(element.type)) return null;
-    return { value: valueOf(element, look) || (element.hasAttribute("value") ? "" : null) };
+    const value = valueOf(element, look);
+    const copies = [...element.attributes].filter((each) => each.name.startsWith("data-") && each.value === element.value);
+    return {
+      ...Object.fromEntries(copies.map(({ name }) => [name, value])),
+      value: value || (element.hasAttribute("value") ? "" : null),
+    };
   }
 
   function startTag(element, tag, look) {
@@ -63,6 +68,7 @@
 
   function writeChildren(element, tag, look, isEditable) {
     const shadow = shadowOf(element);
+    if (shadow) looks.noteStatesIn(shadow);
     const assigned = element instanceof HTMLSlotElement ? element.assignedNodes() : [];
     const children = restored.get(element) ?? (assigned.length ? assigned : childrenOf(shadow ?? element));
     const isFallback = FALLBACK_INSIDE.has(tag);
@@ -81,7 +87,7 @@
       if (parent && shown >= MOST_SHOWN && leftOut) return writeUnseen(node);
       return parts.push(isEditable ? standIn(node.data, false, Boolean(parent)) : inText(node.data));
     }
-    if (node.nodeType === Node.COMMENT_NODE) return parts.push(`<!--${node.data.replaceAll(">", "&gt;")}-->`);
+    if (node.nodeType === Node.COMMENT_NODE) return parts.push(`<!--${node.data.replace(/(^-?|--!?)>/g, "$1&gt;")}-->`);
     if (node.nodeType === Node.PROCESSING_INSTRUCTION_NODE) return;
     const tag = tagOf(node);
     const isOver = shown >= MOST_SHOWN;
