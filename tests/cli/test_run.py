@@ -173,7 +173,8 @@ def test_repair_is_not_suggested_when_only_the_fetches_fail(tmp_path, capsys):
     with Site({"/a": page("A")}) as site:
         write_project(tmp_path, *PAGES, urls=[site.url("/a")])
         assert invoke(["run", "state.json"]) == 0
-    assert invoke(["run", "state.json"]) == 1
+        site.routes["/a"] = page("No", status=403)
+        assert invoke(["run", "state.json"]) == 1
     said = capsys.readouterr().err
     assert "drift: " in said
     assert "ripper repair" not in said
