@@ -41,7 +41,7 @@ def parse_json(text: str | bytes, file: str = "") -> Any:
     text = text.lstrip("\ufeff")
     try:
         value = _DECODER.decode(text)
-        if _nests_too_deep(value):
+        if nests_too_deep(value):
             raise ValueError
     except json.JSONDecodeError as error:
         position, cause, cure = error.pos, _syntax_cause(error), _SYNTAX_CURE
@@ -61,10 +61,10 @@ def _syntax_cause(error: json.JSONDecodeError) -> str:
     return f"not valid JSON: {message[0].lower()}{message[1:]}."
 
 
-def _nests_too_deep(value: Any) -> bool:
+def nests_too_deep(value: Any, levels: int = MAX_NESTING) -> bool:
     """Goes level by level, so that neither depth nor a Python value that holds itself can overflow."""
     level = [value]
-    for _ in range(MAX_NESTING + 1):
+    for _ in range(levels + 1):
         containers = {id(each): each for each in level if isinstance(each, dict | list | tuple | Mapping)}
         if not containers:
             return False
@@ -78,7 +78,7 @@ def _nests_too_deep(value: Any) -> bool:
 
 def as_json(value: Any) -> Any:
     """A copy of a Python value made of plain JSON types. Raises InputError for what has no JSON form."""
-    if _nests_too_deep(value):
+    if nests_too_deep(value):
         raise InputError(Fault(_TOO_DEEP))
     return _json_copy(value, "")
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import asdict, is_dataclass
 from decimal import Decimal
 from pathlib import PurePath
@@ -19,6 +19,7 @@ import orjson
 
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * 19  # the fewest digits that may not fit in 64 bits
+_DEEPEST_PIECE = 200  # orjson writes 254 levels, so a deeper value is written in pieces
 
 T = TypeVar("T")
 
@@ -45,7 +46,7 @@ def encode(value: Any, option: int = 0, *, lenient: bool = False) -> bytes:
         text = orjson.dumps(value, default, option)
     except TypeError as error:
         try:
-            text = orjson.dumps(_orjson_safe(value), default, option)
+            text = _dump_anyhow(value, default, option)
         except (TypeError, RecursionError):
             if not lenient:
                 raise TypeError(str(error)) from None
@@ -88,18 +89,24 @@ def _json_form_or_repr(value: Any) -> Any:
         return repr(value)
 
 
-def _orjson_safe(value: Any) -> Any:
-    """Rewrite what scraped JSON can hold and orjson refuses: huge integers, lone surrogates."""
-    if isinstance(value, str):
-        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    if isinstance(value, int) and not -(2**63) <= value < 2**64:
-        return orjson.Fragment(str(value))
-    if isinstance(value, Mapping):
-        return {_orjson_safe(key): _orjson_safe(each) for key, each in value.items()}
-    if is_dataclass(value) and not isinstance(value, type):
-        return _orjson_safe(asdict(value))
-    if isinstance(value, Set):
-        return _orjson_safe(_json_form(value))
-    if isinstance(value, list | tuple):
-        return [_orjson_safe(each) for each in value]
-    return value
+def _dump_anyhow(value: Any, default: Callable[[Any], Any], option: int) -> bytes:
+    """Write what scraped JSON can hold and orjson refuses: huge integers, lone surrogates, deep nesting."""
+
+    def safe(value: Any, depth: int) -> Any:
+        if isinstance(value, str):
+            return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        if isinstance(value, int) and not -(2**63) <= value < 2**64:
+            return orjson.Fragment(str(value))
+        if depth == _DEEPEST_PIECE and isinstance(value, Mapping | list | tuple):
+            return orjson.Fragment(_dump_anyhow(value, default, option & ~orjson.OPT_APPEND_NEWLINE))
+        if isinstance(value, Mapping):
+            return {safe(key, 0): safe(each, depth + 1) for key, each in value.items()}
+        if is_dataclass(value) and not isinstance(value, type):
+            return safe(asdict(value), depth)
+        if isinstance(value, Set):
+            return safe(_json_form(value), depth)
+        if isinstance(value, list | tuple):
+            return [safe(each, depth + 1) for each in value]
+        return value
+
+    return orjson.dumps(safe(value, 0), default, option)

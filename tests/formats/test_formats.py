@@ -16,9 +16,13 @@ import pytest
 
 import ripper
 from ripper.cli import invoke
+from ripper.server.jobs.baselines import series_of
 from ripper.server.jobs.model import JobSpec
 from ripper.server.jobs.store import JobStore
+from ripper.server.services.catalog import ServiceCatalog
+from ripper.settings.model import Settings
 from tests.support.running import chain, over, read_records, write_project
+from tests.support.served import put_list
 
 HERE = Path(__file__).parent
 PLUGIN = """import os
@@ -88,6 +92,33 @@ def test_jobs_that_ended_in_version_1_get_a_health_and_lose_their_passwords(tmp_
         "nothing": ("completed", "empty", 0),
     }
     assert b"typed-in" not in (tmp_path / "jobs.sqlite").read_bytes()
+
+
+def test_a_report_that_version_1_stored_as_text_does_not_keep_the_store_shut(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "jobs.sqlite")) as db:
+        db.executescript((HERE / "1-ended-jobs/jobs.sqlite.sql").read_text())
+        db.executescript("""UPDATE jobs SET report = CAST('"[[[1]]]"' AS BLOB) WHERE service = 'nothing'""")
+    with closing(JobStore(tmp_path)) as store:
+        (job,) = store.newest(service="nothing", status=None, before=None, limit=9)
+        assert store.report(job).result == "[[[1]]]"
+
+
+def test_jobs_that_ended_in_version_2_keep_their_links_and_are_baselines_of_new_ones(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "jobs.sqlite")) as db:
+        db.executescript((HERE / "2-ended-jobs/jobs.sqlite.sql").read_text())
+    shutil.copy(HERE / "2-ended-jobs/series.key", tmp_path)
+    put_list(tmp_path, "shop", urls=["http://127.0.0.1/"], input={"q": "tea", "password": ""})
+    service = ServiceCatalog(tmp_path / "services", Settings()).find("shop")
+    with closing(JobStore(tmp_path)) as store:
+        accepted, plain, retry, partial = store.newest(service=None, status=None, before=None, limit=9)
+        assert (partial.retried_by, retry.spec.retry_of) == (retry.id, partial.id)
+        assert (partial.health.state, partial.erased) == ("partial", ("password",))
+        assert (accepted.baseline, bool(accepted.accepted)) == (plain.id, True)
+        assert len(store.report(retry).result["data"]) == retry.health.records == 6
+        for given, baseline in (({"password": "hunter-22"}, retry), ({"q": "tea"}, accepted)):
+            job = store.add(service.job_spec(given), None)
+            series = series_of(service, job.spec, store.series_key)
+            assert store.join_series(store.start_next(), series).baseline == baseline.id
 
 
 def make_sample(target):

@@ -25,6 +25,7 @@ from ripper.http.outages import prefixed
 from ripper.http.request import Request
 from ripper.http.response import Response
 from ripper.http.urls import absolute, checked
+from ripper.jsonfile import nests_too_deep
 from ripper.nodes.fetching import live_ids
 from ripper.nodes.form_sending import held_back
 from ripper.nodes.step_input import bounds_of, checked_input, target_of
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from ripper.browser.pool import Browser
     from ripper.stepgraph.session import StepSession
 
+_MAX_RESULT_NESTING = 256  # much deeper, and Python's recursion gives out
 _RECORD_VERSION = 1
 _NOT_RECORDED = (
     "the network is off, and no result was recorded for this script and input. Run the graph again"
@@ -220,7 +222,11 @@ class StepRunner:
                 if error.kind == "http":
                     await session.keep_page(result)
                 return result
-        return await session.attempt(code, variables, self._will_retry)
+        result = await session.attempt(code, variables, self._will_retry)
+        if nests_too_deep(result.value, _MAX_RESULT_NESTING):
+            result.ending, result.value = "threw", None
+            result.message = f"its result is nested more than {_MAX_RESULT_NESTING} levels deep"
+        return result
 
     @asynccontextmanager
     async def _script_faults(self) -> AsyncIterator[dict[str, str]]:

@@ -35,9 +35,16 @@ from ripper.store.targets import SQL_SINK, Target, successor
 from ripper.textfile import shown_path
 from ripper.values import decode
 
+_COMMAND_LINES = ("  Mend the sink, then", "  To deliver it", "  To give it up", "  `ripper run`")
+
 
 class SinkError(RunError):
     """A sink has not taken its records. They stay in the outbox."""
+
+    @property
+    def without_commands(self) -> str:
+        """The message without the lines that say what to run, for a caller that is no terminal."""
+        return "\n".join(line for line in str(self).splitlines() if not line.startswith(_COMMAND_LINES))
 
 
 class _Stopped(BaseException):

@@ -63,16 +63,10 @@ def _is_too_old(run: Run, project: Project) -> bool:
 def _recipe(project: Project) -> Recipe:
     settings = project.settings
     # These are the values of `runs.SCOPE_SETTINGS` once variables are filled in. No secret is hashed.
-    scope = [
-        dict(settings.input),
-        settings.crawler_json,
-        settings.categories,
-        settings.base_url,
-        settings.api_url,
-    ]
-    digest = blake2b(
-        canonical(map_texts(scope, settings.secrets.redact_credentials)), digest_size=16
-    ).hexdigest()
+    others = [settings.crawler_json, settings.categories, settings.base_url, settings.api_url]
+    secrets = settings.secrets
+    scope = [secrets.redact_passwords(settings.input), *map_texts(others, secrets.redact_credentials)]
+    digest = blake2b(canonical(scope), digest_size=16).hexdigest()
     outputs = sorted(set(record_files(project.dags)))
     targets = [
         each if settings.secrets.redact_given(each.config) == each.config else replace(each, config=None)

@@ -344,7 +344,7 @@ class _ActiveRun:
         summary.update(
             drift=[asdict(each.drift) for each in verdict.drift or ()], published=not held, held=held
         )
-        summary["records"] = journal.records.distinct()
+        summary["records"] = journal.records.distinct(journal.history.record_counts)
         if not journal.records.written and not journal.files and self._may_hint(verdict):
             summary["hint"] = why_no_records(journal.history, self._project)
         self._flush(last=True, even_empty=not verdict.error)

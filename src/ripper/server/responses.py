@@ -1,7 +1,7 @@
 """The API's JSON responses, and the paths by which they link to other routes.
 
-A body is either `{"success": true, ...}`, made from a route's model, or `{"success": false, "error": ...}`,
-made by raising an `HttpError`.
+A body is either `{"success": true, ...}`, made from a route's model or by `reply`, or
+`{"success": false, "error": ...}`, made by raising an `HttpError`.
 """
 
 from __future__ import annotations
@@ -24,6 +24,14 @@ class JsonResponse(JSONResponse):
 
     def render(self, content: Any) -> bytes:
         return encode(content, lenient=True) + b"\n"
+
+
+def reply(**fields: Any) -> Response:
+    """Return a success that holds scraped data, for a route whose `response_model` only describes it.
+
+    pydantic would copy all the data, and refuses some that is valid: deep nesting, and half a surrogate pair.
+    """
+    return JsonResponse({"success": True, **fields})
 
 
 class HttpError(RipperError):

@@ -25,6 +25,7 @@ from ripper.settings.credentials import (
     Naming,
     is_credential_variable,
     is_plain,
+    is_surely_credential,
     naming,
 )
 
@@ -143,6 +144,15 @@ class Secrets:
         return self._any_credential.sub(
             lambda m: self._redacted_unless_chance(m) if m["secret"] else m[0], text
         )
+
+    def redact_passwords(self, given: Mapping[str, Any]) -> Any:
+        """An input without its credentials, however weak, but with a `token` that may be a currency."""
+        found = (
+            each
+            for each in self._found
+            if is_surely_credential(each.name) or naming(each.name) is not Naming.CREDENTIAL
+        )
+        return Secrets(self._variables, found).redact_given(map_texts(dict(given), self.redact_credentials))
 
     def storage_keys(self, url: str, variant: str, *, across_runs: bool) -> list[tuple[str, str]]:
         """The URL and variant under which to store a response, and then those to try if it is not there.

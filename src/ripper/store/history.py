@@ -33,7 +33,7 @@ _FROM_BOTH_FILES = f"""
     SELECT {_RECORD} FROM (
         SELECT *, first_value(format) OVER (PARTITION BY item, line ORDER BY id) AS first
         {_OF_NAME} AND format != 'json'
-    ) WHERE format = first ORDER BY id"""
+    ) WHERE format = first"""
 
 OutputKind = Literal["records", "files"]
 # A record that goes out in several formats is counted in the one that has the most of its name.
@@ -307,18 +307,24 @@ class History:
     def record_names(self) -> list[str]:
         return [name for (name,) in self._rows("SELECT DISTINCT name FROM records WHERE run = ? ORDER BY 1")]
 
-    def records(self, name: str, *, held_back: bool = False, skip: int = 0) -> Iterator[StoredRecord]:
+    def records(
+        self, name: str, *, held_back: bool = False, skip: int = 0, after: int = 0
+    ) -> Iterator[StoredRecord]:
         """The records of one name, each once however many formats it was written in.
 
-        `held_back` includes those that `changedOnly` kept out of the files. The first `skip` are left out.
+        `held_back` includes those that `changedOnly` kept out of the files. Those up to the id `after` are
+        left out, and then the first `skip`.
         """
         query, values = self._records_query(name, held_back)
-        return self._records(f"{query} LIMIT -1 OFFSET ?", *values, skip)
+        return self._records(f"{query} AND id > ? ORDER BY id LIMIT -1 OFFSET ?", *values, after, skip)
 
     def record_count(self, name: str) -> int:
         """How many records `records` gives for that name."""
         query, values = self._records_query(name, False)
         return int(self._rows(f"SELECT count(*) FROM ({query})", *values).fetchone()[0])
+
+    def record_counts(self) -> list[int]:
+        return [self.record_count(name) for name in self.record_names()]
 
     def _records_query(self, name: str, held_back: bool) -> tuple[str, tuple[object, ...]]:
         rows = self._rows("SELECT DISTINCT format FROM records WHERE run = ? AND name = ?", name)
@@ -326,7 +332,7 @@ class History:
         formats = {format for (format,) in rows} - {"json"} or {"json"}
         if len(formats) > 1:
             return _FROM_BOTH_FILES, (name, held_back)
-        return f"SELECT {_RECORD} {_OF_NAME} AND format = ?4 ORDER BY id", (name, held_back, *formats)
+        return f"SELECT {_RECORD} {_OF_NAME} AND format = ?4", (name, held_back, *formats)
 
     def all_records(self) -> Iterator[StoredRecord]:
         """The records of every name, with those that were held back."""
@@ -340,10 +346,7 @@ class History:
 
     def records_written(self) -> int:
         """How many records have been written. One that went out in several formats counts once."""
-        query = """SELECT coalesce(sum(most), 0) FROM (SELECT max(n) AS most FROM (
-            SELECT name, count(*) AS n FROM records WHERE run = ? AND written GROUP BY name, format
-        ) GROUP BY name)"""
-        return int(self._rows(query).fetchone()[0])
+        return sum(self.record_counts())
 
     def records_published(self) -> int:
         """How many records the run had written when it, or a replay in its stead, was last published."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from ripper.engine.protocols import Staged
@@ -55,16 +55,24 @@ class RecordLog:
     def written(self) -> int:
         """How many records have been written. One that goes out in several formats counts once."""
         most: Counter[str] = Counter()
-        for (name, _), count in self._counts.items():
-            most[name] = max(most[name], count)
+        in_tables = {name for name, format in self._counts if format != "json"}
+        for (name, format), count in self._counts.items():
+            if format != "json" or name not in in_tables:  # as in `History.records`
+                most[name] = max(most[name], count)
         return most.total()
 
-    def distinct(self) -> int:
-        """`written`, with a record that one item wrote under several names counted once. This is slow."""
-        if len({name for (name, _), count in self._counts.items() if count}) < 2:
+    def distinct(self, table_sizes: Callable[[], list[int]]) -> int:
+        """How many records the tables have, with one that an item wrote under several names counted once.
+
+        This is slow, as `table_sizes` is.
+        """
+        if len(self._counts) < 2 and not any(format == "json" for _, format in self._counts):
             return self.written
+        counts = table_sizes()
+        if len(counts) < 2:
+            return sum(counts)
         (repeats,) = self._db.execute(_REPEATS_UNDER_OTHER_NAMES, (self._run.id,)).fetchone()
-        return max(self.written - int(repeats), *self._counts.values())
+        return max(sum(counts) - int(repeats), *counts)
 
     def add(
         self, item: bytes, staged: Staged, records: Records, url: str | None

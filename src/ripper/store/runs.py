@@ -112,13 +112,6 @@ class Run:
 
 _SELECT = f"SELECT {', '.join(field.name for field in fields(Run))} FROM runs"
 # A record that goes out in several formats is given once, from the format that has the most of its name.
-_WRITTEN_RECORDS = """
-    SELECT id, line FROM records WHERE id > :after AND run = :run AND written AND (name, format) IN (
-        SELECT name, format FROM (SELECT name, format, max(total) FROM (
-            SELECT name, format, count(*) * 2 + (format = 'jsonl') AS total FROM records
-            WHERE run = :run AND written AND name = coalesce(:name, name) GROUP BY name, format
-        ) GROUP BY name)
-    ) ORDER BY id LIMIT :limit"""
 
 
 class Runs:
@@ -263,12 +256,6 @@ class Runs:
         """The run's summary as of its last end or interruption, or None if it has had neither."""
         (text,) = self._db.execute("SELECT summary FROM runs WHERE id = ?", (run,)).fetchone()
         return decode(text) if text else None
-
-    def written_records(
-        self, run: int, *, after: int, limit: int, name: str | None
-    ) -> Iterator[tuple[int, bytes]]:
-        """The id and JSON line of a run's written records after the id `after`, of one name or of all."""
-        return self._db.execute(_WRITTEN_RECORDS, {"run": run, "after": after, "limit": limit, "name": name})
 
     def begin(self, recipe: Recipe, *, limit: int | None = None, pages: int | None = None) -> Run:
         """Add a new run. For a replay, `pages` is the run whose page store it reads."""

@@ -17,8 +17,8 @@ CREATE TABLE jobs (
         definition BLOB,
         secret_keys BLOB,
         report BLOB
-    , health BLOB, erased BLOB, retry_of TEXT, series TEXT, as_of REAL, is_good INTEGER NOT NULL DEFAULT 0, baseline TEXT, accepted REAL);
-INSERT INTO "jobs" VALUES(1,'69e2c175e54289815010d648','once','shop','scraper','queued',1.79856059471762967107e+09,NULL,NULL,0,0,0,NULL,X'7B227175657279223A22746561227D',X'6E756C6C',X'5B5D',NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL);
+    , health BLOB, erased BLOB, retry_of TEXT, retried_by TEXT, series TEXT, as_of REAL, is_good INTEGER NOT NULL DEFAULT 0, baseline TEXT, accepted REAL);
+INSERT INTO "jobs" VALUES(1,'eb6ee49870905e573213cafa','once','shop','scraper','queued',1.79856306130327177044e+09,NULL,NULL,0,0,0,NULL,X'7B227175657279223A22746561227D',X'6E756C6C',X'5B5D',NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL);
 CREATE INDEX jobs_by_status ON jobs (status, number)
     
 ;

@@ -3,6 +3,7 @@
 import http.client
 import json
 import shutil
+import sqlite3
 import threading
 from contextlib import closing
 
@@ -10,10 +11,24 @@ import pytest
 
 from ripper.server.jobs.health import health_of
 from ripper.server.jobs.model import JobReport
+from tests.support.json_reader import put_reader
 from tests.support.served import KEY, document, put, put_list, scatter, served, single
-from tests.support.site import QUICK, Reply, Site, page
+from tests.support.site import QUICK, Reply, Site, as_json, page
 
 PATHS = [f"/{n}" for n in range(12)]
+SINK = """
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+@contextmanager
+def open_log(config, delivery, run):
+    with Path(config["to"], f"{run.settings.input['kind']}.txt").open("a") as file:
+        yield SimpleNamespace(write=lambda records: file.writelines(f"{each['n']}\\n" for each in records))
+
+def register(dispatcher):
+    dispatcher.register_sink("log", open_log)
+"""
 
 
 @pytest.fixture
@@ -105,10 +120,31 @@ def test_failures_are_grouped_by_cause_and_a_retry_requests_only_them(shop, site
                 failed,
             )
             assert retry(api, before, state).json()["jobId"] == job["id"]
-            assert api.job(before["id"]) == before
+            assert api.job(before["id"]) == before | {"retriedBy": job["id"]}
             assert len(titles(api, before)) == before["health"]["records"]
         assert titles(api, job) == sorted(f"Tea {path}" for path in PATHS)
         assert [retry(api, job).status_code, retry(api, job, "good").status_code] == [409, 409]
+
+
+def test_a_sink_gets_each_record_once_whichever_job_is_retried_or_accepted(tmp_path, site):
+    site.routes = {"*": lambda hit: as_json({"n": hit.path}), "/0": [Reply(status=500), as_json({"n": "/0"})]}
+    sink, log = ("records:append", {"format": "log", "to": str(tmp_path / "log")}), tmp_path / "log/green.txt"
+    settings = {"plugins": ["log"], "input": {"kind": "tea"}, "maxRetries": 0}
+    put_reader(tmp_path, "shop", [*map(site.url, PATHS[:3])], sink, **settings)
+    put(tmp_path, "plugins/log.py", SINK)
+    with served(tmp_path) as api:
+        job = api.run("shop", kind="green")
+        accept = f"/jobs/{job['id']}/accept"
+        assert job["error"].endswith(f"POST /api/v1{accept}.")
+        assert "ripper runs" not in job["error"]
+        assert api.post(accept).status_code == 503
+        log.parent.mkdir()
+        assert api.post(accept).json()["job"]["result"]["published"]
+        again = api.wait(retry(api, job).json()["jobId"])
+        for refused in (retry(api, job), api.post(accept)):
+            assert (refused.status_code, again["id"] in refused.json()["error"]) == (409, True)
+        assert api.post(f"/jobs/{again['id']}/accept").status_code == 200
+    assert sorted(log.read_text().split()) == PATHS[:3]
 
 
 def test_a_retry_asks_for_the_secrets_that_were_erased(shop, site):
@@ -125,6 +161,17 @@ def test_a_retry_asks_for_the_secrets_that_were_erased(shop, site):
         again = api.wait(retry(api, job, password="hunter-22").json()["jobId"])
         assert (again["health"]["state"], again["input"]) == ("good", {"kind": "green"})
         assert not any(b"hunter" in each.read_bytes() for each in shop.rglob("*") if each.is_file())
+
+
+def test_a_journal_has_no_hash_of_a_password_that_is_a_plain_word(tmp_path, site):
+    put_list(tmp_path, "shop", urls=[site.url("/")], input={"password": ""})
+    hashes = set()
+    with served(tmp_path) as api:
+        for password in ("sunshine", "x"):
+            journal = tmp_path / ".jobs" / api.run("shop", password=password)["id"] / ".runs/journal.sqlite"
+            with closing(sqlite3.connect(journal)) as db:
+                hashes.update(db.execute("SELECT scope, fingerprint FROM runs"))
+    assert len(hashes) == 1
 
 
 def test_a_retry_that_is_killed_goes_on_and_writes_each_record_once(tmp_path, site):

@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from ripper.errors import InputError
-from ripper.server.jobs.model import JobSpec
+from ripper.server.jobs.model import JobReport, JobSpec
 from ripper.server.jobs.queue import MAX_ATTEMPTS, JobQueue
 from ripper.server.jobs.store import JobStore
 from ripper.server.options import ServerOptions
@@ -134,6 +134,51 @@ async def test_old_jobs_make_room(tmp_path, bound, kept):
         jobs = [(await queue.wait(queue.submit(spec(size=10_000)), 60)).id for _ in range(5)]
         assert [job for job in jobs if queue.store.get(job)] == jobs[-kept:]
     assert {path.name for path in tmp_path.iterdir() if path.is_dir()} == set(jobs[-kept:])
+
+
+def ended(store, series, status="completed", size=0, service="shop", retry_of=None):
+    store.add(JobSpec(service, "scraper", {}, retry_of=retry_of), None)
+    job = store.join_series(store.start_next(), series)
+    store.end(job, status, JobReport(error=None if status == "completed" else "down"), size)
+    return job
+
+
+@pytest.mark.parametrize("differs", ["input", "scraper"])
+def test_baselines_that_outlast_the_limits_have_a_limit_of_their_own(tmp_path, differs):
+    with closing(JobStore(tmp_path)) as store:
+        good = []
+        for name in "abcdefgh":
+            service = name if differs == "scraper" else "shop"
+            good.append(ended(store, name, size=10_000, service=service).id)
+            for each in "abcdefgh"[: len(good)]:  # small jobs that keep every input in use
+                ended(store, each, "failed", service=service)
+            store.prune(1000, 25_000)
+        assert [job for job in good if store.get(job)] == good[-4:]
+
+
+def test_a_job_is_not_pruned_while_it_is_in_use(tmp_path):
+    with closing(JobStore(tmp_path)) as store:
+        first, _ = ended(store, "a", "failed"), ended(store, "a", "failed")
+        with store.keeping(first.id):
+            assert store.prune(1, 10**9) == []
+        assert store.prune(1, 10**9) == [store.out(first.id)]
+
+
+def test_a_retry_whose_baseline_is_gone_is_compared_with_a_later_job(tmp_path):
+    with closing(JobStore(tmp_path)) as store:
+        _, drifted, later = (ended(store, "a", status) for status in ("completed", "failed", "completed"))
+        assert len(store.prune(2, 10**9)) == 1
+        assert ended(store, "a", "failed", retry_of=drifted.id).baseline == later.id
+        assert store.get(drifted.id).retried_by is None  # since that retry made no folder
+
+
+async def test_an_idempotency_key_does_not_give_the_trial_of_other_steps(tmp_path):
+    first, second = (JobSpec("t", "trial", {}, {"targetUrl": "http://a/", "steps": [n]}) for n in (1, 2))
+    async with queue_of(tmp_path, succeed) as queue:
+        job = await queue.wait(queue.submit(first, "once"), 60)
+        assert queue.submit(first, "once").id == job.id
+        with pytest.raises(HttpError, match="another request"):
+            queue.submit(second, "once")
 
 
 async def test_a_repeated_idempotency_key_gives_the_same_job_even_when_the_queue_is_full(tmp_path):

@@ -50,6 +50,20 @@ def test_a_cancelled_job_leaves_its_browser_but_no_cookies(api, site, chromium):
     assert [hit.cookies for hit in site.hits if hit.path == "/2"] == [{}]
 
 
+def test_a_deep_result_is_given_whole_and_a_deeper_one_fails_its_step(api, site):
+    script = "let v = 1; for (let i = 0; i < __input__.n; i++) v = [v]; return v"
+    api.put("/services/deep", json=step_graph("deep", site.url("/"), step("a", script)))
+    assert api.run("deep", n=256)["result"] == json.loads("[" * 256 + "1" + "]" * 256)
+    assert "nested more than 256 levels" in api.run("deep", n=600)["error"]
+
+
+@pytest.mark.parametrize("script", ["return __input__.id", "return {...__input__}"])
+def test_a_whole_number_that_a_script_would_get_rounded_is_refused(api, site, script):
+    body = {"service": step_graph("t", site.url("/"), step("a", script)), "input": {"id": [2**53 + 1]}}
+    (fault,) = api.post("/trials", json=body).json()["faults"]
+    assert (fault["place"], fault["cure"]) == ("input.id", "Send it as text.")
+
+
 def test_auto_repair_keeps_the_old_version_and_records_it(api, folder, site, monkeypatch):
     old = step_graph("mend", site.url("/3"), step("read", READ % "h1"), config={"autoRepair": True})
     path = put(folder, "mend.steps.json", old)

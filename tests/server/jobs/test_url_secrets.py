@@ -8,6 +8,7 @@ import pytest
 
 from ripper.settings.statefile import load_settings
 from tests.support.chromium import chromium  # noqa: F401
+from tests.support.model import ScriptedModel
 from tests.support.served import put, put_lookup, served, step, step_graph
 from tests.support.site import QUICK, Reply, Site, page
 
@@ -76,6 +77,18 @@ def test_a_password_in_the_url_is_never_told(api, folder, site, caplog, kind, ur
     login = f"Basic {b64encode(f'bob:{password}'.encode()).decode()}"
     assert any(quote(password, safe="") in hit.path or login in hit.headers.values() for hit in site.hits)
     assert (MARK if password == ODD else password) not in all_that_is_told(api, folder, job) + caplog.text
+
+
+def test_a_draft_tells_no_password_to_the_client_or_the_model(api, folder, site, monkeypatch):
+    asked = {"url": site.url("/?password=typed-77&pwd={{p}}"), "description": "x", "input": {"p": "given-77"}}
+    script = "return {text: await $extract('p'), p: __input__.p, at: await $extract('a', 'href')}"
+    with ScriptedModel({"steps": [step("read", script)]}) as model:
+        model.use(monkeypatch)
+        job = api.wait(api.post("/drafts", json=asked).json()["jobId"])
+    assert (job["error"], job["result"] and job["result"]["sample"]["text"]) == (None, "1 tea")
+    stored = "".join(each.read_bytes().decode("latin-1") for each in folder.glob(".jobs/jobs.sqlite*"))
+    for told in (str(job), stored, str(model.prompts)):
+        assert ("typed-77" in told, "given-77" in told) == (False, False)
 
 
 def test_a_secret_default_and_a_refused_secret_are_not_told_and_a_short_one_spoils_no_result(

@@ -193,7 +193,9 @@ def test_replies_fit_the_openapi_description(tmp_path, site):
                         reply.json()
                     )
                     checked.add(reply.status_code)
+        whole = api.job(job)
     assert checked >= {200, 202, 404, 409, 422}
+    assert whole.keys() == described["components"]["schemas"]["Job"]["properties"].keys()
 
 
 def test_a_job_that_breaks_a_rule_fails_and_keeps_its_output_and_reasons(tmp_path, site):

@@ -27,6 +27,9 @@ def api(tmp_path_factory):
         put_reader(folder, "pages", urls + refused, ("json:write", {}))
         both = [("jsonl:append", {"name": "teas"}), ("csv:append", {"name": "teas"})]
         put_reader(folder, "kinds", urls[:3], *both, ("jsonl:append", {"name": "brands", "key": "name"}))
+        put_reader(folder, "keyed", urls[:3], ("json:write", {}), ("jsonl:append", {"key": "name"}))
+        site.routes["/deep"] = Reply('{"a":' * 300 + "1" + "}" * 300)
+        put_reader(folder, "deep", [site.url("/deep")])
         with served(folder) as api:
             yield api
 
@@ -84,6 +87,17 @@ def test_kinds_of_record_are_never_mixed(api):
     unnamed, unknown = (api.get(f"{route}/export?format=csv&name={name}") for name in ("", "tea"))
     assert (unnamed.status_code, unknown.status_code) == (422, 404)
     assert all('"brands", "teas"' in reply.json()["error"] for reply in (unnamed, unknown))
+
+
+@pytest.mark.parametrize("service", ["keyed", "deep"])
+def test_every_route_gives_the_same_records_and_count(api, service):
+    job = api.run(service)
+    route, data = f"/jobs/{job['id']}", job["result"]["data"]
+    assert data == [json.loads(api.get(f"{route}/files/records.jsonl").text)]
+    assert [api.get(f"{route}/{each}").json()["records"] for each in ("records", "rows")] == [data] * 2
+    assert api.get(f"{route}/export?format=json").json() == data
+    counted = (job["result"], job["health"], job["progress"], api.get(f"{route}/files/summary.json").json())
+    assert [each["records"] for each in counted] == [1] * 4
 
 
 def test_a_key_of_a_result_can_name_a_sheet_whatever_it_holds(tmp_path):

@@ -33,6 +33,22 @@ def test_a_body_is_json_whatever_its_type_and_its_numbers_stay_exact(api, conten
     assert reply.json()["service"] == service
 
 
+@pytest.mark.parametrize(
+    ("number", "status"),
+    [
+        *(
+            (each, 200)
+            for each in ("1.10", "-0.0", "1E23", "0.10000000000000001", "5e-324", "9007199254740992.0")
+        ),
+        *((each, 422) for each in ("9007199254740993.0", "-0.12345678901234567890", "1e-400")),
+    ],
+)
+def test_a_number_that_would_be_rounded_is_refused(api, number, status):
+    body = json.dumps({"service": SHOP | {"number": None}}).replace("null", number)
+    reply = api.post("/previews", content=body)
+    assert (reply.status_code, f"{number} would be rounded" in reply.text) == (status, status == 422)
+
+
 def test_half_a_surrogate_pair_in_a_file_breaks_no_reply(api, folder):
     odd = {"name": "odd", "description": "\ud800", "inputSchema": {"properties": {"\ud800": {}}}}
     put(folder, "odd.steps.json", SHOP | odd)

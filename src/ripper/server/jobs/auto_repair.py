@@ -19,7 +19,9 @@ from ripper.server.jobs.model import Job, JobReport
 from ripper.server.jobs.stepgraphs import run_step_graph
 from ripper.server.jobs.store import JobStore
 from ripper.server.services.catalog import ServiceCatalog
+from ripper.server.services.hiding import public_result
 from ripper.settings.model import Settings
+from ripper.settings.secrets import Secrets
 from ripper.stepgraph.model import StepGraph
 
 # The pause after a failed repair. A site that is down fails every job, and each repair costs model calls.
@@ -43,16 +45,17 @@ class AutoRepair:
         record = {"outcome": "trying", "step": step, "cause": report.error}
         report.repair = record
         outcome: dict[str, Any] = {"outcome": "failed", "error": "The job was stopped."}
+        secrets = self._settings.secrets.including(job.spec.credentials)
         try:
             async with self._locks[step_graph.name]:
-                outcome = await self._repair_and_save(job, step_graph, out, report)
+                outcome = await self._repair_and_save(job, step_graph, out, report, secrets)
         except RipperError as error:
-            outcome["error"] = str(error)
+            outcome["error"] = secrets.redact(str(error))
         finally:
             report.repair = record | outcome
 
     async def _repair_and_save(
-        self, job: Job, step_graph: StepGraph, out: Path, report: JobReport
+        self, job: Job, step_graph: StepGraph, out: Path, report: JobReport, secrets: Secrets
     ) -> dict[str, Any]:
         current = self._catalog.step_graph(step_graph.name)
         if current.step_graph != step_graph:
@@ -79,7 +82,7 @@ class AutoRepair:
             raise RipperError("The service was edited during the repair, and the edit stands.")
         previous = self._catalog.archive(step_graph, job.id)
         self._catalog.save(repaired.step_graph)
-        report.result, report.error = repaired.result, None
+        report.result, report.error = public_result(repaired.result, secrets), None
         change = {"step": repaired.step, "before": repaired.before, "after": repaired.after}
         return {"outcome": "repaired", **change, "model": endpoint.model, "previous": previous}
 

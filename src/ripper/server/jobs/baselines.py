@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ripper.drift.detection import comparable_baseline
@@ -16,14 +17,14 @@ from ripper.errors import RipperError
 from ripper.reports.run_list import accept_run
 from ripper.runner.options import Baseline
 from ripper.server.jobs.model import Job, JobSpec
-from ripper.server.jobs.scrapers import deliver_waiting, folder_lock, summary_if_finished
+from ripper.server.jobs.outputs import history_in
+from ripper.server.jobs.scrapers import deliver_waiting, report_from_journal, summary_if_finished
 from ripper.server.jobs.store import JobStore
 from ripper.server.jobs.thread import run_in_thread
 from ripper.server.responses import HttpError
 from ripper.server.services.input_schema import merged
 from ripper.server.services.model import ScraperService
 from ripper.store.folder import OutFolder
-from ripper.store.history import History
 from ripper.store.runs import Runs
 
 
@@ -51,11 +52,14 @@ def baseline_of(store: JobStore, job: Job) -> Baseline | None:
 
 def was_compared(out: Path, baseline: Baseline | None) -> bool:
     """Whether the run in `out` was compared with it. It is not if a setting such as `crawler` has changed."""
-    if baseline is None:
-        return False
-    with Runs(OutFolder(out), read_only=True) as own, Runs(OutFolder(baseline.out), read_only=True) as other:
-        run = own.last_live()
-        return bool(run and run.ended and comparable_baseline(History(own, run), other))
+    if baseline is not None:
+        with (
+            suppress(RipperError),
+            history_in(out) as own,
+            Runs(OutFolder(baseline.out), read_only=True) as other,
+        ):
+            return bool(own and own.run.ended and comparable_baseline(own, other))
+    return False
 
 
 async def accept(store: JobStore, service: ScraperService, job: Job) -> None:
@@ -63,13 +67,15 @@ async def accept(store: JobStore, service: ScraperService, job: Job) -> None:
 
     Raises a 409 if the run is unfinished. If a sink fails the job stays as it was, and this can be repeated.
     """
-    out = store.out(job.id)
+    out, report = store.out(job.id), replace(store.report(job), error=None)
 
     async def publish() -> None:
-        with folder_lock(out):
-            if (summary := summary_if_finished(out)) is None:
-                raise HttpError(409, f"Job {job.id} did not run to its end. Accept a job that did.")
-            await deliver_waiting(service, out, accept_run(OutFolder(out), summary["run"]))
+        if (summary := summary_if_finished(out)) is None:
+            raise HttpError(409, f"Job {job.id} did not run to its end. Accept a job that did.")
+        if job.series is None:
+            raise HttpError(409, f"Job {job.id} is from a release that compared no jobs. Run a new job.")
+        await deliver_waiting(service, job, out, accept_run(OutFolder(out), summary["run"]))
+        report_from_journal(service, job, out, report)
 
     await run_in_thread(publish)
-    store.accept(job)
+    store.accept(job, report)

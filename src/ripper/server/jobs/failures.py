@@ -9,9 +9,8 @@ from typing import Any
 
 from ripper.engine.protocols import Failure
 from ripper.reports.causes import Causes
-from ripper.store.folder import OutFolder
-from ripper.store.history import History, failure_entry
-from ripper.store.runs import Runs
+from ripper.server.jobs.outputs import history_in
+from ripper.store.history import failure_entry
 
 
 def failure_groups(out: Path) -> list[dict[str, Any]]:
@@ -40,7 +39,5 @@ def page_of_failures(out: Path, cause: str, *, after: int, limit: int) -> tuple[
 
 
 def _failures(out: Path) -> Iterator[Failure]:
-    if OutFolder(out).journal.exists():
-        with Runs(OutFolder(out), read_only=True) as runs:
-            if last := runs.last_live():
-                yield from History(runs, last).failures()
+    with history_in(out) as history:
+        yield from history.failures() if history else ()

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, Literal, get_args
 
-from ripper.settings.credentials import credentials_in, credentials_in_input
+from ripper.nodes.url_secrets import secret_input_keys
+from ripper.settings.credentials import Credential, credentials_in, credentials_in_input
 from ripper.settings.secrets import Secrets
 
 Json = Mapping[str, Any]
@@ -34,9 +36,17 @@ class JobSpec:
     retry_of: str | None = None  # the job whose failed items this one runs again
 
     @property
+    def credentials(self) -> list[Credential]:
+        found = list(credentials_in_input(self.input, self.secret_keys))
+        if self.definition:
+            found += credentials_in(self.definition.get("targetUrl"))
+        if self.kind == "draft":  # its input holds the input of the step graph that it writes
+            found += credentials_in_input(self.input.get("input") or {}, secret_input_keys(self.input["url"]))
+        return found
+
+    @cached_property
     def secrets(self) -> Secrets:
-        in_url = credentials_in(self.definition.get("targetUrl")) if self.definition else ()
-        return Secrets(found=[*credentials_in_input(self.input, self.secret_keys), *in_url])
+        return Secrets(found=self.credentials)
 
     @property
     def public_input(self) -> Json:
@@ -94,6 +104,7 @@ class Job:
     series: str | None  # equal for a scraper's jobs that have the same input: see `baselines`
     baseline: str | None  # the job that it is compared with
     accepted: float | None
+    retried_by: str | None
     health: Health | None
     erased: tuple[str, ...]  # the keys of its input whose secrets went as it ended
 
@@ -121,6 +132,7 @@ class Job:
             "health": self.health and vars(self.health),
             "attempts": self.attempts,
             "retryOf": self.spec.retry_of,
+            "retriedBy": self.retried_by,
             "comparedWith": self.baseline,
             "createdAt": _timestamp(self.created),
             "startedAt": _timestamp(self.started),

@@ -8,14 +8,16 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from heapq import merge
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ripper.store.folder import RUNS, OutFolder
+from ripper.store.history import History
 from ripper.store.runs import Runs
-from ripper.values import decode
 
 _STEP_FILE_NAME = re.compile(r"[0-9a-f]{1,64}\.\w+")
 MAX_PAGE_BYTES = 1_000_000
@@ -27,26 +29,42 @@ class OutputFile(NamedTuple):
     size: int
 
 
-def page_of_records(
-    out: Path, *, limit: int, after: int = 0, name: str | None = None
-) -> tuple[list[Any], int | None]:
-    """Return up to `limit` records, fewer if they are large, and the `after` of the next page or None."""
-    folder = OutFolder(out)
-    if not folder.journal.exists():
-        return [], None
-    records: list[Any] = []
-    size = 0
-    with Runs(folder, read_only=True) as runs:
-        # A job that was restarted too late to resume has an abandoned run too.
-        run = runs.last_live()
-        for number, line in (
-            runs.written_records(run.id, after=after, limit=limit + 1, name=name) if run else ()
-        ):
-            if len(records) == limit or size > MAX_PAGE_BYTES:
-                return records, after
-            records.append(decode(line))
-            after, size = number, size + len(line)
-    return records, None
+class Page(NamedTuple):
+    lines: list[bytes]  # the JSON of each record
+    next: int | None  # where the next page starts
+
+
+def page_of(numbered: Iterable[tuple[int, bytes]], limit: int) -> Page:
+    """Take up to `limit` records, fewer if they are large. `next` is the last one's number if more follow."""
+    lines: list[bytes] = []
+    last = size = 0
+    for number, line in numbered:
+        if len(lines) == limit or size > MAX_PAGE_BYTES:
+            return Page(lines, last)
+        lines.append(line)
+        last, size = number, size + len(line)
+    return Page(lines, None)
+
+
+@contextmanager
+def history_in(out: Path) -> Iterator[History | None]:
+    """Open the run of a scraper's job as it is now, published or not. Gives None if it has yet to begin."""
+    if not OutFolder(out).journal.exists():
+        yield None
+        return
+    with Runs(OutFolder(out), read_only=True) as runs:
+        runs.begin_snapshot()
+        run = runs.last_live()  # a job that was restarted too late to resume has an abandoned run too
+        yield History(runs, run) if run else None
+
+
+def page_of_records(out: Path, *, limit: int, after: int = 0, name: str | None = None) -> Page:
+    """Return the records of one table or of all, in the order written."""
+    with history_in(out) as history:
+        if history is None:
+            return Page([], None)
+        tables = [history.records(each, after=after) for each in ([name] if name else history.record_names())]
+        return page_of(merge(*(((each.id, each.line) for each in table) for table in tables)), limit)
 
 
 def page_of_files(out: Path, *, offset: int, limit: int) -> tuple[list[dict[str, Any]], int | None]:

@@ -14,6 +14,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from traceback import format_exception
+from weakref import WeakValueDictionary
 
 import anyio
 
@@ -22,6 +23,7 @@ from ripper.server.jobs.model import Job, JobReport, JobSpec, Status
 from ripper.server.jobs.store import JobStore
 from ripper.server.options import ServerOptions
 from ripper.server.responses import HttpError
+from ripper.server.services.hiding import public_definition
 from ripper.store.folder import RUNS
 
 log = logging.getLogger("ripper.serve")
@@ -55,6 +57,7 @@ class JobQueue:
         self._work = work
         self._options = options
         self._active: dict[str, _ActiveJob] = {}
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._stopping = False
         self._changed = anyio.Event()
 
@@ -92,8 +95,6 @@ class JobQueue:
             if _request_of(earlier.spec) != _request_of(spec):
                 raise HttpError(409, f"This Idempotency-Key belongs to another request, job {earlier.id}.")
             return earlier
-        if spec.retry_of and (other := self.store.retry_under_way(spec.retry_of)):
-            raise HttpError(409, f"Job {spec.retry_of} is already being retried, by job {other.id}.")
         if self.store.counts()["queued"] >= self._options.max_queue:
             message = f"The queue is full: {self._options.max_queue} jobs are waiting. Try again later."
             raise HttpError(429, message, headers={"Retry-After": "5"})
@@ -111,6 +112,10 @@ class JobQueue:
         else:
             self.store.end(job, "cancelled", JobReport(error="Cancelled."))
             self._notify()
+
+    def lock_of(self, job_id: str) -> asyncio.Lock:
+        """The lock under which an ended job is retried or accepted, since either may feed its sinks."""
+        return self._locks.setdefault(job_id, asyncio.Lock())
 
     def report(self, job: Job) -> JobReport:
         """Return the live report of a running job, or else the stored one."""
@@ -202,7 +207,8 @@ class JobQueue:
 
 def _request_of(spec: JobSpec) -> object:
     """What two requests with one Idempotency-Key must agree in."""
-    return spec.retry_of or (spec.service, spec.public_input)
+    tried = public_definition(spec.definition) if spec.kind == "trial" and spec.definition else None
+    return spec.retry_of or (spec.service, spec.public_input, tried)
 
 
 def _error_message(job: Job, error: Exception) -> str:

@@ -1,7 +1,8 @@
 """Retrying a job's failed items, as `ripper run --retry-failed` does.
 
 A retry is a new job. It starts from a copy of the retried job's folder, so that job stays as it was, and the
-new one ends with the records of both.
+new one ends with the records of both. The copy notes what the sinks have been given, so from then on only the
+retry may be retried or accepted.
 """
 
 from __future__ import annotations
@@ -17,13 +18,12 @@ import anyio
 from ripper.errors import Fault
 from ripper.server.jobs.baselines import series_of
 from ripper.server.jobs.model import Job, JobSpec, Json
-from ripper.server.jobs.scrapers import folder_lock
+from ripper.server.jobs.outputs import history_in
 from ripper.server.jobs.store import PARTIAL, JobStore
 from ripper.server.responses import HttpError, invalid_request
 from ripper.server.services.model import ScraperService
 from ripper.store.database import writing
 from ripper.store.folder import RUNS, SUMMARY, OutFolder
-from ripper.store.history import History
 from ripper.store.runs import Runs
 
 _ANOTHER_JOB = "To use another value, run a new job."
@@ -64,11 +64,8 @@ def _input_faults(job: Job, given: Json) -> Iterator[Fault]:
 
 def _has_work_left(out: Path) -> bool:
     """Whether the job has a run in which something failed, or that was cut short."""
-    if not OutFolder(out).journal.exists():
-        return False
-    with Runs(OutFolder(out), read_only=True) as runs:
-        last = runs.last_live()
-        return last is not None and (last.ended is None or History(runs, last).has_failures())
+    with history_in(out) as history:
+        return history is not None and (history.run.ended is None or history.has_failures())
 
 
 def copy_run(source: Path, out: Path) -> None:
@@ -78,7 +75,7 @@ def copy_run(source: Path, out: Path) -> None:
     """
     partial = out.with_suffix(PARTIAL)
     # While the journal is open, no other reader's close moves its log into it halfway through the copying.
-    with writing(out), folder_lock(source), Runs(OutFolder(source), read_only=True):
+    with writing(out), Runs(OutFolder(source), read_only=True):
         shutil.rmtree(partial, ignore_errors=True)
         shutil.copytree(source, partial, symlinks=True, copy_function=_copy_file)
         (partial / SUMMARY).unlink(missing_ok=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from ripper.server.jobs.stepgraphs import run_step_graph
 from ripper.server.jobs.store import JobStore
 from ripper.server.jobs.thread import run_in_thread
 from ripper.server.services.catalog import ServiceCatalog
+from ripper.server.services.hiding import public_draft
 from ripper.server.services.model import ScraperService
 from ripper.settings.model import Settings
 from ripper.stepgraph.parser import parse_step_graph
@@ -60,9 +62,11 @@ class JobRunner:
             baseline = await anyio.to_thread.run_sync(baseline_of, store, job)
             if job.spec.retry_of and not out.exists():
                 await anyio.to_thread.run_sync(copy_run, store.out(job.spec.retry_of), out)
-            await run_in_thread(partial(run_scraper, service, job, out, baseline, report))
-            if job.baseline and not await anyio.to_thread.run_sync(was_compared, out, baseline):
-                store.drop_baseline(job)
+            try:
+                await run_in_thread(partial(run_scraper, service, job, out, baseline, report))
+            finally:
+                if job.baseline and not was_compared(out, baseline):
+                    store.drop_baseline(job)
 
     async def _run_step_graph(self, job: Job, out: Path, report: JobReport) -> None:
         step_graph = parse_step_graph(job.spec.definition)
@@ -77,19 +81,23 @@ class JobRunner:
         from ripper.llm.endpoint import Endpoint
         from ripper.llm.steps import generate_steps
 
+        secrets = self._settings.secrets.including(job.spec.credentials)
+
         def show_progress(line: str) -> None:
-            report.progress = {"note": job.spec.secrets.redact(line)}
+            report.progress = {"note": secrets.redact(line)}
 
         given, endpoint = job.spec.input, Endpoint.from_environment(os.environ)
         drafted = await generate_steps(
             given["url"],
             given["description"],
             endpoint,
-            self._settings,
+            replace(self._settings, secrets=secrets),
             input=given.get("input"),
             log=show_progress,
         )
-        report.result = {"service": drafted.step_graph.as_json(), "sample": drafted.result}
+        report.result = public_draft(
+            {"service": drafted.step_graph.as_json(), "sample": drafted.result}, secrets
+        )
 
     def _profile_lock(self, settings: Settings) -> anyio.Lock | nullcontext[None]:
         """Return the lock for the settings' browser profile, if any. Only one browser can have it open."""

@@ -12,14 +12,12 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from filelock import FileLock
-
 from ripper.engine.events import Event, StepEnded
 from ripper.engine.protocols import TraceEntry
 from ripper.errors import RunError
 from ripper.graph.draw.captions import FAILURE_PORTS
-from ripper.project.model import load_project
-from ripper.runner.delivery import deliver, settle
+from ripper.project.model import Project, load_project
+from ripper.runner.delivery import SinkError, deliver, settle
 from ripper.runner.options import Baseline, Options, Progress
 from ripper.runner.run import execute
 from ripper.server.jobs import outputs
@@ -28,11 +26,12 @@ from ripper.server.responses import api_path
 from ripper.server.services.input_schema import merged
 from ripper.server.services.model import ScraperService
 from ripper.settings.statefile import with_input
-from ripper.store.folder import RUNS, SUMMARY, OutFolder
+from ripper.store.folder import SUMMARY, OutFolder
 from ripper.store.history import History, failure_entry
 from ripper.store.outbox import Outbox
 from ripper.store.publishing import complete_interrupted, summary_now
 from ripper.store.runs import Runs
+from ripper.values import decode
 
 RECORDS_IN_RESULT, FAILURES_IN_RESULT, PAGES_IN_JOB = 100, 20, 100
 
@@ -56,29 +55,39 @@ async def run_scraper(
                 listeners=(tally.on_event,),
                 on_progress=tally.update_report,
             )
-            settings = with_input(project.settings, job.spec.input, merged, job.spec.secret_keys)
-            if job.spec.retry_of:
-                settings = replace(settings, resume_within_ms=None)  # its run is as old as the retried job
-            summary = (await execute(replace(project, settings=settings), options)).summary
+            summary = (await execute(_for_job(project, job), options)).summary
         else:
-            await deliver_waiting(service, out, summary["run"])
+            await deliver_waiting(service, job, out, summary["run"])
         report.error = summary["error"] or "; ".join(summary.get("held", ())) or None
+    except SinkError as error:
+        raise _in_terms_of_job(error, job) from None
     finally:
         with suppress(RunError):
-            _report_from_journal(service, job, out, report)
+            report_from_journal(service, job, out, report)
 
 
-def folder_lock(out: Path) -> FileLock:
-    """The lock that a thread waits for before it changes or copies the folder of a job that has ended."""
-    return FileLock(out / RUNS / "job.lock")
+def _for_job(project: Project, job: Job) -> Project:
+    settings = with_input(project.settings, job.spec.input, merged, job.spec.secret_keys)
+    if job.spec.retry_of:
+        settings = replace(settings, resume_within_ms=None)  # its run is as old as the retried job
+    return replace(project, settings=settings)
 
 
-async def deliver_waiting(service: ScraperService, out: Path, run: int) -> None:
+def _in_terms_of_job(error: SinkError, job: Job) -> RunError:
+    """The terminal's cure is to run the scraper again, but a new job would not deliver this one's records."""
+    cure = f"Mend the sink, then deliver it with POST {api_path('jobs', job.id, 'accept')}."
+    return RunError(f"{error.without_commands}\n  {cure}")
+
+
+async def deliver_waiting(service: ScraperService, job: Job, out: Path, run: int) -> None:
     """Feed the sinks that the job's run has not finished with."""
     folder = OutFolder(out)
     with folder.locked(), Runs(folder) as runs:
         if Outbox(runs).waiting():
-            settle(runs, run, await deliver(runs, load_project(service.path, out=out)))
+            try:
+                settle(runs, run, await deliver(runs, _for_job(load_project(service.path, out=out), job)))
+            except SinkError as error:
+                raise _in_terms_of_job(error, job) from None
 
 
 def summary_if_finished(out: Path) -> Json | None:
@@ -94,7 +103,7 @@ def summary_if_finished(out: Path) -> Json | None:
         return runs.summary(last.id) if last and last.ended else None
 
 
-def _report_from_journal(service: ScraperService, job: Job, out: Path, report: JobReport) -> None:
+def report_from_journal(service: ScraperService, job: Job, out: Path, report: JobReport) -> None:
     """Fill the final report from the journal, which also covers earlier attempts and worker processes."""
     if not OutFolder(out).journal.exists():
         return
@@ -113,7 +122,7 @@ def _report_from_journal(service: ScraperService, job: Job, out: Path, report: J
         tally.update_report(Progress(**counts, outer_done=live.get("done", 0), outer_total=live.get("total")))
         del summary["out"]
         report.result = summary | {
-            "data": outputs.page_of_records(out, limit=RECORDS_IN_RESULT)[0],
+            "data": [*map(decode, outputs.page_of_records(out, limit=RECORDS_IN_RESULT).lines)],
             "failures": failures,
             "recordsUrl": api_path("jobs", job.id, "records"),
             "filesUrl": api_path("jobs", job.id, "files"),

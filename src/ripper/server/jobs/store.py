@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 from ripper.errors import Fault, InputError
 from ripper.server.jobs.health import health_of, health_of_unjudged
 from ripper.server.jobs.model import STATUSES, Health, Job, JobReport, JobSpec, Status
-from ripper.server.services.hiding import public_definition
+from ripper.server.services.hiding import public_definition, public_draft
 from ripper.store.database import open_database, writing
 from ripper.values import decode, encode
 
@@ -52,6 +52,7 @@ MIGRATIONS = (
     ALTER TABLE jobs ADD COLUMN health BLOB;     -- JSON, once it has ended
     ALTER TABLE jobs ADD COLUMN erased BLOB;     -- JSON: the keys of its input that lost secrets as it ended
     ALTER TABLE jobs ADD COLUMN retry_of TEXT;
+    ALTER TABLE jobs ADD COLUMN retried_by TEXT; -- the retry that has taken over its run
     ALTER TABLE jobs ADD COLUMN series TEXT;     -- see baselines.py
     ALTER TABLE jobs ADD COLUMN as_of REAL;      -- when it saw the site, or else when it was accepted
     ALTER TABLE jobs ADD COLUMN is_good INTEGER NOT NULL DEFAULT 0;  -- later jobs may be compared with it
@@ -63,24 +64,31 @@ MIGRATIONS = (
 PARTIAL = ".partial"  # the suffix of a job's folder while it is being copied from another
 _COLUMNS = (
     "service, kind, input, definition, secret_keys, retry_of, health, erased,"
-    " number, id, status, created, started, ended, attempts, cancelling, error, series, baseline, accepted"
+    " number, id, status, created, started, ended, attempts, cancelling, error, series, baseline, accepted,"
+    " retried_by"
 )
-# Were a baseline pushed out by the jobs that fail against it, the next of them would pass for good.
+# Were a baseline pushed out by the jobs that fail against it, the next of them would pass for good. So old
+# baselines get a second allowance of bytes, which goes first to those whose series has had a job most lately.
 _PRUNED = """
     WITH old AS (
         SELECT id FROM (
             SELECT id, row_number() OVER newest AS place, sum(bytes) OVER newest AS total
             FROM jobs WHERE ended IS NOT NULL WINDOW newest AS (ORDER BY ended DESC, number DESC)
-        ) WHERE place > ? OR (place > 1 AND total > ?)
+        ) WHERE place > :jobs OR (place > 1 AND total > :bytes)
     ), good AS (
-        SELECT id, series,
+        SELECT id, series, bytes,
             row_number() OVER (PARTITION BY series ORDER BY as_of DESC, number DESC) AS in_series,
             row_number() OVER (PARTITION BY service ORDER BY as_of DESC, number DESC) AS in_service
         FROM jobs WHERE is_good
+    ), used AS (
+        SELECT series, max(number) AS last, max(id NOT IN old) AS is_kept FROM jobs GROUP BY series
+    ), spared AS (
+        SELECT id, row_number() OVER lately AS place, sum(bytes) OVER lately AS total
+        FROM good JOIN used USING (series) WHERE id IN old AND (in_service = 1 OR (in_series = 1 AND is_kept))
+        WINDOW lately AS (ORDER BY last DESC)
     )
     SELECT id FROM old
-    EXCEPT SELECT id FROM good
-        WHERE in_service = 1 OR (in_series = 1 AND series IN (SELECT series FROM jobs WHERE id NOT IN old))
+    EXCEPT SELECT id FROM spared WHERE place = 1 OR total <= :bytes
     EXCEPT SELECT baseline FROM jobs WHERE status IN ('queued', 'running')
     EXCEPT SELECT retry_of FROM jobs WHERE status IN ('queued', 'running')"""
 
@@ -91,6 +99,7 @@ class JobStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._path = folder / "jobs.sqlite"
+        self._in_use: list[str] = []
         self._lock = FileLock(folder / "lock", thread_local=False)
         with writing(folder):
             # Only the owner may read it, because inputs and results can hold secrets.
@@ -126,6 +135,10 @@ class JobStore:
                 spec, report, redact = job.spec, self.report(job), job.spec.secrets.redact_json
                 told = {key: redact(getattr(report, key)) for key in ("error", "steps", "pages")}
                 report = replace(report, **told)
+                if spec.kind == "draft":
+                    report.result = public_draft(report.result, spec.secrets)
+                elif spec.kind != "scraper":
+                    report.result = spec.secrets.redact_result(report.result, None, None)
                 health = health_of_unjudged(spec.kind, job.status, report, self.out(job.id))
                 # Nothing says which secrets were given and have been erased already, so any may have been.
                 named = [key for key, each in spec.public_input.items() if "${" in str(each)]
@@ -174,25 +187,22 @@ class JobStore:
 
     def report(self, job: Job) -> JobReport:
         row = self._db.execute("SELECT report FROM jobs WHERE id = ?", (job.id,)).fetchone()
-        return JobReport(**decode(row[0])) if row and row[0] else JobReport()
+        stored = decode(row[0]) if row and row[0] else {}
+        # Version 1 stored a report that was nested too deep as one text.
+        return JobReport(stored) if isinstance(stored, str) else JobReport(**stored)
 
     def add(self, spec: JobSpec, idempotency_key: str | None) -> Job:
-        identity = (
-            secrets.token_hex(12),
-            idempotency_key,
-            spec.service,
-            spec.kind,
-            spec.retry_of,
-            time.time(),
-        )
+        job_id = secrets.token_hex(12)
+        identity = (job_id, idempotency_key, spec.service, spec.kind, spec.retry_of, time.time())
         with self._transaction() as db:
-            number = db.execute(
+            db.execute(
                 "INSERT INTO jobs"
                 " (id, idempotency_key, service, kind, retry_of, created, input, definition, secret_keys)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (*identity, encode(spec.input), encode(spec.definition), encode(spec.secret_keys)),
-            ).lastrowid
-            return self._select("WHERE number = ?", number)[0]
+            )
+            db.execute("UPDATE jobs SET retried_by = ? WHERE id = ?", (job_id, spec.retry_of))
+            return self._select("WHERE id = ?", job_id)[0]
 
     def start_next(self) -> Job | None:
         """Mark the oldest queued job as running and return it, or return None if there is none."""
@@ -208,7 +218,8 @@ class JobStore:
     def join_series(self, job: Job, series: str) -> Job:
         """Put a starting job in its series, and return it with its baseline: the last good job before it.
 
-        A retry takes the place in time of the job that it retries, most of whose pages it has.
+        A retry takes the place in time of the job that it retries, most of whose pages it has. If the
+        good jobs before that are gone, a later one serves, since with none a drifted job would pass.
         """
         with self._transaction() as db:
             db.execute(
@@ -219,8 +230,11 @@ class JobStore:
             )
             db.execute(
                 """UPDATE jobs SET baseline = (
-                    SELECT id FROM jobs AS good WHERE is_good AND series = jobs.series AND as_of < jobs.as_of
-                    ORDER BY as_of DESC, number DESC
+                    SELECT id FROM (
+                        SELECT id, number, as_of, as_of < jobs.as_of AS is_earlier FROM jobs AS good
+                        WHERE is_good AND series = jobs.series AND as_of != jobs.as_of
+                    ) WHERE is_earlier OR jobs.retry_of IS NOT NULL
+                    ORDER BY is_earlier DESC, as_of DESC, number DESC
                 ) WHERE id = ?""",
                 (job.id,),
             )
@@ -230,10 +244,8 @@ class JobStore:
         with self._transaction() as db:
             db.execute("UPDATE jobs SET baseline = NULL WHERE id = ?", (job.id,))
 
-    def accept(self, job: Job) -> None:
+    def accept(self, job: Job, report: JobReport) -> None:
         """Make an ended job a completed one, and the only one that its series is compared with."""
-        report = self.report(job)
-        report.error, report.result = None, {**report.result, "published": True, "held": []}
         health, packed = health_of(job.spec.kind, "completed", report), encode(vars(report), lenient=True)
         with self._transaction() as db:
             db.execute("UPDATE jobs SET is_good = (id = ?) WHERE series = ?", (job.id, job.series))
@@ -242,9 +254,6 @@ class JobStore:
                 " accepted = coalesce(accepted, ?3), as_of = ?3 WHERE id = ?4",
                 (packed, _packed(health), time.time(), job.id),
             )
-
-    def retry_under_way(self, job_id: str) -> Job | None:
-        return self._first("WHERE status IN ('queued', 'running') AND retry_of = ?", job_id)
 
     def requeue(self, job: Job) -> None:
         with self._transaction() as db:
@@ -266,8 +275,19 @@ class JobStore:
                 " WHERE id = :id AND status IN ('queued', 'running')",
                 {**columns, "bytes": folder_bytes, "id": job.id},
             )
+            if job.spec.retry_of and not self.out(job.id).exists():  # it ended before it took over the run
+                db.execute("UPDATE jobs SET retried_by = NULL WHERE retried_by = ?", (job.id,))
         if job.spec.keys_with_secrets or columns["definition"] != encode(job.spec.definition):
             self._clear_log()
+
+    @contextmanager
+    def keeping(self, job_id: str) -> Iterator[None]:
+        """Keep `prune` from a job while the block reads or changes its folder."""
+        self._in_use.append(job_id)
+        try:
+            yield
+        finally:
+            self._in_use.remove(job_id)
 
     def prune(self, keep_jobs: int, keep_bytes: int) -> list[Path]:
         """Delete the oldest ended jobs beyond either limit, and return their folders for the caller to
@@ -276,7 +296,8 @@ class JobStore:
         The job that ended last is always kept, however large it is, and so are those that others need.
         """
         with self._transaction() as db:
-            rows = db.execute(_PRUNED, (keep_jobs, keep_bytes)).fetchall()
+            old = db.execute(_PRUNED, {"jobs": keep_jobs, "bytes": keep_bytes})
+            rows = [(job_id,) for (job_id,) in old if job_id not in self._in_use]
             db.executemany("DELETE FROM jobs WHERE id = ?", rows)
         return [self.out(job_id) for (job_id,) in rows]
 

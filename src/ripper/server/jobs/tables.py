@@ -14,11 +14,9 @@ from typing import Any, Protocol
 
 from ripper.export.records import table_of
 from ripper.export.table import Table
-from ripper.server.jobs.outputs import MAX_PAGE_BYTES
-from ripper.store.folder import OutFolder
+from ripper.server.jobs.outputs import history_in
 from ripper.store.history import History
-from ripper.store.runs import Runs
-from ripper.values import decode, encode
+from ripper.values import encode
 
 WHOLE_RESULT = "result"  # the name of the table of a result that is itself a list
 
@@ -79,26 +77,8 @@ class _RunTables:
 @contextmanager
 def scraper_tables(out: Path) -> Iterator[Tables]:
     """Open the tables of the scraper's job in `out` as they are now, whether or not its run was published."""
-    folder = OutFolder(out)
-    if not folder.journal.exists():
-        yield ResultTables(None)
-        return
-    with Runs(folder, read_only=True) as runs:
-        runs.begin_snapshot()
-        run = runs.last_live()
-        yield _RunTables(History(runs, run)) if run else ResultTables(None)
-
-
-def page_of_rows(tables: Tables, name: str, *, offset: int, limit: int) -> tuple[list[Any], int | None]:
-    """Return up to `limit` records, fewer if they are large, and the `offset` of the next page or None."""
-    records: list[Any] = []
-    size = 0
-    for line in tables.lines(name, offset):
-        if len(records) == limit or size > MAX_PAGE_BYTES:
-            return records, offset + len(records)
-        records.append(decode(line))
-        size += len(line)
-    return records, None
+    with history_in(out) as history:
+        yield _RunTables(history) if history else ResultTables(None)
 
 
 def _is_list_of_objects(value: Any) -> bool:

@@ -6,6 +6,7 @@ None of them is thread-safe, and FastAPI runs a plain `def` in a thread. So ever
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -52,3 +53,12 @@ CatalogDep = Annotated[ServiceCatalog, Depends(_catalog)]
 QueueDep = Annotated[JobQueue, Depends(_queue)]
 BrowserDep = Annotated[SharedBrowser, Depends(_browser)]
 OptionsDep = Annotated[ServerOptions, Depends(_options)]
+
+
+async def _keep_job(id: str, queue: QueueDep) -> AsyncIterator[None]:
+    with queue.store.keeping(id):
+        yield
+
+
+# Until the reply is sent. If a job made room for newer ones halfway, its archive would lack files in silence.
+KEEP_JOB = Depends(_keep_job)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import anyio
 from fastapi import Depends, Header, Query, Response
@@ -15,9 +15,9 @@ from ripper.schemacheck import shown
 from ripper.server.jobs import model, outputs
 from ripper.server.jobs.model import HealthState, JobSpec, Kind, Status
 from ripper.server.jobs.queue import JobQueue
-from ripper.server.responses import HttpError, api_path
+from ripper.server.responses import HttpError, api_path, reply
 from ripper.server.routes.dependencies import CatalogDep, QueueDep
-from ripper.server.routes.models import Body, Drawings, JsonObject, JsonValue, Part, Reply, drawings
+from ripper.server.routes.models import Body, Drawings, JsonObject, Part, Reply, drawings
 from ripper.server.routes.router import Router, content, errors
 from ripper.stepgraph.conversion import to_dag
 from ripper.stepgraph.parser import parse_step_graph
@@ -51,7 +51,7 @@ class Health(Part):
     """Whether a job's output can be used, and why not."""
 
     state: HealthState
-    reasons: list[JsonValue]
+    reasons: list[str]
     succeeded: int
     failed: int
     records: int
@@ -67,6 +67,7 @@ class JobInBrief(Part):
     attempts: int = Field(description="How often it has started: above 1 if it resumed after a restart.")
     health: Health | None = Field(description="Null until it has ended, and if it was cancelled.")
     retry_of: str | None = Field(description="The job whose failed items it runs again.")
+    retried_by: str | None = Field(description="The retry that has taken over from it.")
     compared_with: str | None = Field(description="The last good job of the same scraper and input.")
     created_at: Time
     started_at: Time
@@ -76,9 +77,7 @@ class JobInBrief(Part):
 
 class Job(JobInBrief):
     queue_position: QueuePosition
-    result: JsonValue = Field(
-        description="A step graph's last result, or a scraper's summary and first records."
-    )
+    result: Any = Field(description="A step graph's last result, or a scraper's summary and first records.")
     steps: list[JsonObject]
     pages: list[JsonObject]
     progress: JsonObject | None
@@ -143,39 +142,39 @@ async def execute(
     return submitter.submit(catalog.find(name).job_spec(body.input or {}))
 
 
-@router.get("/jobs")
+@router.get("/jobs", response_model=Jobs)
 async def list_jobs(
     queue: QueueDep,
     service: str | None = None,
     status: Status | None = None,
     limit: Limit = 1000,
     before: Cursor | None = None,
-) -> Jobs:
+) -> Response:
     """List jobs, newest first. Pass `next` as `before` for older ones."""
     jobs = queue.store.newest(service=service, status=status, before=before, limit=limit + 1)
-    return Jobs(
-        jobs=[JobInBrief(**job.to_json()) for job in jobs[:limit]],
+    return reply(
+        jobs=[job.to_json() for job in jobs[:limit]],
         next=jobs[limit - 1].number if len(jobs) > limit else None,
         counts=queue.store.counts(),
     )
 
 
-@router.get("/jobs/{id}")
-async def get_job(id: str, queue: QueueDep) -> OneJob:
+@router.get("/jobs/{id}", response_model=OneJob)
+async def get_job(id: str, queue: QueueDep) -> Response:
     """A job as it is now."""
     return one_job(queue, find_job(queue, id))
 
 
-@router.get("/jobs/{id}/wait")
+@router.get("/jobs/{id}/wait", response_model=OneJob)
 async def wait_for_job(
     id: str, queue: QueueDep, timeout: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 120
-) -> OneJob:
+) -> Response:
     """A job once it has ended, or as it is after `timeout` seconds."""
     return one_job(queue, await queue.wait(find_job(queue, id), timeout))
 
 
-@router.post("/jobs/{id}/cancel", responses=errors(409))
-async def cancel_job(id: str, queue: QueueDep) -> OneJob:
+@router.post("/jobs/{id}/cancel", response_model=OneJob, responses=errors(409))
+async def cancel_job(id: str, queue: QueueDep) -> Response:
     """Stop a queued or running job. The reply comes once it has stopped."""
     job = find_job(queue, id)
     if job.status in ("completed", "failed"):
@@ -221,6 +220,6 @@ def _step_file(queue: JobQueue, id: str, name: str) -> Path:
     )
 
 
-def one_job(queue: JobQueue, job: model.Job) -> OneJob:
-    fields = vars(queue.report(job)) | job.to_json()
-    return OneJob(job=Job(**fields, queue_position=queue.store.position(job)))
+def one_job(queue: JobQueue, job: model.Job) -> Response:
+    report = {key: each for key, each in vars(queue.report(job)).items() if key != "error"}
+    return reply(job=job.to_json() | {"queuePosition": queue.store.position(job)} | report)

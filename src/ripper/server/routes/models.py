@@ -22,8 +22,7 @@ def _in_json_form(value: object) -> Any:
     return decode(encode(value, lenient=True))
 
 
-# Use these two for whatever comes from a site or a user's file.
-JsonValue = Annotated[Any, BeforeValidator(_in_json_form)]
+# Use this for whatever comes from a site or a user's file.
 JsonObject = Annotated[dict[str, Any], BeforeValidator(_in_json_form)]
 
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import anyio
-from fastapi import Response
+import orjson
+from fastapi import Depends, Response
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import Field
-from starlette.types import Receive, Scope, Send
 
 from ripper.errors import Fault, InputError, RipperError
 from ripper.export.records import WRITERS, check_installed, write_atomically
@@ -20,14 +21,14 @@ from ripper.schemacheck import shown
 from ripper.server.jobs import outputs
 from ripper.server.jobs.archive import safe_name, zip_chunks
 from ripper.server.jobs.queue import JobQueue
-from ripper.server.jobs.tables import ResultTables, Tables, page_of_rows, scraper_tables
-from ripper.server.responses import HttpError, invalid_request
-from ripper.server.routes.dependencies import QueueDep
+from ripper.server.jobs.tables import ResultTables, Tables, scraper_tables
+from ripper.server.responses import HttpError, invalid_request, reply
+from ripper.server.routes.dependencies import KEEP_JOB, QueueDep
 from ripper.server.routes.jobs import Cursor, Limit, Next, find_job, job_folder
-from ripper.server.routes.models import JsonValue, Part, Reply
+from ripper.server.routes.models import Part, Reply
 from ripper.server.routes.router import Router, content
 
-router = Router()
+router = Router(KEEP_JOB)
 
 _T = TypeVar("_T")
 _DOWNLOAD = "application/octet-stream"
@@ -35,7 +36,7 @@ _ZIP = "application/zip"
 
 
 class Records(Reply):
-    records: list[JsonValue]
+    records: list[Any]
     next: Next
 
 
@@ -80,15 +81,16 @@ async def count_outputs(id: str, queue: QueueDep) -> Outputs:
     return await _with_tables(queue, id, count)
 
 
-@router.get("/jobs/{id}/rows")
+@router.get("/jobs/{id}/rows", response_model=Records)
 async def list_rows(
     id: str, queue: QueueDep, name: str | None = None, offset: Cursor = 0, limit: Limit = 100
-) -> Records:
+) -> Response:
     """The records of one table, from any position. Pass `next` as `offset` for more."""
-    records, following = await _with_tables(
-        queue, id, lambda tables: page_of_rows(tables, _choose(tables, name), offset=offset, limit=limit)
-    )
-    return Records(records=records, next=following)
+
+    def read(tables: Tables) -> outputs.Page:
+        return outputs.page_of(enumerate(tables.lines(_choose(tables, name), offset), offset + 1), limit)
+
+    return _records(await _with_tables(queue, id, read))
 
 
 @router.get("/jobs/{id}/fields")
@@ -98,31 +100,37 @@ async def list_fields(id: str, queue: QueueDep, name: str | None = None) -> Fiel
     return Fields(fields=[column.name for column in columns])
 
 
+def _temporary_file() -> Iterator[Path]:
+    """FastAPI ends this once the reply is sent, or the client has hung up."""
+    with tempfile.TemporaryDirectory(prefix="ripper-") as folder:
+        yield Path(folder, "export")
+
+
 @router.get("/jobs/{id}/export", response_class=Response, responses=content(_DOWNLOAD))
 async def export_table(
-    id: str, queue: QueueDep, format: Literal["csv", "jsonl", "xlsx", "json"], name: str | None = None
+    id: str,
+    queue: QueueDep,
+    path: Annotated[Path, Depends(_temporary_file)],
+    format: Literal["csv", "jsonl", "xlsx", "json"],
+    name: str | None = None,
 ) -> Response:
     """All the records of one table, as a file to download. `xlsx` needs the `export` extra."""
-    with ExitStack() as cleanup:
 
-        def write(tables: Tables) -> str:
-            chosen = _choose(tables, name)
-            table = tables.for_export(chosen)
-            try:
-                check_installed(format)
-            except InputError as error:
-                raise HttpError(503, f"The server cannot write this: {error}") from None
-            try:
-                write_atomically(WRITERS[format], table, path)
-            except InputError:  # such as too many columns for Excel, which is a 422
-                raise
-            except RipperError as error:
-                raise HttpError(503, str(error)) from None
-            return safe_name(f"{chosen}.{format}")
+    def write(tables: Tables) -> str:
+        chosen = _choose(tables, name)
+        try:
+            check_installed(format)
+        except InputError as error:
+            raise HttpError(503, f"The server cannot write this: {error}") from None
+        try:
+            write_atomically(WRITERS[format], tables.for_export(chosen), path)
+        except InputError:  # such as too many columns for Excel, which is a 422
+            raise
+        except RipperError as error:
+            raise HttpError(503, str(error)) from None
+        return safe_name(f"{chosen}.{format}")
 
-        path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ripper-")), "export")
-        filename = await _with_tables(queue, id, write)
-        return _TemporaryFileResponse(path, filename, cleanup.pop_all())
+    return FileResponse(path, media_type=_DOWNLOAD, filename=await _with_tables(queue, id, write))
 
 
 @router.get("/jobs/{id}/archive", response_class=Response, responses=content(_ZIP))
@@ -133,16 +141,13 @@ async def get_archive(id: str, queue: QueueDep) -> Response:
     return StreamingResponse(chunks, media_type=_ZIP, headers=headers)
 
 
-@router.get("/jobs/{id}/records")
+@router.get("/jobs/{id}/records", response_model=Records)
 async def list_records(
     id: str, queue: QueueDep, name: str | None = None, after: Cursor = 0, limit: Limit = 100
-) -> Records:
+) -> Response:
     """A scraper's records so far, in the order written. Pass `next` as `after` for more."""
-    out = job_folder(queue, id)
-    records, following = await anyio.to_thread.run_sync(
-        lambda: outputs.page_of_records(out, name=name, after=after, limit=limit)
-    )
-    return Records(records=records, next=following)
+    read = partial(outputs.page_of_records, job_folder(queue, id), name=name, after=after, limit=limit)
+    return _records(await anyio.to_thread.run_sync(read))
 
 
 @router.get("/jobs/{id}/files")
@@ -192,13 +197,5 @@ def _choose(tables: Tables, name: str | None) -> str:
     raise HttpError(404, f"The job has no records named {shown(name)}. {cure}")
 
 
-class _TemporaryFileResponse(FileResponse):
-    """Runs `cleanup` once the file is sent. A background task would not run if the client hung up."""
-
-    def __init__(self, path: Path, filename: str, cleanup: ExitStack) -> None:
-        super().__init__(path, media_type=_DOWNLOAD, filename=filename)
-        self._cleanup = cleanup
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self._cleanup:
-            await super().__call__(scope, receive, send)
+def _records(page: outputs.Page) -> Response:
+    return reply(records=[*map(orjson.Fragment, page.lines)], next=page.next)

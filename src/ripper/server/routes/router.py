@@ -26,6 +26,7 @@ from ripper.schemacheck import shown
 from ripper.server.responses import API, HttpError, invalid_request
 from ripper.server.routes.dependencies import backend_of
 from ripper.server.routes.models import Error, JsonObject
+from ripper.textfile import decode_text
 
 _READ_SECONDS = 30
 _BODY_ERRORS = [400, 408, 413]
@@ -73,8 +74,8 @@ def parameter_schemas(request: Request, source: str) -> dict[str, JsonObject]:
 class Router(APIRouter):
     """Routes under /api/v1."""
 
-    def __init__(self) -> None:
-        super().__init__(prefix=API, route_class=_Route, dependencies=[Security(_API_KEY)])
+    def __init__(self, *dependencies: Any) -> None:
+        super().__init__(prefix=API, route_class=_Route, dependencies=[Security(_API_KEY), *dependencies])
 
     def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         implied = [401, 403, 422, 503]
@@ -166,4 +167,15 @@ def _parse_body(body: bytes) -> Any:
         raise HttpError(400, f"The body is not valid JSON: {error}") from None
     except UnicodeError:
         raise HttpError(400, "The body is not valid JSON: it holds half of a surrogate pair.") from None
+    json.loads(decode_text(body, "").lstrip("\ufeff"), parse_float=_refuse_if_rounded)
     return value
+
+
+def _refuse_if_rounded(written: str) -> None:
+    """Raise a 422 unless a float holds every digit of a number. It holds those of 0.10000000000000001."""
+    number = float(written)
+    digits = written.lower().partition("e")[0].replace(".", "").strip("-0")
+    held = f"{abs(number):.{max(len(digits) - 1, 0)}e}".partition("e")[0].replace(".", "").strip("0")
+    if digits not in (held, repr(abs(number)).partition("e")[0].replace(".", "").strip("0")):
+        cure = "Write a whole number without a point or an exponent, or send the number as text."
+        raise invalid_request(Fault(f"{written[:40]} would be rounded to {number!r}.", cure, "body"))

@@ -12,7 +12,7 @@ from typing import Any
 from ripper.errors import Fault
 from ripper.schemacheck import Schema, shown
 from ripper.settings.credentials import credentials_in, credentials_in_input, secret_keys_of
-from ripper.settings.secrets import Secrets
+from ripper.settings.secrets import Secrets, map_texts
 
 _VALUE_KEYWORDS = ("default", "examples", "const", "enum")
 
@@ -58,6 +58,19 @@ def without_secrets(
                 text.replace(shown(given[fault.place]), "the value given") for text in (cause, cure)
             )
         yield replace(fault, cause=secrets.redact(cause), cure=secrets.redact(cure))
+
+
+def public_result(result: Any, secrets: Secrets) -> Any:
+    """What a model's step graph returned in its trial run, without the credentials that it was given."""
+    return secrets.redact_result(map_texts(result, secrets.redact_credentials), None, None)
+
+
+def public_draft(result: Mapping[str, Any] | None, secrets: Secrets) -> dict[str, Any] | None:
+    """A draft's result as its job keeps it. The client has the `url` that it sent, to put back."""
+    if result is None:
+        return None
+    service = {**result["service"], "targetUrl": public_url(result["service"]["targetUrl"])}
+    return {"service": service, "sample": public_result(result["sample"], secrets)}
 
 
 def public_definition(definition: Mapping[str, Any]) -> dict[str, Any]:

@@ -65,7 +65,9 @@ export function describeStage({ model, state, remember, keepingInput, done }, sh
       if (!isWanted()) return;
       if (job.status === "failed") throw new Error(job.error);
       if (job.status !== "completed") return;
-      const version = await call("POST", "previews", { service: job.result.service });
+      // The job gives no password back that was typed into the address.
+      const service = { ...job.result.service, targetUrl: state().asked.trim() };
+      const version = await call("POST", "previews", { service });
       if (!isWanted()) return;
       // An address that was typed while the model wrote stays, for the user to apply.
       const isRetyped = url.value !== state().asked;
