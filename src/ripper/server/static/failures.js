@@ -40,7 +40,7 @@ export function failuresCard(first, signal) {
       groups.length,
     );
     pages.element.hidden = groups.length <= GROUPS;
-    retry.button.hidden = !isOver(job);
+    retry.button.hidden = !isOver(job) || Boolean(job.retriedBy);
     body.hidden = !groups.length;
   });
   const update = (job) => (isOver(job) || job.progress?.failed > 0) && live.ask(job);

@@ -16,12 +16,13 @@ export async function jobView(id, signal) {
   const [buttons, about] = [h("div.actions"), h("p.note")];
   const showButtons = watching(buttons, (over, held) => {
     if (!over) return cancelButton(id);
-    return [held && acceptButton(id), isServed && action("", "Run again", () => runAgain(job))];
+    return [held && !job.retriedBy && acceptButton(id), isServed && action("", "Run again", () => runAgain(job))];
   });
   const showAbout = watching(about, (comparedWith) => [
     isServed ? "Job " : `A ${job.kind}, job `,
     [h("code", id), ", sent ", when(job.createdAt)],
     job.retryOf && [", a retry of ", jobLink(job.retryOf, "an earlier job")],
+    job.retriedBy && [", retried by ", jobLink(job.retriedBy, "a later job")],
     comparedWith && [", compared with ", jobLink(comparedWith, "the last good job")],
     job.acceptedAt && [", accepted ", when(job.acceptedAt)],
   ]);
