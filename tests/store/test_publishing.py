@@ -220,7 +220,7 @@ def test_unfinished_runs_are_pruned_and_a_job_lists_only_the_last(ripper, night)
         night([value, value, "stop"], code=1, keepRuns=2, resumeWithinMs=0)
     assert [run["run"] for run in ripper.json("runs")] == [3, 4]
     assert len(list(OUT.glob(".runs/pages-*.sqlite"))) == 2
-    assert [record["v"] for record in page_of_records(OUT, limit=10)[0]] == [3, 3]
+    assert [json.loads(line)["v"] for line in page_of_records(OUT, limit=10).lines] == [3, 3]
 
 
 def test_a_lost_journal_costs_no_output_and_brings_back_no_old_page(ripper, site):
