@@ -13,6 +13,7 @@ from typing import Any
 
 from ripper.runner.verdict import FEWEST, Rules, RunVerdict
 from ripper.server.jobs.model import Health, JobReport, Json, Kind, Status
+from ripper.server.jobs.tables import ResultTables
 from ripper.settings.model import FailWhenSettings
 from ripper.values import decode
 
@@ -30,7 +31,13 @@ def health_of(kind: Kind, status: Status, report: JobReport) -> Health | None:
         return Health("bad", (error,), failed=1)
     if _is_nothing(report.result):
         return Health("empty", ("its last step returned nothing",), succeeded=1)
-    return Health("good", succeeded=1, records=len(report.result) if isinstance(report.result, list) else 1)
+    return Health("good", succeeded=1, records=_record_count(report.result))
+
+
+def _record_count(result: Any) -> int:
+    """The rows of a step graph's tables, as its page shows them. Any other result is a record or a list."""
+    tables = ResultTables(result)
+    return sum(map(tables.count, tables.names())) or (len(result) if isinstance(result, list) else 1)
 
 
 def health_of_unjudged(kind: Kind, status: Status, report: JobReport, out: Path) -> Health | None:
