@@ -20,6 +20,11 @@ def press(within, name):
     button.click()
 
 
+def lose_reply(tab, pattern):
+    """Let the next request that matches reach the server, and drop its reply."""
+    tab.route(pattern, lambda route: route.fetch() and route.abort(), times=1)
+
+
 def fits_a_phone(tab):
     tab.set_viewport_size({"width": 360, "height": 700})
     return tab.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -8,7 +8,7 @@ from anyio.from_thread import start_blocking_portal
 
 from ripper.server.main import serving
 from ripper.server.options import ServerOptions
-from tests.support.page import expect, fits_a_phone, press, sign_in
+from tests.support.page import expect, fits_a_phone, lose_reply, press, sign_in
 from tests.support.served import KEY, Api, put, put_lookup, served, step_graph
 
 
@@ -47,7 +47,7 @@ def test_a_double_click_acts_once_even_on_a_button_that_has_just_appeared(tab, a
     expect(button(tab, "Run again")).to_be_enabled()
     expect(tab).to_have_title("cancelled · twice · Ripper")
     expect(tab.locator("#announcer")).to_contain_text("has ended: cancelled")
-    assert tab.evaluate("document.activeElement.closest('main') !== null")
+    expect(tab.locator("h1")).to_be_focused()
     assert posts == ["execute", "cancel"]
 
 
@@ -79,7 +79,7 @@ def test_enter_twice_and_two_taps_press_once(tab):
 def test_a_second_try_after_a_lost_reply_makes_no_second_job(tab, api, folder, site):
     put_lookup(folder, "lost", site.url("/"))
     tab.goto(f"{api.url}/#/services/lost")
-    tab.route("**/execute", lambda route: route.fetch() and route.abort(), times=1)
+    lose_reply(tab, "**/execute")
     press(tab, "Run")
     expect(tab.get_by_role("alert")).to_contain_text("cannot be reached")
     (job,) = jobs_of(api, "lost")
@@ -226,3 +226,18 @@ def test_a_double_click_on_delete_asks_once(tab, api, folder, site):
     button(tab, "Delete").dblclick()
     expect(tab.locator("h1:focus")).to_have_text("Services")
     assert len(asked) == 1
+
+
+def test_delete_asks_again_if_the_service_has_changed_since_it_was_shown(tab, api, folder, site):
+    path = put(folder, "stale.steps.json", step_graph("stale", site.url("/")))
+    asked = []
+    tab.on("dialog", lambda dialog: asked.append((dialog.message, path.exists())))
+    tab.goto(f"{api.url}/#/services/stale")
+    expect(button(tab, "Delete")).to_be_visible()
+    api.put("/services/stale/steps/only", json={"name": "Newer"}).raise_for_status()
+    press(tab, "Delete")
+    expect(tab.locator("h1")).to_have_text("Services")
+    _, (question, existed) = asked
+    assert "was changed elsewhere" in question
+    assert existed
+    assert not path.exists()

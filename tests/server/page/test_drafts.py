@@ -1,11 +1,12 @@
 """The Steps tab loses nothing that was typed, and overwrites nothing that it has not shown."""
 
 import json
+import re
 
 import pytest
 
 from ripper.stepgraph.files import as_text
-from tests.support.page import expect, fits_a_phone, press, sign_in
+from tests.support.page import expect, fits_a_phone, lose_reply, press, sign_in
 from tests.support.served import KEY, put, step, step_graph
 
 PREAMBLE = "// a long script\n" * 40
@@ -72,9 +73,11 @@ def test_typing_outlasts_changes_to_other_steps(tab, service):
     box(tab, "new:2", "id").fill("d")
     press(panel(tab, "new:2"), "Add")
     expect(tab.locator("[data-step]")).to_have_count(4)
+    expect(tab.locator("[data-step=d] summary")).to_be_focused()
     save(tab, "c", id="third")
     press(panel(tab, "b"), "Remove")
     expect(tab.locator("[data-step]")).to_have_count(3)
+    expect(tab.locator(".panel > summary:focus")).to_have_count(1)
 
     expect(box(tab, "a")).to_have_value("return 'mine'")
     expect(box(tab, "a", "onFailure")).to_have_value("third")
@@ -83,6 +86,7 @@ def test_typing_outlasts_changes_to_other_steps(tab, service):
     save(tab, "a")
     assert service.steps["a"] == step("a", "return 'mine'", "third", onFailure="third")
     press(panel(tab, "settings"), "Discard")
+    expect(tab.locator("[data-id=settings] summary")).to_be_focused()
     press(panel(tab, "new:1"), "Discard")
     expect(tab.locator(".unsaved")).to_have_text("Everything is saved.")
 
@@ -114,6 +118,7 @@ def test_a_draft_outlasts_the_view_the_key_and_the_tab_until_it_is_discarded(tab
     later.on("dialog", lambda dialog: dialog.accept())
     press(later, "Discard draft")
     expect(later.locator(".changed")).to_have_count(0)
+    expect(later.locator("h1")).to_be_focused()
     expect(box(later, "b")).to_have_value("return 2")
     assert later.evaluate("localStorage.length") == 0
 
@@ -173,6 +178,7 @@ def test_a_conflict_is_shown_and_either_side_can_be_kept(tab, service):
     press(conflict, "Keep mine")
     expect(tab.locator(".unsaved")).to_have_text("Everything is saved.")
     assert service.steps["a"] == step("a", f"{PREAMBLE}return 'mine'", "b", name="Theirs")
+    expect(tab.locator("[data-step=a] summary")).to_be_focused()
 
     box(tab, "b").fill("return 'mine'")
     box(tab, "b", "name").fill("Mine")
@@ -187,6 +193,22 @@ def test_a_conflict_is_shown_and_either_side_can_be_kept(tab, service):
     press(conflict, "Keep both")
     expect(tab.locator(".unsaved")).to_have_text("Everything is saved.")
     assert service.steps["renamed"] == step("renamed", "return 'theirs'", "c", name="Mine")
+
+
+def test_a_change_whose_reply_was_lost_is_no_conflict_with_itself(tab, service):
+    service.open(tab)
+    save(tab, "b", name="Saved before")
+    press(panel(tab, "a"), "Add a step after")
+    box(tab, "new:1", "id").fill("added")
+    for step_id, label in (("new:1", "Add"), ("c", "Remove")):
+        lose_reply(tab, re.compile("/mine/steps"))
+        press(panel(tab, step_id), label)
+        expect(tab.get_by_role("alert")).to_contain_text("cannot be reached")
+        assert tab.locator(".toast").count() == 0
+        press(panel(tab, step_id), label)
+        expect(tab.locator(".toast")).to_have_text("Saved.")
+    expect(tab.locator(".unsaved")).to_have_text("Everything is saved.")
+    assert list(service.steps) == ["a", "added", "b"]
 
 
 def test_a_draft_outlasts_the_removal_of_its_step_and_of_its_service(tab, api, service):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.page import expect, fits_a_phone, press
-from tests.support.served import put, put_lookup, step_graph
+from tests.support.served import KEY, put, put_lookup, step_graph
 
 BIG = 2**53 + 1
 PROPERTIES = {
@@ -120,6 +120,23 @@ def test_back_reload_and_run_again_keep_the_input(tab, api):
     expect(control(tab, "q")).to_have_value("tea")
 
 
+def test_input_that_was_never_sent_outlasts_a_reload_but_not_sign_out(tab, api):
+    tab.goto(f"{api.url}/#/services/fields")
+    typed = {"text": "", "tags": "c\nd", "filter": '{"half'}
+    for name, text in {**typed, "pin": "hunter2", "optional": "//bob:hunter3@shop"}.items():
+        control(tab, name).fill(text)
+    assert "hunter" not in tab.evaluate("JSON.stringify(sessionStorage)")
+    assert tab.evaluate("localStorage.length") == 0
+    tab.reload()
+    for name, text in {**typed, "pin": "", "optional": ""}.items():
+        expect(control(tab, name)).to_have_value(text)
+    press(tab, "Sign out")
+    assert tab.evaluate("sessionStorage.length") == 0
+    tab.get_by_label("API key").fill(KEY)
+    press(tab, "Sign in")
+    expect(control(tab, "text")).to_have_value("tea")
+
+
 def test_a_credential_is_never_stored_and_run_again_asks_for_it(tab, api, site):
     tab.goto(f"{api.url}/#/services/guarded")
     control(tab, "q").fill("green")
@@ -137,8 +154,8 @@ def test_a_credential_is_never_stored_and_run_again_asks_for_it(tab, api, site):
 
 def test_json_changes_no_number_and_an_older_browser_refuses_to(tab):
     copied = """async (text) => {
-        const { clone, parse, stringify } = await import("./static/json.js");
-        try { return stringify(clone(parse(text))) } catch (error) { return error.message }
+        const { parse, stringify } = await import("./static/json.js");
+        try { return stringify(parse(text)) } catch (error) { return error.message }
     }"""
     text = f'[{BIG},1.10,1e400,-0,1e-400,0.12345678901234567890,{{"a":"\\"1.0"}},7]'
     assert tab.evaluate(copied, text) == text

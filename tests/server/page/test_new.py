@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from tests.support.model import ScriptedModel
-from tests.support.page import expect, press
+from tests.support.page import expect, lose_reply, press
 from tests.support.served import KEY, step, step_graph
 from tests.support.site import page
 
@@ -36,6 +36,10 @@ def test_a_models_draft_is_reviewed_edited_tested_and_saved(tab, api, site, monk
     with ScriptedModel({"steps": [step("read", "return {tea: await $extract('h1')}")]}) as model:
         model.use(monkeypatch)
         tab.get_by_role("link", name="New", exact=True).click()
+        tab.get_by_label("Page").fill("http://bob:{{a}}@shop.example/?pwd={{b}}")
+        for key in "ab":
+            tab.get_by_label(f"A {key} to try").fill("hunter2")
+        assert "hunter" not in tab.evaluate(STORED)
         tab.get_by_label("Page").fill(site.url("/shop?q={{q}}"))
         tab.get_by_label("A q to try").fill("green")
         tab.get_by_label("What do you want").fill("the heading")
@@ -49,8 +53,12 @@ def test_a_models_draft_is_reviewed_edited_tested_and_saved(tab, api, site, monk
     script.fill(edited)
     tab.get_by_label("Id", exact=True).fill("heading")
     go(tab, "Describe")
+    expect(tab.locator(".stages [aria-current]")).to_be_focused()
     press(tab, "Keep the steps")
+    expect(tab.locator("[data-step] summary")).to_be_focused()
     press(tab, "Next: test")
+    expect(tab.locator("[name=q]")).to_be_focused()
+    expect(tab.locator("#announcer")).to_have_text("Stage 3 of 4: Test")
     press(tab, "Run the test")
     expect(tab.locator(".status .badge")).to_have_text("completed")
     expect(tab.locator("main")).to_contain_text('"q": "green"')
@@ -65,6 +73,9 @@ def test_a_models_draft_is_reviewed_edited_tested_and_saved(tab, api, site, monk
         press(tab, "Save the service")
         expect(tab.locator("[data-name=name] .problem")).to_contain_text(fault)
     tab.get_by_label("Name").fill("written")
+    lose_reply(tab, "**/services/written")
+    press(tab, "Save the service")
+    expect(tab.get_by_role("alert")).to_contain_text("cannot be reached")
     press(tab, "Save the service")
     expect(tab.get_by_role("heading", name="written")).to_be_visible()
     assert api.get("/services/taken").json()["service"] == made_since
@@ -102,10 +113,14 @@ def test_correcting_the_address_keeps_the_steps_and_stores_no_password(tab, site
     go(tab, "Test")
     expect(tab.locator("[name=word]")).to_have_value("hunter2")
     assert "hunter" not in tab.evaluate(STORED)
+    assert "green" not in tab.evaluate("JSON.stringify(localStorage)")  # it may be a password all the same
+    tab.reload()
+    expect(tab.locator("[name=q]")).to_have_value("green")
+    tab.locator("[name=word]").fill("hunter2")
     press(tab, "Sign out")
+    assert "green" not in tab.evaluate(STORED)
     tab.get_by_label("API key").fill(KEY)
     press(tab, "Sign in")
-    expect(tab.locator("[name=q]")).to_have_value("green")
     expect(tab.locator("[name=word]")).to_have_value("")
 
 
@@ -132,3 +147,14 @@ def test_only_the_version_that_passed_counts_as_tested(tab, api, site):
     press(tab, "Next: save")
     expect(tab.get_by_label("Name")).to_be_visible()
     expect(tab.get_by_text(UNTESTED)).to_be_hidden()
+
+
+def test_a_test_that_returns_nothing_is_not_passed(tab, site):
+    start(tab, site.url("/"))
+    tab.get_by_label("Script", exact=True).fill("return {teas: []}")
+    press(tab, "Next: test")
+    press(tab, "Run the test")
+    expect(tab.locator(".status .badge")).to_have_text("no records")
+    press(tab, "Next: save")
+    expect(tab.get_by_label("Name")).to_be_focused()
+    expect(tab.get_by_text(UNTESTED)).to_be_visible()

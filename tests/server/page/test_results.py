@@ -1,6 +1,7 @@
 """A job's view: its table, downloads, health and buttons."""
 
 import json
+import re
 import threading
 from zipfile import ZipFile
 
@@ -92,8 +93,8 @@ def test_a_bad_job_gives_its_reasons_failures_and_files_and_is_retried(tab, api,
     put_reader(folder, "bad", urls, ("json:write", {}), input={"token": "own-secret"})
     open_job(tab, api, api.run("bad", token="given-secret")["id"])
     expect(tab.locator(".status .badge")).to_have_text("failed")
-    expect(tab.locator(".status .problem")).to_contain_text("103 of 116 items failed")
-    expect(tab.locator(".status .notice")).to_contain_text("leaves out pages that gave a 404")
+    reason = tab.locator(".status :is(.problem, .notice)")
+    expect(reason).to_have_text([re.compile("^103 of 116 items failed.*not counting 1 that gave a 404")])
     expect(tab.locator("[data-placement=each]")).to_have_attribute("data-status", "partial")
     expect(tab.locator(".causes .number")).to_have_text(["103", "1"])
     group = tab.locator(".causes details").first
@@ -112,7 +113,13 @@ def test_a_bad_job_gives_its_reasons_failures_and_files_and_is_retried(tab, api,
     assert fits_a_phone(tab)
 
     site.routes["/results/refused"] = site.routes["/results/good"]
+    changed = {"error": "No.", "faults": [{"place": "input.shelf", "cause": "is secret."}, {"place": "dag"}]}
+    tab.route("**/retry", lambda route: route.fulfill(status=422, json=changed), times=1)
     press(tab, "Retry failed")
+    expect(tab.locator(".toast")).to_have_text("No.")
+    press(tab, "Retry failed")
+    expect(tab.get_by_label("token")).to_be_focused()
+    expect(tab.get_by_text("Left untouched")).to_have_count(0)
     tab.get_by_label("token").fill("another-secret")
     press(tab, "Retry")
     expect(tab.locator("[data-name=token] .problem")).to_contain_text("not what the job ran with")
@@ -135,9 +142,23 @@ def test_a_drop_is_told_and_once_accepted_no_records_is_still_not_green(tab, api
     expect(tab.locator(".status .notice").first).to_be_visible()
 
 
-def test_a_step_graphs_lists_are_tables_and_its_cut_logs_say_so(tab, api, site, folder):
+def test_drift_is_told_for_each_field(tab, api, site, folder):
+    rows = [{"name": f"tea {n}", "price": n + 0.5} for n in range(20)]
+    site.routes["/results/drift"] = [as_json(rows), as_json([each | {"price": None} for each in rows])]
+    put_reader(folder, "drift", [site.url("/results/drift")])
+    api.run("drift")
+    open_job(tab, api, api.run("drift")["id"])
+    expect(tab.locator(".status .badge")).to_have_text("failed")
+    expect(tab.locator(".status .notice")).to_have_text([re.compile('^Drift in "price" of ')])
+    expect(tab.get_by_role("button", name="Accept")).to_be_visible()
+
+
+def test_a_step_graphs_lists_are_tables_and_its_logs_and_pages_are_shown(tab, api, site, folder):
     script = """console.log('x'.repeat(2005)); for (let n = 0; n < 100; n++) console.log(n);
-        return {teas: [{name: '=1+1'}], 'a/b': [{n: 1}, {n: 2}], total: 3}"""
+        await $openTab('SHOP', 'return 1');
+        return {teas: [{name: '=1+1'}], 'a/b': [{n: 1}, {n: 2}], total: 3}""".replace(
+        "SHOP", site.url("/shop")
+    )
     put(folder, "lists.steps.json", step_graph("lists", site.url("/"), step("only", script)))
     open_job(tab, api, api.run("lists")["id"])
     expect(card(tab, "Records: a/b").locator("td")).to_have_text(["1", "2"])
@@ -146,6 +167,12 @@ def test_a_step_graphs_lists_are_tables_and_its_cut_logs_say_so(tab, api, site, 
     logs = card(tab, "Steps").locator(".field pre")
     expect(logs).to_contain_text("x… [5 more characters]")
     expect(logs).to_contain_text("98\n[only the first 100 lines are kept]")
+    pages = card(tab, "Pages")
+    assert sorted(pages.locator("summary code").all_inner_texts()) == [site.url("/"), site.url("/shop")]
+    pages.get_by_text(site.url("/shop")).click()
+    expect(pages.frame_locator("iframe").locator("h1")).to_have_text("Tea")
+    tab.get_by_role("link", name="lists", exact=True).last.click()
+    expect(tab.locator(".jobs tbody tr")).to_contain_text("3 records")
 
 
 def test_a_job_does_not_say_running_while_the_server_gives_no_answer(tab, api, site, folder):

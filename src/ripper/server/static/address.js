@@ -27,3 +27,6 @@ export function staying() {
   const { hash } = location;
   return () => location.hash === hash;
 }
+
+/** Draw the view of the present address anew, from what the server has now. */
+export const showAgain = () => dispatchEvent(new Event("ripper-changed"));

@@ -1,25 +1,23 @@
 // Calls to the server. The key stays in this tab's session storage, and travels only in a header.
 
-import { reach } from "./contact.js";
-import { InexactError, parse, stringify } from "./json.js";
+import { pause, reach, RETRY_MS } from "./contact.js";
+import { parse, stringify } from "./json.js";
 import { store, stored, unstore } from "./storage.js";
 
-export { inContact } from "./contact.js";
-export { clone, isNumber, isRecord, parse, stringify } from "./json.js";
-
+const KEY_STORE = "ripper-key";
 const RETRY_WINDOW_MS = 10 * 60 * 1000;
 
-let apiKey = stored("sessionStorage", "ripper-key");
+let apiKey = stored("sessionStorage", KEY_STORE);
 
 export const key = {
   get: () => apiKey,
   set(value) {
     apiKey = value;
-    if (!store("sessionStorage", "ripper-key", value)) unstore("sessionStorage", "ripper-key");
+    if (!store("sessionStorage", KEY_STORE, value)) unstore("sessionStorage", KEY_STORE);
   },
   forget() {
     apiKey = null;
-    unstore("sessionStorage", "ripper-key");
+    unstore("sessionStorage", KEY_STORE);
   },
 };
 
@@ -54,10 +52,7 @@ export async function request(method, route, body, headers = {}) {
       ...headers,
     },
   });
-  if (method === "POST" && response.ok) {
-    await response.clone().arrayBuffer(); // a reply that breaks off is lost too
-    unanswered.delete(identity);
-  }
+  if (method === "POST" && response.ok) unanswered.delete(identity);
   if (response.ok) return response;
   const { status } = response;
   if (status === 401 && sentKey === key.get()) dispatchEvent(new Event("ripper-locked"));
@@ -71,9 +66,17 @@ export async function request(method, route, body, headers = {}) {
 }
 
 /** The JSON of a response, with its numbers exact. */
-export const read = async (response) => parse(await response.text());
-export const call = async (method, route, body, headers) => read(await request(method, route, body, headers));
+export const jsonOf = async (response) => parse(await response.text());
+export const call = async (method, route, body, headers) =>
+  jsonOf(await request(method, route, body, headers));
 export const get = (route) => call("GET", route);
+
+/** A service as the server lists it now, or undefined if it is gone. */
+export const listedService = async (name) =>
+  (await get("services")).services.find((each) => each.name === name);
+
+/** Whether the request that gave `error` may work if it is only sent again. */
+export const isTransient = (error) => error.unreachable || error.status >= 500;
 
 /** Repeat `step` until it returns true or `signal` aborts. It outlasts a restart of the server. */
 export async function poll(signal, ms, step) {
@@ -81,10 +84,10 @@ export async function poll(signal, ms, step) {
     try {
       if (await step()) return;
     } catch (error) {
-      if (error.status < 500 || error instanceof InexactError) throw error;
-      await new Promise((resolve) => setTimeout(resolve, 1000));
+      if (!isTransient(error)) throw error;
+      await pause(RETRY_MS);
     }
-    await new Promise((resolve) => setTimeout(resolve, ms));
+    await pause(ms);
   }
 }
 

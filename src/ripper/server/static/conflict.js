@@ -1,6 +1,7 @@
 // Tells that a service has changed under a draft, shows how, and asks whose version stands.
 
-import { action, h, pretty } from "./dom.js";
+import { action, h } from "./dom.js";
+import { pretty } from "./json.js";
 import { LABELS } from "./step-fields.js";
 import { differences, isEmpty, textOf } from "./typed.js";
 
@@ -11,7 +12,8 @@ export function conflictCard(base, theirs, typed, keepMine, takeTheirs) {
   const rows = theirs ? differences(base, theirs, typed) : [];
   const choice = [action(".primary", "Keep mine", keepMine), action("", "Take theirs", takeTheirs)];
   let [advice, buttons] = [
-    "Keep mine puts your text in the marked places. Take theirs drops it there. All other changes, yours and theirs, stay.",
+    "Keep mine puts your text in the marked places. Take theirs drops it there. " +
+      "All other changes, yours and theirs, stay.",
     choice,
   ];
   if (!theirs) advice = "Keep mine makes the service again, as you had it. Take theirs discards your draft.";

@@ -2,7 +2,7 @@
 // What is sent is what the control shows: nothing is trimmed, rounded or guessed.
 
 import { h } from "./dom.js";
-import { InexactError, isNumber, isRecord, parse, roundedIn, stringify } from "./json.js";
+import { isNumber, isRecord, parseTyped, roundedIn, stringify } from "./json.js";
 
 const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 const LONGEST_LINE = 200;
@@ -109,19 +109,11 @@ function text(schema, value, types) {
   return { control, read, blank: mayBeText ? "" : undefined };
 }
 
-/** The value of JSON text. The server keeps a whole number of any size, but would round any other to a float. */
+/** The value of JSON text. The server keeps a whole number of any size, but would round any other. */
 export function exactly(written) {
-  const value = parsed(written);
+  const value = parseTyped(written);
   const rounded = roundedIn(written).find((each) => /[.e]/i.test(each));
   if (rounded)
     throw new Error(`the server cannot hold ${rounded} exactly: it would become ${Number(rounded)}.`);
   return value;
-}
-
-function parsed(written) {
-  try {
-    return parse(written);
-  } catch (error) {
-    throw error instanceof InexactError ? error : new Error(`this is not JSON: ${error.message}`);
-  }
 }

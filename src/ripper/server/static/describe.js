@@ -1,16 +1,32 @@
 // New's first stage: the address, and the first steps, which a model writes if the server has one.
 
 import { call, follow } from "./api.js";
+import { isSecret } from "./controls.js";
 import { card, fill, h, problem, watching } from "./dom.js";
 import { field, form } from "./form.js";
 import { cancelButton } from "./job.js";
-import { isPasswordName } from "./test-input.js";
-import { carried } from "./typed.js";
+import { isPasswordName } from "./kept-input.js";
+import { carried, END } from "./typed.js";
+import { preview } from "./versions.js";
 
 const PLACEHOLDER = /\{\{\s*(\w+)\s*\}\}/g;
 
-/** `state` and `remember` read and change the draft of New. `done` is called once it has steps. */
-export function describeStage({ model, state, remember, keepingInput, done }, shown) {
+// What the user starts from without a model.
+const FIRST_GRAPH = {
+  name: "untitled",
+  steps: [
+    {
+      id: "read",
+      name: "Read the page",
+      script: 'return {heading: await $extract("h1")};',
+      onSuccess: END,
+      onFailure: END,
+    },
+  ],
+};
+
+/** `state` and `remember` are for New's draft, and `kept` is its input. `done` is called once it has steps. */
+export function describeStage({ model, state, remember, kept, done }, shown) {
   const url = h("input", {
     value: state().url,
     placeholder: "https://shop.example/search?q={{query}}",
@@ -22,13 +38,14 @@ export function describeStage({ model, state, remember, keepingInput, done }, sh
     state().description,
   );
   const [examples, working] = [h("div.pair"), h("div.stack")];
-  const example = (key) => {
-    const type = isPasswordName(key) ? "password" : "text";
-    return keepingInput(field(`input.${key}`, `A ${key} to try`, h("input", { "data-key": key, type })));
+  const example = ({ key, isPassword }) => {
+    const writeOnly = isPassword || isSecret(state().version?.inputSchema.properties?.[key] ?? {});
+    const control = h("input", { "data-key": key, type: writeOnly ? "password" : "text" });
+    kept.attach(control, key, { properties: { [key]: { writeOnly } } });
+    return field(`input.${key}`, `A ${key} to try`, control);
   };
   const showExamples = watching(examples, (keys) => keys.map(example));
-  const readUrl = () =>
-    showExamples([...new Set([...url.value.matchAll(PLACEHOLDER)].map((match) => match[1]))]);
+  const readUrl = () => showExamples(keysIn(url.value));
   readUrl();
   url.addEventListener("input", () => {
     remember({ url: url.value });
@@ -38,8 +55,8 @@ export function describeStage({ model, state, remember, keepingInput, done }, sh
 
   /** Go on with the steps that there are, at the address as it is now. */
   async function keepSteps() {
-    const service = state().version?.service ?? BLANK;
-    const version = await call("POST", "previews", { service: { ...service, targetUrl: url.value.trim() } });
+    const service = state().version?.service ?? FIRST_GRAPH;
+    const version = await preview({ ...service, targetUrl: url.value.trim() });
     if (shown.aborted) return;
     remember({ version, writing: null, typed: carried(state().typed, service, version.service) });
     done();
@@ -66,13 +83,11 @@ export function describeStage({ model, state, remember, keepingInput, done }, sh
       if (job.status === "failed") throw new Error(job.error);
       if (job.status !== "completed") return;
       // The job gives no password back that was typed into the address.
-      const service = { ...job.result.service, targetUrl: state().asked.trim() };
-      const version = await call("POST", "previews", { service });
+      const version = await preview({ ...job.result.service, targetUrl: state().asked.trim() });
       if (!isWanted()) return;
       // An address that was typed while the model wrote stays, for the user to apply.
       const isRetyped = url.value !== state().asked;
-      remember({ version, typed: {}, ...(!isRetyped && { url: version.service.targetUrl }) });
-      remember({ writing: null });
+      remember({ version, typed: {}, writing: null, ...(!isRetyped && { url: version.service.targetUrl }) });
       done();
     } finally {
       if (isWanted()) remember({ writing: null });
@@ -112,15 +127,14 @@ export function describeStage({ model, state, remember, keepingInput, done }, sh
   return h("div.narrow", card("", form(".stack", fields, label, submit, fieldOf, other)));
 }
 
-const BLANK = {
-  name: "untitled",
-  steps: [
-    {
-      id: "read",
-      name: "Read the page",
-      script: 'return {heading: await $extract("h1")};',
-      onSuccess: "TERMINATE",
-      onFailure: "TERMINATE",
-    },
-  ],
-};
+/** The `{key, isPassword}` of each input in an address. A password is known by its name or its place. */
+function keysIn(address) {
+  const keys = new Map();
+  for (const { 1: key, index } of address.matchAll(PLACEHOLDER)) {
+    const [before, rest] = [address.slice(0, index), address.slice(index)];
+    const isInLogin = /\/\/[^/@]*:$/.test(before) && /^[^/]*@/.test(rest);
+    const parameter = /([\w-]+)=$/.exec(before)?.[1] ?? "";
+    keys.set(key, keys.get(key) || isInLogin || isPasswordName(key) || isPasswordName(parameter));
+  }
+  return Array.from(keys, ([key, isPassword]) => ({ key, isPassword }));
+}

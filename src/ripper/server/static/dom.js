@@ -1,6 +1,5 @@
 // Elements are built node by node, so scraped text is only ever text.
 
-import { inContact } from "./contact.js";
 import { stringify } from "./json.js";
 
 /** `h("a.button", {href}, "text")`. Attributes named `on…` are listeners. Null and false are left out. */
@@ -31,43 +30,12 @@ export function watching(element, render) {
   };
 }
 
-export { link } from "./address.js";
 export const brand = () =>
   h("a.brand", { href: "#/" }, h("img", { src: "static/icon.svg", alt: "" }), "Ripper");
 export const nonce = document.querySelector("script[nonce]").nonce;
 export const card = (title, ...body) => h("section.card", title && h("header", heading(title)), body);
 export const empty = (text) => h("p.empty", text);
-export const counted = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
-export const pretty = (value) => stringify(value, 2);
 const heading = (title) => (Array.isArray(title) ? [h("h2", title[0]), title.slice(1)] : h("h2", title));
-
-const UNFINISHED = ["queued", "running"];
-const HEALTH_LABELS = { partial: "partly failed", empty: "no records", bad: "bad run" };
-
-/** A status. One that only the server can confirm reads "unknown" while there is no contact with it. */
-export function badge(status) {
-  const element = h("span.badge", { "data-status": status }, status);
-  if (UNFINISHED.includes(status)) showContact(Object.assign(element, { lastKnown: status }));
-  return element;
-}
-
-function showContact(element) {
-  element.textContent = element.dataset.status = inContact() ? element.lastKnown : "unknown";
-}
-
-addEventListener("ripper-contact", () => {
-  for (const each of document.querySelectorAll(".badge")) if (each.lastKnown) showContact(each);
-});
-
-/** A job's status and health in a word or two. Only a completed job in good health is "completed". */
-export const jobLabel = ({ status, health }) =>
-  (status === "completed" && HEALTH_LABELS[health?.state]) || status;
-
-export function jobBadge(job) {
-  const label = jobLabel(job);
-  if (label === job.status) return badge(label);
-  return h("span.badge", { "data-status": job.status, "data-health": job.health.state }, label);
-}
 
 export function problem(text) {
   return h("p.problem", { role: "alert" }, text);
@@ -87,6 +55,7 @@ export function action(selector, label, work) {
 export async function busy(button, work) {
   if (button.ariaDisabled || button.closest("main[aria-busy]")) return;
   button.ariaDisabled = "true";
+  fill(document.getElementById("toasts")); // an earlier "Saved." would seem to answer this press
   try {
     await work();
   } catch (error) {
@@ -111,29 +80,4 @@ export function download(name, blob) {
   const href = URL.createObjectURL(blob);
   h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
-}
-
-export function duration(ms) {
-  if (ms < 1000) return `${Math.round(ms)} ms`;
-  return ms < 90000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.round(ms / 60000)} min`;
-}
-
-export function took(job) {
-  if (!job.startedAt) return "";
-  return duration(
-    Math.max(0, (job.endedAt ? Date.parse(job.endedAt) : Date.now()) - Date.parse(job.startedAt)),
-  );
-}
-
-export function when(timestamp) {
-  const date = new Date(timestamp);
-  const today = date.toDateString() === new Date().toDateString();
-  const text = today
-    ? date.toLocaleTimeString()
-    : date.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  return h(
-    "time",
-    { datetime: timestamp, title: date.toLocaleString() },
-    text.replace(/ (?=[AP]M)/, "\u00a0"),
-  );
 }

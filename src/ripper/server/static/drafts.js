@@ -4,7 +4,7 @@
 // own, and outlasts a reload. Local storage outlasts the tab, and all tabs share it: so each revision gets a
 // key of its own there, and a tab removes only the revision that its new one was made from.
 
-import { stringify } from "./api.js";
+import { stringify } from "./json.js";
 import { store, stored, storedKeys, unstore } from "./storage.js";
 
 const PREFIX = "ripper-draft:";

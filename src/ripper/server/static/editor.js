@@ -4,6 +4,7 @@
 
 import { call } from "./api.js";
 import { action, fill, h, toast } from "./dom.js";
+import { findBy, focusSummary, openDetails, signatureOf } from "./focus.js";
 import { form } from "./form.js";
 import { graphCard } from "./graph.js";
 import { settingsFieldOf, settingsFields, stepFieldOf, stepFields, withStepNamed } from "./step-fields.js";
@@ -42,14 +43,19 @@ export function editor(host, firstOpen) {
     const keys = [...service.steps.flatMap(({ id }) => [stepKey(id), ...following(id)]), SETTINGS];
     const isOpen = (key) => key === reveal || (panelOf(key)?.open ?? key in typed);
     const panels = keys.map((key) => panel(key, isOpen(key)));
+    const active = document.activeElement;
+    const [place, signature] = [
+      [...list.children].findIndex((each) => each.contains(active)),
+      signatureOf(active),
+    ];
     fill(list, panels);
+    // The control has no successor if its step was removed, renamed or added, or its changes were discarded.
+    if (place >= 0 && !findBy(signature, list)?.checkVisibility())
+      focusSummary(panelOf(reveal) ?? panels[place] ?? panels.at(-1));
   }
 
   async function drawGraph() {
-    const choose = (id) => {
-      panelOf(stepKey(id))?.setAttribute("open", "");
-      panelOf(stepKey(id))?.scrollIntoView({ block: "nearest" });
-    };
+    const choose = (id) => openDetails(panelOf(stepKey(id)));
     const graphs = await Promise.resolve(host.graphs()).catch(() => []);
     fill(drawing, graphs.length > 0 && graphCard(graphs, choose).element);
   }
@@ -164,6 +170,7 @@ export function editor(host, firstOpen) {
     refresh(key) {
       redraw(key);
       drawGraph();
+      focusSummary(panelOf(key) ?? list.firstChild);
       submitForm(key);
     },
     /** Resolves when no edit is under way. */

@@ -1,9 +1,11 @@
 // A scraper's failures, grouped by cause. A group opens to list every one of them.
 
-import { get, isOver, path, stringify } from "./api.js";
-import { action, card, counted, h, watching } from "./dom.js";
-import { refresher } from "./refresher.js";
+import { get, isOver, path } from "./api.js";
+import { action, card, h, watching } from "./dom.js";
+import { counted } from "./format.js";
+import { stringify } from "./json.js";
 import { keepChildren, pager } from "./paging.js";
+import { refresher } from "./refresher.js";
 import { retryControls } from "./retry.js";
 import { folded } from "./values.js";
 

@@ -1,5 +1,5 @@
 // The keyboard's focus is never dropped. When the element that has it is moved, replaced or hidden, the focus
-// goes to its successor, or else to the nearest thing around it. So no view has to take care of that.
+// goes to its successor, or else to the heading of what was around it, or to that itself.
 
 const FOCUSABLE = "a[href], button, input, select, textarea, summary, [tabindex]";
 
@@ -30,12 +30,24 @@ export function focus(element) {
   return document.activeElement === element;
 }
 
+export const focusSummary = (details) => details.querySelector("summary").focus();
+
+/** Open `details`, if there is such an element, and take the user to it. */
+export function openDetails(details) {
+  if (!details) return;
+  details.open = true;
+  details.scrollIntoView({ block: "nearest" });
+  focusSummary(details);
+}
+
 function hold({ target }) {
   const ancestors = [];
   for (let each = target.parentElement; each?.closest("#page"); each = each.parentElement)
     ancestors.push(each);
   held = { element: target, signature: signatureOf(target), ancestors };
 }
+
+const headingOf = (element) => (element?.closest("header") ?? element)?.querySelector("h1, h2");
 
 function restore() {
   if (!held) return;
@@ -46,7 +58,7 @@ function restore() {
   if (active !== element && element.isConnected && focus(element)) return;
   const around = ancestors.filter((each) => each.isConnected);
   const successor = !element.isConnected && around[0] && findBy(signature, around[0]);
-  if (!focus(successor)) around.some(focus);
+  if (!focus(successor)) [headingOf(around[0]), ...around].some(focus);
   else if (element.selectionStart != null)
     successor.setSelectionRange(element.selectionStart, element.selectionEnd);
 }

@@ -1,6 +1,5 @@
 // Forms whose faults are shown beside the field at fault.
 
-import { parse } from "./api.js";
 import { busy, h, problem } from "./dom.js";
 
 let fields = 0;
@@ -39,7 +38,7 @@ function showFaults(element, error, fieldOf) {
     const said = [!home && fault.place && `${fault.place}:`, fault.cause, fault.cure]
       .filter(Boolean)
       .join(" ");
-    const note = problem(said[0].toUpperCase() + said.slice(1));
+    const note = problem(asSentence(said));
     if (!home) element.lastElementChild.before(note);
     home?.append(note);
     home?.closest("details")?.setAttribute("open", "");
@@ -48,14 +47,9 @@ function showFaults(element, error, fieldOf) {
   element.querySelector("[aria-invalid]")?.focus();
 }
 
+/** Start with a capital, unless the first word is a name such as "shop.example" or "maxIterations". */
+const asSentence = (text) => text.replace(/^[a-z](?=[a-z]*,? )/, (letter) => letter.toUpperCase());
+
 export function faultIn(place, cause) {
   return Object.assign(new Error(cause), { faults: [{ place, cause, cure: "" }] });
-}
-
-export function parseIn(place, text) {
-  try {
-    return parse(text);
-  } catch (error) {
-    throw faultIn(place, `this is not JSON: ${error.message}`);
-  }
 }

@@ -34,7 +34,7 @@ export function graphCard(graphs, choose) {
     drawings.length > 1 &&
     h(
       "select",
-      { "aria-label": "DAG", onchange },
+      { "aria-label": "Graph", onchange },
       drawings.map(({ name }) => h("option", name)),
     );
   return { element: card(["Graph", choice], shown), mark };
@@ -47,6 +47,10 @@ function makeChoosable(drawing, boxes, choose) {
     box.setAttribute("role", "button");
     box.setAttribute("tabindex", "0");
     box.addEventListener("click", () => choose(id));
-    box.addEventListener("keydown", (event) => event.key === "Enter" && choose(id));
+    box.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" && event.key !== " ") return;
+      event.preventDefault(); // or the key would go on to press what takes the focus
+      choose(id);
+    });
   }
 }

@@ -1,12 +1,15 @@
 // Tables of jobs, which keep themselves up to date. The filters and the page are in the address.
 
 import { here, link, withQuery } from "./address.js";
-import { get, poll, stringify } from "./api.js";
-import { card, counted, empty, fill, h, jobBadge, problem, took, watching, when } from "./dom.js";
+import { get, poll } from "./api.js";
+import { jobBadge } from "./badge.js";
+import { card, empty, fill, h, problem, watching } from "./dom.js";
+import { counted, inputInLine, took, when } from "./format.js";
 
 const STATUSES = ["queued", "running", "completed", "failed", "cancelled"];
 const PAGE_SIZE = 50;
 const REFRESH_MS = 1500;
+const LONGEST_INPUT = 300; // more than fits its cell, which ends in an ellipsis
 
 export function historyView({ services }, signal) {
   const names = services.map((each) => each.name);
@@ -82,7 +85,7 @@ function table(jobs, withService) {
       { "data-href": href, onclick: ({ target }) => target.closest("a") || (location.hash = href) },
       h("td", h("a", { href }, jobBadge(job), h("span.unseen", `, job ${job.id}`))),
       withService && h("td.name", job.service),
-      h("td.wide.clip", h("code", inputInBrief(job.input))),
+      h("td.wide.clip", h("code", inputInLine(job.input).slice(0, LONGEST_INPUT))),
       withHealth && h(withService ? "td.figure.wide" : "td.figure", outcome(job)),
       h("td.figure.sent", when(job.createdAt)),
       h("td.figure.wide", job.endedAt && took(job)),
@@ -104,11 +107,4 @@ function outcome({ health }) {
   if (!health) return null;
   const failed = health.failed > 0 && h("span.danger", `${health.failed.toLocaleString()} failed`);
   return [counted(health.records, "record"), failed && ", ", failed];
-}
-
-export function inputInBrief(input) {
-  const text = Object.entries(input)
-    .map(([name, value]) => `${name}: ${stringify(value)}`)
-    .join(", ");
-  return text.length > 200 ? `${text.slice(0, 200)}…` : text;
 }

@@ -1,6 +1,7 @@
 // The first view: every service, the files that do not load, and the latest jobs.
 
-import { action, busy, card, h, link, problem } from "./dom.js";
+import { link } from "./address.js";
+import { action, busy, card, h, problem } from "./dom.js";
 import { jobTable } from "./history.js";
 import { importFile } from "./import.js";
 import { draftsCard } from "./unsaved.js";

@@ -1,20 +1,23 @@
 // Imports a file of one step graph or a list of them. The server saves all of them, or none.
 
-import { call, isRecord, parse } from "./api.js";
-import { counted, problem, toast } from "./dom.js";
+import { showAgain } from "./address.js";
+import { call } from "./api.js";
+import { fill, problem, toast } from "./dom.js";
+import { counted, plural } from "./format.js";
+import { isRecord, parse } from "./json.js";
 
 /** Import `file`, asking before any service is replaced. If nothing is imported, `report` says why. */
 export async function importFile(file, report) {
-  report.replaceChildren();
+  fill(report);
   try {
     const services = servicesIn(parse(await textOf(file)), file.name);
     const saved = await save(services, []);
     if (!saved) return toast("Nothing was imported.");
     toast(`Imported ${counted(services.length, "step graph")}.`);
-    dispatchEvent(new Event("ripper-changed"));
+    showAgain();
   } catch (error) {
     const outcome = error.status < 500 || error instanceof SyntaxError ? "Nothing was imported from " : "";
-    report.replaceChildren(problem(`${outcome}${file.name}:\n${error.message}`));
+    fill(report, problem(`${outcome}${file.name}:\n${error.message}`));
   }
 }
 
@@ -38,7 +41,7 @@ function servicesIn(content, fileName) {
   return [{ name: fileName.replace(/(\.steps)?\.json$/i, ""), ...bare }];
 }
 
-/** Returns false if the user will not have services replaced. The server knows which exist, and the page may not. */
+/** Returns false if the user will not have services replaced. Only the server knows which exist. */
 async function save(services, replace) {
   try {
     await call("POST", "imports", { services, replace });
@@ -47,7 +50,7 @@ async function save(services, replace) {
     const existing = error.reply?.existing;
     if (!existing) throw error;
     const names = existing.map((name) => `"${name}"`).join(", ");
-    const question = `Replace the service${existing.length > 1 ? "s" : ""} ${names}? If not, nothing is imported.`;
+    const question = `Replace the ${plural(existing.length, "service")} ${names}? If not, nothing is imported.`;
     return confirm(question) && save(services, [...replace, ...existing]);
   }
 }

@@ -1,19 +1,19 @@
 // The form for a job's input, which is made from the service's input schema.
 // A key that is left out gets the service's default, so a field that was cleared is never left out.
 
-import { isRecord, stringify } from "./api.js";
 import { allowsNull, controlFor, exactly, isSecret } from "./controls.js";
 import { fill, h } from "./dom.js";
 import { field, form } from "./form.js";
+import { isRecord, stringify } from "./json.js";
 
 /**
  * A form that calls `submit` with the input. Its fields start as `given`, or else as their defaults. Options:
- * - `typed`: a Map in which the form keeps the text of each changed field but a secret, and from which it starts.
+ * - `kept`: the `keptInput` that has the text of each changed field, and with `keepsSecrets` of a secret's too.
  * - `withheld`: the keys of `given` in which the server has put `${name}` for a credential.
  * - `merges`: whether the service lays an object over its default key by key, as a scraper does.
  */
 export function inputForm(schema, label, submit, given = {}, options = {}) {
-  const { typed = new Map() } = options;
+  const { kept, keepsSecrets = false } = options;
   const required = new Set(Array.isArray(schema.required) ? schema.required : []);
   const properties = Object.entries(schema.properties ?? {});
   const entries = properties.map(([name, each]) =>
@@ -27,11 +27,8 @@ export function inputForm(schema, label, submit, given = {}, options = {}) {
     ? entries.map((each) => each.element)
     : h("p.note", "This service takes no input.");
   const element = form(".stack", body, label, async () => submit(readAll(entries)), fieldOf);
-  for (const { name, control, secret } of entries) {
-    if (secret) continue;
-    if (typed.has(name)) control.value = typed.get(name);
-    control.addEventListener("input", () => typed.set(name, control.value));
-  }
+  for (const { name, control, secret } of entries)
+    if (keepsSecrets || !secret) kept?.attach(control, name, schema);
   return element;
 }
 
@@ -109,7 +106,11 @@ function freeEntry(given, hasSchema, { withheld = [] }) {
   return { name, control, element, read };
 }
 
-export const placeholderIn = (text) => /\$\{[^{}]+\}/.exec(text)?.[0];
+const placeholderIn = (text) => /\$\{[^{}]+\}/.exec(text)?.[0];
+
+/** The keys of a job's input in which the server has put `${name}` for a credential. */
+export const withheldKeys = (input) =>
+  Object.keys(input).filter((key) => placeholderIn(stringify(input[key])));
 
 function refusePlaceholder(text) {
   const found = placeholderIn(text);

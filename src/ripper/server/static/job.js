@@ -1,8 +1,10 @@
 // One job, live: its buttons, and the cards that show its status, failures, output and steps.
 
+import { link, showAgain } from "./address.js";
 import { call, follow, get, isOver, path } from "./api.js";
-import { action, card, fill, h, link, problem, toast, watching, when } from "./dom.js";
+import { action, card, fill, h, problem, toast, watching } from "./dom.js";
 import { failuresCard } from "./failures.js";
+import { when } from "./format.js";
 import { graphCard } from "./graph.js";
 import { outputCards } from "./outputs.js";
 import { runAgain } from "./run.js";
@@ -16,10 +18,13 @@ export async function jobView(id, signal) {
   const [buttons, about] = [h("div.actions"), h("p.note")];
   const showButtons = watching(buttons, (over, held) => {
     if (!over) return cancelButton(id);
-    return [held && !job.retriedBy && acceptButton(id), isServed && action("", "Run again", () => runAgain(job))];
+    return [
+      held && !job.retriedBy && acceptButton(id),
+      isServed && action("", "Run again", () => runAgain(job)),
+    ];
   });
   const showAbout = watching(about, (comparedWith) => [
-    isServed ? "Job " : `A ${job.kind}, job `,
+    isServed ? "Job " : `${job.kind === "draft" ? "A model's draft" : "A test"} for New, job `,
     [h("code", id), ", sent ", when(job.createdAt)],
     job.retryOf && [", a retry of ", jobLink(job.retryOf, "an earlier job")],
     job.retriedBy && [", retried by ", jobLink(job.retriedBy, "a later job")],
@@ -54,7 +59,7 @@ function acceptButton(id) {
       return;
     await call("POST", path("jobs", id, "accept"));
     toast("Accepted.");
-    dispatchEvent(new Event("ripper-changed"));
+    showAgain();
   });
 }
 

@@ -1,6 +1,6 @@
-// JSON that changes no number. JavaScript would round 9007199254740993, and write 1.10 as 1.1 and 1e400 as null.
-// It would also move keys such as "2" and "1" to the front of their object, in order.
-// Use `parse`, `stringify` and `clone` for all data, and `isRecord` and `isNumber` in place of `typeof`.
+// JSON that changes no number. JavaScript would round 9007199254740993, and write 1.10 as 1.1 and 1e400 as
+// null. It would also move keys such as "2" and "1" to the front of their object, in order.
+// Use `parse` and `stringify` for all data, and `isRecord` and `isNumber` in place of `typeof`.
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const STRING = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?/g;
@@ -27,18 +27,27 @@ class ExactNumber extends Number {
 }
 
 /** This browser has no way to keep a number as it is. */
-export class InexactError extends Error {}
+class InexactError extends Error {}
 
 export const isNumber = (value) => typeof value === "number" || value instanceof ExactNumber;
 export const isRecord = (value) =>
   value !== null && typeof value === "object" && !Array.isArray(value) && !isNumber(value);
 
 export const stringify = (value, indent) => JSON.stringify(value, null, indent);
-export const clone = (value) => (value === undefined ? value : parse(stringify(value)));
+export const pretty = (value) => stringify(value, 2);
 
 export function parse(text) {
   const value = parseNumbers(text);
   return DIGITS_KEY.test(text) ? inOrder(value, JSON.parse(text.replace(STRING, markIfKey))) : value;
+}
+
+/** `parse` for text that the user has typed. Its Error is worded as the fault of a field. */
+export function parseTyped(text) {
+  try {
+    return parse(text);
+  } catch (error) {
+    throw error instanceof InexactError ? error : new Error(`this is not JSON: ${error.message}`);
+  }
 }
 
 const markIfKey = (string, colon) => (colon ? `"_${string.slice(1)}` : string);

@@ -1,19 +1,19 @@
 // The frame of the page: signing in, the list of services, and which view an address shows.
 
 import { here, link } from "./address.js";
-import { get, inContact, key } from "./api.js";
+import { get, key } from "./api.js";
 import { arrive, focusHeading } from "./arrival.js";
+import { inContact } from "./contact.js";
 import { action, brand, card, fill, h, problem } from "./dom.js";
 import { isAnyAtRisk } from "./drafts.js";
 import { keepFocus } from "./focus.js";
 import { historyView } from "./history.js";
 import { homeView } from "./home.js";
 import { jobView } from "./job.js";
+import { forgetInputs } from "./kept-input.js";
 import { ignoreRepeats } from "./repeats.js";
-import { forgetTyped } from "./run.js";
 import { serviceView } from "./service.js";
 import { OUTDATED_KEY, signInForm, WRONG_KEY } from "./signin.js";
-import { forgetInput } from "./test-input.js";
 import { showTitle, titleWith } from "./title.js";
 import { wizardView } from "./wizard.js";
 
@@ -38,8 +38,7 @@ function navigation({ services }, [section, name]) {
   const item = (href, current, ...body) => h("a", { href, "aria-current": current && "page" }, body);
   const signOut = () => {
     key.forget();
-    forgetTyped();
-    forgetInput();
+    forgetInputs();
     signIn();
   };
   return h(

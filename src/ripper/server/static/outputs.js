@@ -1,9 +1,11 @@
 // What a job has made: its result, a table for each kind of record, and its files, all with downloads.
 
-import { get, isOver, path, request, stringify } from "./api.js";
-import { action, card, counted, download, h, watching } from "./dom.js";
-import { refresher } from "./refresher.js";
+import { get, isOver, path, request } from "./api.js";
+import { action, card, download, h, watching } from "./dom.js";
+import { counted, size } from "./format.js";
+import { pretty } from "./json.js";
 import { keepChildren, pager } from "./paging.js";
+import { refresher } from "./refresher.js";
 import { recordTable } from "./table.js";
 import { json } from "./values.js";
 
@@ -57,7 +59,7 @@ function tableCard(name, route) {
 /** A step graph's result, less the lists that have tables. The download is the whole of it. */
 function resultCard(result, inTables, completed) {
   if (result == null && !completed) return null;
-  const button = action("", "↓ result.json", () => download("result.json", new Blob([stringify(result, 2)])));
+  const button = action("", "↓ result.json", () => download("result.json", new Blob([pretty(result)])));
   if (!inTables.length) return card(["Result", button], json(result));
   const others = Array.isArray(result)
     ? []
@@ -91,9 +93,4 @@ function filesCard(id, route, archiveName) {
     element.hidden = !totals.count;
   };
   return { element, update };
-}
-
-function size(bytes) {
-  const power = Math.min(3, Math.floor(Math.log10(bytes || 1) / 3));
-  return power ? `${(bytes / 1000 ** power).toFixed(1)} ${" kMG"[power]}B` : counted(bytes, "byte");
 }

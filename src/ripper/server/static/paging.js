@@ -1,7 +1,7 @@
 // Long lists, shown a page at a time. A list may grow while it is being read.
 
-import { stringify } from "./api.js";
 import { announce, fill, h, problem, watching } from "./dom.js";
+import { stringify } from "./json.js";
 
 /**
  * The controls of a list of `name`, such as "files", with `size` items on a page.

@@ -1,6 +1,6 @@
 // Keeping one part of a running job's view up to date, at little cost to the server.
 
-import { isOver } from "./api.js";
+import { isOver, isTransient } from "./api.js";
 import { fill, h, problem } from "./dom.js";
 
 const REST_MS = 700;
@@ -19,7 +19,7 @@ export function refresher(signal, work) {
       await work(job);
       fill(fault);
     } catch (error) {
-      if (error.unreachable || error.status >= 500 || error instanceof TypeError) waiting ??= job;
+      if (isTransient(error)) waiting ??= job;
       if (!error.unreachable && fault.textContent !== error.message) fill(fault, problem(error.message));
     }
   }

@@ -1,13 +1,15 @@
 // One service: run it, edit its steps, see its history, and read its API.
 
-import { staying } from "./address.js";
-import { call, get, path, request } from "./api.js";
-import { action, card, download, h, link, pretty, toast } from "./dom.js";
+import { link, showAgain, staying } from "./address.js";
+import { get, path, request } from "./api.js";
+import { action, card, download, h, toast } from "./dom.js";
 import { graphCard } from "./graph.js";
 import { historyCard, jobTable } from "./history.js";
 import { kindOf } from "./home.js";
+import { pretty } from "./json.js";
 import { runCard } from "./run.js";
 import { deletedView, hasDraft, stepsTab } from "./steps-tab.js";
+import { deleteSeen, fetchVersion } from "./versions.js";
 
 export async function serviceView({ services }, name, tab, step, signal) {
   const route = path("services", name);
@@ -15,6 +17,7 @@ export async function serviceView({ services }, name, tab, step, signal) {
   if (!service && hasDraft(name)) return deletedView(name, signal);
   if (!service) await get(route); // for the server's account of why not
   const editable = service.kind === "steps";
+  if (editable && tab !== "steps") await fetchVersion(name); // the version that Delete may delete
   const graphs = async () => (await get(`${route}/graph`)).graphs;
   const views = {
     Run: async () => runTab(service, await graphs(), signal),
@@ -82,7 +85,8 @@ async function exportFile(name) {
 async function remove(name) {
   if (!confirm(`Delete the service "${name}"? Its jobs are kept.`)) return;
   const hasStayed = staying();
-  await call("DELETE", path("services", name));
+  const question = `"${name}" was changed elsewhere after you opened it. Delete it with those changes?`;
+  while (!(await deleteSeen(name))) if (!confirm(question)) return showAgain();
   toast(`Deleted "${name}".`);
-  if (hasStayed()) location.hash = "#/";
+  if (hasStayed()) location.hash = link();
 }

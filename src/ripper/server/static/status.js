@@ -1,7 +1,10 @@
 // How a job stands: its status and health, its counts, and what is wrong with it.
 
-import { inContact, isOver, stringify } from "./api.js";
-import { announce, counted, fill, h, jobBadge, jobLabel, problem, took, watching, when } from "./dom.js";
+import { isOver } from "./api.js";
+import { jobBadge, jobLabel } from "./badge.js";
+import { inContact } from "./contact.js";
+import { announce, fill, h, problem, watching } from "./dom.js";
+import { counted, inputInLine, plural, took, when } from "./format.js";
 import { folded } from "./values.js";
 
 /** `update(job)` draws again only the parts that have changed. */
@@ -12,8 +15,7 @@ export function statusCard(first, signal) {
   const showFacts = watching(facts, (text) => text);
   const showCounts = watching(counts, (all) => all.map(countView));
   const showRemarks = watching(remarks, (all) => all.map(remarkView));
-  const input = Object.entries(first.input).map(([name, value]) => `${name}: ${stringify(value)}`);
-  const top = h("div.actions", mark, facts, h("code.note.end", folded(input.join(", "), 200)));
+  const top = h("div.actions", mark, facts, h("code.note.end", folded(inputInLine(first.input), 200)));
   let last = { job: first, at: new Date() };
 
   function update(job) {
@@ -59,11 +61,11 @@ function countsOf(job) {
   if (job.kind !== "scraper") return [];
   const { succeeded, failed, records, requests, leftOut } = { ...job.progress, ...job.result };
   const counts = [
-    ["items succeeded", succeeded],
-    ["items or rows failed", failed],
-    ["records", records],
-    ["rows left out by where", leftOut || null],
-    ["requests", requests],
+    [`${plural(succeeded, "item")} succeeded`, succeeded],
+    [plural(failed, "failure"), failed],
+    [plural(records, "record"), records],
+    [`${plural(leftOut, "row")} left out by "where"`, leftOut || null],
+    [plural(requests, "request"), requests],
   ];
   return counts.filter(([, count]) => count != null);
 }
@@ -79,8 +81,6 @@ function remarksOn({ kind, status, error, health, progress, result }) {
   const notes = [
     down && `Waiting for hosts that are down: ${down}.`,
     status === "cancelled" && summary.run && "It was cancelled, so this is only what it had made by then.",
-    reasons.some((each) => countsFewerFailures(each, health.failed)) &&
-      "That number leaves out pages that gave a 404 or 410, and counts items and rows apart.",
     ...(summary.drift ?? []).map(driftText),
     !reasons.includes(summary.hint) && summary.hint,
   ];
@@ -89,10 +89,6 @@ function remarksOn({ kind, status, error, health, progress, result }) {
     ...notes.filter(Boolean).map((text) => ({ text, grave: false })),
   ];
 }
-
-/** Whether a reason gives a number of failures that would seem to contradict the count above it. */
-const countsFewerFailures = (reason, failed) =>
-  reason.includes("failWhen.failedRatio") && !reason.startsWith(`${failed.toLocaleString("en")} of`);
 
 const driftText = ({ placement, field, reason }) =>
   `Drift in ${field ? `"${field}" of ` : ""}${placement}: ${reason}`;
@@ -103,5 +99,5 @@ function endOf(job) {
   const { kind, health } = job;
   const ending = `The job has ended: ${jobLabel(job)}.`;
   if (kind !== "scraper" || !health) return ending;
-  return `${ending} It has ${counted(health.records, "record")} and ${counted(health.failed, "failed item")}.`;
+  return `${ending} It has ${counted(health.records, "record")} and ${counted(health.failed, "failure")}.`;
 }

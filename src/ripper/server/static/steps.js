@@ -1,7 +1,10 @@
 // A job's steps, each with its result and with what the page then looked like.
 
 import { get, request } from "./api.js";
-import { badge, card, duration, empty, fill, h, nonce, problem, watching } from "./dom.js";
+import { badge } from "./badge.js";
+import { card, empty, fill, h, nonce, problem, watching } from "./dom.js";
+import { openDetails } from "./focus.js";
+import { duration } from "./format.js";
 import { pager } from "./paging.js";
 import { block, json, switcher } from "./values.js";
 
@@ -30,9 +33,7 @@ export function showSteps(list, steps, over) {
 }
 
 export function openStep(list, id) {
-  const details = [...list.children].findLast((item) => item.dataset.id === id)?.querySelector("details");
-  details?.setAttribute("open", "");
-  details?.scrollIntoView({ block: "nearest" });
+  openDetails([...list.children].findLast((item) => item.dataset.id === id)?.querySelector("details"));
 }
 
 function placementView({ id, dag, ports }) {

@@ -1,7 +1,8 @@
 // One kind of record as a table, with every column and, page by page, every row.
 
-import { isRecord, stringify } from "./api.js";
-import { counted, h, watching } from "./dom.js";
+import { h, watching } from "./dom.js";
+import { counted } from "./format.js";
+import { isRecord, stringify } from "./json.js";
 import { keepChildren, pager } from "./paging.js";
 import { cell, json, plainly, switcher } from "./values.js";
 

@@ -1,7 +1,8 @@
 // The tab's title. It names the view, after the state of the job that the view follows.
 
-import { inContact, isOver } from "./api.js";
-import { jobLabel } from "./dom.js";
+import { isOver } from "./api.js";
+import { jobLabel } from "./badge.js";
+import { inContact } from "./contact.js";
 
 let followed = null;
 

@@ -5,9 +5,8 @@
 // `fields` has the text of those fields only that differ from the step graph. Nothing else is ever read back
 // from a form, so saving one field cannot change another.
 
-import { parse, stringify } from "./api.js";
-import { pretty } from "./dom.js";
-import { parseIn } from "./form.js";
+import { faultIn } from "./form.js";
+import { parse, parseTyped, pretty, stringify } from "./json.js";
 
 export const END = "TERMINATE";
 export const EDGES = ["onSuccess", "onFailure"];
@@ -73,6 +72,14 @@ export function valuesOf(fields, part) {
     return typeof part[name] === "string" ? withLineBreaksOf(part[name], text) : text;
   };
   return Object.fromEntries(Object.entries(fields).map(([name, text]) => [name, value(name, text)]));
+}
+
+function parseIn(name, text) {
+  try {
+    return parseTyped(text);
+  } catch (error) {
+    throw faultIn(name, error.message);
+  }
 }
 
 /** Lines that were not touched keep their own line break. The others get the first of the original. */

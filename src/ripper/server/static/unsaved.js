@@ -1,15 +1,20 @@
 // Shows that there is a draft, and offers to discard it.
 
-import { action, card, h, link, problem, watching, when } from "./dom.js";
+import { link } from "./address.js";
+import { focusHeading } from "./arrival.js";
+import { action, card, h, problem, watching } from "./dom.js";
 import { draftedSubjects, NEW, subjectOf } from "./drafts.js";
+import { when } from "./format.js";
 
 const AT_RISK =
-  "The browser's storage is full or turned off, so this draft is kept only while this tab is open. Save it soon.";
+  "The browser's storage is full or turned off, so this draft is kept only while this tab is open. " +
+  "Save it soon.";
 
 /** A line above a form. `redraw` is called when the draft has been discarded, or swapped for another tab's. */
 export function unsavedBar(draft, signal, whenClean, redraw) {
   const discard = () => {
     if (!confirm("Discard this draft?")) return;
+    focusHeading();
     draft.value = null;
     return redraw();
   };
@@ -20,6 +25,7 @@ export function unsavedBar(draft, signal, whenClean, redraw) {
       h(
         "div.actions",
         action("", "Open that one", () => {
+          focusHeading();
           draft.swapFor(other);
           return redraw();
         }),

@@ -1,7 +1,8 @@
 // Single values, as JSON or in a cell. What is too long to show at once says so, and opens on request.
 
-import { stringify } from "./api.js";
-import { counted, fill, h } from "./dom.js";
+import { fill, h } from "./dom.js";
+import { counted } from "./format.js";
+import { pretty, stringify } from "./json.js";
 
 const CHARACTERS_IN_BLOCK = 20000;
 const CHARACTERS_IN_CELL = 120;
@@ -9,7 +10,7 @@ const MISSING = "missing";
 // Text that would pass for something else, or for nothing, is shown in quotation marks.
 const MISLEADING = new RegExp(`^\\s*(|null|true|false|${MISSING}|"\\s*")\\s*$`);
 
-export const json = (value) => block(stringify(value ?? null, 2));
+export const json = (value) => block(pretty(value ?? null));
 export const block = (text) => h("pre", { tabindex: 0 }, folded(text, CHARACTERS_IN_BLOCK));
 export const plainly = (text) => (MISLEADING.test(text) ? stringify(text) : text);
 

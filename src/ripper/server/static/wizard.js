@@ -1,16 +1,19 @@
 // A new step graph in four stages: describe it, review its steps, test it, save it.
 
-import { call, follow, get, isOver, path, stringify } from "./api.js";
+import { link } from "./address.js";
+import { call, follow, get, isOver, path } from "./api.js";
 import { describeStage } from "./describe.js";
-import { action, card, fill, h, link, toast } from "./dom.js";
+import { action, announce, card, fill, h, toast } from "./dom.js";
 import { draftOf, NEW } from "./drafts.js";
 import { editor } from "./editor.js";
 import { faultIn, field, form } from "./form.js";
 import { inputForm } from "./input.js";
 import { cancelButton, jobPanel } from "./job.js";
-import { forgetInput, keepInput, storable } from "./test-input.js";
+import { stringify } from "./json.js";
+import { keptInput } from "./kept-input.js";
 import { isEmpty } from "./typed.js";
 import { unsavedBar } from "./unsaved.js";
+import { create, preview } from "./versions.js";
 
 const STAGES = ["Describe", "Review", "Test", "Save"];
 const [DESCRIBE, REVIEW, TEST, SAVE] = STAGES.keys();
@@ -20,17 +23,17 @@ const BLANK = {
   stage: DESCRIBE,
   url: "",
   description: "",
-  input: {}, // the texts of the test input, without passwords
   writing: null, // the id of the job in which the model is writing the steps
   asked: "", // the address that the model was given
   version: null, // {service, inputSchema, graphs}, as the server last checked it
   typed: {}, // what is typed in Review and not yet applied
-  trial: null, // the latest test: {jobId, tested, status}, where `tested` is the step graph as text
+  trial: null, // the latest test: {jobId, tested, isPassed}, where `tested` is the step graph as text
   name: null,
 };
 
 export function wizardView({ model }, signal) {
   const draft = draftOf(NEW);
+  const kept = keptInput(NEW);
   const [stages, body] = [h("ol.stages"), h("div.stack")];
   const state = () => draft.value ?? BLANK;
   let forms; // the editor of Review
@@ -38,19 +41,12 @@ export function wizardView({ model }, signal) {
 
   function remember(changes) {
     const now = { ...state(), ...changes };
-    now.input = storable(now.input, now.version?.inputSchema);
     const value = now.url || now.description || now.version ? now : null;
     if (stringify(value) !== stringify(draft.value)) draft.value = value;
   }
 
-  const keepingInput = (element) =>
-    keepInput(
-      element,
-      () => state().input,
-      (input) => remember({ input }),
-    );
-
   function go(stage) {
+    const takesFocus = body.isConnected && !document.activeElement.closest("nav, .stages");
     remember({ stage });
     leavingStage.abort();
     leavingStage = new AbortController();
@@ -70,10 +66,14 @@ export function wizardView({ model }, signal) {
       STAGES.map((title, index) => h("li", button(title, index))),
     );
     fill(body, [describe, review, test, save][stage](AbortSignal.any([signal, leavingStage.signal])));
+    if (!takesFocus) return;
+    scrollTo(0, 0);
+    body.querySelector("input, textarea, select, summary, button").focus();
+    announce(`Stage ${stage + 1} of ${STAGES.length}: ${STAGES[stage]}`);
   }
 
   function describe(shown) {
-    return describeStage({ model, state, remember, keepingInput, done: () => go(REVIEW) }, shown);
+    return describeStage({ model, state, remember, kept, done: () => go(REVIEW) }, shown);
   }
 
   function review() {
@@ -83,8 +83,8 @@ export function wizardView({ model }, signal) {
       // Steps that are being edited are no longer the model's to replace.
       remember({ version, typed, writing: null, ...(isMoved && { url: targetUrl }) });
     };
-    const apply = async ({ service }, { whole, ...edit }) => {
-      const version = await call("POST", "previews", whole ? { service: whole } : { service, edit });
+    const apply = async ({ service }, edit) => {
+      const version = await preview(service, edit);
       const isStillWanted = state().version?.service === service;
       return isStillWanted ? version : null;
     };
@@ -114,8 +114,9 @@ export function wizardView({ model }, signal) {
     return trial && trial.tested === stringify(version.service) ? trial : null;
   }
 
-  function noteOutcome({ id, status }) {
-    if (state().trial?.jobId === id) remember({ trial: { ...state().trial, status } });
+  function noteOutcome({ id, health }) {
+    const isPassed = health?.state === "good";
+    if (state().trial?.jobId === id) remember({ trial: { ...state().trial, isPassed } });
   }
 
   function test(shown) {
@@ -141,7 +142,7 @@ export function wizardView({ model }, signal) {
       await show(jobId);
     };
     if (trial()) show(trial().jobId).catch(unlessDeleted);
-    const input = keepingInput(inputForm(inputSchema, "Run the test", run));
+    const input = inputForm(inputSchema, "Run the test", run, {}, { kept, keepsSecrets: true });
     return [
       unapplied(),
       card("Input", input),
@@ -159,7 +160,7 @@ export function wizardView({ model }, signal) {
     const name = h("input", { value: state().name ?? service.name });
     name.addEventListener("input", () => remember({ name: name.value }));
     const untested = h("p.notice", "This version has not passed a test.");
-    const showOutcome = () => (untested.hidden = trial()?.status === "completed");
+    const showOutcome = () => (untested.hidden = Boolean(trial()?.isPassed));
     showOutcome();
     if (trial() && !untested.hidden)
       follow(trial().jobId, shown, (job) => {
@@ -171,9 +172,9 @@ export function wizardView({ model }, signal) {
       if (unapplied()) throw new Error("Apply or discard what you typed first, so that it is not lost.");
       if (!chosen) throw faultIn("name", "give it a name.");
       if (chosen.includes("/")) throw faultIn("name", 'a name cannot hold "/".');
-      await create({ ...service, name: chosen });
+      await saveAsNew({ ...service, name: chosen });
       if (state().version?.service === service && !unapplied()) draft.value = null;
-      forgetInput();
+      kept.reset();
       if (!signal.aborted) location.hash = link("services", chosen);
     };
     const fields = [field("name", "Name", name), untested, unapplied()];
@@ -182,21 +183,18 @@ export function wizardView({ model }, signal) {
   }
 
   const bar = unsavedBar(draft, signal, "What you type is kept until you save or discard it.", () => {
-    forgetInput();
+    kept.reset();
     go(state().stage);
   });
   go(state().stage);
   return [h("header.top", h("div", h("h1", "New step graph"))), bar, stages, body];
 }
 
-/** Save a step graph, unless the server has a service of its name. */
-async function create(service) {
-  try {
-    await call("PUT", path("services", service.name), service, { "If-None-Match": "*" });
-  } catch (error) {
-    if (error.status === 412) throw faultIn("name", "another service has this name. Choose another.");
+async function saveAsNew(service) {
+  const { isSaved } = await create(service).catch((error) => {
     throw error.status === 409 ? faultIn("name", error.message) : error;
-  }
+  });
+  if (!isSaved) throw faultIn("name", "another service has this name. Choose another.");
 }
 
 /** The server deletes old jobs, and a draft may outlast its test. */
