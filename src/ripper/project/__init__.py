@@ -2,6 +2,7 @@
 
 model         `Project` and `load_project`: settings and graph, loaded and checked together
 loader        `PluginLoader`: finds the nodes and DAGs that the entry document refers to
+installed     the plugins that installed packages declare
 seam_names    the sinks and converters that a DAG names, for the loader to look for
 state_paths   the paths in `from` and `template` that nothing sets
 credentials   the credentials in documents and list files

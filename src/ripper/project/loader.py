@@ -44,6 +44,7 @@ from ripper.project.imports import (
     import_users_module,
     private_package,
 )
+from ripper.project.installed import installed_plugins
 from ripper.project.marks import read_mark
 from ripper.project.registration import carried_nodes, dags_in, register_plugin
 from ripper.project.seam_names import missing_seams
@@ -51,8 +52,6 @@ from ripper.stepgraph.shape import is_step_graph_file
 from ripper.store.recordfiles import FILE_TYPES
 from ripper.store.targets import SQL_SINK
 from ripper.textfile import shown_path
-
-ENTRY_POINTS = "ripper.plugins"
 
 ReadResult = tuple[list[DAG], list[Fault]]
 
@@ -379,9 +378,7 @@ class PluginLoader:
         )
 
     def _load_installed(self, namespace: str) -> None:
-        from importlib.metadata import entry_points
-
-        point = next(iter(entry_points(group=ENTRY_POINTS, name=namespace)), None)
+        point = installed_plugins().get(namespace)
         self._has_plugin[namespace] = point is not None
         if point and (plugin := self._run_register(namespace, point.load, point.value)):
             file = Path(inspect.getfile(inspect.getmodule(plugin) or inspect))
