@@ -8,7 +8,8 @@
 
 Runs that share it share its cookies too, so a test that sets some should give them names of its own. The
 shared one is Chromium's headless shell if that is installed, in which a tab costs less than half as much.
-A run that starts its own gets the whole browser, as a user's does.
+A run that starts its own gets the whole browser, as a user's does, unless it asks for `launching_light`.
+Playwright's driver processes are used again: see `drivers`.
 """
 
 import atexit
@@ -27,18 +28,22 @@ from pathlib import Path
 import pytest
 
 from ripper.browser.launch import FLAGS, find_executable
+from tests.support.drivers import share_drivers
 
 LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
 # Ripper's relay resolves names itself. What Chromium asks of its maker must meet the rule above instead.
 NOT_BY_THE_RELAY = "--proxy-bypass-list=<-loopback>;*.com;*.net;*.org;*.google;*.goog"
 # Many CI machines allow no user namespaces, which Chromium's own sandbox needs.
 TEST_FLAGS = (LOOPBACK_ONLY, "--no-sandbox")
+# The headless shell then needs fewer processes, and draws at less cost.
+LIGHT_FLAGS = ("--disable-gpu", "--disable-software-rasterizer", "--in-process-gpu", "--num-raster-threads=1")
 
 
 @dataclass(frozen=True)
 class Chromium:
     cdp_url: str
     executable: str  # a script that starts Chromium kept to loopback, and writes its process id beside itself
+    light_executable: str  # the same for the headless shell
 
     @property
     def settings(self):
@@ -47,6 +52,10 @@ class Chromium:
     @property
     def launching(self):
         return {"browser": {"executable": self.executable}}
+
+    @property
+    def launching_light(self):
+        return {"browser": {"executable": self.light_executable}}
 
     @property
     def last_launched(self):
@@ -77,10 +86,10 @@ async def tab(chromium):
 @functools.cache
 def _started(program):
     folder = Path(tempfile.mkdtemp(prefix="ripper-chromium-"))
-    script = folder / "chromium"
-    command = f'{shlex.join([program, *TEST_FLAGS])} "$@" {shlex.quote(NOT_BY_THE_RELAY)}'
-    script.write_text(f'#!/bin/sh\necho $$ > "$0.pid"\nexec {command}\n')
-    script.chmod(0o755)
+    atexit.register(share_drivers(folder).communicate)
+    found = shutil.which("chromium-headless-shell")
+    shell = [found, *LIGHT_FLAGS] if found else [program]
+    script, light = _launcher(folder / "chromium", [program]), _launcher(folder / "shell", shell)
     flags = [
         *FLAGS,
         "--headless",
@@ -93,14 +102,21 @@ def _started(program):
     # Chromium has a rule of its own for local addresses, which would hide a gap in ours.
     flags += ["--ip-address-space-overrides=127.0.0.1:0=public,[::1]:0=public"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    shared = [shutil.which("chromium-headless-shell") or program, *TEST_FLAGS, *flags, "about:blank"]
+    shared = [*shell, *TEST_FLAGS, *flags, "about:blank"]
     process = subprocess.Popen(shared, start_new_session=True, **quiet)
     atexit.register(_stop, process, folder)
     port = folder / "data" / "DevToolsActivePort"
     while not (port.exists() and "\n" in port.read_text()):
         assert process.poll() is None, "Chromium did not start"
         time.sleep(0.05)
-    return Chromium(f"http://127.0.0.1:{port.read_text().split()[0]}", str(script))
+    return Chromium(f"http://127.0.0.1:{port.read_text().split()[0]}", script, light)
+
+
+def _launcher(script, start):
+    command = f'{shlex.join([*start, *TEST_FLAGS])} "$@" {shlex.quote(NOT_BY_THE_RELAY)}'
+    script.write_text(f'#!/bin/sh\necho $$ > "$0.pid"\nexec {command}\n')
+    script.chmod(0o755)
+    return str(script)
 
 
 def _stop(process, folder):

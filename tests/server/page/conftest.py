@@ -43,7 +43,7 @@ def folder(tmp_path_factory, site):
 
 @pytest.fixture(scope="package")
 def api(folder, chromium):  # noqa: F811
-    with served(folder, settings=load_settings({**QUICK, **chromium.launching})) as api:
+    with served(folder, settings=load_settings({**QUICK, **chromium.launching_light})) as api:
         yield api
 
 
