@@ -3,6 +3,7 @@
 import json
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -59,3 +60,19 @@ async def test_an_edit_made_during_a_repair_stands(fail_a_job, tmp_path):
 
     assert "edited" in await fail_a_job(slowly)
     assert json.loads((tmp_path / "services/shop.steps.json").read_text()) == edited
+
+
+async def test_the_result_of_a_repair_keeps_no_password(tmp_path, monkeypatch):
+    async def repair_step(step_graph, given, *_, **__):
+        return SimpleNamespace(step_graph=step_graph, result=given, step="only", before="", after="")
+
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1/v1")
+    monkeypatch.setenv("RIPPER_MODEL", "never-asked")
+    monkeypatch.setattr(steps, "repair_step", repair_step)
+    put(tmp_path, "shop.steps.json", SHOP)
+    catalog = ServiceCatalog(tmp_path / "services", Settings())
+    service, report = catalog.find("shop"), JobReport(error="no h1")
+    with closing(JobStore(tmp_path / ".jobs")) as store:
+        job = store.add(service.job_spec({"password": "sunshine", "q": "tea"}), None)
+        await AutoRepair(catalog, store, Settings()).after_failure(job, service.step_graph, tmp_path, report)
+    assert report.result == {"password": "${password}", "q": "tea"}

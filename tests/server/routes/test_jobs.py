@@ -179,6 +179,20 @@ def test_a_plugin_that_blocks_and_then_exits_harms_only_its_job(tmp_path, site):
         assert api.wait(job)["status"] == "failed"
 
 
+def test_a_file_that_grows_while_it_is_sent_arrives_as_it_was(tmp_path, site):
+    put_lookup(tmp_path, "shop", site.url("/a"))
+    (asked, go), size = hold(site, "/a"), 20_000_000  # more than the sockets hold
+    with served(tmp_path) as api:
+        job = api.submit("shop")
+        assert asked.wait(60)
+        with (tmp_path / ".jobs" / job / "growing").open("wb") as file:
+            file.truncate(size)
+            with api.stream("GET", f"/jobs/{job}/files/growing") as reply:
+                file.truncate(size + 1)
+                assert len(reply.read()) == size
+        go.set()
+
+
 def test_replies_fit_the_openapi_description(tmp_path, site):
     put_lookup(tmp_path, "shop", site.url("/a"))
     with served(tmp_path) as api:

@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from ripper.export import records
+from ripper.export import records, xlsx
 from ripper.server.jobs.archive import zip_chunks
 from ripper.server.jobs.tables import ResultTables
 from tests.support.json_reader import BIG, put_reader
@@ -98,6 +98,13 @@ def test_every_route_gives_the_same_records_and_count(api, service):
     assert api.get(f"{route}/export?format=json").json() == data
     counted = (job["result"], job["health"], job["progress"], api.get(f"{route}/files/summary.json").json())
     assert [each["records"] for each in counted] == [1] * 4
+
+
+def test_a_table_too_wide_for_excel_is_refused_and_leaves_no_file(api, monkeypatch, tmp_path):
+    monkeypatch.setattr(xlsx, "SHEET_COLUMNS", 2)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    reply = api.get(f"/jobs/{api.run('keyed')['id']}/export?format=xlsx")
+    assert (reply.status_code, "Excel" in reply.json()["error"], [*tmp_path.iterdir()]) == (422, True, [])
 
 
 def test_a_key_of_a_result_can_name_a_sheet_whatever_it_holds(tmp_path):

@@ -1,12 +1,13 @@
-"""All of a job's files as one zip archive, which is made while it is sent."""
+"""A job's files as they are sent: all in a zip archive that is made on the way, or one that still grows."""
 
 from __future__ import annotations
 
 import io
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from ripper.server.jobs.outputs import all_files
@@ -35,13 +36,25 @@ def zip_chunks(out: Path) -> Iterator[bytes]:
             except FileNotFoundError:  # a running job has moved it
                 continue
             entry.compress_type = ZIP_DEFLATED
-            left = entry.file_size  # a running job may go on adding to it
             with source, archive.open(entry, "w") as member:
-                while chunk := source.read(min(left, _CHUNK_BYTES)):
-                    left -= member.write(chunk)
+                for chunk in _chunks(source, entry.file_size):
+                    member.write(chunk)
                     if len(unsent.data) >= _CHUNK_BYTES:
                         yield unsent.take()
     yield unsent.take()
+
+
+def file_chunks(path: Path) -> Iterator[bytes]:
+    """Yield what a file holds as it is opened."""
+    with path.open("rb") as source:
+        yield from _chunks(source, os.fstat(source.fileno()).st_size)
+
+
+def _chunks(source: BinaryIO, size: int) -> Iterator[bytes]:
+    """Yield the first `size` bytes, since a running job may go on adding to the file."""
+    while chunk := source.read(min(size, _CHUNK_BYTES)):
+        size -= len(chunk)
+        yield chunk
 
 
 def _free_name(name: str, taken: set[str]) -> str:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import anyio
 import orjson
-from fastapi import Depends, Response
+from fastapi import Depends, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import Field
 
@@ -19,7 +19,7 @@ from ripper.errors import Fault, InputError, RipperError
 from ripper.export.records import WRITERS, check_installed, write_atomically
 from ripper.schemacheck import shown
 from ripper.server.jobs import outputs
-from ripper.server.jobs.archive import safe_name, zip_chunks
+from ripper.server.jobs.archive import file_chunks, safe_name, zip_chunks
 from ripper.server.jobs.queue import JobQueue
 from ripper.server.jobs.tables import ResultTables, Tables, scraper_tables
 from ripper.server.responses import HttpError, invalid_request, reply
@@ -161,12 +161,16 @@ async def list_files(id: str, queue: QueueDep, offset: Cursor = 0, limit: Limit 
 
 
 @router.get("/jobs/{id}/files/{path:path}", response_class=Response, responses=content(_DOWNLOAD))
-async def get_file(id: str, path: str, queue: QueueDep) -> Response:
+async def get_file(id: str, path: str, queue: QueueDep, request: Request) -> Response:
     """One of those files, such as `records.jsonl`, as a download."""
     file = outputs.output_file(job_folder(queue, id), path)
     if file is None:
         raise HttpError(404, f"The job has no file {shown(path)}.")
-    return FileResponse(file, media_type=_DOWNLOAD, filename=file.name)
+    response = FileResponse(file, media_type=_DOWNLOAD, filename=file.name)
+    if find_job(queue, id).has_ended or "range" in request.headers:
+        return response
+    # A FileResponse reads on past the length that it has declared, which breaks the connection.
+    return StreamingResponse(file_chunks(file), headers=response.headers)
 
 
 async def _with_tables(queue: JobQueue, id: str, work: Callable[[Tables], _T]) -> _T:
