@@ -67,7 +67,8 @@ class Sandbox:
         await page.route("**", _serve_blank_page)
         await page.goto(_ADDRESS)
         relay = f"worker => ({source('sandbox')})(worker, {source('parsed')})"
-        return cls(page, await page.evaluate_handle(relay, f"({source('worker')})({source('window')})"))
+        worker = f"({source('worker')})({source('window')}, {source('exact_json')})"
+        return cls(page, await page.evaluate_handle(relay, worker))
 
     async def run(self, script: str, environment: ScriptEnvironment) -> Any:
         """Return what the script returns. Raises ScriptError for what it throws, or BrowserCrash."""

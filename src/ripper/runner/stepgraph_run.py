@@ -5,8 +5,7 @@ The graph is converted to a DAG and given to `run.execute`. Its trace becomes a 
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,8 +25,6 @@ from ripper.stepgraph.conversion import UNOPENED, to_dag
 from ripper.stepgraph.model import StepGraph, place
 from ripper.stepgraph.report import GraphReport, PageReport, StepReport, in_terms_of_steps, step_report
 
-_INPUT_READ = re.compile(r"__input__(?:\??\.([\w$]+))?")
-
 
 def check_input(step_graph: StepGraph, given: Mapping[str, Any], settings: Settings) -> None:
     """Raises InputError if a run with this input would be refused."""
@@ -38,24 +35,6 @@ def check_input(step_graph: StepGraph, given: Mapping[str, Any], settings: Setti
     except InputError as error:
         first = place(step_graph.steps[0].id)
         raise InputError(*(fault.within(first, step_graph.file) for fault in error.faults)) from None
-    if faults := list(_rounded_in_scripts(step_graph, given)):
-        raise InputError(*faults)
-
-
-def _rounded_in_scripts(step_graph: StepGraph, given: Mapping[str, Any]) -> Iterator[Fault]:
-    """A fault for each key that a script may read, if JavaScript would change a whole number in it."""
-    code = "\n".join(f"{step.script}\n{step.condition}" for step in step_graph.steps)
-    read = set(_INPUT_READ.findall(code))  # "" stands for a use of the whole input
-    for key, value in given.items():
-        if read & {key, ""} and _has_unsafe_integer(value):
-            cause = "has a whole number beyond 2^53, which a step's script would get rounded."
-            yield Fault(cause, "Send it as text.", f"input.{key}")
-
-
-def _has_unsafe_integer(value: Any) -> bool:
-    if isinstance(value, Mapping | list):
-        return any(map(_has_unsafe_integer, value.values() if isinstance(value, Mapping) else value))
-    return isinstance(value, int) and abs(value) > 2**53
 
 
 async def execute_step_graph(

@@ -68,7 +68,8 @@ class ScrapewrightPrimitives(Primitives):
             raise ScriptError(f"ELEMENT_NOT_INPUTTABLE: {shown(css)} is no text field, and holds none")
         if kinds == ["password"]:
             self._tab.note_password(str(text))
-        await self._gestures.dispatch(target, "type", text)
+        # A long whole number would reach the page rounded.
+        await self._gestures.dispatch(target, "type", str(text) if type(text) is int else text)
         return True
 
     async def extract(self, css: Any, attr: Any, timeout_ms: Any) -> Any:

@@ -263,10 +263,9 @@ async def _condition_holds(tab: Tab, condition: str, variables: Mapping[str, Any
     # Only the variables that the condition mentions are sent: the page can read them, and the input may
     # hold a password.
     used = encode({name: value for name, value in variables.items() if name in condition}).decode()
+    test = f"given => ({source('condition')})(given, {source('exact_json')})"
     try:
-        holds: bool = await tab.when_ready(
-            lambda: tab.page.evaluate(source("condition"), [_expression(condition), used])
-        )
+        holds: bool = await tab.when_ready(lambda: tab.page.evaluate(test, [_expression(condition), used]))
     except Error as error:
         tab.raise_if_lost(error)
         cause = cause_in(error)

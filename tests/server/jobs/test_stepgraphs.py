@@ -57,11 +57,16 @@ def test_a_deep_result_is_given_whole_and_a_deeper_one_fails_its_step(api, site)
     assert "nested more than 256 levels" in api.run("deep", n=600)["error"]
 
 
-@pytest.mark.parametrize("script", ["return __input__.id", "return {...__input__}"])
-def test_a_whole_number_that_a_script_would_get_rounded_is_refused(api, site, script):
-    body = {"service": step_graph("t", site.url("/"), step("a", script)), "input": {"id": [2**53 + 1]}}
-    (fault,) = api.post("/trials", json=body).json()["faults"]
-    assert (fault["place"], fault["cure"]) == ("input.id", "Send it as text.")
+@pytest.mark.parametrize("config", [{}, {"dialect": "scrapewright"}])
+def test_a_long_whole_number_passes_through_scripts_and_conditions_exactly(api, site, config):
+    site.routes["/field"] = page("Field", body="<input>")
+    typing = "await $type('input', __input__.id); return {...__input__, sum: __input__.round + 1000}"
+    reading = "return [__lastResult__, await $check('input', 'value'), JSON.stringify(__input__.id)]"
+    steps = step("a", typing, "b"), step("b", reading, condition="`${__input__.id}`.endsWith('993')")
+    api.put("/services/long", json=step_graph("long", site.url("/field"), *steps, config=config))
+    given = {"id": 2**53 + 1, "round": 10**18, "more": [-(10**30) - 1, 0.1234567890123456]}
+    result = api.run("long", **given)["result"]
+    assert result == [given | {"sum": 10**18 + 1000}, "9007199254740993", "9007199254740993"]
 
 
 def test_auto_repair_keeps_the_old_version_and_records_it(api, folder, site, monkeypatch):

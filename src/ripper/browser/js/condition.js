@@ -1,7 +1,7 @@
 // Evaluates a step's condition in the scraped page. It is an expression, or a function body that returns.
-async ([condition, globalsJson]) => {
+async ([condition, globalsJson], parseExactly) => {
   const AsyncFunction = (async () => {}).constructor;
-  const globals = JSON.parse(globalsJson);
+  const globals = parseExactly(globalsJson);
   let test;
   try {
     test = new AsyncFunction(...Object.keys(globals), `return (${condition}\n)`);

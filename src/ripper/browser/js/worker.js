@@ -1,7 +1,7 @@
 // Runs one script in a web worker. A primitive blocks this thread until its answer comes, so it
 // needs no `await`. Only where the source plainly wants a promise (`.catch`, `Promise.race([...])`) is
 // it given one.
-(addWindow) => {
+(addWindow, parseExactly) => {
   "use strict";
   const FILE = "step-script";
   const OPENING = "(async function () {";
@@ -181,6 +181,9 @@
     Object.assign(self, globals, Object.fromEntries(primitives.map((name) => [name, primitiveNamed(name)])));
     self.console = { log, info: log, warn: log, error: log, debug: log };
     [String, Number, Boolean].forEach((type) => chainable(type.prototype));
+    BigInt.prototype.toJSON = function () {
+      return JSON.rawJSON(String(this));
+    };
     new AsyncFunction(script); // throws unless the script is a function body by itself
     source = `${OPENING}${script}\n})`;
     const value = await (0, eval)(`${source}\n//# sourceURL=${FILE}`)();
@@ -194,7 +197,7 @@
       promised.delete(data.call);
     } else {
       shared = data.shared;
-      run(parse(data.task)).catch(threw);
+      run(parseExactly(data.task)).catch(threw);
     }
   });
 }
