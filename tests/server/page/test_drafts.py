@@ -211,6 +211,25 @@ def test_a_change_whose_reply_was_lost_is_no_conflict_with_itself(tab, service):
     assert list(service.steps) == ["a", "added", "b"]
 
 
+def test_a_save_that_ends_after_the_user_has_left_and_come_back_is_shown(tab, service):
+    service.open(tab)
+    held = []
+    tab.route("**/mine/steps/a", lambda route: held.append(route), times=1)
+    box(tab, "a", "id").fill("late")
+    with tab.expect_request("**/mine/steps/a"):
+        press(panel(tab, "a"), "Save")
+    tab.get_by_role("link", name="History").click()
+    tab.get_by_role("link", name="Steps unsaved").click()
+    box(tab, "b", "name").fill("Typed since")
+    held[0].continue_()
+    expect(tab.locator("[data-step=late]")).to_be_visible()
+    save(tab, "b")
+    assert [(key, each.get("name")) for key, each in service.steps.items()][:2] == [
+        ("late", None),
+        ("b", "Typed since"),
+    ]
+
+
 def test_a_draft_outlasts_the_removal_of_its_step_and_of_its_service(tab, api, service):
     service.open(tab)
     box(tab, "b").fill("return 'mine'")

@@ -85,6 +85,8 @@ def test_a_models_draft_is_reviewed_edited_tested_and_saved(tab, api, site, monk
 
 
 def test_correcting_the_address_keeps_the_steps_and_stores_no_password(tab, site):
+    start(tab, "shop.example")
+    expect(tab.locator("[data-name=url] .problem")).to_contain_text("Give the whole address")
     start(tab, site.url("/wrong"))
     tab.get_by_label("Name").fill("Applied")
     press(tab.locator("[data-step=read]"), "Apply")

@@ -3,13 +3,15 @@
 import { call, follow } from "./api.js";
 import { isSecret } from "./controls.js";
 import { card, fill, h, problem, watching } from "./dom.js";
-import { field, form } from "./form.js";
+import { faultIn, field, form } from "./form.js";
 import { cancelButton } from "./job.js";
 import { isPasswordName } from "./kept-input.js";
 import { carried, END } from "./typed.js";
 import { preview } from "./versions.js";
 
 const PLACEHOLDER = /\{\{\s*(\w+)\s*\}\}/g;
+// A scheme, a path under the server's `baseUrl`, or an input. A bare host would be refused only by a job.
+const ADDRESS_START = /^([a-z]+:\/\/|\/|\{\{)/i;
 
 // What the user starts from without a model.
 const FIRST_GRAPH = {
@@ -55,6 +57,8 @@ export function describeStage({ model, state, remember, kept, done }, shown) {
 
   /** Go on with the steps that there are, at the address as it is now. */
   async function keepSteps() {
+    if (!ADDRESS_START.test(url.value.trim()))
+      throw faultIn("url", 'give the whole address, such as "https://shop.example/".');
     const service = state().version?.service ?? FIRST_GRAPH;
     const version = await preview({ ...service, targetUrl: url.value.trim() });
     if (shown.aborted) return;

@@ -2,6 +2,7 @@
 //
 // The forms hold nothing of their own: each keystroke goes to the host's draft, and they are drawn from it.
 
+import { showAgain } from "./address.js";
 import { call } from "./api.js";
 import { action, fill, h, toast } from "./dom.js";
 import { findBy, focusSummary, openDetails, signatureOf } from "./focus.js";
@@ -158,8 +159,12 @@ export function editor(host, firstOpen) {
 
   function moveTo(version, typed, reveal) {
     host.write(version, typed);
-    redraw(reveal);
-    drawGraph();
+    if (list.isConnected) {
+      redraw(reveal);
+      drawGraph();
+    } else if (document.querySelector(".panel")) {
+      showAgain(); // the user left while the server answered, and came back to forms of the version before
+    }
   }
 
   redraw(firstOpen && stepKey(firstOpen));
