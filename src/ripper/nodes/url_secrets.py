@@ -7,12 +7,13 @@ name. And the text before a secret is known, so it can be hidden there even if i
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 
 from ripper.errors import NodeError
 from ripper.nodes.templates import Lookup, as_text, fill_url, placeholders_in
-from ripper.settings.credentials import Credential, is_surely_credential
+from ripper.settings.credentials import Credential, credentials_in, is_plain, is_surely_credential
 
 _PARAMETER = re.compile(r"[?&#;]([\w.\[\]-]+)=$")
 # The password of `user:password@`, or a token that stands alone before the `@`.
@@ -21,23 +22,27 @@ _REST_OF_LOGIN = re.compile(r"[^/?#]*@")
 _LEAD_IN = re.compile(r"(?<=[?&#;])[\w.\[\]-]+=$|(?://|[?&#])(?:(?!//)[^?&#])*$")
 
 
-def secret_names(template: str) -> list[str]:
-    """The placeholders that hold a credential, by their own name or by their place in the URL."""
+def secret_names(template: str, lookup: Lookup = lambda _: None) -> list[str]:
+    """The placeholders that hold a credential, by their own name or by their place in the URL.
+
+    Where the place leaves doubt, as `?key=` does, the looks of the value that `lookup` gives decide.
+    """
     return [
         name
         for name, before, after in placeholders_in(template)
-        if is_surely_credential(name) or _is_place_of_credential(before, after)
+        if is_surely_credential(name) or _is_place_of_credential(before, after, lookup(name))
     ]
 
 
-def secret_input_keys(template: str) -> list[str]:
+def secret_input_keys(template: str, given: Mapping[str, Any] | None = None) -> list[str]:
     """The keys of the input that fill those placeholders. A key whose value is an object is not one."""
-    return [key for name in secret_names(template) if "." not in (key := name.removeprefix("input."))]
+    names = secret_names(template, lambda name: (given or {}).get(name.removeprefix("input.")))
+    return [key for name in names if "." not in (key := name.removeprefix("input."))]
 
 
 def credentials_filled_in(template: str, lookup: Lookup, known: Collection[str]) -> Iterator[Credential]:
     """The credentials in the filled URL, each with the text before it. `known` values are credentials."""
-    secret = secret_names(template)
+    secret = secret_names(template, lookup)
     for name, before, _ in placeholders_in(template):
         value = as_text(lookup(name))
         if value and (name in secret or value in known):
@@ -48,9 +53,10 @@ def credentials_filled_in(template: str, lookup: Lookup, known: Collection[str])
                     yield Credential(key, value, lead_in=lead_in[0])
 
 
-def _is_place_of_credential(before: str, after: str) -> bool:
+def _is_place_of_credential(before: str, after: str, value: object) -> bool:
     if parameter := _PARAMETER.search(before):
-        return is_surely_credential(parameter[1])
+        is_opaque = isinstance(value, str) and not is_plain(value)
+        return is_surely_credential(parameter[1]) or (is_opaque and any(credentials_in(value, parameter[1])))
     if before.endswith("//"):
         return after.startswith(("@", ":@"))
     return bool(_BEFORE_PASSWORD.search(before) and _REST_OF_LOGIN.match(after))

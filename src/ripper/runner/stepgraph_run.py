@@ -50,7 +50,8 @@ async def execute_step_graph(
     Raises InputError for a bad input or bad settings, and RunError if there is no browser.
     """
     check_input(step_graph, given, settings)
-    secret_keys = [*secret_keys_of(step_graph.input_schema or {}), *secret_input_keys(step_graph.target_url)]
+    in_url = secret_input_keys(step_graph.target_url, given)
+    secret_keys = [*secret_keys_of(step_graph.input_schema or {}), *in_url]
     settings = with_input(settings, given, lambda own, more: {**own, **more}, secret_keys)
     # A step graph is judged by its own steps, and not against its last run.
     settings = replace(settings, fail_when=FailWhenSettings(records_drop=False, drift=False))

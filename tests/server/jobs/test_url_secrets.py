@@ -56,7 +56,9 @@ def all_that_is_told(api, folder, job):
         ("steps", "HOST/in/{{password}}", "zebraword", "completed"),
         ("steps", "bob:TYPED@HOST/private", MARK, "completed"),
         ("steps", "HOST/gone?password=TYPED", ODD, "failed"),
+        ("steps", "HOST/?token={{p}}", MARK, "completed"),
         ("scraper", "HOST/?pwd={{input.p}}", MARK, "completed"),
+        ("scraper", "HOST/?key={{input.p}}", "Zk39fjQ82kfPq0x", "completed"),
         ("scraper", "bob:{{input.password}}@HOST/private", MARK, "completed"),
         ("scraper", "HOST/gone/{{input.password}}/x", MARK, "failed"),
     ],
@@ -77,6 +79,13 @@ def test_a_password_in_the_url_is_never_told(api, folder, site, caplog, kind, ur
     login = f"Basic {b64encode(f'bob:{password}'.encode()).decode()}"
     assert any(quote(password, safe="") in hit.path or login in hit.headers.values() for hit in site.hits)
     assert (MARK if password == ODD else password) not in all_that_is_told(api, folder, job) + caplog.text
+
+
+def test_a_value_in_a_place_that_may_hold_a_credential_is_judged_by_its_looks(api, folder, site):
+    put_lookup(folder, "coin", site.url("/?token={{input.p}}"), input={"p": ""})
+    word, token = api.run("coin", p="ether"), api.run("coin", p="Zk39fjQ82kfPq0x")
+    assert (word["input"], word["withheld"]) == ({"p": "ether"}, [])
+    assert (token["input"], token["withheld"]) == ({}, ["p"])
 
 
 def test_a_draft_tells_no_password_to_the_client_or_the_model(api, folder, site, monkeypatch):

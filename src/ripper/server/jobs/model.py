@@ -41,7 +41,8 @@ class JobSpec:
         if self.definition:
             found += credentials_in(self.definition.get("targetUrl"))
         if self.kind == "draft":  # its input holds the input of the step graph that it writes
-            found += credentials_in_input(self.input.get("input") or {}, secret_input_keys(self.input["url"]))
+            given = self.input.get("input") or {}
+            found += credentials_in_input(given, secret_input_keys(self.input["url"], given))
         return found
 
     @cached_property
@@ -128,6 +129,7 @@ class Job:
             "kind": self.spec.kind,
             "status": self.status,
             "input": self.spec.public_input,
+            "withheld": list(self.erased or self.spec.keys_with_secrets),
             "error": self.error,
             "health": self.health and vars(self.health),
             "attempts": self.attempts,

@@ -63,6 +63,7 @@ class JobInBrief(Part):
     service: str
     kind: Kind
     input: JsonObject
+    withheld: list[str] = Field(description="The keys of its input whose secrets `input` does not show.")
     error: str | None
     attempts: int = Field(description="How often it has started: above 1 if it resumed after a restart.")
     health: Health | None = Field(description="Null until it has ended, and if it was cancelled.")

@@ -13,6 +13,7 @@ from typing import Any
 
 from ripper.errors import Fault, InputError
 from ripper.graph.model import DAG
+from ripper.nodes.url_secrets import secret_input_keys
 from ripper.project.model import Project
 from ripper.runner.stepgraph_run import check_input
 from ripper.schemacheck import Schema, schema_faults
@@ -69,7 +70,8 @@ class StepGraphService:
         """Validate the input, and return the job that runs the service on it."""
         self.validate_input(given)
         kind: Kind = "steps" if self.path else "trial"
-        return JobSpec(self.name, kind, given, self.step_graph.as_json(), secret_keys_of(self.input_schema))
+        secret_keys = _secret_keys(given, self.input_schema, [self.step_graph.target_url])
+        return JobSpec(self.name, kind, given, self.step_graph.as_json(), secret_keys)
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,8 @@ class ScraperService:
     def job_spec(self, given: Json) -> JobSpec:
         """Validate the input, and return the job that runs the service on it."""
         self.validate_input(given)
-        return JobSpec(self.name, "scraper", given, secret_keys=secret_keys_of(self.input_schema))
+        secret_keys = _secret_keys(given, self.input_schema, origins.url_templates(self.project.documents))
+        return JobSpec(self.name, "scraper", given, secret_keys=secret_keys)
 
 
 Service = StepGraphService | ScraperService
@@ -128,6 +131,12 @@ def _summary(
         "inputSchema": public_schema(service.input_schema),
         "outputSchema": output,
     }
+
+
+def _secret_keys(given: Json, schema: Schema, url_templates: Iterable[str]) -> tuple[str, ...]:
+    """The keys that are always secret, and those whose values look like credentials where they go."""
+    in_urls = (key for template in url_templates for key in secret_input_keys(template, given))
+    return tuple(dict.fromkeys([*secret_keys_of(schema), *in_urls]))
 
 
 def _written_urls(stored: Mapping[str, Any]) -> Iterator[str]:

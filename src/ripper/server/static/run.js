@@ -18,10 +18,10 @@ export function openSent(name, jobId, isHere) {
 }
 
 /** Repeat a job. Where its input cannot be sent as it is, as a job keeps no secrets, open it in the form. */
-export async function runAgain({ id, service: name, input }) {
+export async function runAgain({ id, service: name, input, withheld }) {
   const hasStayed = staying();
   const { inputSchema } = (await listedService(name)) ?? {};
-  if (!Object.values(inputSchema?.properties ?? {}).some(isSecret) && !withheldKeys(input).length) {
+  if (!Object.values(inputSchema?.properties ?? {}).some(isSecret) && !withheld.length) {
     try {
       return openSent(name, await start(name, input), hasStayed());
     } catch (error) {
