@@ -2,6 +2,7 @@
 // hold, which elements are shown and how tall, what is pointed at, and which style sheets apply.
 () => {
   const SHOWN = { opacityProperty: true, visibilityProperty: true };
+  const { HTMLElement, HTMLInputElement, HTMLTextAreaElement, ShadowRoot } = window; // slow to look up
   const { checkVisibility, matches } = Element.prototype;
   const heightOf = Object.getOwnPropertyDescriptor(HTMLElement.prototype, "offsetHeight").get;
   const facts = [innerWidth, innerHeight, document.getAnimations().length];

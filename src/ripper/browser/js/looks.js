@@ -27,7 +27,7 @@
     clip-path content-visibility`.split(/\s+/);
   const TELLING_IF_CLIPPED = ["width", "height", "inset", "clip"];
   const UNSTYLED = new Set(["href", "src", "srcset", "alt", "title", "aria-label", "style"]); // for an element's kind
-  const MOST_PLACES = 12; // a rule for one column, or for the first row, names an early child
+  const MOST_COLUMNS = 12; // a rule may name any of these by its place. Elsewhere, it names the first or the last
   const PSEUDOS = ["::before", "::after"];
   const REPLACED = new Set(["img", "video", "canvas", "svg"]); // what gave them their size is not kept
 
@@ -41,7 +41,8 @@
   const known = new Map(); // the looks that have been read, by all that their elements were seen to have
   const kinds = new Map(); // a number for each line of tags and attributes, from the root down
   const apart = new Map(); // a number for each element that a rule for a state may reach
-  const getAttribute = (element, name) => Element.prototype.getAttribute.call(element, name);
+  const { getComputedStyle, SVGElement } = window; // to look a name up in `window` is slow
+  const { getAttribute, getAttributeNames } = Element.prototype;
   const [nextOf, parentOf] = [[Element, "nextElementSibling"], [Node, "parentElement"]].map(([type, name]) => {
     const { get } = Object.getOwnPropertyDescriptor(type.prototype, name);
     return (element) => get.call(element);
@@ -71,8 +72,8 @@
   // Elements are of one kind if they and their ancestors differ only in addresses, labels and serial numbers.
   function kindOf(element, tag, parent) {
     let text = tag;
-    for (const name of Element.prototype.getAttributeNames.call(element)) {
-      text += UNSTYLED.has(name) ? ` ${name}` : ` ${name}=${getAttribute(element, name)}`;
+    for (const name of getAttributeNames.call(element)) {
+      text += UNSTYLED.has(name) ? ` ${name}` : ` ${name}=${getAttribute.call(element, name)}`;
     }
     return numberIn(kinds, `${parent.kind} ${apart.get(element)} ${text.replace(/\d+/g, "")}`);
   }
@@ -167,7 +168,7 @@
     const { display } = style;
     if (display === "none" || !display) return null;
     const ending = endings.get(element);
-    const classes = getAttribute(element, "class");
+    const classes = getAttribute.call(element, "class");
     if (element instanceof SVGElement && element.ownerSVGElement) {
       const own = [...shown(style, ending), `fill:${style.fill}`, `stroke:${style.stroke}`];
       return { name: nameOf(tag, classes, ruleFor(important(own))) };
@@ -175,15 +176,17 @@
     const { overflow, position } = style;
     const mayBeClipped = overflow !== "visible" || position === "absolute" || position === "fixed";
     if (inFull >= MOST_IN_FULL && !(inFull < MOST_CLIPPED && mayBeClipped)) {
-      const own = shown(style, ending);
-      return { name: nameOf(tag, classes, remembered(own.join(), () => ruleFor(important(own)))) };
+      const read = () => ruleFor(important(shown(style, ending)));
+      const rule = ending ? read() : remembered(`${display} ${style.visibility} ${style.opacity}`, read);
+      return { name: nameOf(tag, classes, rule) };
     }
     inFull += 1;
     const kind = kindOf(element, tag, parent);
     parent.children = (parent.children ?? 0) + 1;
-    const place = `${Math.min(parent.children, MOST_PLACES)}${nextOf(element) ? "" : " last"}`;
+    const mostPlaces = display === "table-cell" || parent.isLayout ? MOST_COLUMNS : 2;
+    const place = `${Math.min(parent.children, mostPlaces)}${nextOf(element) ? "" : " last"}`;
     let key = `${kind} ${parent.rule?.name} ${place} ${display} ${overflow} ${position}`;
-    key += `;${classes};${getAttribute(element, "style")}`;
+    key += `;${classes};${getAttribute.call(element, "style")}`;
     for (const name of TELLING) key += `;${style.getPropertyValue(name)}`;
     if (mayBeClipped || position !== "static" || REPLACED.has(tag)) {
       for (const name of TELLING_IF_CLIPPED) key += `;${style.getPropertyValue(name)}`;

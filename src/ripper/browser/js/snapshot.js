@@ -6,9 +6,10 @@
   const MOST_SHOWN = 50_000;
   const words = (text) => new Set(text.split(" "));
   const VOID = words("area base br col embed hr img input link meta param source track wbr");
-  const RAW = words("script style xmp iframe noembed noframes noscript plaintext");
+  const RAW = words("script style xmp iframe noembed noframes noscript plaintext template");
   const NEVER_SHOWN = words("head title meta link base script style template");
   const FALLBACK_INSIDE = words("canvas video audio");
+  const STATEFUL = words("style option link input");
   const NOT_TYPED = words("file submit reset button image"); // a hidden field may hold a copy of what was typed
   const ESCAPES = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\u00a0": "&nbsp;" };
   const inText = (text) => text.replace(/[&<>\u00a0]/g, (c) => ESCAPES[c]);
@@ -19,8 +20,17 @@
     const { get } = Object.getOwnPropertyDescriptor(type.prototype, name);
     return (node) => get.call(node);
   };
-  const [tagOf, attributesOf, shadowOf] = ["localName", "attributes", "shadowRoot"].map((name) => getter(Element, name));
-  const childrenOf = getter(Node, "childNodes");
+  const [tagOf, shadowOf] = ["localName", "shadowRoot"].map((name) => getter(Element, name));
+  const [firstOf, nextOf, typeOf] = ["firstChild", "nextSibling", "nodeType"].map((name) => getter(Node, name));
+  const { getAttribute, getAttributeNames } = Element.prototype;
+  const { TEXT_NODE, CDATA_SECTION_NODE, COMMENT_NODE, PROCESSING_INSTRUCTION_NODE } = Node;
+
+  // This is much faster than a loop over `childNodes`.
+  function childrenOf(node) {
+    const children = [];
+    for (let child = firstOf(node); child; child = nextOf(child)) children.push(child);
+    return children;
+  }
 
   const looks = makeLooks(LOOK);
   const restored = window[Symbol.for("ripper.rows")]?.restored() ?? new Map();
@@ -56,10 +66,11 @@
   }
 
   function startTag(element, tag, look) {
-    const state = stateOf(element, tag, look);
+    const state = STATEFUL.has(tag) ? stateOf(element, tag, look) : null;
     let text = `<${tag}`;
-    for (const { name, value } of attributesOf(element)) {
-      if (name !== LOOK && !(state && Object.hasOwn(state, name))) text += ` ${name}="${inAttribute(value)}"`;
+    for (const name of getAttributeNames.call(element)) {
+      if (name === LOOK || (state && Object.hasOwn(state, name))) continue;
+      text += ` ${name}="${inAttribute(getAttribute.call(element, name) ?? "")}"`;
     }
     for (const name in state) if (state[name] !== null) text += ` ${name}="${state[name]}"`;
     const name = look ? look.name : NEVER_SHOWN.has(tag) ? null : looks.HIDDEN;
@@ -69,7 +80,7 @@
   function writeChildren(element, tag, look, isEditable) {
     const shadow = shadowOf(element);
     if (shadow) looks.noteStatesIn(shadow);
-    const assigned = element instanceof HTMLSlotElement ? element.assignedNodes() : [];
+    const assigned = tag === "slot" && element instanceof HTMLSlotElement ? element.assignedNodes() : [];
     const children = restored.get(element) ?? (assigned.length ? assigned : childrenOf(shadow ?? element));
     const isFallback = FALLBACK_INSIDE.has(tag);
     for (const child of children) (isFallback ? writeUnseen : write)(child, look, isEditable);
@@ -83,12 +94,13 @@
 
   // `parent` is the look of the node's parent, or null if that is not shown.
   function write(node, parent, isEditable) {
-    if (node.nodeType === Node.TEXT_NODE || node.nodeType === Node.CDATA_SECTION_NODE) {
+    const type = typeOf(node);
+    if (type === TEXT_NODE || type === CDATA_SECTION_NODE) {
       if (parent && shown >= MOST_SHOWN && leftOut) return writeUnseen(node);
       return parts.push(isEditable ? standIn(node.data, false, Boolean(parent)) : inText(node.data));
     }
-    if (node.nodeType === Node.COMMENT_NODE) return parts.push(`<!--${node.data.replace(/(^-?|--!?)>/g, "$1&gt;")}-->`);
-    if (node.nodeType === Node.PROCESSING_INSTRUCTION_NODE) return;
+    if (type === COMMENT_NODE) return parts.push(`<!--${node.data.replace(/(^-?|--!?)>/g, "$1&gt;")}-->`);
+    if (type === PROCESSING_INSTRUCTION_NODE) return;
     const tag = tagOf(node);
     const isOver = shown >= MOST_SHOWN;
     const look = parent && !isOver && tag !== "noscript" ? looks.of(node, tag, parent) : null;
@@ -96,8 +108,8 @@
     if (isOver) leftOut += 1;
     parts.push(startTag(node, tag, look));
     if (VOID.has(tag)) return;
-    if (node instanceof HTMLTextAreaElement) parts.push("\n", valueOf(node, look));
-    else if (node instanceof HTMLTemplateElement || (RAW.has(tag) && node instanceof HTMLElement)) parts.push(node.innerHTML);
+    if (tag === "textarea" && node instanceof HTMLTextAreaElement) parts.push("\n", valueOf(node, look));
+    else if (RAW.has(tag) && node instanceof HTMLElement) parts.push(node.innerHTML);
     else writeChildren(node, tag, look, node.isContentEditable === true);
     if (tag === "head") sheetAt ??= parts.push("") - 1;
     parts.push(`</${tag}>`);
