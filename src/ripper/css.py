@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ripper.errors import Fault, InputError
@@ -65,6 +66,7 @@ class Css:
     _chains_to_first: tuple[Chain, ...]  # the same, for a search that stops at its first match
 
     @classmethod
+    @lru_cache(maxsize=4096)  # a repair tries the same candidates on page after page
     def compile(cls, source: str) -> Css:
         """Raises InputError for a selector that is not valid."""
         from selectolax.lexbor import LexborHTMLParser, SelectolaxError
