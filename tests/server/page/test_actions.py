@@ -38,6 +38,7 @@ def test_a_double_click_acts_once_even_on_a_button_that_has_just_appeared(tab, a
     posts = posts_of(tab)
     tab.goto(f"{api.url}/#/services/twice")
     button(tab, "Run").dblclick()
+    expect(tab.locator(".status .badge")).to_have_text("running")  # until then the button may move
     box = button(tab, "Cancel").bounding_box()
     tab.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     expect(button(tab, "Run again")).to_be_visible()

@@ -188,8 +188,10 @@ def test_a_file_that_grows_while_it_is_sent_arrives_as_it_was(tmp_path, site):
         with (tmp_path / ".jobs" / job / "growing").open("wb") as file:
             file.truncate(size)
             with api.stream("GET", f"/jobs/{job}/files/growing") as reply:
+                chunks = reply.iter_bytes()
+                first = next(chunks)  # the headers may come before the server has opened the file
                 file.truncate(size + 1)
-                assert len(reply.read()) == size
+                assert len(first) + sum(map(len, chunks)) == size
         go.set()
 
 
