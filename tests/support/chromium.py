@@ -36,7 +36,11 @@ NOT_BY_THE_RELAY = "--proxy-bypass-list=<-loopback>;*.com;*.net;*.org;*.google;*
 # Many CI machines allow no user namespaces, which Chromium's own sandbox needs.
 TEST_FLAGS = (LOOPBACK_ONLY, "--no-sandbox")
 # The headless shell then needs fewer processes, and draws at less cost.
-LIGHT_FLAGS = ("--disable-gpu", "--disable-software-rasterizer", "--in-process-gpu", "--num-raster-threads=1")
+LIGHT_FLAGS = (
+    *("--disable-gpu", "--disable-software-rasterizer", "--in-process-gpu", "--num-raster-threads=1"),
+    *("--enable-features=NetworkServiceInProcess2", "--js-flags=--single-threaded"),
+)
+NO_SPARE = "SpareRendererForSitePerProcess"  # a process that would be started for a next tab, and seldom used
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ def _started(program):
     shell = [found, *LIGHT_FLAGS] if found else [program]
     script, light = _launcher(folder / "chromium", [program]), _launcher(folder / "shell", shell)
     flags = [
-        *FLAGS,
+        *(f"{each},{NO_SPARE}" if each.startswith("--disable-features=") else each for each in FLAGS),
         "--headless",
         "--no-first-run",
         "--remote-debugging-port=0",

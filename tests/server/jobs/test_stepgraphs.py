@@ -31,6 +31,14 @@ def api(folder, chromium):  # noqa: F811
         yield api
 
 
+@pytest.fixture(scope="module")
+def light(tmp_path_factory, chromium):  # noqa: F811
+    """A second server and its folder, whose jobs cost less in the headless shell."""
+    folder = tmp_path_factory.mktemp("light")
+    with served(folder, settings=load_settings({**QUICK, **chromium.launching_light}), concurrency=1) as api:
+        yield api, folder
+
+
 def test_a_cancelled_job_leaves_its_browser_but_no_cookies(api, site, chromium):  # noqa: F811
     api.put(
         "/services/spin", json=step_graph("spin", site.url("/1"), step("a", to="b"), step("b", "for (;;);"))
@@ -50,7 +58,8 @@ def test_a_cancelled_job_leaves_its_browser_but_no_cookies(api, site, chromium):
     assert [hit.cookies for hit in site.hits if hit.path == "/2"] == [{}]
 
 
-def test_a_deep_result_is_given_whole_and_a_deeper_one_fails_its_step(api, site):
+def test_a_deep_result_is_given_whole_and_a_deeper_one_fails_its_step(light, site):
+    api, _ = light
     script = "let v = 1; for (let i = 0; i < __input__.n; i++) v = [v]; return v"
     api.put("/services/deep", json=step_graph("deep", site.url("/"), step("a", script)))
     assert api.run("deep", n=256)["result"] == json.loads("[" * 256 + "1" + "]" * 256)
@@ -69,7 +78,8 @@ def test_a_long_whole_number_passes_through_scripts_and_conditions_exactly(api, 
     assert result == [given | {"sum": 10**18 + 1000}, "9007199254740993", "9007199254740993"]
 
 
-def test_auto_repair_keeps_the_old_version_and_records_it(api, folder, site, monkeypatch):
+def test_auto_repair_keeps_the_old_version_and_records_it(light, site, monkeypatch):
+    api, folder = light
     old = step_graph("mend", site.url("/3"), step("read", READ % "h1"), config={"autoRepair": True})
     path = put(folder, "mend.steps.json", old)
     held = {"If-Match": api.get("/services/mend").headers["etag"]}

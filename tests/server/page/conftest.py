@@ -63,7 +63,8 @@ def blank_tab(browser):
 
     It says yes to each `confirm`.
     """
-    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    # A running job's pulse would have Chromium draw 60 frames a second.
+    context = browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
     context.set_default_timeout(PATIENCE_MS)
     tab, faults = context.new_page(), []
     tab.on("pageerror", lambda error: faults.append(error))
