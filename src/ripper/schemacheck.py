@@ -46,8 +46,9 @@ _SIZES = {"Length": "characters", "Items": "elements", "Properties": "keys"}
 _REF_CURE = 'Ripper fetches no schema: put the definition under "$defs" and refer to it as "#/$defs/name".'
 
 
+@cache
 def shipped_schema(name: str) -> Schema:
-    """One of the package's own schemas: "settings" or "dag"."""
+    """One of the package's own schemas: "settings" or "dag". It is shared, so do not change it."""
     schema: Schema = json.loads((files("ripper") / "schemas" / f"{name}.schema.json").read_bytes())
     return schema
 

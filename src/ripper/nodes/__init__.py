@@ -20,7 +20,6 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
-from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 
@@ -34,11 +33,12 @@ BUILTIN_PREFIXES = (
 )  # fmt: skip
 
 
-def builtin_nodes() -> Iterator[Node]:
-    """Import every module of this package, and yield the nodes in it."""
-    for found in pkgutil.walk_packages(__path__, f"{__name__}."):
-        module = importlib.import_module(found.name)
-        yield from (value for value in vars(module).values() if isinstance(value, Node))
+@cache
+def builtin_nodes() -> tuple[Node, ...]:
+    """Import every module of this package, and return the nodes in them."""
+    names = (found.name for found in pkgutil.walk_packages(__path__, f"{__name__}."))
+    modules = map(importlib.import_module, names)
+    return tuple(value for module in modules for value in vars(module).values() if isinstance(value, Node))
 
 
 @cache
