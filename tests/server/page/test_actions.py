@@ -231,14 +231,22 @@ def test_a_double_click_on_delete_asks_once(tab, api, folder, site):
 
 def test_delete_asks_again_if_the_service_has_changed_since_it_was_shown(tab, api, folder, site):
     path = put(folder, "stale.steps.json", step_graph("stale", site.url("/")))
-    asked = []
-    tab.on("dialog", lambda dialog: asked.append((dialog.message, path.exists())))
+    # The order is noted in the page: a dialog may be answered, and acted on, before a listener here has run.
+    tab.evaluate("""() => {
+        const { confirm, fetch } = window, events = (window.events = []);
+        window.confirm = (question) => events.push(question) && confirm(question);
+        window.fetch = async (url, options) => {
+            const reply = await fetch(url, options);
+            if (options?.method === "DELETE") events.push(reply.ok ? "deleted" : "refused");
+            return reply;
+        };
+    }""")
     tab.goto(f"{api.url}/#/services/stale")
     expect(button(tab, "Delete")).to_be_visible()
     api.put("/services/stale/steps/only", json={"name": "Newer"}).raise_for_status()
     press(tab, "Delete")
     expect(tab.locator("h1")).to_have_text("Services")
-    _, (question, existed) = asked
+    _, first, question, second = tab.evaluate("events")
     assert "was changed elsewhere" in question
-    assert existed
+    assert (first, second) == ("refused", "deleted")
     assert not path.exists()
