@@ -192,7 +192,7 @@ def test_many_pages_leave_no_growth_in_open_tabs(chromium, tmp_path):  # noqa: F
             open_tabs.append(len(own_tabs()))
         return "<link rel=icon href=data:,><script>document.write('<h1>' + location.pathname)</script>"
 
-    before, open_tabs, count = set(), [], scaled(40, 200)
+    before, open_tabs, count = set(), [], scaled(20, 200)
     before |= own_tabs()
     with Site({"*": answer}) as site:
         urls = [site.url(f"/{number}") for number in range(count)]

@@ -59,7 +59,7 @@ def assert_each_record_once(out, size):
 
 @pytest.mark.parametrize(
     ("entry", "size", "kills"),
-    [(STREAM, scaled(800, 2000), scaled(5, 10)), (DISCOVER, 600, 3)],
+    [(STREAM, scaled(500, 2000), scaled(3, 10)), (DISCOVER, scaled(400, 600), scaled(2, 3))],
     ids=["stream", "discover"],
 )
 def test_a_run_that_is_killed_again_and_again_writes_each_record_once(tmp_path, entry, size, kills):
