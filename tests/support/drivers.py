@@ -9,6 +9,7 @@ then holds nothing of that run, so a change in Playwright's protocol costs time 
 import json
 import os
 import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from pathlib import Path
 NODE = "PLAYWRIGHT_NODEJS_PATH"
 READ_BY_DRIVER = re.compile(r"HOME|PATH|TZ|LANG|DISPLAY|TMPDIR|(SSL|XDG|NODE|PW|PLAYWRIGHT).*|.*_proxy", re.I)
 CLOSE_SECONDS = 30
-STAND_IN = """#!{python} -IS
+STAND_IN = """
 import json, os, socket, sys
 with socket.socket(socket.AF_UNIX) as lender:
     lender.connect({address!r})
@@ -34,7 +35,8 @@ def share_drivers(folder):
     """From now on, this process and its children borrow their drivers. The lender ends with this process."""
     node = os.environ.get(NODE) or Path(find_spec("playwright").origin).with_name("driver") / "node"
     address, stand_in = str(folder / "drivers"), folder / "node"
-    stand_in.write_text(STAND_IN.format(python=sys.executable, address=address))
+    borrow = shlex.join([sys.executable, "-ISc", STAND_IN.format(address=address)])
+    stand_in.write_text(f'#!/bin/sh\nexec {borrow} "$@"\n')
     stand_in.chmod(0o755)
     with socket.create_server(address, family=socket.AF_UNIX) as listener:
         command = [sys.executable, "-IS", __file__, node, str(listener.fileno())]
