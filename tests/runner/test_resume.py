@@ -311,7 +311,7 @@ def test_a_fresh_run_appends_to_nothing_of_the_run_that_it_abandons(tmp_path):
 
 
 def test_a_fault_in_the_drift_check_ends_the_run_but_does_not_pass_strict(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(sys.modules["ripper.runner.run"], "find_drift", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(sys.modules["ripper.runner.judging"], "find_drift", lambda *_, **__: 1 / 0)
     first = run(tmp_path, LIST, Script(), listed(tmp_path, "a"))
     second = run(tmp_path, LIST, Script(), listed(tmp_path, "a"), strict=True)
     assert (first.exit_code, second.exit_code, second.summary.run) == (0, 1, 2)

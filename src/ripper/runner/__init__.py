@@ -4,7 +4,7 @@
 - `options`: what a caller passes to `execute`, and what it gets back.
 - `resume`: whether to begin a new run, resume the last one, or retry its failures.
 - `replay`: a run over another run's stored pages.
-- `verdict`: whether a run is good, why not, and its exit code.
+- `judging` gathers the evidence on a run, and `verdict` says whether it is good, why not, and its exit code.
 - `diagnosis`, `blank_fields` and `blank_pages`: why a run wrote no record, which fields have no value, and
   whether no page had text.
 - `publication`: the end of a good run. `delivery` and `sink_feeding` hand its records to sinks.

@@ -7,48 +7,44 @@
    records, to a `store.journal.RunJournal`.
 3. Meanwhile `_ActiveRun._flush` makes those commits durable four times a second, and the journal then appends
    their records to the record files.
-4. `_ActiveRun._finish` compares the run with the last good one, judges it with a `RunVerdict`, and writes
-   failures.json. A good run then goes to `store.publishing` and `publication`; any other is held where it is.
+4. `_ActiveRun._finish` gets a `RunVerdict` from `judging`, and writes failures.json. A good run then goes to
+   `store.publishing` and `publication`; any other is held where it is.
 """
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AsyncExitStack, closing, contextmanager, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import asdict, replace
 from importlib.util import find_spec
 
 import anyio
 
-from ripper.drift.detection import Finding, comparable_baseline, find_drift
-from ripper.drift.volume import Volume, compare_volumes, compare_with_published
 from ripper.engine.engine import Engine, Limit
 from ripper.engine.events import Event, ItemEnded, ScatterStarted
-from ripper.engine.protocols import ROOT, Failure, Outcome
+from ripper.engine.protocols import ROOT, Outcome
 from ripper.engine.state import State
 from ripper.errors import Fault, InputError, RunError, missing_extra, primary_error
 from ripper.events import RunStarted
 from ripper.export.destination import Written
 from ripper.fetch.fetcher import open_fetcher
 from ripper.fetch.time_use import keep_time
-from ripper.graph.model import ScatterNode, SingleNode, placements_of
-from ripper.http.outages import Outage, main_outage
+from ripper.graph.model import ScatterNode
 from ripper.nodes.records import output_as_records
 from ripper.project.lists.input_list import item_list, list_faults, url_list
 from ripper.project.model import Project
-from ripper.runner.blank_fields import BlankFields, blank_fields
-from ripper.runner.blank_pages import blank_pages
 from ripper.runner.diagnosis import why_no_records
+from ripper.runner.judging import EndedRun
 from ripper.runner.listeners import Broadcast
 from ripper.runner.login import account_of, run_logged_in
 from ripper.runner.options import EXIT_INTERRUPTED, Options, Progress, Result, Summary
 from ripper.runner.publication import catch_up, check_output, export, publish
-from ripper.runner.replay import PartialJournal, is_partial, is_unreached
+from ripper.runner.replay import PartialJournal, is_partial
 from ripper.runner.resume import choose_run, nothing_to_retry
 from ripper.runner.services import RunLog, RunServices
 from ripper.runner.time_limit import time_limit
-from ripper.runner.verdict import FEWEST, TRIAL, Rules, RunVerdict
+from ripper.runner.verdict import TRIAL, RunVerdict
 from ripper.store.database import writing
 from ripper.store.effects import EarlierLinks, LinkLog, SeenLink
 from ripper.store.folder import OutFolder, run_folder
@@ -64,7 +60,7 @@ from ripper.store.tail import RecordTail
 from ripper.store.traffic import Traffic
 from ripper.store.wal import checkpoint, sync_log
 from ripper.store.workspace import Workspace
-from ripper.values import decode, encode
+from ripper.values import encode
 
 FLUSH_SECONDS = 0.25
 CHECKPOINT_SECONDS = 1.0
@@ -335,8 +331,16 @@ class _ActiveRun:
         """Judge the run, and end it in the journal: as held, or as one whose publishing has begun."""
         journal = self._journal
         self._flush(last=True)
-        with self._baseline() as baseline:
-            verdict = self._judge(outcome, baseline)
+        verdict = EndedRun(
+            project=self._project,
+            options=self._options,
+            journal=journal,
+            log=self._log,
+            is_limited=bool(self._limit),
+            is_partial_replay=self._partial,
+            is_older_replay=self._is_older_replay,
+            has_scattered=self._outer.has_started,
+        ).judge(outcome)
         if verdict.warning:
             self._log.warning("%s", verdict.warning)
         summary = self._summary("failed" if verdict.error else "completed", verdict.error)
@@ -368,92 +372,6 @@ class _ActiveRun:
             return True
         is_at_scatter = isinstance(self._project.entry.placements.get(verdict.failure.placement), ScatterNode)
         return is_at_scatter and not history.has_scattered() and any(history.links())
-
-    @contextmanager
-    def _baseline(self) -> Iterator[History | None]:
-        """The run to compare this one with, if there is one."""
-        history, other = self._journal.history, self._options.baseline
-        if other:
-            with Runs(OutFolder(other.out), read_only=True) as runs:
-                yield comparable_baseline(history, runs)
-        else:
-            yield None if self._partial else comparable_baseline(history)
-
-    def _judge(self, outcome: Outcome, baseline: History | None) -> RunVerdict:
-        journal, history = self._journal, self._journal.history
-        volumes: Iterable[Volume] = compare_volumes(baseline, history) if baseline else ()
-        if other := self._options.baseline:
-            volumes = (replace(each, baseline_name=other.name) for each in volumes)
-        bad_rows, dead = history.failure_counts()
-        records = history.output_total("records") if journal.failed else journal.records.written
-        return RunVerdict(
-            rules=Rules() if self._is_older_replay else Rules.of(self._project.settings),
-            strict=self._options.strict,
-            failure=self._entry_failure(outcome),
-            outage=self._main_outage(outcome) if journal.failed else None,
-            succeeded=journal.succeeded,
-            failed=journal.failed - bad_rows,
-            dead=dead,
-            bad_rows=bad_rows,
-            rows=max(history.rows_read(), records + bad_rows) if bad_rows >= FEWEST else 0,
-            records=records,
-            scattered=self._outer.has_started,
-            volumes=() if self._limit else [*volumes, *compare_with_published(history)],
-            drift=self._find_drift(baseline) if baseline else (),
-            blank=BlankFields()
-            if baseline or self._options.text_field  # whose selectors are not the user's to mend
-            else blank_fields(decode(each.line) for each in history.all_records()),
-            blank_pages=self._blank_pages(baseline),
-            never_published=self._why_never_published(),
-        )
-
-    def _blank_pages(self, baseline: History | None) -> int:
-        """How many pages were blank, if all were and that makes the run's output useless."""
-        history, dags, field = self._journal.history, self._project.dags, self._options.text_field
-        count = blank_pages(history, dags, field)
-        if not count or (baseline and blank_pages(baseline, dags, field)):  # such a run was accepted
-            return 0
-        if self._options.limit and self._options.limit <= count < FEWEST:
-            return 0  # a short trial may have met only the pages that lead to the others
-        # Data that is embedded in a shell, its HTML and the files that it links to are worth having.
-        has_extracts = not field and any(
-            self._project.dispatcher.role_of(each.node) == "extract"
-            for each in placements_of(SingleNode, dags)
-        )
-        has_files = any(history.some_files(f"{folder}/*", 1) for folder in ("files", "raw"))
-        return 0 if has_files or (has_extracts and history.output_total("records")) else count
-
-    def _main_outage(self, outcome: Outcome) -> Outage | None:
-        """The outage behind most failed items, unless the entry DAG has failed for a reason of its own."""
-        failure, placements = outcome.failure, self._project.entry.placements
-        if failure and not isinstance(placements.get(failure.placement), ScatterNode):
-            return None
-        return main_outage(each.message for each in self._journal.history.failures())
-
-    def _why_never_published(self) -> str | None:
-        if self._limit:
-            return TRIAL
-        if self._partial:
-            return "it is a replay of an unfinished run"
-        return "it is a replay of an older run" if self._is_older_replay else None
-
-    def _entry_failure(self, outcome: Outcome) -> Failure | None:
-        """The entry DAG's failure, unless it is only that a replayed run had stopped early."""
-        failure = outcome.failure
-        if failure is None or not self._partial:
-            return failure
-        only_unreached_items = failure.reported and not self._journal.failed
-        return None if is_unreached(failure) or only_unreached_items else failure
-
-    def _find_drift(self, baseline: History) -> list[Finding] | None:
-        """The run's drift, or None if the check fails. A fault in it must not keep the run from ending."""
-        try:
-            return find_drift(
-                baseline, self._journal.history, self._project.dispatcher, limited=bool(self._limit)
-            )
-        except Exception as error:
-            self._log.warning("This run could not be checked for drift.", exc_info=error)
-            return None
 
     def _leave_unfinished(self, outcome: str, error: str | None, held: str | None = None) -> Summary:
         """Save what can be saved. On a full disk that may be nothing, and the first error is the one to
