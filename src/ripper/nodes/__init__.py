@@ -9,7 +9,7 @@ registered, and `ripper nodes` shows its docstring to users.
 - `fetching`, `paging` and `request_config` are shared by the nodes that fetch, and `templates` fills the
   `{{path}}` placeholders in a config. `own_fetch` is `html:fetch` for plugins, as `context.fetch`.
 - `repeated_pages`, `empty_pages`, `counted_pages` and `only_page` end the loops of `html:follow`.
-- `form_sending` keeps `html:submit` from acting on a site twice.
+- `forms` makes the request of `html:submit`, and `form_sending` keeps it from acting on a site twice.
 - `neighbours` looks at a node's DAG. From the DAG, `negotiation` decides whether a fetch asks for JSON, and
   `timestamps` which fields only say when a page was fetched.
 - `step_runner`, `step_input` and `step_sending` do the work of `browser:step`.

@@ -22,7 +22,7 @@ from ripper.errors import Fault, InputError, NodeError
 from ripper.extract.compiler import compile_spec
 from ripper.extract.document import Document, absolute_url
 from ripper.extract.form_owners import FormOwners
-from ripper.extract.forms import POSTBACK_TARGET, encode_form, read_form
+from ripper.extract.forms import POSTBACK_TARGET
 from ripper.extract.links import URL_FIELD
 from ripper.extract.list_hints import stated_error
 from ripper.extract.next_page import Follow, compile_follow, needs_a_click, next_value, postback_fields
@@ -30,15 +30,13 @@ from ripper.extract.reader import Record, read_page
 from ripper.extract.spec import Spec
 from ripper.fetch.session import is_logging_in
 from ripper.graph.model import RETRY, SKIPPED, SingleNode
-from ripper.http.charsets import output_codec
 from ripper.http.request import Request
-from ripper.http.response import FetchError, Response
-from ripper.http.urls import checked, identity, origin_of
-from ripper.nodes import browser, counted_pages
+from ripper.http.response import FetchError
+from ripper.http.urls import checked, identity
+from ripper.nodes import browser, counted_pages, forms
 from ripper.nodes.empty_pages import PageCounts
 from ripper.nodes.failures import takes_retry_route
 from ripper.nodes.fetching import (
-    LastFetch,
     ParsedPages,
     fetch_and_trace,
     item_requests,
@@ -47,14 +45,13 @@ from ripper.nodes.fetching import (
     note_login,
     page_of,
 )
-from ripper.nodes.form_sending import FormSending, last_segment, only_reads
+from ripper.nodes.form_sending import FormSending
 from ripper.nodes.negotiation import asks_for_json
 from ripper.nodes.neighbours import feeds_pdf, role_of
 from ripper.nodes.only_page import check_is_only_page
 from ripper.nodes.paging import Target, arrived, choose_target, is_past_the_end
 from ripper.nodes.repeated_pages import RepeatedPages, would_repeat_items
 from ripper.nodes.request_config import REQUEST_CONFIG, method_of, with_config
-from ripper.nodes.templates import fill, form_pairs
 from ripper.page import Page
 from ripper.settings.model import Settings
 from ripper.store.effects import LEFT_OUT, ROWS_KEPT, ROWS_READ, BadRows, File
@@ -62,7 +59,7 @@ from ripper.store.slugs import page_slug
 from ripper.values import encode
 
 if TYPE_CHECKING:
-    from selectolax.lexbor import LexborNode
+    pass
 
 
 def _check_rendering(config: Config, settings: Settings) -> Iterable[Fault]:
@@ -310,16 +307,14 @@ def _postback(state: State, context: Context) -> Request | None:
     fields = postback_fields(context.prepared, state.page, state.get)
     if fields is None:
         return None
-    form = _fullest_form(state.page, {*fields, "__VIEWSTATE"})
+    form = forms.fullest_form(state.page, {*fields, "__VIEWSTATE"})
     if form is None:
         raise NodeError(
             f"the next link of {state.page.url} submits a form, but there is none", kind="missing"
         )
-    return _form_request(state, context, form, fields)
+    return forms.form_request(state, context, form, fields)
 
 
-_SUBMIT_BUTTON = 'button:not([type="button" i], [type="reset" i]), [type="submit" i], [type="image" i]'
-_PASSWORD_BOX = 'input[type="password" i]'
 _SUBMIT_CONFIG = {
     "type": "object",
     "additionalProperties": False,
@@ -358,23 +353,25 @@ def _selectors(config: Config) -> _Selectors:
 async def submit_form(state: State, context: Context) -> str:
     """Send the page's form with its hidden fields and `config.fields`, and set `page` to the reply."""
     selectors: _Selectors = context.prepared
-    form, fields = _find_form(state.page, context), _filled_fields(state, context)
+    form, fields = forms.find_form(state.page, context), forms.filled_fields(state, context)
     sending = FormSending(context, state.page.url or "", fields)
     if reply := await sending.earlier_reply():
-        sent = _form_request(state, context, form, fields) if form else Request(reply.url, "POST")
+        sent = forms.form_request(state, context, form, fields) if form else Request(reply.url, "POST")
         note_fetched(context, live_ids(context).make_live(sent), reply)
         state.page = page_of(reply)
-        return _judge_reply(state.page, reply, context)
-    if (fetched := _fetch_of(state.page, context)) and _is_stale(fetched, has_form=form is not None):
+        return forms.judge_reply(state.page, reply, context)
+    if (fetched := forms.fetch_of(state.page, context)) and forms.is_stale(
+        fetched, has_form=form is not None
+    ):
         again = replace(fetched.request, renew=True, refresh=form is None)
         state.page = page_of(
             await fetch_and_trace(context, live_ids(context).make_live(again) if again.live_id else again)
         )
-        form = _find_form(state.page, context)
+        form = forms.find_form(state.page, context)
     if form is None:
         wanted = f'no form that matches "{selectors.form.source}"' if selectors.form else "no form"
         raise NodeError(f"{state.page.url} has {wanted}", kind="missing", status=state.page.status)
-    request, form_url = _form_request(state, context, form, fields), state.page.url
+    request, form_url = forms.form_request(state, context, form, fields), state.page.url
     is_login = is_logging_in() or (context.item is None and selectors.expect is not None)
     controls = FormOwners(Document(state.page)).controls_of(form)
     has_password = any(
@@ -384,126 +381,23 @@ async def submit_form(state: State, context: Context) -> str:
         request = replace(request, purpose="login")
     request = live_ids(context).make_live(request)
     is_harmless = request.repeatable or request.purpose == "login" or is_logging_in()
-    if is_harmless or _is_repeatable(context, request, form, controls, fields):
+    if is_harmless or forms.is_repeatable(context, request, form, controls, fields):
         response = await fetch_and_trace(context, request)
     else:
         response = await sending.send_once(request)
     state.page = page_of(response)
-    port = _judge_reply(state.page, response, context)
-    if not selectors.expect and context.item is None and _asks_again(state.page, form_url, controls, fields):
+    port = forms.judge_reply(state.page, response, context)
+    if (
+        not selectors.expect
+        and context.item is None
+        and forms.asks_again(state.page, form_url, controls, fields)
+    ):
         cause = f"the login was not accepted: {response.url} asks for the password again"
         cure = 'If it does so after a good login too, give "expect" a selector that only then matches'
         return context.fail(f"{cause}. {cure}", kind="invalid", status=response.status)
     if port == "success" and is_login and form_url:
         await note_login(context, form_url, response.url, has_password=has_password)
     return port
-
-
-def _asks_again(
-    reply: Page, form_url: str | None, controls: Iterable[LexborNode], fields: dict[str, list[str]]
-) -> bool:
-    """Whether a form's one password was filled in, and the reply is the same page with that box again."""
-    names = [each.attributes.get("name") for each in controls if each.css_matches(_PASSWORD_BOX)]
-    if len(names) != 1 or names[0] not in fields:
-        return False
-    is_same_page = (reply.url or "").partition("?")[0] == (form_url or "").partition("?")[0]
-    return is_same_page and names == [each.attributes.get("name") for each in reply.tree.css(_PASSWORD_BOX)]
-
-
-def _judge_reply(page: Page, response: Response, context: Context) -> str:
-    """The port for a form's reply, which must have what `config.expect` selects."""
-    expect = context.prepared.expect
-    if expect and expect.first(Document(page).root, with_self=True) is None:
-        titled = f', titled "{page.title[:100]}"' if page.title else ""
-        cause = f'nothing in the reply ({response.url}{titled}) matches "{expect.source}"'
-        return context.fail(f"the form was not accepted: {cause}", kind="invalid", status=response.status)
-    return "success"
-
-
-def _is_repeatable(
-    context: Context,
-    request: Request,
-    form: LexborNode,
-    controls: Iterable[LexborNode],
-    fields: dict[str, list[str]],
-) -> bool:
-    """Whether a POST may be sent again: by `config.repeatable`, or as a search, a pager or a login."""
-    if "repeatable" in context.config:
-        return bool(context.config["repeatable"])
-    if any(
-        role_of(context, each.name) == "follow" and each.route("success") == context.placement
-        for each in context.dag.nodes
-        if isinstance(each, SingleNode)
-    ):
-        return True
-    purpose = [last_segment(request.url)]
-    purpose += [form.attributes.get(name) or "" for name in ("id", "name", "class", "role")]
-    if any(fields.get(POSTBACK_TARGET, ())):
-        purpose += [*fields[POSTBACK_TARGET], *fields.get("__EVENTARGUMENT", ())]
-    else:
-        buttons = [each for each in controls if each.css_matches(_SUBMIT_BUTTON)]
-        for each in [each for each in buttons if each.attributes.get("name") in fields] or buttons[:1]:
-            purpose += [each.text(), *(each.attributes.get(name) or "" for name in ("name", "value"))]
-    return only_reads(purpose, fields)
-
-
-def _fetch_of(page: Page, context: Context) -> LastFetch | None:
-    """Return how the item fetched `page`, if that was its latest fetch."""
-    fetched = item_requests(context).last_fetch
-    return fetched if fetched and fetched.url == page.url else None
-
-
-def _is_stale(fetched: LastFetch, *, has_form: bool) -> bool:
-    """Whether a form's page must be fetched again before the form is sent.
-
-    A page from the cache, or from before a resume, holds a token that has been used. And a page may lack
-    the form because of the cookie of a session from before a resume.
-    """
-    if fetched.request.method != "GET" or fetched.request.renew:
-        return False
-    return fetched.source in ("resumed", "cache") or not has_form
-
-
-def _find_form(page: Page, context: Context) -> LexborNode | None:
-    """Return the form that `config.form` selects, or else the one with the most of `config.fields`."""
-    document, selector = Document(page), context.prepared.form
-    if selector:
-        return next(filter(None, map(FormOwners(document).form_at, selector.all(document.root))), None)
-    return _fullest_form(page, set(context.config.get("fields", ())))
-
-
-def _fullest_form(page: Page, names: set[str]) -> LexborNode | None:
-    """Return the form that has the most controls of these names."""
-    owners = FormOwners(Document(page))
-
-    def fit(form: LexborNode) -> int:
-        own = {each.attributes.get("name") for each in owners.controls_of(form)}
-        return sum(name in own or name.removesuffix(".x") in own for name in names)
-
-    return max(owners.forms, key=fit, default=None)
-
-
-def _filled_fields(state: State, context: Context) -> dict[str, list[str]]:
-    filled = fill(context.config.get("fields", {}), state.get)
-    return {name: [text for _, text in form_pairs({name: value})] for name, value in filled.items()}
-
-
-def _form_request(state: State, context: Context, form: LexborNode, fields: dict[str, list[str]]) -> Request:
-    submission = read_form(Document(state.page), form, fields)
-    fetched = _fetch_of(state.page, context)
-    labels = (*submission.charsets, fetched.encoding if fetched else "utf-8")
-    codec = next(filter(None, map(output_codec, labels)), "utf-8")
-    url, media_type, body = encode_form(submission, codec)
-    page_url = checked(state.page.url or url)
-    headers = (("Content-Type", media_type), ("Origin", origin_of(page_url))) if media_type else ()
-    return Request(
-        checked(url),
-        submission.method,
-        headers,
-        body,
-        referrer=page_url,
-        repeatable=submission.method == "GET",
-    )
 
 
 _UTF8_DECLARED = ("charset=utf-8", 'charset="utf-8', "charset='utf-8")
