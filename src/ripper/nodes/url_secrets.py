@@ -7,13 +7,19 @@ name. And the text before a secret is known, so it can be hidden there even if i
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from ripper.errors import NodeError
 from ripper.nodes.templates import Lookup, as_text, fill_url, placeholders_in
-from ripper.settings.credentials import Credential, credentials_in, is_plain, is_surely_credential
+from ripper.settings.credentials import (
+    Credential,
+    credentials_in,
+    is_plain,
+    is_surely_credential,
+    secret_keys_of,
+)
 
 _PARAMETER = re.compile(r"[?&#;]([\w.\[\]-]+)=$")
 # The password of `user:password@`, or a token that stands alone before the `@`.
@@ -38,6 +44,14 @@ def secret_input_keys(template: str, given: Mapping[str, Any] | None = None) -> 
     """The keys of the input that fill those placeholders. A key whose value is an object is not one."""
     names = secret_names(template, lambda name: (given or {}).get(name.removeprefix("input.")))
     return [key for name in names if "." not in (key := name.removeprefix("input."))]
+
+
+def all_secret_keys(
+    given: Mapping[str, Any], schema: Mapping[str, Any], url_templates: Iterable[str]
+) -> tuple[str, ...]:
+    """The keys of an input that its schema marks as secret, and those that are so by their place in a URL."""
+    in_urls = (key for template in url_templates for key in secret_input_keys(template, given))
+    return tuple(dict.fromkeys([*secret_keys_of(schema), *in_urls]))
 
 
 def credentials_filled_in(template: str, lookup: Lookup, known: Collection[str]) -> Iterator[Credential]:

@@ -14,11 +14,10 @@ from ripper.engine.events import Event, StepEnded
 from ripper.errors import Fault, InputError
 from ripper.http.outages import outage_in
 from ripper.nodes.step_input import checked_input, target_of
-from ripper.nodes.url_secrets import secret_input_keys
+from ripper.nodes.url_secrets import all_secret_keys
 from ripper.project.model import project_of
 from ripper.runner.options import Options
 from ripper.runner.run import execute
-from ripper.settings.credentials import secret_keys_of
 from ripper.settings.model import FailWhenSettings, Settings
 from ripper.settings.statefile import with_input
 from ripper.stepgraph.conversion import UNOPENED, to_dag
@@ -50,8 +49,7 @@ async def execute_step_graph(
     Raises InputError for a bad input or bad settings, and RunError if there is no browser.
     """
     check_input(step_graph, given, settings)
-    in_url = secret_input_keys(step_graph.target_url, given)
-    secret_keys = [*secret_keys_of(step_graph.input_schema or {}), *in_url]
+    secret_keys = all_secret_keys(given, step_graph.input_schema or {}, [step_graph.target_url])
     settings = with_input(settings, given, lambda own, more: {**own, **more}, secret_keys)
     # A step graph is judged by its own steps, and not against its last run.
     settings = replace(settings, fail_when=FailWhenSettings(records_drop=False, drift=False))

@@ -49,7 +49,7 @@ class JobSpec:
     def secrets(self) -> Secrets:
         return Secrets(found=self.credentials)
 
-    @property
+    @cached_property
     def public_input(self) -> Json:
         """The input as responses show it, and as it is kept once the job has ended."""
         kept = {key: each for key, each in self.input.items() if key not in self.secret_keys}

@@ -13,7 +13,7 @@ from typing import Any
 
 from ripper.errors import Fault, InputError
 from ripper.graph.model import DAG
-from ripper.nodes.url_secrets import secret_input_keys
+from ripper.nodes.url_secrets import all_secret_keys
 from ripper.project.model import Project
 from ripper.runner.stepgraph_run import check_input
 from ripper.schemacheck import Schema, schema_faults
@@ -22,7 +22,6 @@ from ripper.server.responses import invalid_request
 from ripper.server.services import origins
 from ripper.server.services.hiding import public_schema, public_url, without_secrets
 from ripper.server.services.input_schema import defaults_of, scraper_schema, step_graph_schema
-from ripper.settings.credentials import secret_keys_of
 from ripper.settings.model import Settings
 from ripper.stepgraph.conversion import to_dag
 from ripper.stepgraph.model import StepGraph
@@ -70,7 +69,7 @@ class StepGraphService:
         """Validate the input, and return the job that runs the service on it."""
         self.validate_input(given)
         kind: Kind = "steps" if self.path else "trial"
-        secret_keys = _secret_keys(given, self.input_schema, [self.step_graph.target_url])
+        secret_keys = all_secret_keys(given, self.input_schema, [self.step_graph.target_url])
         return JobSpec(self.name, kind, given, self.step_graph.as_json(), secret_keys)
 
 
@@ -111,7 +110,7 @@ class ScraperService:
     def job_spec(self, given: Json) -> JobSpec:
         """Validate the input, and return the job that runs the service on it."""
         self.validate_input(given)
-        secret_keys = _secret_keys(given, self.input_schema, origins.url_templates(self.project.documents))
+        secret_keys = all_secret_keys(given, self.input_schema, origins.url_templates(self.project.documents))
         return JobSpec(self.name, "scraper", given, secret_keys=secret_keys)
 
 
@@ -131,12 +130,6 @@ def _summary(
         "inputSchema": public_schema(service.input_schema),
         "outputSchema": output,
     }
-
-
-def _secret_keys(given: Json, schema: Schema, url_templates: Iterable[str]) -> tuple[str, ...]:
-    """The keys that are always secret, and those whose values look like credentials where they go."""
-    in_urls = (key for template in url_templates for key in secret_input_keys(template, given))
-    return tuple(dict.fromkeys([*secret_keys_of(schema), *in_urls]))
 
 
 def _written_urls(stored: Mapping[str, Any]) -> Iterator[str]:
